@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.18)
+project(ulna VERSION 0.1.0 DESCRIPTION "An inference server for Arm edge gateways" LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+option(ULNA_TESTS "Build the unit tests (needs cmocka)" OFF)
+option(ULNA_WERROR "Treat warnings as errors" OFF)
+set(ULNA_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+# A fused multiply-add rounds differently, so the compiler must not make one that the source does not ask for.
+add_compile_options(-ffp-contract=off -fno-math-errno -ffunction-sections -fdata-sections)
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
+                    -Wno-missing-field-initializers $<$<BOOL:${ULNA_WERROR}>:-Werror>)
+add_link_options(LINKER:--gc-sections,--as-needed)
+if(ULNA_SANITIZE)
+  add_compile_options(-fsanitize=${ULNA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  add_link_options(-fsanitize=${ULNA_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
+
+add_subdirectory(engine)
+add_subdirectory(backends)
+add_subdirectory(config)
+add_subdirectory(server)
+if(ULNA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,17 @@
+/* The backends of this build, by the names that users give. */
+#ifndef ULNA_BACKENDS_BACKENDS_H
+#define ULNA_BACKENDS_BACKENDS_H
+
+#include "engine/runtime/backend.h"
+
+typedef struct {
+    const char *list; /* names in order of preference, such as "opencl,cpu"; NULL for "cpu" */
+    bool fp16;        /* float layers may lose precision to gain speed */
+} ulna_backend_settings;
+
+/* Ends the list with the reference. An unknown name is ULNA_INVALID. One that this machine lacks is
+ * ULNA_UNSUPPORTED unless the list goes on to one that it has; then `err` says what was passed over and why,
+ * for the log, and is empty otherwise. The backends live as long as the process. Any thread. */
+ulna_status ulna_backends_open(const ulna_backend_settings *settings, ulna_backends *out, ulna_error *err);
+
+#endif

@@ -1,0 +1,3 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(ulna_engine STATIC ${sources})
+target_link_libraries(ulna_engine PUBLIC PkgConfig::CJSON Threads::Threads m)

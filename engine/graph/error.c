@@ -1,0 +1,25 @@
+#include "engine/graph/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void ulna_error_set(ulna_error *err, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(err->message, sizeof err->message, format, args);
+    va_end(args);
+}
+
+void ulna_error_prefix(ulna_error *err, const char *format, ...)
+{
+    /* A long name must not crowd out the cause. */
+    char context[sizeof err->message / 4];
+    const ulna_error cause = *err;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(context, sizeof context, format, args);
+    va_end(args);
+    ulna_error_set(err, "%s: %s", context, cause.message);
+}

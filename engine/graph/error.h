@@ -1,0 +1,38 @@
+/* Every failure is a status for the program and a message for the person. Nothing aborts. */
+#ifndef ULNA_GRAPH_ERROR_H
+#define ULNA_GRAPH_ERROR_H
+
+typedef enum {
+    ULNA_OK,
+    ULNA_INVALID,     /* a malformed model, setting or input */
+    ULNA_UNSUPPORTED, /* well formed, but beyond what Ulna or this machine does */
+    ULNA_NOT_FOUND,
+    ULNA_TOO_LARGE, /* past a stated limit */
+    ULNA_NO_MEMORY,
+    ULNA_CANCELLED,
+    ULNA_SYSTEM, /* the operating system or a device failed */
+} ulna_status;
+
+typedef struct {
+    char message[1024];
+} ulna_error;
+
+__attribute__((format(printf, 2, 3))) void ulna_error_set(ulna_error *err, const char *format, ...);
+
+/* Puts "<context>: " before the message that `err` already holds. */
+__attribute__((format(printf, 2, 3))) void ulna_error_prefix(ulna_error *err, const char *format, ...);
+
+/* These are macros so that static analysis sees which status comes back. */
+#define ulna_fail(err, status, ...) (ulna_error_set(err, __VA_ARGS__), (ulna_status)(status))
+#define ulna_fail_in(err, status, ...) (ulna_error_prefix(err, __VA_ARGS__), (ulna_status)(status))
+#define ulna_no_memory(err) ulna_fail(err, ULNA_NO_MEMORY, "out of memory")
+
+/* Returns a failure from the calling function. */
+#define ULNA_TRY(call)                     \
+    do {                                   \
+        const ulna_status tried_ = (call); \
+        if (tried_ != ULNA_OK)             \
+            return tried_;                 \
+    } while (0)
+
+#endif

@@ -1,0 +1,33 @@
+/* Bytes in, graph out. A model file is untrusted, and nothing in the result points into it. */
+#ifndef ULNA_IMPORT_IMPORT_H
+#define ULNA_IMPORT_IMPORT_H
+
+#include "engine/graph/graph.h"
+
+typedef struct {
+    const char *path;     /* its ending hints at the format; external data is looked for beside it */
+    const uint8_t *bytes; /* NULL to read `path` */
+    size_t size;
+    const char *const *outputs; /* tensors to give instead of the model's own outputs */
+    size_t output_count;
+    size_t max_bytes; /* for the file, and for the constants that it unpacks to; 0 for 2 GiB */
+} ulna_source;
+
+/* What a model says about its own use. Its text belongs to the graph. */
+typedef struct {
+    const char *format; /* "tflite", "onnx", "graphdef" or "json" */
+    const char *labels; /* the contents of a labels file, or NULL */
+    /* The first input's real value is (pixel - mean) / std, for red, green and blue. */
+    bool has_normalization;
+    float mean[3], std[3];
+} ulna_metadata;
+
+/* On success the caller releases *graph, which has passed ulna_graph_check. Only its constants and fixed
+ * inputs have shapes. An operator that Ulna lacks becomes a stand-in. The message does not name the file. */
+ulna_status ulna_import(const ulna_source *source, ulna_graph **graph, ulna_metadata *metadata,
+                        ulna_error *err);
+
+/* Fails when the graph or a subgraph holds stand-ins, naming each missing operator once. */
+ulna_status ulna_refuse_stand_ins(const ulna_graph *graph, ulna_error *err);
+
+#endif

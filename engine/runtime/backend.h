@@ -1,0 +1,130 @@
+/* What a backend is, and what the runtime gives it. A backend is immutable to the engine: any thread may
+ * compile with it, and any number may run its steps, each with a frame of its own. */
+#ifndef ULNA_RUNTIME_BACKEND_H
+#define ULNA_RUNTIME_BACKEND_H
+
+#include "engine/optimize/optimize.h"
+#include "engine/runtime/threads.h"
+
+typedef struct ulna_backend ulna_backend;
+typedef struct ulna_step ulna_step;
+
+/* One run of a plan. */
+typedef struct {
+    void *const
+        *data; /* by tensor id; all are aligned for their type and may be read ULNA_SLACK past their end */
+    uint8_t *scratch;       /* the running step's; use the two functions below */
+    ulna_team *team;        /* NULL when this run has one thread */
+    void *const *instances; /* by step index: what each step's `open` made */
+    uint64_t
+        *step_ns; /* by step index, starting at 0. The runtime times a step unless it is `timed_by_backend` */
+} ulna_frame;
+
+/* A unit of work: one layer, or several fused. It lives in its plan, and is immutable once compiled. */
+struct ulna_step {
+    ulna_status (*run)(const ulna_step *step, const ulna_frame *frame, ulna_error *err);
+    void *state;
+    const char *kernel; /* for the profile */
+
+    /* What it computes. The profile names it after the first. None for a copy between backends. */
+    const ulna_layer *const *layers;
+    size_t layer_count;
+
+    /* What `run` reaches through the frame. Other tensors get no memory, and other constants may be freed. */
+    const ulna_tensor **reads, **writes;
+    size_t read_count, write_count;
+
+    bool in_place; /* writes[0] may take the place of a read of the same size that nothing needs later */
+    size_t shared_scratch, thread_scratch; /* bytes for the step, and for each thread */
+
+    /* Optional: state for one run at a time, such as a device queue. It is kept for later runs. */
+    ulna_status (*open)(const ulna_step *step, void **instance, ulna_error *err);
+    void (*close)(void *instance);
+    bool timed_by_backend;
+
+    /* Set by the runtime. */
+    const ulna_backend *backend;
+    size_t index;
+    ulna_step *next;
+};
+
+static inline void *ulna_data(const ulna_frame *frame, const ulna_tensor *tensor)
+{
+    return tensor ? frame->data[tensor->id] : NULL;
+}
+
+/* Both are aligned, have slack, and start with anything in them. */
+static inline void *ulna_shared_scratch(const ulna_frame *frame)
+{
+    return frame->scratch;
+}
+
+static inline void *ulna_thread_scratch(const ulna_step *step, const ulna_frame *frame, size_t thread)
+{
+    return frame->scratch + step->shared_scratch + thread * step->thread_scratch;
+}
+
+/* A plan under construction. */
+typedef struct {
+    ulna_region *region; /* lives as long as the plan */
+    size_t threads;      /* the most that a run will have */
+    size_t max_bytes;    /* the model's limit: refuse to allocate more */
+    const ulna_backend *backend;
+    struct ulna_packings *packings;
+    ulna_step *first, *last;
+    size_t step_count;
+    size_t packed_bytes;
+} ulna_builder;
+
+/* Appends a step for these layers. It reads their inputs, constants too, and writes those outputs that are
+ * not private to them. NULL when memory runs out. */
+ulna_step *ulna_add_step(ulna_builder *builder, const ulna_layer *const *layers, size_t count);
+
+/* Takes a tensor off the step's reads, as when its weights are packed. Accepts NULL. */
+void ulna_step_forget(ulna_step *step, const ulna_tensor *tensor);
+
+/* Weights in a backend's own form, made once and shared by all the plans of a model that ask with the same
+ * key. */
+typedef struct {
+    const void *key; /* bytes that name everything the result depends on, such as blobs' serials */
+    size_t key_size;
+    ulna_status (*make)(const void *context, void **packed, size_t *bytes, ulna_error *err);
+    void (*destroy)(void *packed);
+    const void *context;
+} ulna_packing;
+
+/* *packed is immutable and lives as long as the plan. */
+ulna_status ulna_pack(ulna_builder *builder, const ulna_packing *packing, const void **packed,
+                      ulna_error *err);
+
+struct ulna_backend {
+    const char *name;
+
+    /* NULL when it takes the layer, else a few static words on why not. The layer has passed
+     * ulna_layer_infer. A layer that no backend is asked about is a view (ulna_is_view), or has only empty
+     * outputs. */
+    const char *(*declines)(const ulna_backend *backend, const ulna_layer *layer);
+
+    /* Adds steps for consecutive layers that it took. Views may lie among them: it need not add steps for
+     * those, as the runtime gives a view's output the place of its input. */
+    ulna_status (*compile)(ulna_builder *builder, const ulna_layer *const *layers, size_t count,
+                           ulna_error *err);
+
+    ulna_evaluator *evaluate; /* only the reference has it, for constant folding */
+};
+
+enum { ULNA_MAX_BACKENDS = 4 };
+
+/* In order of preference. The last is the reference. */
+typedef struct {
+    const ulna_backend *at[ULNA_MAX_BACKENDS];
+    size_t count;
+} ulna_backends;
+
+/* The first backend that takes the layer, or NULL. *reason is why the first of the list declined, or NULL. */
+const ulna_backend *ulna_place(const ulna_backends *backends, const ulna_layer *layer, const char **reason);
+
+/* True when a layer needs no step: it is a view, or all its outputs are empty. */
+bool ulna_is_free(const ulna_layer *layer);
+
+#endif

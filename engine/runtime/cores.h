@@ -1,0 +1,14 @@
+/* Which cores to compute on. */
+#ifndef ULNA_RUNTIME_CORES_H
+#define ULNA_RUNTIME_CORES_H
+
+#include <stddef.h>
+
+/* The number of big cores within the affinity mask and the cgroup's quota: the default for threads and
+ * workers. */
+size_t ulna_core_count(void);
+
+/* Keeps the calling thread, and those that it starts, on the big cores if `threads` fit there. */
+void ulna_prefer_big_cores(size_t threads);
+
+#endif

@@ -1,0 +1,61 @@
+/* A loaded model: its optimized graph, packed weights and plans. It is reference-counted, and any number of
+ * threads may run it at once, each with a runner of its own. */
+#ifndef ULNA_RUNTIME_MODEL_H
+#define ULNA_RUNTIME_MODEL_H
+
+#include "engine/import/import.h"
+#include "engine/runtime/backend.h"
+
+typedef struct ulna_model ulna_model;
+
+typedef struct {
+    ulna_backends backends; /* they must outlive the model */
+    size_t threads;         /* the largest team that will run it; 0 for 1 */
+    size_t max_bytes;       /* for its weights and one arena; 0 for 2 GiB */
+    bool unfused;           /* a step for each layer, so that an observer sees every tensor */
+} ulna_load_options;
+
+/* What the model's last layer tells about an output. The first four are the outputs of detection
+ * post-processing. */
+typedef enum {
+    ULNA_ROLE_NONE,
+    ULNA_ROLE_BOXES,
+    ULNA_ROLE_CLASSES,
+    ULNA_ROLE_SCORES,
+    ULNA_ROLE_COUNT,
+    ULNA_ROLE_PROBABILITIES
+} ulna_role;
+
+typedef struct {
+    ulna_metadata metadata;
+    size_t input_count, output_count;
+    /* Without data. Shapes may have free axes, or an unknown rank. */
+    const ulna_tensor *inputs, *outputs;
+    const ulna_shape
+        *usual_shapes;      /* for each input a fixed shape to warm up with; a guess when axes are free */
+    const ulna_role *roles; /* for each output */
+    bool has_state;
+    /* Those that have steps in the plan for the usual shapes, in order of preference. */
+    ulna_backends backends;
+} ulna_model_info;
+
+/* The caller releases *out. The message does not name the file. */
+ulna_status ulna_model_load(const ulna_source *source, const ulna_load_options *options, ulna_model **out,
+                            ulna_error *err);
+
+/* The same for a graph that was built in memory, which it takes over even on failure. `metadata` may be NULL.
+ */
+ulna_status ulna_model_from_graph(ulna_graph *graph, const ulna_metadata *metadata,
+                                  const ulna_load_options *options, ulna_model **out, ulna_error *err);
+
+ulna_model *ulna_model_retain(ulna_model *model);
+void ulna_model_release(ulna_model *model); /* accepts NULL */
+
+/* Borrowed: valid as long as the model. */
+const ulna_model_info *ulna_model_describe(const ulna_model *model);
+
+/* For `inspect`: gives an imported graph its usual input shapes and optimizes it as a plan would, stand-ins
+ * and all. */
+ulna_status ulna_specialize_for_display(ulna_graph *graph, const ulna_load_options *options, ulna_error *err);
+
+#endif

@@ -1,0 +1,31 @@
+/* A team of threads that share one inference. Helpers spin briefly between the steps of a run and sleep
+ * otherwise. The caller always works too, and never waits for a helper that has not started. */
+#ifndef ULNA_RUNTIME_THREADS_H
+#define ULNA_RUNTIME_THREADS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "engine/graph/error.h"
+
+typedef struct ulna_team ulna_team;
+
+enum { ULNA_MAX_THREADS = 64 };
+
+/* `size` counts the caller. Helpers block all signals. */
+ulna_status ulna_team_create(size_t size, ulna_team **out, ulna_error *err);
+void ulna_team_free(ulna_team *team);         /* accepts NULL */
+size_t ulna_team_size(const ulna_team *team); /* 1 for NULL */
+
+/* Any thread may try to borrow the team; false when another has it. */
+bool ulna_team_borrow(ulna_team *team);
+void ulna_team_return(ulna_team *team);
+
+/* `thread` is below the team's size, and no two calls run with the same one at a time. */
+typedef void ulna_task(const void *context, size_t item, size_t thread);
+
+/* Calls `task` once for each item and returns when all are done; with a NULL team, on this thread alone.
+ * Each thread starts on its own share, in order, and then takes what the others have left. */
+void ulna_parallel(ulna_team *team, size_t items, ulna_task *task, const void *context);
+
+#endif
