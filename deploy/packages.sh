@@ -1,0 +1,43 @@
+# shellcheck shell=bash disable=SC2034
+# The Debian packages that Ulna builds with, and how to install them. Other scripts source this file.
+
+build_tools=(gcc cmake ninja-build pkg-config)
+libraries=(
+    libc6-dev libcjson-dev libexif-dev libinih-dev libmicrohttpd-dev libminizip-dev libspng-dev
+    libsystemd-dev libturbojpeg0-dev libuv1-dev libzip-dev opencl-c-headers zlib1g-dev
+)
+test_libraries=(libcmocka-dev)
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# Installs those that are missing, through sudo unless we are root.
+install_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        echo "${0##*/}: this is not a Debian system, so it must already have the likes of: $*" >&2
+        return
+    fi
+    local package missing=() as_root=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID)); then
+        command -v sudo >/dev/null || die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+        as_root=(sudo)
+    fi
+    echo "Installing ${missing[*]}"
+    # A third party's dead repository must not stop us: the install says so if a list that it needs is stale.
+    "${as_root[@]}" apt-get -qq update || true
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends "${missing[@]}"
+}
+
+# build FOLDER [CMAKE_ARGUMENT]...: configures and builds. A folder keeps the generator that it has.
+build() {
+    CMAKE_GENERATOR=Ninja cmake --log-level=WARNING -B "$@"
+    cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
+}
