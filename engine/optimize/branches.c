@@ -1,0 +1,123 @@
+/* A branch whose condition is known gives way to the side that is taken. */
+#include <stdlib.h>
+
+#include "engine/graph/check.h"
+#include "engine/graph/copy.h"
+#include "engine/graph/element.h"
+#include "engine/layers/control.h"
+#include "engine/optimize/passes.h"
+
+/* Nested branches may share subgraphs, so a small file could unfold into any number of layers. */
+enum { MAX_INLINED_LAYERS = 1 << 17 };
+
+static ulna_status read_condition(const ulna_tensor *condition, bool *value, ulna_error *err)
+{
+    if (ulna_tensor_count(condition) != 1 || condition->type == ULNA_COMPLEX64)
+        return ulna_fail(err, ULNA_INVALID, "its condition is %s %s, expected one truth value",
+                         ulna_types[condition->type].name, ulna_shape_text(&condition->shape).text);
+    *value = ulna_get_number(condition->type, condition->data, 0) != 0;
+    return ULNA_OK;
+}
+
+static ulna_status check_ports(const ulna_ports *ports, ulna_tensor *const *tensors, size_t count,
+                               const char *kind, ulna_error *err)
+{
+    if (ports->count != count)
+        return ulna_fail(err, ULNA_INVALID, "its branch has %zu %ss, expected %zu", ports->count, kind,
+                         count);
+    for (size_t i = 0; i < count; i++)
+        if (ports->at[i].tensor->type != tensors[i]->type)
+            return ulna_fail(err, ULNA_INVALID, "%s %zu of its branch is %s, expected %s", kind, i,
+                             ulna_types[ports->at[i].tensor->type].name, ulna_types[tensors[i]->type].name);
+    return ULNA_OK;
+}
+
+static ulna_status inline_if(ulna_optimizer *run, ulna_layer *layer)
+{
+    bool value;
+    ULNA_TRY(read_condition(layer->inputs[0], &value, run->err));
+    const ulna_graph *branch = layer->subgraphs[value ? 0 : 1];
+    ULNA_TRY(check_ports(&branch->inputs, layer->inputs + 1, layer->input_count - 1, "input", run->err));
+    ULNA_TRY(check_ports(&branch->outputs, layer->outputs, layer->output_count, "output", run->err));
+    if (run->inlined_layers > MAX_INLINED_LAYERS)
+        return ulna_fail(run->err, ULNA_TOO_LARGE, "branches unfold past the limit of %d layers",
+                         MAX_INLINED_LAYERS);
+    ulna_tensor **map = calloc(branch->tensor_count + 1, sizeof(ulna_tensor *));
+    if (!map)
+        return ulna_no_memory(run->err);
+    for (size_t i = 0; i < branch->inputs.count; i++)
+        map[branch->inputs.at[i].tensor->id] = layer->inputs[i + 1];
+    for (const ulna_layer *inner = branch->first; inner; inner = inner->next, run->inlined_layers++) {
+        const ulna_layer *copy = ulna_graph_copy_layer(run->graph, layer, inner, map);
+        for (size_t i = 0; copy && i < copy->output_count; i++)
+            copy->outputs[i]->shape = ULNA_UNKNOWN_SHAPE;
+    }
+    for (size_t i = 0; i < layer->output_count; i++)
+        ulna_graph_replace(run->graph, layer->outputs[i],
+                           ulna_graph_copy_tensor(run->graph, branch->outputs.at[i].tensor, map));
+    free(map);
+    return ULNA_OK;
+}
+
+/* The switch itself goes with the last layer on its other side, once the merges there are resolved. */
+static bool resolve_switch(ulna_optimizer *run, ulna_layer *layer)
+{
+    bool value = false;
+    run->status = ulna_layer_blame(layer, read_condition(layer->inputs[1], &value, run->err), run->err);
+    if (run->status)
+        return false;
+    ulna_facts_of(run, layer->outputs[!value])->not_taken = true;
+    if (!ulna_is_used(layer->outputs[value]))
+        return false;
+    ulna_graph_replace(run->graph, layer->outputs[value], layer->inputs[0]);
+    return ulna_is_dead(layer) ? ulna_discard(run, layer) : true;
+}
+
+static void mark_not_taken(ulna_optimizer *run, const ulna_layer *layer)
+{
+    for (size_t i = 0; i < layer->output_count; i++)
+        ulna_facts_of(run, layer->outputs[i])->not_taken = true;
+}
+
+/* What follows an open switch has no shape, so an input with a shape is sure to arrive. */
+static bool resolve_merge(ulna_optimizer *run, ulna_layer *layer)
+{
+    size_t candidates = 0, first = 0;
+    bool all_sure = true;
+    for (size_t i = layer->input_count; i-- > 0;) {
+        if (!ulna_facts_of(run, layer->inputs[i])->not_taken) {
+            candidates++;
+            first = i;
+            all_sure &= ulna_has_shape(layer->inputs[i]);
+        }
+    }
+    if (!candidates) {
+        mark_not_taken(run, layer);
+        return false;
+    }
+    const bool gives_index = layer->output_count > 1 && ulna_is_used(layer->outputs[1]);
+    if (!all_sure && (candidates > 1 || gives_index))
+        return false;
+    if (gives_index)
+        ulna_graph_replace(run->graph, layer->outputs[1],
+                           ulna_graph_scalar(run->graph, ULNA_INT32, (double)first));
+    return ulna_bypass(run, layer, layer->inputs[first]);
+}
+
+bool ulna_resolve_branch(ulna_optimizer *run, ulna_layer *layer)
+{
+    if (layer->op == &ulna_op_merge)
+        return resolve_merge(run, layer);
+    for (size_t i = 0; i < layer->input_count; i++) {
+        if (layer->inputs[i] && ulna_facts_of(run, layer->inputs[i])->not_taken) {
+            mark_not_taken(run, layer);
+            return false;
+        }
+    }
+    if (layer->op == &ulna_op_switch && layer->inputs[1]->data)
+        return resolve_switch(run, layer);
+    if (layer->op != &ulna_op_if || !layer->inputs[0]->data)
+        return false;
+    run->status = ulna_layer_blame(layer, inline_if(run, layer), run->err);
+    return ulna_discard(run, layer);
+}

@@ -1,0 +1,71 @@
+/* A layer whose result is known at load becomes a constant. */
+#include "engine/graph/element.h"
+#include "engine/layers/shape.h"
+#include "engine/optimize/passes.h"
+
+static bool reads_only_shape(const ulna_layer *layer)
+{
+    return layer->op == &ulna_op_shape || layer->op == &ulna_op_rank;
+}
+
+static bool is_known(const ulna_layer *layer)
+{
+    if (!layer->output_count || !ulna_has_shape(layer->outputs[0]))
+        return false;
+    for (size_t i = 0; i < layer->input_count; i++)
+        if (layer->inputs[i] && !layer->inputs[i]->data)
+            return reads_only_shape(layer);
+    return true;
+}
+
+static void write_shape(const ulna_layer *layer)
+{
+    const ulna_shape *shape = &layer->inputs[0]->shape;
+    const ulna_tensor *output = layer->outputs[0];
+    if (layer->op == &ulna_op_rank)
+        ulna_set_integer(output->type, output->data, 0, shape->rank);
+    else
+        for (int i = 0; i < shape->rank; i++)
+            ulna_set_integer(output->type, output->data, (size_t)i, shape->dims[i]);
+}
+
+static ulna_status compute(ulna_optimizer *run, const ulna_layer *layer)
+{
+    if (ulna_is_view(layer)) {
+        ulna_tensor_set_blob(layer->outputs[0], layer->inputs[0]->blob);
+        return ULNA_OK;
+    }
+    size_t bytes = 0;
+    for (size_t i = 0; i < layer->output_count; i++) {
+        const size_t size = ulna_tensor_bytes(layer->outputs[i]);
+        if (!ulna_afford(run, size))
+            return ULNA_TOO_LARGE;
+        ulna_blob *blob = ulna_blob_create(size);
+        if (!blob)
+            return ULNA_NO_MEMORY;
+        ulna_tensor_set_blob(layer->outputs[i], blob);
+        ulna_blob_release(blob);
+        bytes |= size;
+    }
+    if (reads_only_shape(layer)) {
+        write_shape(layer);
+        return ULNA_OK;
+    }
+    return bytes ? run->evaluate(layer, run->err) : ULNA_OK;
+}
+
+bool ulna_fold_constants(ulna_optimizer *run, ulna_layer *layer)
+{
+    if (!is_known(layer))
+        return false;
+    const ulna_status status = compute(run, layer);
+    if (status == ULNA_OK)
+        return ulna_discard(run, layer);
+
+    /* The layer stays. If a run reaches it, that run reports the fault. */
+    for (size_t i = 0; i < layer->output_count; i++)
+        ulna_tensor_set_blob(layer->outputs[i], NULL);
+    if (status == ULNA_NO_MEMORY)
+        run->status = ulna_no_memory(run->err);
+    return false;
+}

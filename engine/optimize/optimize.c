@@ -1,0 +1,119 @@
+/* The driver. A sweep visits the layers in order, works out each one's shapes, and offers it to the passes of
+ * one stage. A pass looks a bounded distance, so a sweep takes linear time. */
+#include "engine/optimize/optimize.h"
+
+#include <stdlib.h>
+
+#include "engine/graph/check.h"
+#include "engine/optimize/passes.h"
+
+enum { MAX_PASSES = 12 };
+
+/* One stage may open the way for an earlier one, so they repeat until a round changes nothing. */
+enum { MAX_ROUNDS = 8 };
+
+static ulna_pass *const stages[][MAX_PASSES] = {
+    {ulna_resolve_branch, ulna_fold_constants},
+};
+
+static void forget_shapes(ulna_layer *layer)
+{
+    for (size_t i = 0; i < layer->output_count; i++)
+        layer->outputs[i]->shape = ULNA_UNKNOWN_SHAPE;
+}
+
+static ulna_status infer_if_new(ulna_layer *layer, ulna_error *err)
+{
+    if (!layer->output_count || ulna_has_shape(layer->outputs[0]) || !ulna_layer_is_ready(layer))
+        return ULNA_OK;
+    const ulna_status status = ulna_layer_infer(layer, err);
+    if (status)
+        forget_shapes(layer);
+    return status;
+}
+
+static bool visit(ulna_optimizer *run, ulna_pass *const *passes, ulna_layer *layer)
+{
+    /* A faulty layer may yet turn out dead, so it is only reported at the end. */
+    if (infer_if_new(layer, run->err) != ULNA_OK)
+        return false;
+    for (size_t i = 0; i < MAX_PASSES && passes[i] && !run->status; i++)
+        if (passes[i](run, layer))
+            return true;
+    return false;
+}
+
+static void remove_dead(ulna_optimizer *run)
+{
+    /* Backwards, so that readers go first. Discarding moves `visited` off the layers that it removes. */
+    for (ulna_layer *layer = run->graph->last; layer; layer = run->visited) {
+        run->visited = layer->previous;
+        if (ulna_is_dead(layer))
+            ulna_discard(run, layer);
+    }
+    for (size_t i = 0; i < run->graph->tensor_count; i++)
+        ulna_drop_if_unused(run, run->graph->tensors[i]);
+}
+
+static bool sweep(ulna_optimizer *run, ulna_pass *const *passes)
+{
+    bool changed = false;
+    run->visited = NULL;
+    for (;;) {
+        ulna_layer *layer = run->visited ? run->visited->next : run->graph->first;
+        if (!layer || run->status || run->graph->out_of_memory)
+            break;
+        if (visit(run, passes, layer))
+            changed = true;
+        else
+            run->visited = layer;
+    }
+    if (changed)
+        remove_dead(run);
+    return changed;
+}
+
+static void start(ulna_optimizer *run)
+{
+    for (size_t i = 0; i < run->graph->inputs.count; i++) {
+        const ulna_port *port = &run->graph->inputs.at[i];
+        ulna_facts_of(run, port->tensor)->is_port = true;
+        if (port->initial)
+            ulna_facts_of(run, port->initial)->is_port = true;
+    }
+    for (ulna_layer *layer = run->graph->first; layer; layer = layer->next)
+        forget_shapes(layer);
+    remove_dead(run);
+}
+
+static ulna_status finish(ulna_optimizer *run)
+{
+    ULNA_TRY(run->status);
+    ULNA_TRY(ulna_graph_status(run->graph, run->err));
+    for (ulna_layer *layer = run->graph->first; layer; layer = layer->next)
+        ULNA_TRY(infer_if_new(layer, run->err));
+    for (size_t i = 0; i < run->graph->outputs.count; i++) {
+        const ulna_port *port = &run->graph->outputs.at[i];
+        if (ulna_facts_of(run, port->tensor)->not_taken)
+            return ulna_fail(run->err, ULNA_INVALID, "output '%s' lies on a branch that is not taken",
+                             port->name);
+    }
+    return ulna_graph_status(run->graph, run->err);
+}
+
+ulna_status ulna_optimize(ulna_graph *graph, const ulna_optimize_options *options, ulna_error *err)
+{
+    ULNA_TRY(ulna_graph_status(graph, err));
+    ulna_optimizer run = {
+        .graph = graph, .evaluate = options->evaluate, .bytes_left = options->max_bytes, .err = err};
+    start(&run);
+    bool changed = true;
+    for (int round = 0; changed && round < MAX_ROUNDS; round++) {
+        changed = false;
+        for (size_t i = 0; i < ULNA_COUNT(stages); i++)
+            changed |= sweep(&run, stages[i]);
+    }
+    const ulna_status status = finish(&run);
+    free(run.facts);
+    return status;
+}
