@@ -1,0 +1,10 @@
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libturbojpeg spng libexif zlib)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
+add_library(ulna_server STATIC ${sources})
+target_compile_definitions(ulna_server PUBLIC ULNA_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ulna_server PUBLIC ulna_backends $<TARGET_NAME_IF_EXISTS:ulna_config> PkgConfig::CODECS)
+
+add_executable(ulna EXCLUDE_FROM_ALL cli/main.c)
+target_link_libraries(ulna PRIVATE ulna_server)

@@ -1,0 +1,49 @@
+/* A command is a table entry: main parses its flags, prints its help and reports its failure. */
+#ifndef ULNA_CLI_COMMAND_H
+#define ULNA_CLI_COMMAND_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "engine/graph/error.h"
+
+typedef struct {
+    const char *name;  /* without the dashes */
+    const char *value; /* what the help calls its value; NULL for a switch */
+    const char *help;
+    bool is_setting; /* it overrides the [server] key of its name, with _ for - */
+} ulna_flag;
+
+typedef struct {
+    const ulna_flag *flag;
+    const char *value; /* "" for a switch */
+} ulna_given_flag;
+
+/* All text points into argv. */
+typedef struct {
+    const char **operands;
+    size_t operand_count;
+    ulna_given_flag *flags; /* in the order given */
+    size_t flag_count;
+} ulna_arguments;
+
+/* The flag's last value, or NULL when it was not given. */
+const char *ulna_argument(const ulna_arguments *arguments, const char *name);
+
+typedef enum { ULNA_EXIT_OK, ULNA_EXIT_FAILURE, ULNA_EXIT_USAGE } ulna_exit;
+
+typedef struct {
+    const char *name;
+    const char *operands; /* for the help, such as "[MODEL|FOLDER]..." */
+    const char *summary;
+    size_t min_operands, max_operands;
+    /* Ends with a NULL name. Every command also takes --config, --threads, --backend and --help. */
+    const ulna_flag *flags;
+    /* After a failure main prints `err` as the last line on standard error, unless it is empty. */
+    ulna_exit (*run)(const ulna_arguments *arguments, ulna_error *err);
+} ulna_command;
+
+extern const ulna_command ulna_serve_command, ulna_run_command, ulna_bench_command, ulna_inspect_command,
+    ulna_compare_command;
+
+#endif

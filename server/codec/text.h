@@ -1,0 +1,40 @@
+/* Text that came from users or from model files. */
+#ifndef ULNA_CODEC_TEXT_H
+#define ULNA_CODEC_TEXT_H
+
+#include "server/codec/buffer.h"
+
+/* The length of the UTF-8 character at the start of a C string, or 0 when it is malformed. */
+size_t ulna_utf8_length(const char *text);
+bool ulna_is_utf8(const char *text);
+
+/* Turns control characters and malformed bytes into '?', so that a terminal shows the text as one line. */
+void ulna_text_tame(char *text);
+
+/* Whole texts of digits, of a finite decimal number, or of a word for yes or no. */
+bool ulna_text_to_count(const char *text, uint64_t *value);
+bool ulna_text_to_float(const char *text, float *value);
+bool ulna_text_to_bool(const char *text, bool *value);
+
+bool ulna_bytes_start_with(ulna_bytes bytes, const char *prefix);
+
+/* For messages: the first few bytes, tamed. */
+typedef struct {
+    char text[36];
+} ulna_excerpt;
+ulna_excerpt ulna_bytes_excerpt(ulna_bytes bytes);
+
+static inline bool ulna_is_space(uint8_t byte)
+{
+    return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
+}
+
+static inline bool ulna_is_digit(uint8_t byte)
+{
+    return byte >= '0' && byte <= '9';
+}
+
+/* Without a UTF-8 byte order mark, and without white space at either end. */
+ulna_bytes ulna_bytes_trim(ulna_bytes bytes);
+
+#endif

@@ -1,0 +1,54 @@
+/* One version of a model as it is served: the engine's model, with its name, how pictures go in and answers
+ * come out, and its running profile. It is reference-counted, and any thread may use it. */
+#ifndef ULNA_MODELS_SERVED_H
+#define ULNA_MODELS_SERVED_H
+
+#include "config/settings.h"
+#include "engine/runtime/profile.h"
+
+typedef struct ulna_served ulna_served;
+
+/* All is borrowed for the load. */
+typedef struct {
+    const char *name, *version;
+    const char *path;     /* labels are looked for beside it: NAME.labels.txt, then labels.txt */
+    const uint8_t *bytes; /* NULL to read `path`; otherwise nothing is looked for */
+    size_t size;
+    const char *labels;            /* the text of a labels file for a model given as bytes, or NULL */
+    const ulna_settings *settings; /* its [model NAME] section, if any, says how to treat the model */
+    ulna_load_options options;
+} ulna_served_source;
+
+/* The caller releases *out. The message names the file. */
+ulna_status ulna_served_load(const ulna_served_source *source, ulna_served **out, ulna_error *err);
+
+/* Runs the model once on noise, outside its profile. A failure that other inputs may not meet is passed over.
+ */
+ulna_status ulna_served_warm(ulna_served *served, ulna_error *err);
+
+ulna_served *ulna_served_retain(ulna_served *served);
+void ulna_served_release(ulna_served *served); /* accepts NULL */
+
+typedef struct {
+    const char *name, *version;
+    ulna_model *model;
+    const ulna_model_info *info;
+    const struct ulna_vision *vision; /* server/vision/vision.h */
+    /* What a picture yields: "classify", "detect" or "segment"; NULL for tensors alone. */
+    const char *task;
+    /* Of the picture that the model takes: "NHWC" or "NCHW"; NULL when it takes none. */
+    const char *picture_layout;
+    size_t label_count;
+} ulna_served_info;
+
+/* Borrowed and immutable: valid as long as the served model. */
+const ulna_served_info *ulna_served_describe(const ulna_served *served);
+
+/* Adds a run to the profile. */
+ulna_status ulna_served_record(ulna_served *served, const ulna_run_record *record, ulna_error *err);
+
+/* The profile over the runs so far, or the same as a trace for Perfetto. The caller deletes it. NULL when
+ * memory runs out. */
+cJSON *ulna_served_profile(ulna_served *served, bool as_trace);
+
+#endif
