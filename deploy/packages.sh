@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2034
-# The Debian packages that Ulna builds with, and how to install them. Other scripts source this file.
+# The packages that Ulna builds with, and how to install them and build.
+# Scripts source this file from the top of the checkout.
 
 build_tools=(gcc cmake ninja-build pkg-config)
 libraries=(
@@ -32,8 +33,21 @@ install_packages() {
     echo "Installing ${missing[*]}"
     # A third party's dead repository must not stop us: the install says so if a list that it needs is stale.
     "${as_root[@]}" apt-get -qq update || true
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends "${missing[@]}"
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
+        install --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Installs these requirements files into .venv.
+install_python_packages() {
+    local packages=(ca-certificates python3 python3-venv) options=()
+    if [[ $(getconf LONG_BIT) == 32 ]]; then
+        # PyPI has no 32-bit Arm wheels of these, and compiling them on a board takes hours.
+        packages+=(python3-numpy python3-pil)
+        options=(--system-site-packages)
+    fi
+    install_packages "${packages[@]}"
+    [[ -x .venv/bin/pip ]] || python3 -m venv "${options[@]}" .venv
+    .venv/bin/python -m pip install --quiet --disable-pip-version-check "${@/#/--requirement=}"
 }
 
 # build FOLDER [CMAKE_ARGUMENT]...: configures and builds. A folder keeps the generator that it has.
