@@ -1,0 +1,12 @@
+/* Compressed request bodies. */
+#ifndef ULNA_CODEC_INFLATE_H
+#define ULNA_CODEC_INFLATE_H
+
+#include "server/codec/buffer.h"
+
+bool ulna_is_gzip(ulna_bytes bytes);
+
+/* Reads gzip or zlib into an empty buffer. A body past `limit` is found out before its memory is taken. */
+ulna_status ulna_inflate(ulna_bytes packed, size_t limit, ulna_buffer *out, ulna_error *err);
+
+#endif

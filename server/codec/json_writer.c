@@ -1,0 +1,205 @@
+#include "server/codec/json_writer.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/graph/element.h"
+#include "engine/graph/util.h"
+#include "server/codec/powers.h"
+#include "server/codec/text.h"
+
+/* More than any number and its comma take, with what the printers overshoot. */
+enum { NUMBER_ROOM = 40, NUMBERS_AT_ONCE = 256 };
+
+static void add_text(ulna_buffer *out, const char *text, bool escaped)
+{
+    while (*text) {
+        size_t plain = 0, length;
+        while (text[plain] && (length = ulna_utf8_length(text + plain)) > 0 &&
+               !(escaped && ((uint8_t)text[plain] < ' ' || text[plain] == '"' || text[plain] == '\\')))
+            plain += length;
+        ulna_buffer_add(out, text, plain);
+        text += plain;
+        if (!*text)
+            return;
+        const uint8_t byte = (uint8_t)*text++;
+        if (byte == '"' || byte == '\\')
+            ulna_buffer_print(out, "\\%c", byte);
+        else
+            ulna_buffer_print(out, "\\u%04x", byte < ' ' ? byte : 0xfffdU);
+    }
+}
+
+void ulna_json_string(ulna_buffer *out, const char *text)
+{
+    ulna_buffer_add(out, "\"", 1);
+    add_text(out, text, true);
+    ulna_buffer_add(out, "\"", 1);
+}
+
+void ulna_json_document(ulna_buffer *out, const cJSON *document)
+{
+    char *text = document ? cJSON_PrintUnformatted(document) : NULL;
+    if (text)
+        add_text(out, text, false);
+    else
+        out->failed = true;
+    cJSON_free(text);
+}
+
+/* The eight digits of a value below 10^8 as the bytes 0 to 9, the first digit lowest. Each step halves the
+ * lanes. */
+static uint64_t eight_digits(uint32_t value)
+{
+    const uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+    const uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+    const uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    const uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+    return tens | (twos - 10 * tens) << 8;
+}
+
+static char *print_digits(char *at, uint64_t value)
+{
+    enum { GROUP = 100000000 };
+    uint32_t groups[3];
+    int count = 0;
+    for (; value >= GROUP; value /= GROUP)
+        groups[count++] = (uint32_t)(value % GROUP);
+    uint64_t digits = eight_digits((uint32_t)value);
+    int zeros = __builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+    for (;; zeros = 0) {
+        digits = digits >> 8 * zeros | 0x3030303030303030;
+        memcpy(at, &digits, sizeof digits);
+        at += 8 - zeros;
+        if (!count)
+            return at;
+        digits = eight_digits(groups[--count]);
+    }
+}
+
+static char *print_integer(char *at, int64_t value)
+{
+    *at = '-';
+    return print_digits(at + (value < 0), value < 0 ? 0 - (uint64_t)value : (uint64_t)value);
+}
+
+/* The fewest digits d for which d x 10^exponent lies between the midpoints to a positive float's neighbours,
+ * and of those the nearest. The margin covers the rounding of the scaled bounds, and keeps the result off the
+ * midpoints themselves, where a reader that goes through a double could round the other way. */
+static uint32_t shortest_digits(float value, int *exponent)
+{
+    const double margin = 1e-5, exact = value;
+    uint64_t wide;
+    uint32_t bits[3];
+    float near[3];
+    memcpy(&wide, &exact, sizeof wide);
+    memcpy(&bits[1], &value, sizeof value);
+    bits[0] = bits[1] - 1;
+    bits[2] = bits[1] + 1;
+    memcpy(near, bits, sizeof near);
+    const double below = exact - near[0], above = isinf(near[2]) ? below : near[2] - exact;
+
+    const int binary = (int)(wide >> 52) - 1023;
+    *exponent = (binary * 78913 + (64 << 18)) / (1 << 18) - 64 - 8;   /* floor(binary x log10(2)) - 8 */
+    const double scale = ulna_power_of_ten(-*exponent);               /* the value becomes 10^8 to 2 x 10^9 */
+    uint32_t low = (uint32_t)((exact - below / 2) * scale + margin);  /* excluded */
+    uint32_t high = (uint32_t)((exact + above / 2) * scale - margin); /* included */
+    for (; high / 10 > low / 10; ++*exponent) {
+        low /= 10;
+        high /= 10;
+    }
+    const uint32_t nearest = (uint32_t)(exact * ulna_power_of_ten(-*exponent) + 0.5);
+    return ULNA_MIN(ULNA_MAX(nearest, low + 1), high);
+}
+
+static char *print_float(char *at, float value)
+{
+    if (!isfinite(value))
+        return stpcpy(at, isnan(value) ? "\"NaN\"" : value < 0 ? "\"-Infinity\"" : "\"Infinity\"");
+    *at = '-';
+    at += signbit(value) != 0;
+    if (value == 0)
+        return stpcpy(at, "0.0");
+
+    enum { MOST_DIGITS = 10, FIRST_PLAIN_POINT = -3, LAST_PLAIN_POINT = 9 };
+    int exponent;
+    char digits[2 * MOST_DIGITS] = {0};
+    const int count = (int)(print_digits(digits, shortest_digits(fabsf(value), &exponent)) - digits);
+    const int point = count + exponent; /* how many digits stand before it */
+    if (point < FIRST_PLAIN_POINT || point > LAST_PLAIN_POINT) {
+        at[0] = digits[0];
+        at[1] = '.';
+        memcpy(at + 2, digits + 1, MOST_DIGITS);
+        at += count + (count > 1);
+        *at++ = 'e';
+        return print_integer(at, point - 1);
+    }
+    memset(at, '0', MOST_DIGITS + 2);
+    if (point <= 0) {
+        at[1] = '.';
+        memcpy(at + 2 - point, digits, MOST_DIGITS);
+        return at + 2 - point + count;
+    }
+    memcpy(at, digits, exponent < 0 ? MOST_DIGITS : (size_t)count);
+    at[point] = '.';
+    if (exponent >= 0)
+        return at + point + 2;
+    memcpy(at + point + 1, digits + point, MOST_DIGITS);
+    return at + count + 1;
+}
+
+void ulna_json_float(ulna_buffer *out, float value)
+{
+    char text[NUMBER_ROOM];
+    ulna_buffer_add(out, text, (size_t)(print_float(text, value) - text));
+}
+
+void ulna_json_integer(ulna_buffer *out, int64_t value)
+{
+    char text[NUMBER_ROOM];
+    ulna_buffer_add(out, text, (size_t)(print_integer(text, value) - text));
+}
+
+static char *print_element(char *at, ulna_type type, const void *data, size_t index)
+{
+    switch (type) {
+    case ULNA_FLOAT32:
+    case ULNA_COMPLEX64:
+        return print_float(at, ((const float *)data)[index]);
+    case ULNA_FLOAT16:
+        return print_float(at, ulna_half_to_float(((const uint16_t *)data)[index]));
+    case ULNA_BOOL:
+        return stpcpy(at, ((const uint8_t *)data)[index] ? "true" : "false");
+    default:
+        return print_integer(at, ulna_get_integer(type, data, index));
+    }
+}
+
+static void add_array(ulna_buffer *out, ulna_type type, const void *data, size_t count)
+{
+    ulna_buffer_add(out, "[", 1);
+    for (size_t i = 0; i < count;) {
+        const size_t end = ULNA_MIN(count, i + NUMBERS_AT_ONCE);
+        char *const room = (char *)ulna_buffer_room(out, (end - i) * NUMBER_ROOM), *at = room;
+        if (!room)
+            return;
+        for (; i < end; i++) {
+            *at = ',';
+            at = print_element(at + (i > 0), type, data, i);
+        }
+        out->size += (size_t)(at - room);
+    }
+    ulna_buffer_add(out, "]", 1);
+}
+
+void ulna_json_shape(ulna_buffer *out, const ulna_shape *shape)
+{
+    add_array(out, ULNA_INT64, shape->dims, (size_t)ULNA_MAX(shape->rank, 0));
+}
+
+void ulna_json_data(ulna_buffer *out, const ulna_tensor *tensor)
+{
+    add_array(out, tensor->type, tensor->data,
+              ulna_tensor_count(tensor) * (tensor->type == ULNA_COMPLEX64 ? 2 : 1));
+}
