@@ -3,7 +3,6 @@
 #ifndef ULNA_MODELS_SERVED_H
 #define ULNA_MODELS_SERVED_H
 
-#include "config/settings.h"
 #include "engine/runtime/profile.h"
 
 typedef struct ulna_served ulna_served;
@@ -14,8 +13,8 @@ typedef struct {
     const char *path;     /* labels are looked for beside it: NAME.labels.txt, then labels.txt */
     const uint8_t *bytes; /* NULL to read `path`; otherwise nothing is looked for */
     size_t size;
-    const char *labels;            /* the text of a labels file for a model given as bytes, or NULL */
-    const ulna_settings *settings; /* its [model NAME] section, if any, says how to treat the model */
+    const char *labels;                   /* the text of a labels file for a model given as bytes, or NULL */
+    const struct ulna_settings *settings; /* its [model NAME] section, if any, says how to treat the model */
     ulna_load_options options;
 } ulna_served_source;
 

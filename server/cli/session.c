@@ -1,0 +1,146 @@
+#include "server/cli/session.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "backends/backends.h"
+#include "engine/graph/util.h"
+#include "engine/runtime/cores.h"
+#include "server/codec/text.h"
+
+/* The user's own files are held to the limits of a tensor and of memory, not to those of a request. */
+static const ulna_request_limits file_limits = {ULNA_MAX_TENSOR_BYTES, 1 << 20, 32, 1 << 28};
+
+/* MODEL may be a folder that holds model.*. */
+static const char *find_model(ulna_region *region, const char *given)
+{
+    static const char *const endings[] = {"tflite", "onnx", "pb", "json"};
+    for (size_t i = 0; i < ULNA_COUNT(endings); i++) {
+        const char *path = ulna_region_print(region, "%s/model.%s", given, endings[i]);
+        if (!path || access(path, F_OK) == 0)
+            return path;
+    }
+    return given;
+}
+
+/* Cuts the last part off a path, and returns it. */
+static char *cut_last_part(char *path)
+{
+    char *slash = strrchr(path, '/');
+    if (!slash)
+        return path;
+    *slash = 0;
+    return slash + 1;
+}
+
+/* As `serve` has it: NAME.*, NAME/model.* or NAME/VERSION/model.*. Links to the file itself are not followed.
+ */
+static ulna_status name_model(ulna_region *region, ulna_served_source *source, ulna_error *err)
+{
+    char *path = ulna_region_copy(region, source->path, strlen(source->path));
+    if (!path)
+        return ulna_no_memory(err);
+    char *name = cut_last_part(path), *dot = strrchr(name, '.');
+    if (dot && dot > name)
+        *dot = 0;
+    source->name = name;
+    char *folder = strcmp(name, "model") == 0 ? realpath(name == path ? "." : path, NULL) : NULL;
+    if (!folder)
+        return ULNA_OK;
+    if (!ulna_region_defer(region, free, folder))
+        return ulna_no_memory(err);
+    source->name = cut_last_part(folder);
+    uint64_t number;
+    if (*folder && ulna_text_to_count(source->name, &number)) {
+        source->version = source->name;
+        source->name = cut_last_part(folder);
+    }
+    return ULNA_OK;
+}
+
+ulna_exit ulna_session_use_backends(ulna_session *session, const char *list, ulna_error *err)
+{
+    const ulna_backend_settings settings = {list};
+    const ulna_status status = ulna_backends_open(&settings, &session->source.options.backends, err);
+    if (status == ULNA_OK && err->message[0])
+        fprintf(stderr, "ulna: %s\n", err->message);
+    return status == ULNA_INVALID ? ULNA_EXIT_USAGE : ulna_exit_of(status);
+}
+
+static ulna_status add_input(ulna_session *session, const char *given, ulna_error *err)
+{
+    const char *equals = access(given, F_OK) == 0 ? NULL : strchr(given, '=');
+    const char *name = equals ? ulna_region_copy(&session->region, given, (size_t)(equals - given)) : NULL;
+    const char *path = equals ? equals + 1 : given;
+    if (equals && !name)
+        return ulna_no_memory(err);
+    ulna_buffer file = {0};
+    ulna_status status =
+        ulna_buffer_read(&file, strcmp(path, "-") == 0 ? "/dev/stdin" : path, file_limits.body, err);
+    if (status != ULNA_OK) {
+        free(file.bytes);
+        return status;
+    }
+    ULNA_TRY(ulna_request_hold(session->request, file.bytes, file.size, err));
+    status = ulna_request_add_file(session->request, name, ulna_buffer_bytes(&file), err);
+    return status == ULNA_OK ? ULNA_OK : ulna_fail_in(err, status, "%s", path);
+}
+
+ulna_status ulna_session_load(ulna_session *session, ulna_error *err)
+{
+    const ulna_arguments *arguments = session->arguments;
+    const bool is_first = !session->served;
+    ulna_served_release(session->served);
+    const uint64_t start = ulna_now_ns();
+    ULNA_TRY(ulna_served_load(&session->source, &session->served, err));
+    session->load_ns = ulna_now_ns() - start;
+    for (size_t i = 0; is_first && i < arguments->flag_count; i++)
+        if (strcmp(arguments->flags[i].flag->name, "input") == 0)
+            ULNA_TRY(add_input(session, arguments->flags[i].value, err));
+    return ULNA_OK;
+}
+
+static ulna_status prepare(ulna_session *session, ulna_error *err)
+{
+    session->source.path = find_model(&session->region, session->arguments->operands[0]);
+    session->request = ulna_request_create(ULNA_DIALECT_ULNA, &file_limits);
+    session->runner = ulna_runner_create();
+    if (!session->source.path || !session->request || !session->runner)
+        return ulna_no_memory(err);
+    ULNA_TRY(name_model(&session->region, &session->source, err));
+    const size_t threads = session->source.options.threads;
+    ulna_prefer_big_cores(threads);
+    return threads > 1 ? ulna_team_create(threads, &session->run.team, err) : ULNA_OK;
+}
+
+static ulna_exit open_session(ulna_session *session, ulna_error *err)
+{
+    const char *given = ulna_argument(session->arguments, "threads");
+    uint64_t threads = ULNA_MIN(ulna_core_count(), ULNA_MAX_THREADS);
+    if (given && (!ulna_text_to_count(given, &threads) || !threads || threads > ULNA_MAX_THREADS)) {
+        ulna_error_set(err, "--threads is '%s', expected 1 to %d", given, ULNA_MAX_THREADS);
+        return ULNA_EXIT_USAGE;
+    }
+    session->source.options.threads = (size_t)threads;
+    const ulna_exit outcome =
+        ulna_session_use_backends(session, ulna_argument(session->arguments, "backend"), err);
+    return outcome == ULNA_EXIT_OK ? ulna_exit_of(prepare(session, err)) : outcome;
+}
+
+ulna_exit ulna_with_session(const ulna_arguments *arguments, ulna_session_work *work, ulna_error *err)
+{
+    ulna_session session = {arguments};
+    ulna_exit outcome = open_session(&session, err);
+    if (outcome == ULNA_EXIT_OK)
+        outcome = work(&session, err);
+    ulna_runner_free(session.runner);
+    ulna_team_free(session.run.team);
+    ulna_decoded_free(&session.inputs);
+    ulna_request_free(session.request);
+    ulna_served_release(session.served);
+    ulna_region_free(&session.region);
+    return outcome;
+}

@@ -1,0 +1,22 @@
+#include "server/models/noise.h"
+
+#include "engine/graph/element.h"
+
+ulna_status ulna_noise(const ulna_model_info *info, size_t input, ulna_tensor *tensor, ulna_error *err)
+{
+    *tensor = info->inputs[input];
+    tensor->shape = info->usual_shapes[input];
+    ULNA_TRY(ulna_tensor_allocate(tensor, err));
+    const ulna_type type = tensor->type == ULNA_COMPLEX64 ? ULNA_FLOAT32 : tensor->type;
+    const ulna_type_info *kind = &ulna_types[type];
+    const bool is_index = kind->size > 2 || type == ULNA_BOOL;
+    uint64_t seed = input + 1;
+    for (size_t i = 0, count = ulna_tensor_bytes(tensor) / kind->size; i < count; i++) {
+        seed = seed * 6364136223846793005U + 1442695040888963407U;
+        if (kind->is_float)
+            ulna_set_number(type, tensor->data, i, (double)(int32_t)(seed >> 32) * 0x1p-31);
+        else
+            ulna_set_integer(type, tensor->data, i, (int64_t)(seed >> (is_index ? 63 : 48)));
+    }
+    return ULNA_OK;
+}
