@@ -219,6 +219,7 @@ ulna_port *ulna_graph_add_input(ulna_graph *graph, const char *name, ulna_tensor
     ulna_port *port = add_port(graph, &graph->inputs, name, tensor);
     if (port) {
         port->declared = *declared;
+        tensor->is_input = true;
         tensor->shape = ulna_shape_is_fixed(declared) ? *declared : ULNA_UNKNOWN_SHAPE;
     }
     return port;

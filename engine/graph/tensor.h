@@ -72,6 +72,7 @@ typedef struct {
     ulna_layer *producer;  /* NULL for a constant or an input */
     struct ulna_use *uses; /* the layers that read it */
     size_t output_uses;    /* how many of the graph's outputs it is */
+    bool is_input;
 } ulna_tensor;
 
 /* True when the rank is known and no axis is free. */

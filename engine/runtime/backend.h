@@ -45,6 +45,7 @@ struct ulna_step {
     /* Set by the runtime. */
     const ulna_backend *backend;
     size_t index;
+    size_t scratch_offset;
     ulna_step *next;
 };
 

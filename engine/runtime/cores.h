@@ -2,6 +2,7 @@
 #ifndef ULNA_RUNTIME_CORES_H
 #define ULNA_RUNTIME_CORES_H
 
+#include <sched.h>
 #include <stddef.h>
 
 /* The number of big cores within the affinity mask and the cgroup's quota: the default for threads and
@@ -10,5 +11,9 @@ size_t ulna_core_count(void);
 
 /* Keeps the calling thread, and those that it starts, on the big cores if `threads` fit there. */
 void ulna_prefer_big_cores(size_t threads);
+
+/* The two readings behind them, from the files under `root`, which is "" but in tests. */
+void ulna_keep_big_cores(const char *root, cpu_set_t *cores);
+size_t ulna_core_quota(const char *root); /* rounded up; SIZE_MAX for none */
 
 #endif

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "engine/graph/error.h"
 
@@ -27,5 +28,10 @@ typedef void ulna_task(const void *context, size_t item, size_t thread);
 /* Calls `task` once for each item and returns when all are done; with a NULL team, on this thread alone.
  * Each thread starts on its own share, in order, and then takes what the others have left. */
 void ulna_parallel(ulna_team *team, size_t items, ulna_task *task, const void *context);
+
+/* Arithmetic on denormal floats is many times slower on some cores, so computing threads treat them as zero.
+ * Returns the calling thread's former mode. */
+uintptr_t ulna_flush_denormals(void);
+void ulna_restore_denormals(uintptr_t mode);
 
 #endif

@@ -1,0 +1,86 @@
+#include "engine/runtime/backend.h"
+
+#include <string.h>
+
+#include "engine/layers/shape.h"
+
+static bool holds(const ulna_layer *const *layers, size_t count, const ulna_layer *layer)
+{
+    for (size_t i = 0; i < count; i++)
+        if (layers[i] == layer)
+            return true;
+    return false;
+}
+
+static bool is_private(const ulna_tensor *tensor, const ulna_layer *const *layers, size_t count)
+{
+    for (const ulna_use *use = tensor->uses; use; use = use->next)
+        if (!holds(layers, count, use->layer))
+            return false;
+    return tensor->uses && !tensor->output_uses;
+}
+
+ulna_step *ulna_add_step(ulna_builder *builder, const ulna_layer *const *layers, size_t count)
+{
+    size_t inputs = 0, outputs = 0;
+    for (size_t i = 0; i < count; i++) {
+        inputs += layers[i]->input_count;
+        outputs += layers[i]->output_count;
+    }
+    ulna_step *step = ulna_region_new(builder->region, ulna_step, 1);
+    const ulna_tensor **tensors = ulna_region_new(builder->region, const ulna_tensor *, inputs + outputs);
+    const ulna_layer *const *copy = ulna_region_copy(builder->region, layers, count * sizeof(ulna_layer *));
+    if (!step || !tensors || !copy)
+        return NULL;
+
+    *step = (ulna_step){.kernel = "",
+                        .layers = copy,
+                        .layer_count = count,
+                        .reads = tensors,
+                        .writes = tensors + inputs,
+                        .backend = builder->backend,
+                        .index = builder->step_count++};
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < layers[i]->input_count; j++) {
+            const ulna_tensor *input = layers[i]->inputs[j];
+            if (input && !holds(layers, count, input->producer))
+                step->reads[step->read_count++] = input;
+        }
+        for (size_t j = 0; j < layers[i]->output_count; j++)
+            if (!is_private(layers[i]->outputs[j], layers, count))
+                step->writes[step->write_count++] = layers[i]->outputs[j];
+    }
+    *(builder->last ? &builder->last->next : &builder->first) = step;
+    return builder->last = step;
+}
+
+void ulna_step_forget(ulna_step *step, const ulna_tensor *tensor)
+{
+    for (size_t i = 0; i < step->read_count; i++) {
+        if (step->reads[i] == tensor) {
+            step->reads[i] = step->reads[--step->read_count];
+            return;
+        }
+    }
+}
+
+const ulna_backend *ulna_place(const ulna_backends *backends, const ulna_layer *layer, const char **reason)
+{
+    *reason = NULL;
+    for (size_t i = 0; i < backends->count; i++) {
+        const char *refusal = backends->at[i]->declines(backends->at[i], layer);
+        if (!refusal)
+            return backends->at[i];
+        if (i == 0)
+            *reason = refusal;
+    }
+    return NULL;
+}
+
+bool ulna_is_free(const ulna_layer *layer)
+{
+    for (size_t i = 0; i < layer->output_count; i++)
+        if (ulna_tensor_count(layer->outputs[i]))
+            return ulna_is_view(layer);
+    return true;
+}

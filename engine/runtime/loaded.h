@@ -1,0 +1,17 @@
+/* The inside of a model, for the runtime alone. */
+#ifndef ULNA_RUNTIME_LOADED_H
+#define ULNA_RUNTIME_LOADED_H
+
+#include "engine/runtime/planner.h"
+
+struct ulna_model {
+    atomic_size_t references;
+    ulna_graph *graph;
+    ulna_planner *planner;
+    size_t threads;
+    ulna_tensor *initial_state; /* the graph's state_count; their blobs are retained */
+    ulna_model_info info;
+    ulna_region region;
+};
+
+#endif

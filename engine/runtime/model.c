@@ -1,0 +1,265 @@
+#include "engine/runtime/model.h"
+
+#include <stdlib.h>
+
+#include "engine/graph/check.h"
+#include "engine/graph/util.h"
+#include "engine/layers/detection.h"
+#include "engine/layers/normalize.h"
+#include "engine/layers/shape.h"
+#include "engine/layers/unary.h"
+#include "engine/runtime/loaded.h"
+
+/* What a free axis after the first is tried with. Pictures often need a multiple of 32, and audio a whole
+ * frame. */
+static const int64_t guessed_lengths[] = {1, 64, 512};
+
+static ulna_load_options with_defaults(const ulna_load_options *given)
+{
+    ulna_load_options options = *given;
+    options.threads = ULNA_MAX(options.threads, 1);
+    options.max_bytes = options.max_bytes ? options.max_bytes : (size_t)1 << 31;
+    return options;
+}
+
+static bool has_free_inputs(const ulna_graph *graph)
+{
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        if (!ulna_shape_is_fixed(&graph->inputs.at[i].declared))
+            return true;
+    return false;
+}
+
+static ulna_shape guess_shape(const ulna_port *port, int64_t length)
+{
+    if (port->initial)
+        return port->initial->shape;
+    ulna_shape shape = ulna_shape_is_fixed(&port->usual) ? port->usual : port->declared;
+    shape.rank = ULNA_MAX(shape.rank, 0);
+    for (int i = 0; i < shape.rank; i++)
+        if (shape.dims[i] < 0)
+            shape.dims[i] = i ? length : 1;
+    return shape;
+}
+
+static ulna_status optimize_for(ulna_graph *graph, const ulna_tensor *inputs,
+                                const ulna_load_options *options, ulna_graph **out, ulna_error *err)
+{
+    ULNA_TRY(ulna_stage_bind(&(ulna_stage){graph, NULL}, inputs, out, err));
+    const ulna_status status = ulna_plan_optimize(*out, options, err);
+    if (status) {
+        ulna_graph_release(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+/* Fills `inputs` with the first guess that the graph accepts, and fails with the last when it takes none. */
+static ulna_status guess_inputs(ulna_graph *graph, const ulna_load_options *options, ulna_tensor *inputs,
+                                ulna_error *err)
+{
+    ulna_status status = ULNA_INVALID;
+    for (size_t guess = 0; guess < ULNA_COUNT(guessed_lengths) && status == ULNA_INVALID; guess++) {
+        for (size_t i = 0; i < graph->inputs.count; i++)
+            inputs[i] = (ulna_tensor){.type = graph->inputs.at[i].tensor->type,
+                                      .shape = guess_shape(&graph->inputs.at[i], guessed_lengths[guess])};
+        ulna_graph *trial = NULL;
+        status = has_free_inputs(graph) ? optimize_for(graph, inputs, options, &trial, err) : ULNA_OK;
+        ulna_graph_release(trial);
+    }
+    return status;
+}
+
+static ulna_role role_of(const ulna_tensor *tensor)
+{
+    const ulna_layer *layer = tensor->producer;
+    while (layer &&
+           (ulna_is_view(layer) || layer->op == &ulna_op_quantize || layer->op == &ulna_op_dequantize)) {
+        tensor = layer->inputs[0];
+        layer = tensor->producer;
+    }
+    if (layer && layer->op == &ulna_op_softmax && !((const ulna_softmax_params *)layer->params)->log)
+        return ULNA_ROLE_PROBABILITIES;
+    for (size_t i = 0; layer && layer->op == &ulna_op_detection_postprocess && i < layer->output_count; i++)
+        if (layer->outputs[i] == tensor)
+            return (ulna_role)(ULNA_ROLE_BOXES + i);
+    return ULNA_ROLE_NONE;
+}
+
+static ulna_tensor describe_port(const ulna_port *port)
+{
+    const ulna_tensor *tensor = port->tensor;
+    return (ulna_tensor){.name = port->name,
+                         .type = tensor->type,
+                         .quant = tensor->quant,
+                         .shape = tensor->shape.rank >= 0 ? tensor->shape : port->declared};
+}
+
+/* Where the file does not say, an output axis is free if it changes when the inputs' free axes double. */
+static ulna_status probe_outputs(ulna_model *model, const ulna_graph *usual, const ulna_load_options *options,
+                                 ulna_tensor *inputs, ulna_tensor *outputs, ulna_error *err)
+{
+    bool all_known = true;
+    for (size_t i = 0; i < model->info.output_count; i++)
+        all_known &= outputs[i].shape.rank >= 0;
+    if (all_known || !has_free_inputs(model->graph))
+        return ULNA_OK;
+
+    for (size_t i = 0; i < model->info.input_count; i++)
+        for (int axis = 0; axis < model->info.inputs[i].shape.rank && axis < inputs[i].shape.rank; axis++)
+            inputs[i].shape.dims[axis] *= model->info.inputs[i].shape.dims[axis] < 0 ? 2 : 1;
+    ulna_graph *doubled = NULL;
+    if (optimize_for(model->graph, inputs, options, &doubled, err) == ULNA_NO_MEMORY)
+        return ULNA_NO_MEMORY;
+    for (size_t i = 0; i < model->info.output_count; i++) {
+        const ulna_shape *one = &usual->outputs.at[i].tensor->shape;
+        const ulna_shape *two = doubled ? &doubled->outputs.at[i].tensor->shape : one;
+        if (outputs[i].shape.rank >= 0 || one->rank != two->rank)
+            continue;
+        outputs[i].shape = *one;
+        for (int axis = 0; axis < one->rank; axis++)
+            if (one->dims[axis] != two->dims[axis])
+                outputs[i].shape.dims[axis] = ULNA_FREE_AXIS;
+    }
+    ulna_graph_release(doubled);
+    return ULNA_OK;
+}
+
+static void note_backends(ulna_model *model, const ulna_plan *plan, const ulna_backends *offered)
+{
+    for (size_t i = 0; i < offered->count; i++) {
+        const ulna_step *step = plan ? plan->steps : NULL;
+        while (step && step->backend != offered->at[i])
+            step = step->next;
+        /* What is planned later may go to any of them. */
+        if (step || !plan || plan->rest.graph)
+            model->info.backends.at[model->info.backends.count++] = offered->at[i];
+    }
+}
+
+static ulna_status prepare(ulna_model *model, const ulna_load_options *options, ulna_error *err)
+{
+    ulna_graph *graph = model->graph;
+    ULNA_TRY(ulna_refuse_stand_ins(graph, err));
+    ULNA_TRY(ulna_plan_optimize(graph, options, err));
+
+    ulna_model_info *info = &model->info;
+    info->input_count = graph->inputs.count - graph->state_count;
+    info->output_count = graph->outputs.count - graph->state_count;
+    info->has_state = graph->state_count > 0;
+    ulna_tensor *inputs = ulna_region_new(&model->region, ulna_tensor, info->input_count);
+    ulna_tensor *outputs = ulna_region_new(&model->region, ulna_tensor, info->output_count);
+    ulna_tensor *usual = ulna_region_new(&model->region, ulna_tensor, graph->inputs.count);
+    ulna_shape *usual_shapes = ulna_region_new(&model->region, ulna_shape, info->input_count);
+    ulna_role *roles = ulna_region_new(&model->region, ulna_role, info->output_count);
+    model->initial_state = ulna_region_new(&model->region, ulna_tensor, graph->state_count);
+    model->planner = ulna_planner_create(options);
+    if (!inputs || !outputs || !usual || !usual_shapes || !roles || !model->initial_state || !model->planner)
+        return ulna_no_memory(err);
+    info->inputs = inputs;
+    info->outputs = outputs;
+    info->usual_shapes = usual_shapes;
+    info->roles = roles;
+
+    const ulna_status guessed = guess_inputs(graph, options, usual, err);
+    if (guessed == ULNA_NO_MEMORY)
+        return guessed;
+    for (size_t i = 0; i < info->input_count; i++) {
+        inputs[i] = describe_port(&graph->inputs.at[i]);
+        usual_shapes[i] = usual[i].shape;
+    }
+    for (size_t i = 0; i < info->output_count; i++) {
+        outputs[i] = describe_port(&graph->outputs.at[i]);
+        roles[i] = role_of(graph->outputs.at[i].tensor);
+    }
+    for (size_t i = 0; i < graph->state_count; i++) {
+        const ulna_tensor *initial = graph->inputs.at[info->input_count + i].initial;
+        model->initial_state[i] =
+            (ulna_tensor){.name = initial->name, .type = initial->type, .shape = initial->shape};
+        ulna_tensor_set_blob(&model->initial_state[i], initial->blob);
+    }
+
+    /* A model that takes none of our guesses may well take its users' shapes. */
+    ulna_plan *plan = NULL;
+    if (!has_free_inputs(graph))
+        ULNA_TRY(ulna_planner_fix(model->planner, graph, err));
+    if (guessed == ULNA_OK)
+        ULNA_TRY(ulna_planner_find(model->planner, &(ulna_stage){graph, NULL}, usual, &plan, err));
+    note_backends(model, plan, &options->backends);
+    const ulna_status status =
+        plan ? probe_outputs(model, plan->graph, options, usual, outputs, err) : ULNA_OK;
+    ulna_plan_release(plan);
+    return status;
+}
+
+ulna_status ulna_model_from_graph(ulna_graph *graph, const ulna_metadata *metadata,
+                                  const ulna_load_options *options, ulna_model **out, ulna_error *err)
+{
+    const ulna_load_options settled = with_defaults(options);
+    ulna_model *model = calloc(1, sizeof *model);
+    *out = NULL;
+    if (!model) {
+        ulna_graph_release(graph);
+        return ulna_no_memory(err);
+    }
+    model->references = 1;
+    model->graph = graph;
+    model->threads = settled.threads;
+    model->info.metadata = metadata ? *metadata : (ulna_metadata){.format = "json"};
+    ulna_status status = ulna_graph_check(graph, err);
+    if (!status)
+        status = prepare(model, &settled, err);
+    if (status)
+        ulna_model_release(model);
+    else
+        *out = model;
+    return status;
+}
+
+ulna_status ulna_model_load(const ulna_source *source, const ulna_load_options *options, ulna_model **out,
+                            ulna_error *err)
+{
+    ulna_source limited = *source;
+    limited.max_bytes = source->max_bytes ? source->max_bytes : options->max_bytes;
+    ulna_graph *graph;
+    ulna_metadata metadata;
+    *out = NULL;
+    ULNA_TRY(ulna_import(&limited, &graph, &metadata, err));
+    return ulna_model_from_graph(graph, &metadata, options, out, err);
+}
+
+ulna_model *ulna_model_retain(ulna_model *model)
+{
+    model->references++;
+    return model;
+}
+
+void ulna_model_release(ulna_model *model)
+{
+    if (!model || --model->references)
+        return;
+    for (size_t i = 0; model->initial_state && i < model->graph->state_count; i++)
+        ulna_blob_release(model->initial_state[i].blob);
+    ulna_planner_free(model->planner);
+    ulna_graph_release(model->graph);
+    ulna_region_free(&model->region);
+    free(model);
+}
+
+const ulna_model_info *ulna_model_describe(const ulna_model *model)
+{
+    return &model->info;
+}
+
+ulna_status ulna_specialize_for_display(ulna_graph *graph, const ulna_load_options *options, ulna_error *err)
+{
+    const ulna_load_options settled = with_defaults(options);
+    ULNA_TRY(ulna_plan_optimize(graph, &settled, err));
+    ulna_tensor *usual = ulna_graph_array(graph, graph->inputs.count, sizeof *usual);
+    const ulna_status guessed = usual ? guess_inputs(graph, &settled, usual, err) : ulna_no_memory(err);
+    if (guessed)
+        return guessed == ULNA_NO_MEMORY ? guessed : ULNA_OK;
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        graph->inputs.at[i].tensor->shape = usual[i].shape;
+    return ulna_plan_optimize(graph, &settled, err);
+}

@@ -1,0 +1,67 @@
+/* A plan runs one graph for one set of input shapes: its steps, and a place for each tensor.
+ *
+ * Where shapes follow values, the plan covers the layers up to there and hands its results to the `rest`, a
+ * graph that gets plans of its own once the values exist. A loop is such a break too. A plan is
+ * reference-counted and immutable, so any number of threads may run it. */
+#ifndef ULNA_RUNTIME_PLAN_H
+#define ULNA_RUNTIME_PLAN_H
+
+#include <pthread.h>
+
+#include "engine/runtime/model.h"
+#include "engine/runtime/packings.h"
+
+/* A graph to be planned, and the inputs whose values the plan depends on. */
+typedef struct {
+    ulna_graph *graph;
+    const bool *needs_value; /* for each input; NULL for none */
+} ulna_stage;
+
+typedef struct {
+    enum { ULNA_NOWHERE, ULNA_IN_ARENA, ULNA_IN_INPUT, ULNA_IN_CONSTANT } kind;
+    size_t where; /* the offset, the input's index, or the constant's id */
+} ulna_place_of_tensor;
+
+typedef struct ulna_plan {
+    atomic_size_t references;
+    ulna_graph *graph;
+    ulna_step *steps;
+    size_t step_count;
+    ulna_place_of_tensor *places; /* by tensor id */
+    size_t arena_bytes, weight_bytes;
+
+    /* The graph's outputs, or with a rest its inputs. With a loop the first are that layer's inputs, and its
+     * outputs take their place. */
+    const ulna_tensor **results;
+    size_t result_count;
+    ulna_step *loop;
+    ulna_stage rest;
+
+    pthread_mutex_t lock;
+    struct ulna_instance *idle;
+    bool needs_instance;
+    ulna_region region;
+} ulna_plan;
+
+/* Plans a graph whose inputs have their shapes and needed values. It retains the graph, rewrites it and frees
+ * the constants that no step reads. */
+ulna_status ulna_plan_create(ulna_graph *graph, const ulna_load_options *options, ulna_packings *packings,
+                             ulna_plan **out, ulna_error *err);
+ulna_plan *ulna_plan_retain(ulna_plan *plan);
+void ulna_plan_release(ulna_plan *plan); /* accepts NULL */
+
+/* The optimizer, set up as `options` say. */
+ulna_status ulna_plan_optimize(ulna_graph *graph, const ulna_load_options *options, ulna_error *err);
+
+/* What the steps opened for one run at a time. */
+typedef struct ulna_instance {
+    struct ulna_instance *next;
+    void *of_step[];
+} ulna_instance;
+
+/* *out is NULL when no step needs one. Hand it back when the run ends; one from a failed run is not reused.
+ */
+ulna_status ulna_plan_take_instance(ulna_plan *plan, ulna_instance **out, ulna_error *err);
+void ulna_plan_return_instance(ulna_plan *plan, ulna_instance *instance, bool reusable);
+
+#endif

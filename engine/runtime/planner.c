@@ -1,0 +1,185 @@
+#include "engine/runtime/planner.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/graph/copy.h"
+#include "engine/graph/quantize.h"
+
+/* The plan's own graph holds the rest of the key: its inputs' shapes and values. */
+typedef struct {
+    ulna_graph *source; /* retained, so that its address is not reused */
+    ulna_plan *plan;
+    ulna_blob *values;
+} entry;
+
+struct ulna_planner {
+    ulna_load_options options;
+    ulna_packings *packings;
+    ulna_plan *fixed;
+    pthread_mutex_t lock;
+    entry entries[ULNA_MAX_PLANS]; /* the most recently used first */
+    size_t count;
+};
+
+ulna_planner *ulna_planner_create(const ulna_load_options *options)
+{
+    ulna_planner *planner = calloc(1, sizeof *planner);
+    ulna_packings *packings = ulna_packings_create();
+    if (!planner || !packings) {
+        ulna_packings_free(packings);
+        free(planner);
+        return NULL;
+    }
+    planner->options = *options;
+    planner->packings = packings;
+    pthread_mutex_init(&planner->lock, NULL);
+    return planner;
+}
+
+static void release_entry(const entry *held)
+{
+    ulna_plan_release(held->plan);
+    ulna_graph_release(held->source);
+    ulna_blob_release(held->values);
+}
+
+void ulna_planner_free(ulna_planner *planner)
+{
+    if (!planner)
+        return;
+    for (size_t i = 0; i < planner->count; i++)
+        release_entry(&planner->entries[i]);
+    ulna_plan_release(planner->fixed);
+    ulna_packings_free(planner->packings);
+    pthread_mutex_destroy(&planner->lock);
+    free(planner);
+}
+
+ulna_status ulna_planner_fix(ulna_planner *planner, ulna_graph *graph, ulna_error *err)
+{
+    return ulna_plan_create(graph, &planner->options, planner->packings, &planner->fixed, err);
+}
+
+static size_t value_bytes(const ulna_stage *stage, const ulna_tensor *inputs, size_t index)
+{
+    return stage->needs_value && stage->needs_value[index] ? ulna_tensor_bytes(&inputs[index]) : 0;
+}
+
+static ulna_status bind_input(ulna_tensor *tensor, const ulna_tensor *given, bool with_value, ulna_error *err)
+{
+    if (given->type != tensor->type)
+        return ulna_fail(err, ULNA_INVALID, "it is %s, expected %s", ulna_types[given->type].name,
+                         ulna_types[tensor->type].name);
+    ULNA_TRY(ulna_shape_check(&given->shape, given->type, err));
+    tensor->shape = given->shape;
+    if (with_value) {
+        tensor->blob = ulna_blob_create(ulna_tensor_bytes(given));
+        if (!tensor->blob)
+            return ulna_no_memory(err);
+        tensor->data = memcpy(tensor->blob->data, given->data, tensor->blob->size);
+    }
+    return ulna_quant_check(tensor, err);
+}
+
+ulna_status ulna_stage_bind(const ulna_stage *stage, const ulna_tensor *inputs, ulna_graph **out,
+                            ulna_error *err)
+{
+    ulna_graph *graph = ulna_graph_copy(stage->graph);
+    ulna_status status = graph ? ULNA_OK : ulna_no_memory(err);
+    for (size_t i = 0; !status && i < graph->inputs.count; i++) {
+        status = bind_input(graph->inputs.at[i].tensor, &inputs[i],
+                            stage->needs_value && stage->needs_value[i], err);
+        if (status)
+            ulna_error_prefix(err, "tensor '%s'", graph->inputs.at[i].name);
+    }
+    if (status)
+        ulna_graph_release(graph);
+    *out = status ? NULL : graph;
+    return status;
+}
+
+static ulna_blob *join_values(const ulna_stage *stage, const ulna_tensor *inputs)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < stage->graph->inputs.count; i++)
+        size += value_bytes(stage, inputs, i);
+    ulna_blob *values = ulna_blob_create(size);
+    char *at = values ? values->data : NULL;
+    for (size_t i = 0; at && i < stage->graph->inputs.count; i++)
+        if (value_bytes(stage, inputs, i))
+            at = mempcpy(at, inputs[i].data, value_bytes(stage, inputs, i));
+    return values;
+}
+
+static bool fits(const entry *held, const ulna_stage *stage, const ulna_tensor *inputs)
+{
+    if (held->source != stage->graph)
+        return false;
+    const char *values = held->values->data;
+    for (size_t i = 0; i < stage->graph->inputs.count; i++) {
+        const ulna_tensor *planned = held->plan->graph->inputs.at[i].tensor;
+        const size_t bytes = value_bytes(stage, inputs, i);
+        if (planned->type != inputs[i].type || !ulna_shape_equal(&planned->shape, &inputs[i].shape) ||
+            (bytes && memcmp(values, inputs[i].data, bytes) != 0))
+            return false;
+        values += bytes;
+    }
+    return true;
+}
+
+/* Puts `front` first, over the entry at `index`, and returns that one. */
+static entry push_front(ulna_planner *planner, size_t index, entry front)
+{
+    const entry displaced = planner->entries[index];
+    memmove(&planner->entries[1], &planner->entries[0], index * sizeof(entry));
+    planner->entries[0] = front;
+    return displaced;
+}
+
+static ulna_plan *recall(ulna_planner *planner, const ulna_stage *stage, const ulna_tensor *inputs)
+{
+    ulna_plan *plan = NULL;
+    pthread_mutex_lock(&planner->lock);
+    for (size_t i = 0; i < planner->count && !plan; i++)
+        if (fits(&planner->entries[i], stage, inputs))
+            plan = ulna_plan_retain(push_front(planner, i, planner->entries[i]).plan);
+    pthread_mutex_unlock(&planner->lock);
+    return plan;
+}
+
+static void remember(ulna_planner *planner, entry made)
+{
+    pthread_mutex_lock(&planner->lock);
+    size_t index = 0;
+    for (size_t siblings = 0; index < planner->count && index < ULNA_MAX_PLANS - 1; index++)
+        if (planner->entries[index].source == made.source && ++siblings == ULNA_MAX_PLANS_OF_A_GRAPH)
+            break;
+    planner->count += index == planner->count;
+    const entry evicted = push_front(planner, index, made);
+    pthread_mutex_unlock(&planner->lock);
+    release_entry(&evicted);
+}
+
+ulna_status ulna_planner_find(ulna_planner *planner, const ulna_stage *stage, const ulna_tensor *inputs,
+                              ulna_plan **out, ulna_error *err)
+{
+    const bool is_fixed = planner->fixed && planner->fixed->graph == stage->graph;
+    *out = is_fixed ? ulna_plan_retain(planner->fixed) : recall(planner, stage, inputs);
+    if (*out)
+        return ULNA_OK;
+
+    /* Planned outside the lock, so that a new shape does not hold up the known ones. */
+    ulna_graph *graph;
+    ULNA_TRY(ulna_stage_bind(stage, inputs, &graph, err));
+    ulna_blob *values = join_values(stage, inputs);
+    const ulna_status status = values
+                                   ? ulna_plan_create(graph, &planner->options, planner->packings, out, err)
+                                   : ulna_no_memory(err);
+    ulna_graph_release(graph);
+    if (status)
+        ulna_blob_release(values);
+    else
+        remember(planner, (entry){ulna_graph_retain(stage->graph), ulna_plan_retain(*out), values});
+    return status;
+}

@@ -1,0 +1,207 @@
+#include "engine/runtime/threads.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "engine/graph/blob.h"
+#include "engine/graph/util.h"
+
+enum {
+    SPINS_BEFORE_YIELD = 512,
+    /* Within a run the next step comes soon, and waking a sleeper costs as much as a small layer. */
+    PATIENCE_IN_RUN_NS = 1000000,
+    PATIENCE_AFTER_RUN_NS = 50000,
+};
+
+typedef struct {
+    alignas(ULNA_ALIGNMENT) atomic_size_t next;
+    size_t end;
+    ulna_team *team;
+    pthread_t thread;
+} member;
+
+struct ulna_team {
+    atomic_uint round; /* odd while a job is open; helpers sleep on it */
+    ulna_task *task;
+    const void *context;
+    size_t size;
+    atomic_bool borrowed, closing;
+    alignas(ULNA_ALIGNMENT) atomic_uint working, sleeping;
+    member members[];
+};
+
+#if defined(__x86_64__)
+#define DENORMAL_BITS 0x8040U
+#define READ_MODE(mode) ((mode) = __builtin_ia32_stmxcsr())
+#define WRITE_MODE(mode) __builtin_ia32_ldmxcsr((unsigned)(mode))
+#define SPIN_HINT() __builtin_ia32_pause()
+#elif defined(__aarch64__)
+#define DENORMAL_BITS (1U << 24)
+#define READ_MODE(mode) __asm__ volatile("mrs %0, fpcr" : "=r"(mode))
+#define WRITE_MODE(mode) __asm__ volatile("msr fpcr, %0" : : "r"(mode))
+#define SPIN_HINT() __asm__ volatile("yield")
+#elif defined(__arm__) && defined(__ARM_FP)
+#define DENORMAL_BITS (1U << 24)
+#define READ_MODE(mode) __asm__ volatile("vmrs %0, fpscr" : "=r"(mode))
+#define WRITE_MODE(mode) __asm__ volatile("vmsr fpscr, %0" : : "r"(mode))
+#define SPIN_HINT() __asm__ volatile("nop")
+#else
+#define DENORMAL_BITS 0U
+#define READ_MODE(mode) ((mode) = 0)
+#define WRITE_MODE(mode) (void)(mode)
+#define SPIN_HINT() (void)0
+#endif
+
+uintptr_t ulna_flush_denormals(void)
+{
+    uintptr_t mode;
+    READ_MODE(mode);
+    WRITE_MODE(mode | DENORMAL_BITS);
+    return mode;
+}
+
+void ulna_restore_denormals(uintptr_t mode)
+{
+    WRITE_MODE(mode);
+}
+
+/* The thread that we wait for may need this very core. */
+static void relax(unsigned spins)
+{
+    if (spins % SPINS_BEFORE_YIELD == 0)
+        sched_yield();
+    else
+        SPIN_HINT();
+}
+
+static void work(ulna_team *team, size_t thread)
+{
+    for (size_t i = 0; i < team->size; i++) {
+        member *share = &team->members[(thread + i) % team->size];
+        for (size_t item; share->next < share->end && (item = share->next++) < share->end;)
+            team->task(team->context, item, thread);
+    }
+}
+
+static unsigned await_round(ulna_team *team, unsigned seen)
+{
+    const uint64_t start = ulna_now_ns();
+    for (unsigned spins = 1; team->round == seen; spins++) {
+        relax(spins);
+        if (spins % 64 == 0 &&
+            ulna_now_ns() - start > (team->borrowed ? PATIENCE_IN_RUN_NS : PATIENCE_AFTER_RUN_NS)) {
+            team->sleeping++;
+            syscall(SYS_futex, &team->round, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+            team->sleeping--;
+        }
+    }
+    return team->round;
+}
+
+static void announce(ulna_team *team, unsigned step)
+{
+    team->round += step;
+    if (team->sleeping)
+        syscall(SYS_futex, &team->round, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+static void *help(void *argument)
+{
+    member *self = argument;
+    ulna_team *team = self->team;
+    ulna_flush_denormals();
+    for (unsigned round = 0; !team->closing; round = await_round(team, round)) {
+        if (round % 2 == 0)
+            continue;
+        /* Counted in first: either the caller waits for us, or we see that it has closed the job. */
+        team->working++;
+        if (team->round == round)
+            work(team, (size_t)(self - team->members));
+        team->working--;
+    }
+    return NULL;
+}
+
+void ulna_parallel(ulna_team *team, size_t items, ulna_task *task, const void *context)
+{
+    if (ulna_team_size(team) == 1 || items < 2) {
+        for (size_t item = 0; item < items; item++)
+            task(context, item, 0);
+        return;
+    }
+    team->task = task;
+    team->context = context;
+    for (size_t i = 0, start = 0; i < team->size; i++) {
+        atomic_store_explicit(&team->members[i].next, start, memory_order_relaxed);
+        start += items / team->size + (i < items % team->size);
+        team->members[i].end = start;
+    }
+    announce(team, 1);
+    work(team, 0);
+    team->round++;
+    for (unsigned spins = 1; team->working; spins++)
+        relax(spins);
+}
+
+ulna_status ulna_team_create(size_t size, ulna_team **out, ulna_error *err)
+{
+    *out = NULL;
+    if (size < 1 || size > ULNA_MAX_THREADS)
+        return ulna_fail(err, ULNA_INVALID, "%zu threads, expected 1 to %d", size, ULNA_MAX_THREADS);
+    const size_t bytes = sizeof(ulna_team) + size * sizeof(member);
+    ulna_team *team = ulna_allocate(bytes);
+    if (!team)
+        return ulna_no_memory(err);
+    memset(team, 0, bytes);
+
+    sigset_t all, former;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &former);
+    int failure = 0;
+    for (team->size = 1; team->size < size && !failure; team->size += !failure) {
+        member *helper = &team->members[team->size];
+        helper->team = team;
+        failure = pthread_create(&helper->thread, NULL, help, helper);
+    }
+    pthread_sigmask(SIG_SETMASK, &former, NULL);
+    if (failure) {
+        ulna_team_free(team);
+        return ulna_fail(err, ULNA_SYSTEM, "cannot start %zu threads: %s", size, strerror(failure));
+    }
+    *out = team;
+    return ULNA_OK;
+}
+
+void ulna_team_free(ulna_team *team)
+{
+    if (!team)
+        return;
+    team->closing = true;
+    announce(team, 2);
+    for (size_t i = 1; i < team->size; i++)
+        pthread_join(team->members[i].thread, NULL);
+    free(team);
+}
+
+size_t ulna_team_size(const ulna_team *team)
+{
+    return team ? team->size : 1;
+}
+
+bool ulna_team_borrow(ulna_team *team)
+{
+    return !atomic_exchange(&team->borrowed, true);
+}
+
+void ulna_team_return(ulna_team *team)
+{
+    team->borrowed = false;
+}
