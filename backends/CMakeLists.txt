@@ -1,3 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c reference/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c reference/*.c cpu/*.c)
 add_library(ulna_backends STATIC ${sources})
 target_link_libraries(ulna_backends PUBLIC ulna_engine)
