@@ -1,4 +1,5 @@
-/* Layers that move elements by a fixed pattern. Only concat and stack may change their quantization. */
+/* Layers that move elements by a fixed pattern. Only concat and stack may change their quantization;
+ * the others keep stored values. patterns.h has most of them as strided copies. */
 #ifndef ULNA_LAYERS_MOVEMENT_H
 #define ULNA_LAYERS_MOVEMENT_H
 

@@ -22,6 +22,10 @@ typedef struct {
 
 extern const ulna_op ulna_op_pooling2d, ulna_op_pooling3d;
 
+/* Max pooling's choices: the INT64 place of each window's first largest cell among the cells of its image,
+ * counted row by row, or -1 when it has none. The algorithm and the clamp are not used. */
+extern const ulna_op ulna_op_arg_max_pooling2d, ulna_op_arg_max_pooling3d;
+
 ulna_window_axis ulna_pooling_axis(const ulna_layer *layer, int axis);
 
 #endif

@@ -43,7 +43,9 @@ typedef struct {
     float weight;
 } ulna_resize_tap;
 
-/* Axis 0 is the height, 1 the width. */
+/* Axis 0 is the height, 1 the width. The position is in input cells, and may lie outside the input. */
+float ulna_resize_ratio(const ulna_layer *layer, int axis);
+float ulna_resize_position(const ulna_layer *layer, int axis, int32_t index);
 ulna_resize_tap ulna_resize_tap_of(const ulna_layer *layer, int axis, int32_t index);
 
 typedef enum { ULNA_OUTSIDE_ZEROS, ULNA_OUTSIDE_BORDER, ULNA_OUTSIDE_REFLECT } ulna_outside;

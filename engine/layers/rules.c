@@ -94,6 +94,12 @@ ulna_status ulna_expect_through(const ulna_layer *layer, unsigned kinds, ulna_er
     return ulna_is_quantized(x) && ulna_is_quantized(y) ? ULNA_OK : ulna_expect_type(y, x->type, err);
 }
 
+ulna_status ulna_keep_type(ulna_layer *layer, const ulna_shape *shape, ulna_error *err)
+{
+    layer->outputs[0]->shape = *shape;
+    return ulna_expect_type(layer->outputs[0], layer->inputs[0]->type, err);
+}
+
 ulna_status ulna_expect_axis(int64_t axis, int rank, ulna_error *err)
 {
     ULNA_REQUIRE(axis >= -rank && axis < rank, err, "axis %" PRId64 " is out of range for rank %d", axis,

@@ -7,6 +7,9 @@
 #include "engine/graph/quantize.h"
 #include "engine/graph/util.h"
 
+/* Within a ulna_op: the least and the most inputs of a layer with one output. */
+#define ULNA_INPUTS(min, max) .min_inputs = (min), .max_inputs = (max), .min_outputs = 1, .max_outputs = 1
+
 /* Within a ulna_op: its defaults, which are a static struct, then a row for each parameter. */
 #define ULNA_PARAMS(initial, ...)                                                          \
     .defaults = &(initial), .params_size = sizeof(initial), .params = (const ulna_param[]) \
@@ -56,6 +59,9 @@ ulna_status ulna_expect_count(const ulna_tensor *tensor, size_t min, size_t max,
 
 /* The first input and the first output are of these kinds, and have one type unless both are quantized. */
 ulna_status ulna_expect_through(const ulna_layer *layer, unsigned kinds, ulna_error *err);
+
+/* Gives the first output this shape, and checks that it has the first input's type. */
+ulna_status ulna_keep_type(ulna_layer *layer, const ulna_shape *shape, ulna_error *err);
 
 ulna_status ulna_expect_axis(int64_t axis, int rank, ulna_error *err);
 ulna_status ulna_expect_clamp(ulna_clamp clamp, ulna_error *err);

@@ -42,7 +42,8 @@ typedef enum {
     ULNA_UNARY_IS_INF, /* these three give BOOL */
 } ulna_unary_function;
 
-/* Quantized: ulna_set_real of the function of ulna_get_real. */
+/* Quantized: ulna_set_real of the function of ulna_get_real. On plain integers clamp, and the functions from
+ * abs to square, are exact and wrap. */
 typedef struct {
     ulna_unary_function function;
     float a, b;
@@ -50,14 +51,20 @@ typedef struct {
 
 extern const ulna_op ulna_op_unary;
 
+/* With the a and b that the function usually has. */
+ulna_unary_params ulna_unary_usual(ulna_unary_function function);
+
 float ulna_unary_apply(const ulna_unary_params *params, float x);
 
 /* These keep real values. `quantize` goes from float, or from another quantization, to its output's;
  * `dequantize` from a quantized type or FP16 to a float type. */
 extern const ulna_op ulna_op_quantize, ulna_op_dequantize;
 
-/* Keeps stored values, by the rules of element.h. */
+/* Keeps stored values, by the rules of element.h; of a complex number, the real part. */
 extern const ulna_op ulna_op_cast;
+
+/* Computes the first `count` elements of a unary, quantize, dequantize or cast layer. */
+void ulna_unary_map(const ulna_layer *layer, const void *x, void *y, size_t count);
 
 /* What a unary, quantize, dequantize or cast layer with 8-bit input makes of each input byte: 256 elements
  * of the output's type, indexed by the byte read as unsigned. Neither side is quantized per channel. */

@@ -1,0 +1,110 @@
+#include "engine/layers/layers.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "engine/layers/binary.h"
+#include "engine/layers/control.h"
+#include "engine/layers/convolution.h"
+#include "engine/layers/indexing.h"
+#include "engine/layers/matmul.h"
+#include "engine/layers/movement.h"
+#include "engine/layers/normalize.h"
+#include "engine/layers/pooling.h"
+#include "engine/layers/reduce.h"
+#include "engine/layers/resize.h"
+#include "engine/layers/shape.h"
+#include "engine/layers/unary.h"
+
+// clang-format off
+const ulna_op *const ulna_ops[] = {
+    &ulna_op_convolution2d, &ulna_op_convolution3d, &ulna_op_depthwise_convolution2d,
+    &ulna_op_transpose_convolution2d, &ulna_op_transpose_convolution3d,
+    &ulna_op_fully_connected, &ulna_op_batch_matmul,
+    &ulna_op_pooling2d, &ulna_op_pooling3d, &ulna_op_arg_max_pooling2d, &ulna_op_arg_max_pooling3d,
+    &ulna_op_resize, &ulna_op_grid_sample,
+    &ulna_op_unary, &ulna_op_binary, &ulna_op_select,
+    &ulna_op_quantize, &ulna_op_dequantize, &ulna_op_cast, &ulna_op_fake_quantize,
+    &ulna_op_softmax, &ulna_op_layer_normalization, &ulna_op_group_normalization,
+    &ulna_op_batch_normalization, &ulna_op_l2_normalization, &ulna_op_local_normalization,
+    &ulna_op_reduce, &ulna_op_arg_extreme, &ulna_op_top_k, &ulna_op_cumulative_sum,
+    &ulna_op_reshape, &ulna_op_squeeze, &ulna_op_unsqueeze, &ulna_op_flatten, &ulna_op_identity,
+    &ulna_op_shape, &ulna_op_rank, &ulna_op_broadcast, &ulna_op_broadcast_shapes, &ulna_op_range,
+    &ulna_op_transpose, &ulna_op_concat, &ulna_op_stack, &ulna_op_split, &ulna_op_unstack,
+    &ulna_op_slice, &ulna_op_pad, &ulna_op_tile, &ulna_op_reverse, &ulna_op_channel_shuffle,
+    &ulna_op_depth_to_space, &ulna_op_space_to_depth, &ulna_op_space_to_batch, &ulna_op_batch_to_space,
+    &ulna_op_gather, &ulna_op_gather_elements, &ulna_op_gather_nd, &ulna_op_scatter_nd,
+    &ulna_op_one_hot, &ulna_op_nonzero, &ulna_op_triangle,
+    &ulna_op_if, &ulna_op_while, &ulna_op_switch, &ulna_op_merge, &ulna_op_stand_in,
+    NULL,
+};
+// clang-format on
+
+const ulna_op *ulna_op_find(const char *name)
+{
+    const ulna_op *const *op = ulna_ops;
+    while (*op && strcasecmp((*op)->name, name) != 0)
+        op++;
+    return *op;
+}
+
+/* With the fewest digits that read back as the same float. */
+static cJSON *float_json(float value)
+{
+    if (!isfinite(value))
+        return cJSON_CreateString(isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
+    char text[32];
+    for (int digits = FLT_DIG; digits <= FLT_DECIMAL_DIG; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, (double)value);
+        if (strtof(text, NULL) == value)
+            break;
+    }
+    return cJSON_CreateNumber(strtod(text, NULL));
+}
+
+static cJSON *value_json(const ulna_param *param, const void *field, int index)
+{
+    switch (param->kind) {
+    case ULNA_PARAM_FLOAT:
+        return float_json(((const float *)field)[index]);
+    case ULNA_PARAM_BOOL:
+        return cJSON_CreateBool(((const bool *)field)[index]);
+    case ULNA_PARAM_ENUM:
+        return cJSON_CreateString(param->words[((const int *)field)[index]]);
+    case ULNA_PARAM_AXES:
+        return cJSON_CreateNumber(((const ulna_axes *)field)->values[index]);
+    default:
+        return cJSON_CreateNumber(((const int32_t *)field)[index]);
+    }
+}
+
+static cJSON *param_json(const ulna_param *param, const void *field)
+{
+    if (param->kind != ULNA_PARAM_AXES && !param->count)
+        return value_json(param, field, 0);
+    const int count = param->kind == ULNA_PARAM_AXES ? ((const ulna_axes *)field)->count : param->count;
+    cJSON *list = cJSON_CreateArray();
+    for (int i = 0; list && i < count; i++) {
+        if (!cJSON_AddItemToArray(list, value_json(param, field, i))) {
+            cJSON_Delete(list);
+            list = NULL;
+        }
+    }
+    return list;
+}
+
+cJSON *ulna_params_json(const ulna_layer *layer)
+{
+    cJSON *object = cJSON_CreateObject();
+    for (const ulna_param *param = layer->op->params; object && param && param->name; param++) {
+        const void *field = (const char *)layer->params + param->offset;
+        if (!cJSON_AddItemToObjectCS(object, param->name, param_json(param, field))) {
+            cJSON_Delete(object);
+            object = NULL;
+        }
+    }
+    return object;
+}

@@ -1,0 +1,257 @@
+#include "engine/layers/unary.h"
+
+#include "engine/graph/element.h"
+#include "engine/layers/rules.h"
+
+/* NaN passes through. */
+static float clamp(float x, float min, float max)
+{
+    const float raised = x < min ? min : x;
+    return raised > max ? max : raised;
+}
+
+static float sigmoid(float x)
+{
+    return x < 0 ? expf(x) / (1 + expf(x)) : 1 / (1 + expf(-x));
+}
+
+static float softplus(float x)
+{
+    return x > 0 ? x + log1pf(expf(-x)) : log1pf(expf(x));
+}
+
+static float sign(float x)
+{
+    return x > 0 ? 1 : x < 0 ? -1 : x;
+}
+
+static float elu(float x, float a, float divisor)
+{
+    return x < 0 ? a * expm1f(x / divisor) : x;
+}
+
+float ulna_unary_apply(const ulna_unary_params *params, float x)
+{
+    const float a = params->a, b = params->b;
+    // clang-format off
+    switch (params->function) {
+    case ULNA_UNARY_CLAMP:        return clamp(x, a, b);
+    case ULNA_UNARY_LINEAR:       return a * x + b;
+    case ULNA_UNARY_ABS:          return fabsf(x);
+    case ULNA_UNARY_NEG:          return -x;
+    case ULNA_UNARY_SIGN:         return sign(x);
+    case ULNA_UNARY_FLOOR:        return floorf(x);
+    case ULNA_UNARY_CEIL:         return ceilf(x);
+    case ULNA_UNARY_ROUND:        return rintf(x);
+    case ULNA_UNARY_SQUARE:       return x * x;
+    case ULNA_UNARY_SQRT:         return sqrtf(x);
+    case ULNA_UNARY_RSQRT:        return 1 / sqrtf(x);
+    case ULNA_UNARY_RECIPROCAL:   return 1 / x;
+    case ULNA_UNARY_EXP:          return expf(x);
+    case ULNA_UNARY_LOG:          return logf(x);
+    case ULNA_UNARY_SIN:          return sinf(x);
+    case ULNA_UNARY_COS:          return cosf(x);
+    case ULNA_UNARY_ERF:          return erff(x);
+    case ULNA_UNARY_SIGMOID:      return sigmoid(x);
+    case ULNA_UNARY_TANH:         return tanhf(x);
+    case ULNA_UNARY_SCALED_TANH:  return a * tanhf(b * x);
+    case ULNA_UNARY_LEAKY_RELU:   return x < 0 ? a * x : x;
+    case ULNA_UNARY_ELU:          return elu(x, a, 1);
+    case ULNA_UNARY_SELU:         return b * elu(x, a, 1);
+    case ULNA_UNARY_CELU:         return elu(x, a, a);
+    case ULNA_UNARY_HARD_SIGMOID: return clamp(a * x + b, 0, 1);
+    case ULNA_UNARY_HARD_SWISH:   return x * clamp(x + 3, 0, 6) / 6;
+    case ULNA_UNARY_SILU:         return x * sigmoid(x);
+    case ULNA_UNARY_MISH:         return x * tanhf(softplus(x));
+    case ULNA_UNARY_GELU:         return 0.5F * x * erfcf(-x * (float)M_SQRT1_2);
+    case ULNA_UNARY_GELU_TANH:    return x * sigmoid((float)(M_2_SQRTPI * M_SQRT2) * (x + 0.044715F * x * x * x));
+    case ULNA_UNARY_SOFTPLUS:     return softplus(x);
+    case ULNA_UNARY_SOFTSIGN:     return x / (1 + fabsf(x));
+    case ULNA_UNARY_NOT:          return (float)(x == 0);
+    case ULNA_UNARY_IS_NAN:       return (float)(isnan(x) != 0);
+    case ULNA_UNARY_IS_INF:       return (float)(isinf(x) != 0);
+    }
+    // clang-format on
+    return x;
+}
+
+ulna_unary_params ulna_unary_usual(ulna_unary_function function)
+{
+    static const ulna_unary_params usual[] = {
+        {ULNA_UNARY_CLAMP, -INFINITY, INFINITY},
+        {ULNA_UNARY_LINEAR, 1, 0},
+        {ULNA_UNARY_SCALED_TANH, 1, 1},
+        {ULNA_UNARY_LEAKY_RELU, 0.01F, 0},
+        {ULNA_UNARY_ELU, 1, 0},
+        {ULNA_UNARY_SELU, 1.67326324F, 1.05070099F},
+        {ULNA_UNARY_CELU, 1, 0},
+        {ULNA_UNARY_HARD_SIGMOID, 0.2F, 0.5F},
+    };
+    for (size_t i = 0; i < ULNA_COUNT(usual); i++)
+        if (usual[i].function == function)
+            return usual[i];
+    return (ulna_unary_params){function};
+}
+
+static bool is_exact_on_integers(ulna_unary_function function)
+{
+    return function <= ULNA_UNARY_SQUARE && function != ULNA_UNARY_LINEAR;
+}
+
+static void map_integer(const ulna_unary_params *params, ulna_type type, int64_t x, void *y, size_t index)
+{
+    const ulna_unary_function function = params->function;
+    uint64_t result = (uint64_t)x;
+    if (function == ULNA_UNARY_CLAMP &&
+        ((double)x < params->a || (double)x > params->b || params->a > params->b)) {
+        ulna_set_number(type, y, index, (double)x < params->a ? fminf(params->a, params->b) : params->b);
+        return;
+    }
+    if (function == ULNA_UNARY_NEG || (function == ULNA_UNARY_ABS && x < 0))
+        result = -result;
+    else if (function == ULNA_UNARY_SIGN)
+        result = (uint64_t)((x > 0) - (x < 0));
+    else if (function == ULNA_UNARY_SQUARE)
+        result *= result;
+    ulna_set_integer(type, y, index, (int64_t)result);
+}
+
+static void cast(ulna_type from, const void *x, ulna_type to, void *y, size_t index)
+{
+    if (to == ULNA_COMPLEX64) {
+        ((float *)y)[2 * index + 1] = from == ULNA_COMPLEX64 ? ((const float *)x)[2 * index + 1] : 0;
+    }
+    const size_t source = from == ULNA_COMPLEX64 ? 2 * index : index;
+    const size_t target = to == ULNA_COMPLEX64 ? 2 * index : index;
+    if (ulna_types[from].is_float)
+        ulna_set_number(to, y, target, ulna_get_number(from, x, source));
+    else
+        ulna_set_integer(to, y, target, ulna_get_integer(from, x, source));
+}
+
+void ulna_unary_map(const ulna_layer *layer, const void *x, void *y, size_t count)
+{
+    const ulna_tensor *input = layer->inputs[0], *output = layer->outputs[0];
+    const ulna_unary_params *params = layer->op == &ulna_op_unary ? layer->params : NULL;
+    const bool exact = params && is_exact_on_integers(params->function) && ulna_holds(input, ULNA_INTEGERS) &&
+                       ulna_holds(output, ULNA_INTEGERS);
+    for (size_t i = 0; i < count; i++) {
+        if (layer->op == &ulna_op_cast) {
+            cast(input->type, x, output->type, y, i);
+        } else if (exact) {
+            map_integer(params, output->type, ulna_get_integer(input->type, x, i), y, i);
+        } else {
+            const float real = ulna_get_real(input, x, i);
+            ulna_set_real(output, y, i, params ? ulna_unary_apply(params, real) : real);
+        }
+    }
+}
+
+void ulna_unary_table(const ulna_layer *layer, void *table)
+{
+    uint8_t bytes[256];
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (uint8_t)i;
+    ulna_unary_map(layer, bytes, table, sizeof bytes);
+}
+
+static ulna_status keep_shape(ulna_layer *layer, ulna_error *err)
+{
+    (void)err;
+    layer->outputs[0]->shape = layer->inputs[0]->shape;
+    return ULNA_OK;
+}
+
+static ulna_status infer_unary(ulna_layer *layer, ulna_error *err)
+{
+    const ulna_unary_params *params = layer->params;
+    ULNA_REQUIRE(!isnan(params->a) && !isnan(params->b), err, "a or b is NaN, expected numbers");
+    if (params->function < ULNA_UNARY_NOT) {
+        ULNA_TRY(ulna_expect_through(layer, ULNA_NUMBERS, err));
+    } else {
+        ULNA_TRY(ulna_expect_kind(layer->inputs[0],
+                                  params->function == ULNA_UNARY_NOT ? ULNA_BOOLS : ULNA_NUMBERS, err));
+        ULNA_TRY(ulna_expect_type(layer->outputs[0], ULNA_BOOL, err));
+    }
+    return keep_shape(layer, err);
+}
+
+static const char *const functions[] = {
+    "clamp",        "linear",     "abs",    "neg",         "sign",       "floor",     "ceil",     "round",
+    "square",       "sqrt",       "rsqrt",  "reciprocal",  "exp",        "log",       "sin",      "cos",
+    "erf",          "sigmoid",    "tanh",   "scaled_tanh", "leaky_relu", "elu",       "selu",     "celu",
+    "hard_sigmoid", "hard_swish", "silu",   "mish",        "gelu",       "gelu_tanh", "softplus", "softsign",
+    "not",          "is_nan",     "is_inf", NULL};
+_Static_assert(ULNA_COUNT(functions) == ULNA_UNARY_IS_INF + 2, "a word for each function");
+
+static const ulna_unary_params unary_defaults = {ULNA_UNARY_CLAMP, -INFINITY, INFINITY};
+
+const ulna_op ulna_op_unary = {
+    .name = "unary",
+    .summary = "A function of each element. These use a and b, whose defaults follow in brackets: `clamp` to "
+               "a..b (no bounds); `linear` is a x + b (1, 0); `scaled_tanh` is a tanh(b x) (1, 1); "
+               "`hard_sigmoid` is a x + b within 0..1 (0.2, 0.5); below 0, `leaky_relu` is a x (0.01), `elu` "
+               "is a (exp(x) - 1) (1) and `celu` is a (exp(x / a) - 1) (1); `selu` is b times `elu` (1.6733, "
+               "1.0507). `round` takes halves to even. `not`, `is_nan` and `is_inf` give BOOL.",
+    ULNA_INPUTS(1, 1),
+    ULNA_PARAMS(unary_defaults, ULNA_CHOICE(ulna_unary_params, function, functions),
+                ULNA_FIELD(ulna_unary_params, a), ULNA_FIELD(ulna_unary_params, b)),
+    .infer = infer_unary,
+};
+
+static ulna_status infer_conversion(ulna_layer *layer, ulna_error *err)
+{
+    const unsigned integers = ULNA_QUANTIZED | ULNA_PER_CHANNEL | ULNA_INTEGERS;
+    ULNA_TRY(ulna_expect_kind(layer->inputs[0], integers | ULNA_FLOATS, err));
+    ULNA_TRY(
+        ulna_expect_kind(layer->outputs[0], layer->op == &ulna_op_quantize ? integers : ULNA_FLOATS, err));
+    return keep_shape(layer, err);
+}
+
+const ulna_op ulna_op_quantize = {
+    .name = "quantize",
+    .summary =
+        "Gives real values the output's scale and zero point, from floats or from another quantization.",
+    ULNA_INPUTS(1, 1),
+    .infer = infer_conversion,
+};
+
+const ulna_op ulna_op_dequantize = {
+    .name = "dequantize",
+    .summary = "The real values of a quantized or FP16 tensor, as floats.",
+    ULNA_INPUTS(1, 1),
+    .infer = infer_conversion,
+};
+
+const ulna_op ulna_op_cast = {
+    .name = "cast",
+    .summary =
+        "The stored values in the output's type. Floats truncate and saturate, and NaN gives 0; integers "
+        "wrap; anything but 0 is true.",
+    ULNA_INPUTS(1, 1),
+    .infer = keep_shape,
+};
+
+static ulna_status infer_fake_quantize(ulna_layer *layer, ulna_error *err)
+{
+    const ulna_fake_quantize_params *params = layer->params;
+    ULNA_TRY(ulna_expect_through(layer, ULNA_FLOATS, err));
+    ULNA_REQUIRE(params->bits >= 2 && params->bits <= 16, err, "bits is %d, expected 2 to 16", params->bits);
+    ULNA_REQUIRE(params->min < params->max && isfinite(params->max - params->min), err,
+                 "min is %g and max is %g, expected a finite range", (double)params->min,
+                 (double)params->max);
+    return keep_shape(layer, err);
+}
+
+static const ulna_fake_quantize_params fake_quantize_defaults = {-6, 6, 8};
+
+const ulna_op ulna_op_fake_quantize = {
+    .name = "fake_quantize",
+    .summary = "Rounds floats to 2^bits levels between min and max, nudged so that 0 is one of them. "
+               "`narrow_range` leaves out one level.",
+    ULNA_INPUTS(1, 1),
+    ULNA_PARAMS(fake_quantize_defaults, ULNA_FIELD(ulna_fake_quantize_params, min),
+                ULNA_FIELD(ulna_fake_quantize_params, max), ULNA_FIELD(ulna_fake_quantize_params, bits),
+                ULNA_FIELD(ulna_fake_quantize_params, narrow_range)),
+    .infer = infer_fake_quantize,
+};
