@@ -40,4 +40,10 @@ typedef struct {
 
 extern const ulna_op ulna_op_non_max_suppression;
 
+typedef struct {
+    size_t batch, classes, boxes, limit; /* the last is the output's room for each class */
+} ulna_suppression_sizes;
+
+ulna_suppression_sizes ulna_suppression_sizes_of(const ulna_layer *layer);
+
 #endif

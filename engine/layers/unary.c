@@ -176,13 +176,13 @@ static ulna_status infer_unary(ulna_layer *layer, ulna_error *err)
     return keep_shape(layer, err);
 }
 
-static const char *const functions[] = {
+const char *const ulna_unary_words[] = {
     "clamp",        "linear",     "abs",    "neg",         "sign",       "floor",     "ceil",     "round",
     "square",       "sqrt",       "rsqrt",  "reciprocal",  "exp",        "log",       "sin",      "cos",
     "erf",          "sigmoid",    "tanh",   "scaled_tanh", "leaky_relu", "elu",       "selu",     "celu",
     "hard_sigmoid", "hard_swish", "silu",   "mish",        "gelu",       "gelu_tanh", "softplus", "softsign",
     "not",          "is_nan",     "is_inf", NULL};
-_Static_assert(ULNA_COUNT(functions) == ULNA_UNARY_IS_INF + 2, "a word for each function");
+_Static_assert(ULNA_COUNT(ulna_unary_words) == ULNA_UNARY_IS_INF + 2, "a word for each function");
 
 static const ulna_unary_params unary_defaults = {ULNA_UNARY_CLAMP, -INFINITY, INFINITY};
 
@@ -194,7 +194,7 @@ const ulna_op ulna_op_unary = {
                "is a (exp(x) - 1) (1) and `celu` is a (exp(x / a) - 1) (1); `selu` is b times `elu` (1.6733, "
                "1.0507). `round` takes halves to even. `not`, `is_nan` and `is_inf` give BOOL.",
     ULNA_INPUTS(1, 1),
-    ULNA_PARAMS(unary_defaults, ULNA_CHOICE(ulna_unary_params, function, functions),
+    ULNA_PARAMS(unary_defaults, ULNA_CHOICE(ulna_unary_params, function, ulna_unary_words),
                 ULNA_FIELD(ulna_unary_params, a), ULNA_FIELD(ulna_unary_params, b)),
     .infer = infer_unary,
 };

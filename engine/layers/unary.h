@@ -50,6 +50,7 @@ typedef struct {
 } ulna_unary_params;
 
 extern const ulna_op ulna_op_unary;
+extern const char *const ulna_unary_words[]; /* by function; ends with NULL */
 
 /* With the a and b that the function usually has. */
 ulna_unary_params ulna_unary_usual(ulna_unary_function function);
