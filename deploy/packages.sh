@@ -5,7 +5,7 @@
 build_tools=(gcc cmake ninja-build pkg-config)
 libraries=(
     libc6-dev libcjson-dev libexif-dev libinih-dev libmicrohttpd-dev libminizip-dev libspng-dev
-    libsystemd-dev libturbojpeg0-dev libuv1-dev libzip-dev opencl-c-headers zlib1g-dev
+    libsystemd-dev libturbojpeg0-dev libuv1-dev opencl-c-headers zlib1g-dev
 )
 test_libraries=(libcmocka-dev)
 

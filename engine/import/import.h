@@ -22,12 +22,29 @@ typedef struct {
     float mean[3], std[3];
 } ulna_metadata;
 
+/* A kind of model file. */
+typedef struct {
+    const char *name;   /* for ulna_metadata */
+    const char *ending; /* of its files' names */
+    /* A guess from the first bytes, of which there are at least 8. */
+    bool (*recognizes)(const uint8_t *bytes, size_t size);
+    /* Fills an empty graph from a source that has its bytes and its limit set. */
+    ulna_status (*import)(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,
+                          ulna_error *err);
+    /* The operators that it reads, for the manual; NULL past the last. Optional. */
+    const char *(*operator_name)(size_t index);
+    bool chooses_outputs; /* it heeds the source's `outputs` itself */
+} ulna_format;
+
+extern const ulna_format ulna_formats[]; /* ends with a NULL name */
+
 /* On success the caller releases *graph, which has passed ulna_graph_check. Only its constants and fixed
  * inputs have shapes. An operator that Ulna lacks becomes a stand-in. The message does not name the file. */
 ulna_status ulna_import(const ulna_source *source, ulna_graph **graph, ulna_metadata *metadata,
                         ulna_error *err);
 
-/* Fails when the graph or a subgraph holds stand-ins, naming each missing operator once. */
+/* Fails when the graph or a subgraph holds stand-ins, naming each missing operator once. A note is
+ * "OPERATOR" or "OPERATOR (reason)". */
 ulna_status ulna_refuse_stand_ins(const ulna_graph *graph, ulna_error *err);
 
 #endif

@@ -1,0 +1,115 @@
+#include "engine/import/formats.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#include "engine/graph/util.h"
+#include "engine/import/tflite/tflite.h"
+
+enum { SHORTEST_MODEL = 8 };
+
+static const char what_ulna_reads[] =
+    "Ulna reads TFLite (.tflite), ONNX (.onnx), frozen TensorFlow graphs (.pb) and its own JSON graphs";
+
+static bool is_tflite(const uint8_t *bytes, size_t size)
+{
+    (void)size;
+    return memcmp(bytes + 4, "TFL3", 4) == 0;
+}
+
+const ulna_format ulna_formats[] = {
+    {"tflite", ".tflite", is_tflite, ulna_import_tflite, ulna_tflite_operator_name},
+    {NULL},
+};
+
+/* What people mistake for a model that Ulna reads. */
+static const struct {
+    size_t offset;
+    const char *mark, *what;
+} foreign_kinds[] = {
+    {0, "version https://git-lfs", "a Git LFS pointer, not the model (fetch that with `git lfs pull`)"},
+    {0, "PK\3\4",
+     "a zip archive (export a PyTorch checkpoint or a Keras model; unpack a MediaPipe .task bundle)"},
+    {0, "\x89HDF", "a Keras or HDF5 file (convert it to TFLite)"},
+    {0, "\x80\2", "a PyTorch checkpoint or another Python pickle (export it to ONNX)"},
+    {0, "\x80\3", "a Python pickle (export the model to ONNX)"},
+    {0, "\x80\4", "a Python pickle (export the model to ONNX)"},
+    {0, "\x80\5", "a Python pickle (export the model to ONNX)"},
+    {0, "\x08\1\x12", "a TensorFlow SavedModel (freeze it, or convert it to TFLite)"},
+    {0, "node {", "a TensorFlow graph as text (save it in binary form)"},
+    {0, "\x1f\x8b\x08", "compressed with gzip (unpack it)"},
+    {0, "GGUF", "a GGUF file"},
+    {4, "ORTM", "in ONNX Runtime's own format (use the .onnx file that it was made from)"},
+    {4, "ET12", "an ExecuTorch program (export the model to ONNX)"},
+};
+
+static bool has_mark(const ulna_source *source, size_t offset, const char *mark)
+{
+    const size_t length = strlen(mark);
+    return offset + length <= source->size && memcmp(source->bytes + offset, mark, length) == 0;
+}
+
+static bool is_web_page(const ulna_source *source)
+{
+    static const char *const starts[] = {"<!doctype", "<html", "<?xml", "<head", "<!--"};
+    size_t at = has_mark(source, 0, "\xef\xbb\xbf") ? 3 : 0;
+    while (at < source->size && isspace(source->bytes[at]))
+        at++;
+    for (size_t i = 0; i < ULNA_COUNT(starts); i++) {
+        const size_t length = strlen(starts[i]);
+        if (at + length <= source->size &&
+            strncasecmp((const char *)source->bytes + at, starts[i], length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static const char *foreign_kind(const ulna_source *source)
+{
+    if (source->size == 0)
+        return "empty";
+    if (is_web_page(source))
+        return "an HTML or XML page, as a failed download leaves";
+    /* A header's length as 64 bits, then the header. */
+    if (has_mark(source, 8, "{\"") && memcmp(source->bytes + 4, "\0\0\0", 4) == 0)
+        return "a safetensors file, which holds weights but no graph (export the model to ONNX)";
+    for (size_t i = 0; i < ULNA_COUNT(foreign_kinds); i++)
+        if (has_mark(source, foreign_kinds[i].offset, foreign_kinds[i].mark))
+            return foreign_kinds[i].what;
+    return NULL;
+}
+
+static const ulna_format *format_by_ending(const char *path)
+{
+    const char *ending = path ? strrchr(path, '.') : NULL;
+    for (const ulna_format *format = ulna_formats; ending && format->name; format++)
+        if (strcasecmp(ending, format->ending) == 0)
+            return format;
+    return NULL;
+}
+
+static bool is_recognized(const ulna_source *source, const ulna_format *format)
+{
+    return source->size >= SHORTEST_MODEL && format->recognizes(source->bytes, source->size);
+}
+
+ulna_status ulna_format_of(const ulna_source *source, const ulna_format **format, ulna_error *err)
+{
+    /* TFLite alone has a sure mark. The bytes before it are an offset, and may look like anything. */
+    *format = ulna_formats;
+    if (is_recognized(source, *format))
+        return ULNA_OK;
+    const char *foreign = foreign_kind(source);
+    if (foreign)
+        return ulna_fail(err, ULNA_UNSUPPORTED, "the file is %s; %s", foreign, what_ulna_reads);
+
+    const ulna_format *hinted = format_by_ending(source->path);
+    if (!hinted || !is_recognized(source, hinted))
+        for (*format = ulna_formats; (*format)->name; ++*format)
+            if (is_recognized(source, *format))
+                return ULNA_OK;
+    *format = hinted; /* which, if the file is not of its kind after all, can best say what is wrong */
+    return hinted ? ULNA_OK
+                  : ulna_fail(err, ULNA_UNSUPPORTED, "the file is of an unknown kind; %s", what_ulna_reads);
+}

@@ -1,0 +1,91 @@
+/* One of the file's operators, and what its lowering to layers is written with.
+ *
+ * When memory runs out the graph remembers it (graph.h), so a lowering passes on what these functions return
+ * and does not look inside. Its inputs and outputs are never NULL for that reason. */
+#ifndef ULNA_IMPORT_TFLITE_OPERATOR_H
+#define ULNA_IMPORT_TFLITE_OPERATOR_H
+
+#include "engine/graph/quantize.h"
+#include "engine/graph/util.h"
+#include "engine/import/tflite/model.h"
+
+typedef struct tflite_operator tflite_operator;
+
+typedef struct {
+    const char *name;
+    ulna_status (*lower)(tflite_operator *op);
+    /* As for ulna_op. There must be exactly `outputs`, unless that is ULNA_ANY_COUNT. */
+    size_t min_inputs, max_inputs, outputs;
+    int options_type;     /* in the schema's BuiltinOptions; options of another type count as absent */
+    const ulna_op *layer; /* these two are for a lowering that serves several rows */
+    int variant;
+    bool takes_handle; /* to a resource variable */
+} tflite_row;
+
+/* For `options_type`: a custom operator, and what is added to a type of BuiltinOptions2. */
+enum { TFLITE_CUSTOM = -1, TFLITE_LATER_OPTIONS = 256 };
+
+/* Each family's rows, ending with a NULL name. */
+extern const tflite_row tflite_elementwise_rows[], tflite_network_rows[], tflite_movement_rows[],
+    tflite_indexing_rows[], tflite_recurrent_rows[], tflite_detection_rows[], tflite_control_rows[];
+
+struct tflite_operator {
+    tflite_scope *scope;
+    ulna_graph *graph;
+    ulna_error *err;
+    const tflite_row *row;
+    const char *name; /* of its first output */
+    flat_table table, options;
+
+    /* The graph's tensors, and the file's. Absent inputs are NULL, up to the row's `max_inputs`. */
+    size_t input_count, output_count;
+    ulna_tensor **in, **out;
+    tflite_tensor **from, **to;
+
+    const char *lacks;
+};
+
+/* Has a stand-in take the operator's place, for a reason such as "with shuffled weights". Call it before any
+ * output has a producer, and return its result. */
+ulna_status tflite_lack(tflite_operator *op, const char *reason);
+
+/* Adds the layer that gives the operator's outputs. */
+ulna_status tflite_finish(tflite_operator *op, const ulna_op *kind, const void *params,
+                          ulna_tensor *const *inputs, size_t input_count);
+
+/* A tensor between two of the operator's layers. */
+ulna_tensor *tflite_temporary(tflite_operator *op, const ulna_tensor *like);
+#define TFLITE_PLAIN(element_type) (&(const ulna_tensor){.type = (element_type)})
+
+/* Add a layer on the way, whose output is like `like`, or like its first input. */
+ulna_tensor *tflite_step_as(tflite_operator *op, const ulna_tensor *like, const ulna_op *kind,
+                            const void *params, ulna_tensor *const *inputs, size_t input_count);
+ulna_tensor *tflite_step(tflite_operator *op, const ulna_op *kind, const void *params,
+                         ulna_tensor *const *inputs, size_t input_count);
+ulna_tensor *tflite_combine(tflite_operator *op, int binary_function, ulna_tensor *a, ulna_tensor *b);
+
+#define TFLITE_INTEGERS(op, ...)                                     \
+    ulna_graph_integers((op)->graph, (const int64_t[]){__VA_ARGS__}, \
+                        sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
+ulna_tensor *tflite_scalar_like(tflite_operator *op, const ulna_tensor *like, double stored);
+
+/* The real values of an input as FP32. NULL when it is absent. */
+ulna_tensor *tflite_as_float(tflite_operator *op, size_t input);
+
+/* Gives `output` the real values of an FP32 tensor. */
+void tflite_store(tflite_operator *op, ulna_tensor *real, ulna_tensor *output);
+
+/* Of an input, as the file has it. */
+int tflite_rank(const tflite_operator *op, size_t input);
+
+/* These return false, having noted the lack, for an axis that is computed at run time and for an activation
+ * that is no clamp. */
+bool tflite_constant_axis(tflite_operator *op, size_t input, int32_t *axis);
+bool tflite_fused_clamp(tflite_operator *op, int field, ulna_clamp *clamp);
+
+flat_vector tflite_custom_options(const tflite_operator *op);
+
+/* A lowering for a row whose layer takes the operator's inputs as they are, with its default parameters. */
+ulna_status tflite_lower_directly(tflite_operator *op);
+
+#endif

@@ -1,0 +1,222 @@
+/* The operators that networks spend their time in: convolutions, products, pooling, normalization, resizing.
+ */
+#include <string.h>
+
+#include "engine/import/tflite/flexbuffer.h"
+#include "engine/import/tflite/operator.h"
+#include "engine/layers/convolution.h"
+#include "engine/layers/matmul.h"
+#include "engine/layers/movement.h"
+#include "engine/layers/normalize.h"
+#include "engine/layers/pooling.h"
+#include "engine/layers/resize.h"
+
+/* A float operator may have quantized or FP16 weights. It then runs wholly in float. */
+static void widen_weights(tflite_operator *op, size_t first)
+{
+    for (size_t i = first; op->out[0]->type == ULNA_FLOAT32 && i < op->input_count; i++)
+        op->in[i] = tflite_as_float(op, i);
+}
+
+/* Options of windows start with the padding and the strides. Each pair or triple ends with width, height. */
+static void read_spatial(flat_table options, int field, int axes, int32_t absent, int32_t *values)
+{
+    values[0] = flat_int(options, field, absent);
+    values[axes - 1] = flat_int(options, field + axes - 2, absent);
+    values[axes - 2] = flat_int(options, field + axes - 1, absent);
+}
+
+static ulna_window read_window(flat_table options, int axes)
+{
+    ulna_window window = ULNA_PLAIN_WINDOW;
+    window.padding = flat_byte(options, 0, 0) == 0 ? ULNA_PADDING_SAME : ULNA_PADDING_EXPLICIT;
+    read_spatial(options, 1, axes, 0, window.stride);
+    return window;
+}
+
+/* The row's variant is the field of the activation, which the dilations follow. */
+static bool read_convolution(tflite_operator *op, int axes, bool has_dilation,
+                             ulna_convolution_params *params)
+{
+    params->window = read_window(op->options, axes);
+    if (has_dilation)
+        read_spatial(op->options, op->row->variant + 1, axes, 1, params->window.dilation);
+    return tflite_fused_clamp(op, op->row->variant, &params->clamp);
+}
+
+static ulna_tensor *reorder(tflite_operator *op, ulna_tensor *weights, ulna_axes order)
+{
+    return tflite_step(op, &ulna_op_transpose, &(ulna_transpose_params){order}, ULNA_TENSORS(weights));
+}
+
+static ulna_status lower_convolution(tflite_operator *op)
+{
+    const bool is_3d = op->row->layer == &ulna_op_convolution3d;
+    ulna_convolution_params params;
+    if (!read_convolution(op, is_3d ? 3 : 2, true, &params))
+        return ULNA_OK;
+    widen_weights(op, 1);
+    if (is_3d)
+        op->in[1] = reorder(op, op->in[1], (ulna_axes){5, {4, 0, 1, 2, 3}});
+    return tflite_finish(op, op->row->layer, &params, op->in, 3);
+}
+
+/* Inputs: the output's shape, weights, x, bias. */
+static ulna_status lower_transpose_convolution(tflite_operator *op)
+{
+    const bool is_3d = op->row->layer == &ulna_op_transpose_convolution3d;
+    ulna_transpose_convolution_params params = {0};
+    if (!read_convolution(op, is_3d ? 3 : 2, is_3d, &params.convolution))
+        return ULNA_OK;
+    widen_weights(op, 1);
+    if (is_3d)
+        op->in[1] = reorder(op, op->in[1], (ulna_axes){5, {3, 0, 1, 2, 4}});
+    return tflite_finish(op, op->row->layer, &params,
+                         ULNA_TENSORS(op->in[2], op->in[1], op->in[3], op->in[0]));
+}
+
+/* MediaPipe's. Its options are a C struct. */
+static ulna_status lower_transpose_convolution_with_bias(tflite_operator *op)
+{
+    enum { SAME = 1 };
+    struct {
+        int32_t padding, stride_width, stride_height;
+    } options;
+    const flat_vector bytes = tflite_custom_options(op);
+    if (bytes.count < sizeof options)
+        return ulna_fail(op->err, ULNA_INVALID, "its options have %zu bytes, expected %zu", bytes.count,
+                         sizeof options);
+    memcpy(&options, bytes.items, sizeof options);
+    const ulna_window window = {.stride = {options.stride_height, options.stride_width, 1},
+                                .dilation = {1, 1, 1},
+                                .padding =
+                                    options.padding == SAME ? ULNA_PADDING_SAME : ULNA_PADDING_EXPLICIT};
+    widen_weights(op, 1);
+    return tflite_finish(op, &ulna_op_transpose_convolution2d,
+                         &(ulna_transpose_convolution_params){{window, ULNA_NO_CLAMP}}, op->in, 3);
+}
+
+static ulna_status lower_fully_connected(tflite_operator *op)
+{
+    enum { ACTIVATION, WEIGHTS_FORMAT, KEEP_DIMS };
+    ulna_fully_connected_params params = {.keep_dims = flat_byte(op->options, KEEP_DIMS, false)};
+    if (flat_byte(op->options, WEIGHTS_FORMAT, 0))
+        return tflite_lack(op, "with shuffled weights");
+    if (op->output_count != 1)
+        return ulna_fail(op->err, ULNA_INVALID, "it has %zu outputs, expected 1", op->output_count);
+    if (!tflite_fused_clamp(op, ACTIVATION, &params.clamp))
+        return ULNA_OK;
+    widen_weights(op, 0);
+    return tflite_finish(op, &ulna_op_fully_connected, &params, op->in, 3);
+}
+
+static ulna_status lower_batch_matmul(tflite_operator *op)
+{
+    const ulna_batch_matmul_params params = {flat_byte(op->options, 0, false),
+                                             flat_byte(op->options, 1, false)};
+    widen_weights(op, 0);
+    return tflite_finish(op, &ulna_op_batch_matmul, &params, op->in, 2);
+}
+
+/* To the layer, 0 would mean the whole axis. */
+static ulna_status finish_pooling(tflite_operator *op, const ulna_pooling_params *params, int axes)
+{
+    for (int i = 0; i < axes; i++)
+        if (params->size[i] < 1 || params->window.stride[i] < 1)
+            return ulna_fail(op->err, ULNA_INVALID,
+                             "its window is %d with a stride of %d, expected positive ones", params->size[i],
+                             params->window.stride[i]);
+    return tflite_finish(op, axes == 3 ? &ulna_op_pooling3d : &ulna_op_pooling2d, params, op->in, 1);
+}
+
+static ulna_status lower_pooling(tflite_operator *op)
+{
+    enum { WINDOW = 3, ACTIVATION = 5 };
+    ulna_pooling_params params = {op->row->variant, .window = read_window(op->options, 2)};
+    read_spatial(op->options, WINDOW, 2, 0, params.size);
+    return tflite_fused_clamp(op, ACTIVATION, &params.clamp) ? finish_pooling(op, &params, 2) : ULNA_OK;
+}
+
+/* The options are TensorFlow's attributes. */
+static ulna_status lower_pooling3d(tflite_operator *op)
+{
+    const flat_vector bytes = tflite_custom_options(op);
+    const flex_value options = flex_root(bytes.items, bytes.count);
+    ulna_pooling_params params = {op->row->variant, .window = ULNA_PLAIN_WINDOW, .clamp = ULNA_NO_CLAMP};
+    if (flex_is_text(flex_member(options, "data_format"), "NCDHW"))
+        return tflite_lack(op, "with channels first");
+    if (flex_is_text(flex_member(options, "padding"), "SAME"))
+        params.window.padding = ULNA_PADDING_SAME;
+    for (size_t i = 0; i < 3; i++) {
+        params.size[i] = flex_integer(flex_item(flex_member(options, "ksize"), i + 1), 0);
+        params.window.stride[i] = flex_integer(flex_item(flex_member(options, "strides"), i + 1), 0);
+    }
+    return finish_pooling(op, &params, 3);
+}
+
+static ulna_status lower_softmax(tflite_operator *op)
+{
+    const bool log = op->row->variant;
+    const ulna_softmax_params params = {.axis = -1, .beta = log ? 1 : flat_float(op->options, 0), .log = log};
+    return tflite_finish(op, &ulna_op_softmax, &params, op->in, 1);
+}
+
+static ulna_status lower_l2_normalization(tflite_operator *op)
+{
+    if (flat_byte(op->options, 0, 0))
+        return tflite_lack(op, "with a fused activation");
+    return tflite_finish(op, &ulna_op_l2_normalization, &(ulna_l2_normalization_params){-1, 1e-6F}, op->in,
+                         1);
+}
+
+static ulna_status lower_local_normalization(tflite_operator *op)
+{
+    const int32_t radius = flat_int(op->options, 0, 0);
+    if (radius < 0 || radius >= INT32_MAX / 2)
+        return ulna_fail(op->err, ULNA_INVALID, "its radius %d is out of range", radius);
+    const ulna_local_normalization_params params = {.size = 2 * radius + 1,
+                                                    .k = flat_float(op->options, 1),
+                                                    .alpha = flat_float(op->options, 2),
+                                                    .beta = flat_float(op->options, 3)};
+    return tflite_finish(op, &ulna_op_local_normalization, &params, op->in, 1);
+}
+
+static ulna_status lower_resize(tflite_operator *op)
+{
+    ulna_resize_params params = {.method = op->row->variant};
+    const bool is_linear = params.method == ULNA_RESIZE_LINEAR;
+    const bool align_corners = flat_byte(op->options, is_linear ? 2 : 0, false);
+    const bool half_pixel = flat_byte(op->options, is_linear ? 3 : 1, false);
+    if (align_corners && half_pixel)
+        return tflite_lack(op, "with both aligned corners and half-pixel centres");
+    if (align_corners) {
+        params.coordinates = ULNA_COORDINATES_ALIGN_CORNERS;
+        params.nearest = ULNA_NEAREST_HALF_UP;
+    } else if (half_pixel) {
+        params.coordinates = is_linear ? ULNA_COORDINATES_HALF_PIXEL : ULNA_COORDINATES_HALF_PIXEL_FORWARD;
+    }
+    return tflite_finish(op, &ulna_op_resize, &params, op->in, 2);
+}
+
+const tflite_row tflite_network_rows[] = {
+    {"CONV_2D", lower_convolution, 2, 3, 1, 1, &ulna_op_convolution2d, 3},
+    {"DEPTHWISE_CONV_2D", lower_convolution, 2, 3, 1, 2, &ulna_op_depthwise_convolution2d, 4},
+    {"CONV_3D", lower_convolution, 2, 3, 1, 106, &ulna_op_convolution3d, 4},
+    {"TRANSPOSE_CONV", lower_transpose_convolution, 3, 4, 1, 49, &ulna_op_transpose_convolution2d, 3},
+    {"CONV_3D_TRANSPOSE", lower_transpose_convolution, 3, 4, 1, 106, &ulna_op_transpose_convolution3d, 4},
+    {"Convolution2DTransposeBias", lower_transpose_convolution_with_bias, 3, 3, 1, TFLITE_CUSTOM},
+    {"FULLY_CONNECTED", lower_fully_connected, 2, 3, ULNA_ANY_COUNT, 8},
+    {"BATCH_MATMUL", lower_batch_matmul, 2, 2, 1, 101},
+    {"AVERAGE_POOL_2D", lower_pooling, 1, 1, 1, 5, NULL, ULNA_POOL_AVERAGE},
+    {"MAX_POOL_2D", lower_pooling, 1, 1, 1, 5, NULL, ULNA_POOL_MAX},
+    {"L2_POOL_2D", lower_pooling, 1, 1, 1, 5, NULL, ULNA_POOL_L2},
+    {"AveragePool3D", lower_pooling3d, 1, 1, 1, TFLITE_CUSTOM, NULL, ULNA_POOL_AVERAGE},
+    {"MaxPool3D", lower_pooling3d, 1, 1, 1, TFLITE_CUSTOM, NULL, ULNA_POOL_MAX},
+    {"SOFTMAX", lower_softmax, 1, 1, 1, 9},
+    {"LOG_SOFTMAX", lower_softmax, 1, 1, 1, .variant = true},
+    {"L2_NORMALIZATION", lower_l2_normalization, 1, 1, 1, 12},
+    {"LOCAL_RESPONSE_NORMALIZATION", lower_local_normalization, 1, 1, 1, 13},
+    {"RESIZE_BILINEAR", lower_resize, 2, 2, 1, 15, NULL, ULNA_RESIZE_LINEAR},
+    {"RESIZE_NEAREST_NEIGHBOR", lower_resize, 2, 2, 1, 74, NULL, ULNA_RESIZE_NEAREST},
+    {NULL},
+};

@@ -1,0 +1,133 @@
+#include "engine/import/tflite/variables.h"
+
+#include <search.h>
+#include <string.h>
+
+#include "engine/layers/binary.h"
+
+struct tflite_variable {
+    const char *name;
+    tflite_variable *next;
+    ulna_tensor *initial;        /* its value before the first run */
+    ulna_tensor *at_start, *now; /* its values in a run; the first is NULL unless it is read */
+    ulna_port port;              /* through which `at_start` would come */
+    ulna_tensor *has_run;        /* a BOOL that comes likewise, when the initial value is computed */
+};
+
+tflite_variable *tflite_new_variable(tflite_model *model)
+{
+    tflite_variable *variable = ulna_region_new(&model->scratch, tflite_variable, 1);
+    if (variable) {
+        variable->next = model->variables;
+        model->variables = variable;
+    }
+    return variable;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const tflite_variable *)a)->name, ((const tflite_variable *)b)->name);
+}
+
+tflite_variable *tflite_named_variable(tflite_model *model, const char *name)
+{
+    tflite_variable *variable = tflite_new_variable(model);
+    if (!variable)
+        return NULL;
+    variable->name = name;
+    tflite_variable **found = tsearch(variable, &model->variables_by_name, compare_names);
+    return found ? *found : NULL;
+}
+
+static void leave_alone(void *variable)
+{
+    (void)variable;
+}
+
+void tflite_forget_variables(tflite_model *model)
+{
+    tdestroy(model->variables_by_name, leave_alone);
+}
+
+static ulna_status make_zeros(tflite_scope *scope, const tflite_tensor *as, ulna_tensor **zeros)
+{
+    *zeros = tflite_new_value(scope, as);
+    ULNA_TRY(tflite_make_constant(scope->model, *zeros, &as->described.shape));
+    tflite_fill_with_zeros(*zeros);
+    return ULNA_OK;
+}
+
+static ulna_status read_at_start(tflite_scope *scope, tflite_variable *variable, const tflite_tensor *as)
+{
+    ulna_graph *graph = scope->graph;
+    ulna_port *port = &variable->port;
+    *port =
+        (ulna_port){as->described.name, .declared = tflite_declared_shape(as), .initial = variable->initial};
+    if (!variable->initial->data)
+        ULNA_TRY(make_zeros(scope, as, &port->initial));
+    if (ulna_shape_is_fixed(&port->declared))
+        port->declared = port->initial->shape;
+    variable->at_start = port->tensor = ulna_graph_tensor_like(graph, port->name, port->initial);
+    if (!variable->initial->data) {
+        /* A port's initial value must be a constant already, so the first run chooses the computed one. */
+        variable->has_run = ulna_graph_tensor(graph, "has_run", ULNA_BOOL);
+        variable->at_start = ulna_graph_tensor_like(graph, port->name, port->initial);
+        ulna_graph_layer(graph, NULL, &ulna_op_select, NULL,
+                         ULNA_TENSORS(variable->has_run, port->tensor, variable->initial),
+                         &variable->at_start, 1);
+    }
+    variable->now = variable->at_start;
+    return ulna_graph_status(graph, scope->model->err);
+}
+
+ulna_status tflite_read_variable(tflite_scope *scope, tflite_variable *variable, const tflite_tensor *as,
+                                 ulna_tensor **value)
+{
+    if (!variable->initial && !variable->now)
+        ULNA_TRY(make_zeros(scope, as, &variable->initial));
+    if (!variable->now && !scope->model->is_initializing)
+        ULNA_TRY(read_at_start(scope, variable, as));
+    *value = variable->now ? variable->now : variable->initial;
+    return ULNA_OK;
+}
+
+void tflite_assign_variable(const tflite_model *model, tflite_variable *variable, ulna_tensor *value)
+{
+    *(model->is_initializing && !variable->now ? &variable->initial : &variable->now) = value;
+}
+
+static void add_state(ulna_graph *graph, const ulna_port *input, ulna_tensor *next)
+{
+    ulna_port *port = ulna_graph_add_input(graph, input->name, input->tensor, &input->declared);
+    if (port) {
+        port->initial = input->initial;
+        port->usual = input->initial->shape;
+    }
+    ulna_graph_add_output(graph, input->name, next);
+    graph->state_count++;
+}
+
+ulna_status tflite_add_state_ports(tflite_model *model, ulna_graph *graph)
+{
+    for (const tflite_variable *variable = model->variables; variable; variable = variable->next) {
+        if (!variable->at_start || variable->now == variable->at_start)
+            continue;
+        if (variable->now->type != variable->port.tensor->type)
+            return ulna_fail(model->err, ULNA_INVALID, "variable '%s' is read as %s, but assigned %s",
+                             variable->port.name, ulna_types[variable->port.tensor->type].name,
+                             ulna_types[variable->now->type].name);
+        add_state(graph, &variable->port, variable->now);
+        if (variable->has_run)
+            add_state(
+                graph,
+                &(ulna_port){"has_run", variable->has_run, .initial = ulna_graph_scalar(graph, ULNA_BOOL, 0)},
+                ulna_graph_scalar(graph, ULNA_BOOL, 1));
+    }
+    for (const tflite_variable *variable = model->variables; variable; variable = variable->next) {
+        if (variable->at_start && variable->now == variable->at_start) {
+            ulna_graph_replace(graph, variable->at_start, variable->initial);
+            ulna_graph_remove(graph, variable->at_start->producer);
+        }
+    }
+    return ulna_graph_status(graph, model->err);
+}
