@@ -48,9 +48,10 @@ static ulna_status inline_if(ulna_optimizer *run, ulna_layer *layer)
     for (size_t i = 0; i < branch->inputs.count; i++)
         map[branch->inputs.at[i].tensor->id] = layer->inputs[i + 1];
     for (const ulna_layer *inner = branch->first; inner; inner = inner->next, run->inlined_layers++) {
-        const ulna_layer *copy = ulna_graph_copy_layer(run->graph, layer, inner, map);
-        for (size_t i = 0; copy && i < copy->output_count; i++)
-            copy->outputs[i]->shape = ULNA_UNKNOWN_SHAPE;
+        ulna_layer *copy = ulna_graph_copy_layer(run->graph, layer, inner, map);
+        if (copy)
+            ulna_forget_shapes(copy);
+        run->rewrites_left += ULNA_REWRITES_PER_TENSOR;
     }
     for (size_t i = 0; i < layer->output_count; i++)
         ulna_graph_replace(run->graph, layer->outputs[i],
@@ -66,7 +67,7 @@ static bool resolve_switch(ulna_optimizer *run, ulna_layer *layer)
     run->status = ulna_layer_blame(layer, read_condition(layer->inputs[1], &value, run->err), run->err);
     if (run->status)
         return false;
-    ulna_facts_of(run, layer->outputs[!value])->not_taken = true;
+    ulna_notes_on(run, layer->outputs[!value])->not_taken = true;
     if (!ulna_is_used(layer->outputs[value]))
         return false;
     ulna_graph_replace(run->graph, layer->outputs[value], layer->inputs[0]);
@@ -76,7 +77,7 @@ static bool resolve_switch(ulna_optimizer *run, ulna_layer *layer)
 static void mark_not_taken(ulna_optimizer *run, const ulna_layer *layer)
 {
     for (size_t i = 0; i < layer->output_count; i++)
-        ulna_facts_of(run, layer->outputs[i])->not_taken = true;
+        ulna_notes_on(run, layer->outputs[i])->not_taken = true;
 }
 
 /* What follows an open switch has no shape, so an input with a shape is sure to arrive. */
@@ -85,7 +86,7 @@ static bool resolve_merge(ulna_optimizer *run, ulna_layer *layer)
     size_t candidates = 0, first = 0;
     bool all_sure = true;
     for (size_t i = layer->input_count; i-- > 0;) {
-        if (!ulna_facts_of(run, layer->inputs[i])->not_taken) {
+        if (!ulna_notes_on(run, layer->inputs[i])->not_taken) {
             candidates++;
             first = i;
             all_sure &= ulna_has_shape(layer->inputs[i]);
@@ -109,7 +110,7 @@ bool ulna_resolve_branch(ulna_optimizer *run, ulna_layer *layer)
     if (layer->op == &ulna_op_merge)
         return resolve_merge(run, layer);
     for (size_t i = 0; i < layer->input_count; i++) {
-        if (layer->inputs[i] && ulna_facts_of(run, layer->inputs[i])->not_taken) {
+        if (layer->inputs[i] && ulna_notes_on(run, layer->inputs[i])->not_taken) {
             mark_not_taken(run, layer);
             return false;
         }

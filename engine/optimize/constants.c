@@ -1,6 +1,7 @@
 /* A layer whose result is known at load becomes a constant. */
 #include "engine/graph/element.h"
 #include "engine/layers/shape.h"
+#include "engine/layers/unary.h"
 #include "engine/optimize/passes.h"
 
 static bool reads_only_shape(const ulna_layer *layer)
@@ -68,4 +69,10 @@ bool ulna_fold_constants(ulna_optimizer *run, ulna_layer *layer)
     if (status == ULNA_NO_MEMORY)
         run->status = ulna_no_memory(run->err);
     return false;
+}
+
+bool ulna_fold_keeping_quantized(ulna_optimizer *run, ulna_layer *layer)
+{
+    const bool dequantizes = layer->op == &ulna_op_dequantize && ulna_is_quantized(layer->inputs[0]);
+    return !dequantizes && ulna_fold_constants(run, layer);
 }

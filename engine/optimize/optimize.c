@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "engine/graph/check.h"
+#include "engine/layers/movement.h"
+#include "engine/layers/shape.h"
 #include "engine/optimize/passes.h"
 
 enum { MAX_PASSES = 12 };
@@ -12,15 +14,26 @@ enum { MAX_PASSES = 12 };
 /* One stage may open the way for an earlier one, so they repeat until a round changes nothing. */
 enum { MAX_ROUNDS = 8 };
 
-static ulna_pass *const stages[][MAX_PASSES] = {
-    {ulna_resolve_branch, ulna_fold_constants},
-};
+/* All that the contract needs. The rest only saves time. */
+static ulna_pass *const essentials[MAX_PASSES] = {ulna_resolve_branch, ulna_fold_constants};
 
-static void forget_shapes(ulna_layer *layer)
-{
-    for (size_t i = 0; i < layer->output_count; i++)
-        layer->outputs[i]->shape = ULNA_UNKNOWN_SHAPE;
-}
+static ulna_pass *const stages[][MAX_PASSES] = {
+    /* Weights stay quantized until the QDQ pass has seen them. */
+    {ulna_resolve_branch, ulna_merge_siblings, ulna_fold_keeping_quantized, ulna_remove_identity,
+     ulna_cancel_conversions, ulna_simplify_arithmetic},
+    /* Nothing folds here, so that layers which share a matrix share its transpose too. */
+    {ulna_merge_siblings, ulna_simplify_matmul, ulna_adopt_bias},
+    {ulna_merge_siblings, ulna_fold_keeping_quantized, ulna_remove_identity, ulna_fuse_qdq},
+    /* Patterns are read before the layout changes them. */
+    {ulna_merge_siblings, ulna_fold_constants, ulna_find_shuffle, ulna_find_layer_norm,
+     ulna_split_batch_norm},
+    {ulna_merge_siblings, ulna_fold_constants, ulna_remove_identity, ulna_merge_transposes,
+     ulna_compose_transposes, ulna_sink_transpose},
+    {ulna_fold_constants, ulna_undo_batching, ulna_find_depthwise, ulna_fold_pad, ulna_fold_affine,
+     ulna_fuse_clamp, ulna_find_activation, ulna_hoist_over_view},
+    /* Last, because a reshape hides what a transpose shows. */
+    {ulna_remove_identity, ulna_simplify_views, ulna_transpose_matmul},
+};
 
 static ulna_status infer_if_new(ulna_layer *layer, ulna_error *err)
 {
@@ -28,8 +41,21 @@ static ulna_status infer_if_new(ulna_layer *layer, ulna_error *err)
         return ULNA_OK;
     const ulna_status status = ulna_layer_infer(layer, err);
     if (status)
-        forget_shapes(layer);
+        ulna_forget_shapes(layer);
     return status;
+}
+
+static void note_visit(ulna_optimizer *run, ulna_layer *layer)
+{
+    bool channels_last = layer->op->is_spatial;
+    for (size_t i = 0; i < layer->input_count && layer->op != &ulna_op_transpose; i++)
+        channels_last |= layer->inputs[i] && ulna_notes_on(run, layer->inputs[i])->channels_last;
+    for (size_t i = 0; i < layer->output_count; i++) {
+        ulna_notes *notes = ulna_notes_on(run, layer->outputs[i]);
+        notes->swept = run->sweep;
+        notes->channels_last = channels_last && layer->op != &ulna_op_shape;
+    }
+    run->visited = layer;
 }
 
 static bool visit(ulna_optimizer *run, ulna_pass *const *passes, ulna_layer *layer)
@@ -58,15 +84,18 @@ static void remove_dead(ulna_optimizer *run)
 static bool sweep(ulna_optimizer *run, ulna_pass *const *passes)
 {
     bool changed = false;
+    run->sweep++;
     run->visited = NULL;
     for (;;) {
         ulna_layer *layer = run->visited ? run->visited->next : run->graph->first;
         if (!layer || run->status || run->graph->out_of_memory)
             break;
-        if (visit(run, passes, layer))
+        if (visit(run, run->rewrites_left ? passes : essentials, layer)) {
             changed = true;
-        else
-            run->visited = layer;
+            run->rewrites_left -= run->rewrites_left > 0;
+        } else {
+            note_visit(run, layer);
+        }
     }
     if (changed)
         remove_dead(run);
@@ -75,14 +104,15 @@ static bool sweep(ulna_optimizer *run, ulna_pass *const *passes)
 
 static void start(ulna_optimizer *run)
 {
+    run->rewrites_left = ULNA_REWRITES_PER_TENSOR * run->graph->tensor_count;
     for (size_t i = 0; i < run->graph->inputs.count; i++) {
         const ulna_port *port = &run->graph->inputs.at[i];
-        ulna_facts_of(run, port->tensor)->is_port = true;
+        ulna_notes_on(run, port->tensor)->is_port = true;
         if (port->initial)
-            ulna_facts_of(run, port->initial)->is_port = true;
+            ulna_notes_on(run, port->initial)->is_port = true;
     }
     for (ulna_layer *layer = run->graph->first; layer; layer = layer->next)
-        forget_shapes(layer);
+        ulna_forget_shapes(layer);
     remove_dead(run);
 }
 
@@ -94,7 +124,7 @@ static ulna_status finish(ulna_optimizer *run)
         ULNA_TRY(infer_if_new(layer, run->err));
     for (size_t i = 0; i < run->graph->outputs.count; i++) {
         const ulna_port *port = &run->graph->outputs.at[i];
-        if (ulna_facts_of(run, port->tensor)->not_taken)
+        if (ulna_notes_on(run, port->tensor)->not_taken)
             return ulna_fail(run->err, ULNA_INVALID, "output '%s' lies on a branch that is not taken",
                              port->name);
     }
@@ -113,7 +143,9 @@ ulna_status ulna_optimize(ulna_graph *graph, const ulna_optimize_options *option
         for (size_t i = 0; i < ULNA_COUNT(stages); i++)
             changed |= sweep(&run, stages[i]);
     }
+    if (changed)
+        sweep(&run, essentials);
     const ulna_status status = finish(&run);
-    free(run.facts);
+    free(run.notes);
     return status;
 }

@@ -1,10 +1,28 @@
-/* The passes, each in the file of its name. optimize.c has their order. */
+/* The passes, by the file that holds them. optimize.c has their order. */
 #ifndef ULNA_OPTIMIZE_PASSES_H
 #define ULNA_OPTIMIZE_PASSES_H
 
 #include "engine/optimize/rewrite.h"
 
-ulna_pass ulna_resolve_branch; /* branches.c */
-ulna_pass ulna_fold_constants; /* constants.c */
+ulna_pass ulna_find_activation;                             /* activations.c */
+ulna_pass ulna_fold_affine, ulna_adopt_bias;                /* affine.c */
+ulna_pass ulna_simplify_arithmetic;                         /* arithmetic.c */
+ulna_pass ulna_split_batch_norm;                            /* batch_norm.c */
+ulna_pass ulna_undo_batching;                               /* batching.c */
+ulna_pass ulna_resolve_branch;                              /* branches.c */
+ulna_pass ulna_fuse_clamp;                                  /* clamps.c */
+ulna_pass ulna_fold_constants, ulna_fold_keeping_quantized; /* constants.c */
+ulna_pass ulna_cancel_conversions;                          /* conversions.c */
+ulna_pass ulna_find_depthwise;                              /* depthwise.c */
+ulna_pass ulna_remove_identity;                             /* identities.c */
+ulna_pass ulna_find_layer_norm;                             /* layer_norm.c */
+ulna_pass ulna_sink_transpose;                              /* layout.c */
+ulna_pass ulna_simplify_matmul, ulna_transpose_matmul;      /* matmul.c */
+ulna_pass ulna_fold_pad;                                    /* pads.c */
+ulna_pass ulna_fuse_qdq;                                    /* qdq.c */
+ulna_pass ulna_find_shuffle;                                /* shuffles.c */
+ulna_pass ulna_merge_siblings;                              /* siblings.c */
+ulna_pass ulna_merge_transposes, ulna_compose_transposes;   /* transposes.c */
+ulna_pass ulna_simplify_views, ulna_hoist_over_view;        /* views.c */
 
 #endif

@@ -3,26 +3,29 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/layers/movement.h"
+#include "engine/layers/shape.h"
+
 /* Shape arithmetic must fold even when the budget is spent. */
 enum { ALWAYS_AFFORDABLE = 256 };
 
 /* This bounds the stack. What lies further back goes at the end of the sweep. */
 enum { DISCARD_DEPTH = 64 };
 
-ulna_facts *ulna_facts_of(ulna_optimizer *run, const ulna_tensor *tensor)
+ulna_notes *ulna_notes_on(ulna_optimizer *run, const ulna_tensor *tensor)
 {
-    if (tensor->id >= run->fact_count) {
+    if (tensor->id >= run->note_count) {
         const size_t count = 2 * run->graph->tensor_count;
-        ulna_facts *facts = reallocarray(run->facts, count, sizeof *facts);
-        if (!facts) {
+        ulna_notes *notes = reallocarray(run->notes, count, sizeof *notes);
+        if (!notes) {
             run->graph->out_of_memory = true;
-            return &run->no_facts;
+            return &run->no_notes;
         }
-        memset(facts + run->fact_count, 0, (count - run->fact_count) * sizeof *facts);
-        run->facts = facts;
-        run->fact_count = count;
+        memset(notes + run->note_count, 0, (count - run->note_count) * sizeof *notes);
+        run->notes = notes;
+        run->note_count = count;
     }
-    return &run->facts[tensor->id];
+    return &run->notes[tensor->id];
 }
 
 bool ulna_afford(ulna_optimizer *run, size_t bytes)
@@ -43,21 +46,33 @@ bool ulna_is_dead(const ulna_layer *layer)
 
 void ulna_drop_if_unused(ulna_optimizer *run, ulna_tensor *tensor)
 {
-    if (tensor->blob && !ulna_is_used(tensor) && !ulna_facts_of(run, tensor)->is_port)
+    if (tensor->blob && !ulna_is_used(tensor) && !ulna_notes_on(run, tensor)->is_port)
         ulna_tensor_set_blob(tensor, NULL);
+}
+
+void ulna_forget_shapes(ulna_layer *layer)
+{
+    for (size_t i = 0; i < layer->output_count; i++)
+        layer->outputs[i]->shape = ULNA_UNKNOWN_SHAPE;
+}
+
+static void discard(ulna_optimizer *run, ulna_layer *layer, int depth);
+
+static void set_input(ulna_optimizer *run, ulna_layer *layer, size_t index, ulna_tensor *tensor, int depth)
+{
+    ulna_tensor *old = layer->inputs[index];
+    ulna_layer_set_input(layer, index, tensor);
+    if (!old || ulna_is_used(old))
+        return;
+    ulna_drop_if_unused(run, old);
+    if (old->producer && depth < DISCARD_DEPTH && ulna_is_dead(old->producer))
+        discard(run, old->producer, depth + 1);
 }
 
 static void discard(ulna_optimizer *run, ulna_layer *layer, int depth)
 {
-    for (size_t i = 0; i < layer->input_count; i++) {
-        ulna_tensor *input = layer->inputs[i];
-        ulna_layer_set_input(layer, i, NULL);
-        if (!input || ulna_is_used(input))
-            continue;
-        ulna_drop_if_unused(run, input);
-        if (input->producer && depth < DISCARD_DEPTH && ulna_is_dead(input->producer))
-            discard(run, input->producer, depth + 1);
-    }
+    for (size_t i = 0; i < layer->input_count; i++)
+        set_input(run, layer, i, NULL, depth);
     if (run->visited == layer)
         run->visited = layer->previous;
     ulna_graph_remove(run->graph, layer);
@@ -82,7 +97,66 @@ bool ulna_rewrite(ulna_optimizer *run, ulna_layer *layer, const char *name, cons
                                         layer->output_count);
     if (made)
         made->name = name;
-    for (size_t i = 0; i < layer->output_count; i++)
-        layer->outputs[i]->shape = ULNA_UNKNOWN_SHAPE; /* so that the sweep checks the new layer */
+    ulna_forget_shapes(layer);
     return ulna_discard(run, layer);
+}
+
+bool ulna_rewrite_as_reshape(ulna_optimizer *run, ulna_layer *layer, ulna_tensor *source)
+{
+    const ulna_shape *shape = &layer->outputs[0]->shape;
+    ulna_tensor *dims = ulna_graph_integers(run->graph, shape->dims, (size_t)shape->rank);
+    return ulna_rewrite(run, layer, layer->name, &ulna_op_reshape, &(ulna_reshape_params){false},
+                        ULNA_TENSORS(source, dims));
+}
+
+bool ulna_rewire(ulna_optimizer *run, ulna_layer *layer, size_t index, ulna_tensor *tensor)
+{
+    if (layer && !run->graph->out_of_memory) {
+        set_input(run, layer, index, tensor, 0);
+        ulna_forget_shapes(layer);
+    }
+    return true;
+}
+
+ulna_layer *ulna_clone(ulna_optimizer *run, ulna_layer *before, const ulna_layer *layer, ulna_tensor *output)
+{
+    ulna_tensor **outputs = ulna_graph_array(run->graph, layer->output_count, sizeof(ulna_tensor *));
+    for (size_t i = 0; outputs && i < layer->output_count; i++)
+        outputs[i] =
+            output ? output : ulna_graph_tensor_like(run->graph, layer->outputs[i]->name, layer->outputs[i]);
+    ulna_layer *twin = ulna_graph_layer(run->graph, before, layer->op, layer->params, layer->inputs,
+                                        layer->input_count, outputs, layer->output_count);
+    if (twin) {
+        twin->name = layer->name;
+        ulna_forget_shapes(twin);
+    }
+    return twin;
+}
+
+ulna_tensor *ulna_add_transpose(ulna_optimizer *run, ulna_layer *before, const char *name, ulna_tensor *x,
+                                const ulna_axes *order)
+{
+    ulna_tensor *y = ulna_graph_apply(run->graph, before, name, &ulna_op_transpose,
+                                      &(ulna_transpose_params){*order, false}, ULNA_TENSORS(x));
+    for (int i = 0; y && y->quant.channels && i < order->count; i++)
+        if (order->values[i] == x->quant.axis)
+            y->quant.axis = i;
+    return y;
+}
+
+ulna_tensor *ulna_add_reshape(ulna_optimizer *run, ulna_layer *before, ulna_tensor *x,
+                              const ulna_shape *shape)
+{
+    ulna_tensor *dims = ulna_graph_integers(run->graph, shape->dims, (size_t)shape->rank);
+    return dims ? ulna_graph_apply(run->graph, before, x->name, &ulna_op_reshape,
+                                   &(ulna_reshape_params){false}, ULNA_TENSORS(x, dims))
+                : NULL;
+}
+
+ulna_tensor *ulna_axes_constant(ulna_optimizer *run, const ulna_axes *axes)
+{
+    int64_t values[ULNA_MAX_RANK] = {0};
+    for (int i = 0; i < axes->count; i++)
+        values[i] = axes->values[i];
+    return ulna_graph_integers(run->graph, values, (size_t)axes->count);
 }

@@ -4,23 +4,30 @@
 #define ULNA_OPTIMIZE_REWRITE_H
 
 #include "engine/graph/util.h"
+#include "engine/optimize/match.h"
 #include "engine/optimize/optimize.h"
+
+enum { ULNA_REWRITES_PER_TENSOR = 64 };
 
 /* What a run has learnt about a tensor. */
 typedef struct {
-    bool is_port;   /* an input or an initial state: it keeps its data, read or not */
-    bool not_taken; /* it follows from the side of a switch that is not taken */
-} ulna_facts;
+    size_t swept;       /* the last sweep that has gone past its producer */
+    bool is_port;       /* an input or an initial state: it keeps its data, read or not */
+    bool channels_last; /* it follows from a spatial layer, with no transpose between */
+    bool not_taken;     /* it follows from the side of a switch that is not taken */
+} ulna_notes;
 
 typedef struct {
     ulna_graph *graph;
     ulna_evaluator *evaluate;
     size_t bytes_left;     /* for new constants */
     size_t inlined_layers; /* so far */
+    size_t rewrites_left;  /* a guard against passes that undo each other */
+    size_t sweep;          /* counts from 1 */
     ulna_layer *visited;   /* the sweep goes on after this layer; NULL at its start */
-    ulna_facts *facts;     /* by tensor id */
-    size_t fact_count;
-    ulna_facts no_facts; /* stands in when memory runs out */
+    ulna_notes *notes;     /* by tensor id */
+    size_t note_count;
+    ulna_notes no_notes; /* stands in when memory runs out */
     ulna_status status;  /* a failure that ends the run */
     ulna_error *err;
 } ulna_optimizer;
@@ -30,12 +37,15 @@ typedef struct {
 typedef bool ulna_pass(ulna_optimizer *run, ulna_layer *layer);
 
 /* Valid until the next call. */
-ulna_facts *ulna_facts_of(ulna_optimizer *run, const ulna_tensor *tensor);
+ulna_notes *ulna_notes_on(ulna_optimizer *run, const ulna_tensor *tensor);
 
 /* Takes room for a new constant from the budget; false when there is none. */
 bool ulna_afford(ulna_optimizer *run, size_t bytes);
 
 bool ulna_is_dead(const ulna_layer *layer);
+
+/* The sweep runs the shape rule of a layer whose outputs have no shapes. */
+void ulna_forget_shapes(ulna_layer *layer);
 
 /* Frees a constant that nothing reads. */
 void ulna_drop_if_unused(ulna_optimizer *run, ulna_tensor *tensor);
@@ -51,14 +61,23 @@ bool ulna_bypass(ulna_optimizer *run, ulna_layer *layer, ulna_tensor *replacemen
 bool ulna_rewrite(ulna_optimizer *run, ulna_layer *layer, const char *name, const ulna_op *op,
                   const void *params, ulna_tensor *const *inputs, size_t input_count);
 
-static inline bool ulna_has_shape(const ulna_tensor *tensor)
-{
-    return tensor->shape.rank >= 0;
-}
+/* The layer's output becomes `source` in the output's shape, which is known. */
+bool ulna_rewrite_as_reshape(ulna_optimizer *run, ulna_layer *layer, ulna_tensor *source);
 
-static inline bool ulna_is_constant(const ulna_tensor *tensor)
-{
-    return tensor && tensor->data;
-}
+/* Changes an input of a layer, which the sweep then checks again. */
+bool ulna_rewire(ulna_optimizer *run, ulna_layer *layer, size_t index, ulna_tensor *tensor);
+
+/* A twin of `layer` ahead of `before`, with the same inputs and with `output`, or with new outputs like its
+ * own when that is NULL. It is NULL when memory runs out. */
+ulna_layer *ulna_clone(ulna_optimizer *run, ulna_layer *before, const ulna_layer *layer, ulna_tensor *output);
+
+/* Each adds a layer ahead of `before` and returns its output. Scales for each channel follow a transpose. */
+ulna_tensor *ulna_add_transpose(ulna_optimizer *run, ulna_layer *before, const char *name, ulna_tensor *x,
+                                const ulna_axes *order);
+ulna_tensor *ulna_add_reshape(ulna_optimizer *run, ulna_layer *before, ulna_tensor *x,
+                              const ulna_shape *shape);
+
+/* An INT64 constant. */
+ulna_tensor *ulna_axes_constant(ulna_optimizer *run, const ulna_axes *axes);
 
 #endif

@@ -1,0 +1,58 @@
+/* Binary layers that have a cheaper form. */
+#include "engine/layers/shape.h"
+#include "engine/optimize/passes.h"
+
+static int64_t length_from_end(const ulna_shape *shape, int back)
+{
+    return back <= shape->rank ? shape->dims[shape->rank - back] : 1;
+}
+
+static bool broadcast_to(const ulna_shape *a, const ulna_shape *b, const ulna_shape *result)
+{
+    for (int back = 1; back <= result->rank; back++) {
+        const int64_t length = length_from_end(result, back);
+        if (length_from_end(a, back) != length && length_from_end(b, back) != length)
+            return false;
+    }
+    return ULNA_MAX(a->rank, b->rank) == result->rank;
+}
+
+static bool drop_broadcast(ulna_optimizer *run, ulna_layer *layer, size_t side)
+{
+    const ulna_layer *broadcast = ulna_made_by(layer->inputs[side], &ulna_op_broadcast);
+    return broadcast && ulna_is_checked(layer) && ulna_keeps_encoding(broadcast) &&
+           broadcast_to(&broadcast->inputs[0]->shape, &layer->inputs[1 - side]->shape,
+                        &layer->outputs[0]->shape) &&
+           ulna_rewire(run, layer, side, broadcast->inputs[0]);
+}
+
+/* The operand of the unary layer that does the same, or NULL. */
+static ulna_tensor *as_unary(const ulna_layer *layer, ulna_unary_params *unary)
+{
+    double value = 0;
+    const bool is_max = ulna_is_plain_binary(layer, ULNA_BINARY_MAX);
+    if (is_max || ulna_is_plain_binary(layer, ULNA_BINARY_MIN)) {
+        ulna_tensor *x = ulna_beside_any_scalar(layer, &value);
+        *unary = (ulna_unary_params){ULNA_UNARY_CLAMP, is_max ? (float)value : -INFINITY,
+                                     is_max ? INFINITY : (float)value};
+        return isnan(value) ? NULL : x;
+    }
+    *unary = (ulna_unary_params){ULNA_UNARY_SQUARE};
+    if (ulna_is_plain_binary(layer, ULNA_BINARY_POW))
+        return ulna_beside_scalar(layer, 1, &value) && value == 2 ? layer->inputs[0] : NULL;
+    return ulna_is_plain_binary(layer, ULNA_BINARY_MUL) && layer->inputs[0] == layer->inputs[1]
+               ? layer->inputs[0]
+               : NULL;
+}
+
+bool ulna_simplify_arithmetic(ulna_optimizer *run, ulna_layer *layer)
+{
+    if (layer->op != &ulna_op_binary)
+        return false;
+    if (drop_broadcast(run, layer, 0) || drop_broadcast(run, layer, 1))
+        return true;
+    ulna_unary_params unary;
+    ulna_tensor *x = as_unary(layer, &unary);
+    return x && ulna_is_real_float(x) && x->type == layer->outputs[0]->type &&
+           ulna_rewrite(run, layer, layer->name, &ulna_op_unary, &unary, ULNA_TENSORS(x));
+}

@@ -1,0 +1,84 @@
+/* A layer that changes nothing goes, and one that changes only the shape becomes a reshape. */
+#include "engine/layers/movement.h"
+#include "engine/layers/reduce.h"
+#include "engine/layers/shape.h"
+#include "engine/optimize/passes.h"
+
+static bool is_identity_for_any_shape(const ulna_layer *layer)
+{
+    const ulna_op *op = layer->op;
+    ulna_axes order;
+    ulna_clamp bounds;
+    if (ulna_is_transpose(layer, &order))
+        return ulna_is_identity_order(&order);
+    if (ulna_is_clamp(layer, &bounds))
+        return ulna_is_open(bounds) && ulna_is_real_float(layer->inputs[0]);
+    if (op == &ulna_op_quantize)
+        return ulna_is_quantized(layer->inputs[0]) && ulna_types[layer->inputs[0]->type].size <= 2;
+    return op == &ulna_op_identity || op == &ulna_op_cast ||
+           (op == &ulna_op_dequantize && ulna_is_real_float(layer->inputs[0]));
+}
+
+/* For a checked layer with as many elements out as in. */
+static bool keeps_elements(const ulna_layer *layer)
+{
+    const ulna_op *op = layer->op;
+    const int rank = layer->inputs[0]->shape.rank;
+    if (op == &ulna_op_slice) {
+        const ulna_slice_box box = ulna_slice_box_of(layer);
+        for (int i = 0; i < rank; i++)
+            if (box.count[i] > 1 && box.step[i] != 1)
+                return false;
+        return true;
+    }
+    if (op == &ulna_op_pad) {
+        const ulna_pad_amounts amounts = ulna_pad_amounts_of(layer);
+        for (int i = 0; i < rank; i++)
+            if (amounts.before[i] || amounts.after[i])
+                return false;
+        return true;
+    }
+    if (op == &ulna_op_reduce)
+        return ulna_is_real_float(layer->inputs[0]);
+    return op == &ulna_op_concat || op == &ulna_op_stack || op == &ulna_op_split || op == &ulna_op_unstack ||
+           op == &ulna_op_tile || op == &ulna_op_broadcast;
+}
+
+/* The x of x + 0, x - 0, x * 1 and x / 1, or NULL. */
+static ulna_tensor *beside_neutral(const ulna_layer *layer)
+{
+    const bool adds = ulna_is_plain_binary(layer, ULNA_BINARY_ADD),
+               subtracts = ulna_is_plain_binary(layer, ULNA_BINARY_SUB);
+    const bool multiplies = ulna_is_plain_binary(layer, ULNA_BINARY_MUL),
+               divides = ulna_is_plain_binary(layer, ULNA_BINARY_DIV);
+    double value = 0;
+    ulna_tensor *x = adds || multiplies     ? ulna_beside_any_scalar(layer, &value)
+                     : subtracts || divides ? ulna_beside_scalar(layer, 1, &value)
+                                            : NULL;
+    const bool fits = x && !ulna_is_quantized(x) && ulna_same_encoding(x, layer->outputs[0]);
+    return fits && value == (multiplies || divides) ? x : NULL;
+}
+
+bool ulna_remove_identity(ulna_optimizer *run, ulna_layer *layer)
+{
+    if (!layer->op->infer || !layer->input_count || layer->output_count != 1)
+        return false;
+    ulna_tensor *x = beside_neutral(layer);
+    if (x)
+        return ulna_bypass(run, layer, x);
+
+    x = layer->inputs[0];
+    const ulna_tensor *y = layer->outputs[0];
+    if (!ulna_same_encoding(x, y))
+        return false;
+    if (is_identity_for_any_shape(layer))
+        return ulna_bypass(run, layer, x);
+    if (!ulna_is_checked(layer) || ulna_tensor_count(x) != ulna_tensor_count(y))
+        return false;
+    const bool is_view = ulna_is_view(layer);
+    if (!is_view && !keeps_elements(layer))
+        return false;
+    if (ulna_shape_equal(&x->shape, &y->shape))
+        return ulna_bypass(run, layer, x);
+    return !is_view && !x->quant.channels && ulna_rewrite_as_reshape(run, layer, x);
+}

@@ -1,0 +1,146 @@
+#include "engine/optimize/match.h"
+
+#include "engine/graph/element.h"
+#include "engine/layers/convolution.h"
+#include "engine/layers/matmul.h"
+#include "engine/layers/movement.h"
+#include "engine/layers/pooling.h"
+#include "engine/layers/shape.h"
+
+enum { MAX_WEIGHT_STEPS = 4 };
+
+bool ulna_is_weights(const ulna_tensor *tensor)
+{
+    for (int steps = 0; steps < MAX_WEIGHT_STEPS && tensor->producer; steps++) {
+        const ulna_layer *layer = tensor->producer;
+        if (!ulna_is_checked(layer) ||
+            (layer->op != &ulna_op_dequantize && layer->op != &ulna_op_transpose && !ulna_is_view(layer)))
+            break;
+        tensor = layer->inputs[0];
+    }
+    return tensor->data != NULL;
+}
+
+bool ulna_is_unary(const ulna_layer *layer, ulna_unary_function function)
+{
+    return layer && layer->op == &ulna_op_unary &&
+           ((const ulna_unary_params *)layer->params)->function == function;
+}
+
+bool ulna_is_binary(const ulna_layer *layer, ulna_binary_function function)
+{
+    return layer && layer->op == &ulna_op_binary &&
+           ((const ulna_binary_params *)layer->params)->function == function;
+}
+
+bool ulna_is_plain_binary(const ulna_layer *layer, ulna_binary_function function)
+{
+    return ulna_is_binary(layer, function) && ulna_is_open(*ulna_clamp_in(layer));
+}
+
+ulna_tensor *ulna_beside_scalar(const ulna_layer *layer, size_t side, double *value)
+{
+    const ulna_tensor *scalar = layer->inputs[side];
+    ulna_tensor *other = layer->inputs[1 - side];
+    if (!scalar->data || ulna_tensor_count(scalar) != 1 || ulna_is_quantized(scalar) ||
+        scalar->type == ULNA_COMPLEX64 || (scalar->shape.rank && scalar->shape.rank > other->shape.rank))
+        return NULL;
+    *value = ulna_get_number(scalar->type, scalar->data, 0);
+    return other;
+}
+
+ulna_tensor *ulna_beside_any_scalar(const ulna_layer *layer, double *value)
+{
+    ulna_tensor *other = ulna_beside_scalar(layer, 1, value);
+    return other ? other : ulna_beside_scalar(layer, 0, value);
+}
+
+static int convolution_rank(const ulna_op *op)
+{
+    if (op == &ulna_op_convolution2d || op == &ulna_op_depthwise_convolution2d ||
+        op == &ulna_op_transpose_convolution2d)
+        return 4;
+    return op == &ulna_op_convolution3d || op == &ulna_op_transpose_convolution3d ? 5 : 0;
+}
+
+ulna_clamp *ulna_clamp_in(const ulna_layer *layer)
+{
+    if (convolution_rank(layer->op))
+        return &((ulna_convolution_params *)layer->params)->clamp;
+    if (layer->op == &ulna_op_fully_connected)
+        return &((ulna_fully_connected_params *)layer->params)->clamp;
+    if (layer->op == &ulna_op_pooling2d || layer->op == &ulna_op_pooling3d)
+        return &((ulna_pooling_params *)layer->params)->clamp;
+    return layer->op == &ulna_op_binary ? &((ulna_binary_params *)layer->params)->clamp : NULL;
+}
+
+bool ulna_is_clamp(const ulna_layer *layer, ulna_clamp *bounds)
+{
+    if (!ulna_is_unary(layer, ULNA_UNARY_CLAMP))
+        return false;
+    const ulna_unary_params *params = layer->params;
+    *bounds = (ulna_clamp){params->a, params->b};
+    return params->a <= params->b;
+}
+
+int ulna_weights_axis(const ulna_layer *layer)
+{
+    const int rank = layer->op == &ulna_op_fully_connected ? 2 : convolution_rank(layer->op);
+    if (!rank || layer->inputs[1]->shape.rank != rank)
+        return -1;
+    return layer->op == &ulna_op_depthwise_convolution2d ? 3 : 0;
+}
+
+bool ulna_is_transpose(const ulna_layer *layer, ulna_axes *order)
+{
+    if (!layer || layer->op != &ulna_op_transpose)
+        return false;
+    const ulna_axes *given = &((const ulna_transpose_params *)layer->params)->order;
+    if (!ulna_is_checked(layer)) {
+        if (ulna_has_shape(layer->inputs[0]) || given->count < 1 || given->count > ULNA_MAX_RANK)
+            return false;
+        uint32_t seen = 0;
+        for (int i = 0; i < given->count; i++)
+            if (given->values[i] >= 0 && given->values[i] < given->count)
+                seen |= 1U << given->values[i];
+        if (seen != (1U << given->count) - 1)
+            return false;
+    }
+    *order = ulna_transpose_order(layer);
+    return true;
+}
+
+bool ulna_is_identity_order(const ulna_axes *order)
+{
+    for (int i = 0; i < order->count; i++)
+        if (order->values[i] != i)
+            return false;
+    return true;
+}
+
+ulna_axes ulna_inverse_order(const ulna_axes *order)
+{
+    ulna_axes inverse = {order->count};
+    for (int i = 0; i < order->count; i++)
+        inverse.values[order->values[i]] = i;
+    return inverse;
+}
+
+bool ulna_moves_data(const ulna_shape *shape, const ulna_axes *order)
+{
+    int last = -1;
+    for (int i = 0; i < order->count; i++) {
+        const int axis = order->values[i];
+        if (shape->rank >= 0 && shape->dims[axis] == 1)
+            continue;
+        if (axis < last)
+            return true;
+        last = axis;
+    }
+    return false;
+}
+
+bool ulna_keeps_encoding(const ulna_layer *layer)
+{
+    return ulna_same_encoding(layer->inputs[0], layer->outputs[0]) && !layer->inputs[0]->quant.channels;
+}

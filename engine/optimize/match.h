@@ -1,0 +1,69 @@
+/* Questions that passes ask about tensors and layers. None changes anything, and all are safe on layers that
+ * are not ready. */
+#ifndef ULNA_OPTIMIZE_MATCH_H
+#define ULNA_OPTIMIZE_MATCH_H
+
+#include "engine/layers/binary.h"
+#include "engine/layers/unary.h"
+
+static inline bool ulna_has_shape(const ulna_tensor *tensor)
+{
+    return tensor->shape.rank >= 0;
+}
+
+/* Only then has the shape rule passed the layer's parameters and inputs. */
+static inline bool ulna_is_checked(const ulna_layer *layer)
+{
+    return layer->output_count && ulna_has_shape(layer->outputs[0]);
+}
+
+static inline bool ulna_is_constant(const ulna_tensor *tensor)
+{
+    return tensor && tensor->data;
+}
+
+static inline bool ulna_is_real_float(const ulna_tensor *tensor)
+{
+    return tensor->type == ULNA_FLOAT32 || tensor->type == ULNA_FLOAT16;
+}
+
+/* A constant, or one that is still to be dequantized and arranged. */
+bool ulna_is_weights(const ulna_tensor *tensor);
+
+static inline bool ulna_is_open(ulna_clamp clamp)
+{
+    return clamp.min == -INFINITY && clamp.max == INFINITY;
+}
+
+/* These accept NULL for the layer. A binary layer matches whatever its clamp, unless it is to be plain. */
+bool ulna_is_unary(const ulna_layer *layer, ulna_unary_function function);
+bool ulna_is_binary(const ulna_layer *layer, ulna_binary_function function);
+bool ulna_is_plain_binary(const ulna_layer *layer, ulna_binary_function function);
+
+/* For a binary layer with an unquantized constant of one element on `side` that is sure not to add axes: the
+ * other operand, and the constant in *value. Otherwise NULL. */
+ulna_tensor *ulna_beside_scalar(const ulna_layer *layer, size_t side, double *value);
+ulna_tensor *ulna_beside_any_scalar(const ulna_layer *layer, double *value);
+
+/* The fused clamp among the layer's parameters, or NULL for a kind without one. */
+ulna_clamp *ulna_clamp_in(const ulna_layer *layer);
+
+/* The bounds of a unary clamp; false for any other layer. */
+bool ulna_is_clamp(const ulna_layer *layer, ulna_clamp *bounds);
+
+/* For a convolution or a fully connected layer with well-formed weights, the axis of the weights that runs
+ * over its output channels. Otherwise -1. */
+int ulna_weights_axis(const ulna_layer *layer);
+
+/* True, with its order, for a sound transpose whose rank is known. Accepts NULL for the layer. */
+bool ulna_is_transpose(const ulna_layer *layer, ulna_axes *order);
+bool ulna_is_identity_order(const ulna_axes *order);
+ulna_axes ulna_inverse_order(const ulna_axes *order);
+
+/* False when a transpose leaves the bytes of a tensor of this shape as they are. */
+bool ulna_moves_data(const ulna_shape *shape, const ulna_axes *order);
+
+/* The first input and output have one encoding, which has no scales for each channel. */
+bool ulna_keeps_encoding(const ulna_layer *layer);
+
+#endif

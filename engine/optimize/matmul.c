@@ -1,0 +1,54 @@
+/* A product with a constant matrix is a fully connected layer, whose weights a backend packs once. Other
+ * products take over the transposes of their operands. */
+#include "engine/layers/matmul.h"
+#include "engine/layers/movement.h"
+#include "engine/optimize/passes.h"
+
+bool ulna_simplify_matmul(ulna_optimizer *run, ulna_layer *layer)
+{
+    if (layer->op != &ulna_op_batch_matmul)
+        return false;
+    const ulna_batch_matmul_params *params = layer->params;
+    ulna_tensor *x = layer->inputs[0], *matrix = layer->inputs[1];
+    const ulna_shape shape = matrix->shape;
+    if (params->transpose_a || !ulna_is_weights(matrix) || shape.rank < 2 || ulna_tensor_count(matrix) == 0)
+        return false;
+    if (!ulna_is_real_float(x) && !ulna_is_byte_type(matrix->type))
+        return false;
+    if (shape.rank > 2) {
+        if (ulna_shape_span(&shape, 0, shape.rank - 2) != 1 || x->shape.rank < shape.rank ||
+            matrix->quant.channels)
+            return false;
+        matrix = ulna_add_reshape(run, layer, matrix,
+                                  &(ulna_shape){2, {shape.dims[shape.rank - 2], shape.dims[shape.rank - 1]}});
+    }
+    if (matrix && !params->transpose_b)
+        matrix = ulna_add_transpose(run, layer, matrix->name, matrix, &(ulna_axes){2, {1, 0}});
+    const ulna_fully_connected_params dense = {.keep_dims = true, .clamp = ULNA_NO_CLAMP};
+    return ulna_rewrite(run, layer, layer->name, &ulna_op_fully_connected, &dense, ULNA_TENSORS(x, matrix));
+}
+
+/* What is left of the transpose, if anything, keeps the last axis and so copies whole rows. */
+static bool absorb_transpose(ulna_optimizer *run, ulna_layer *layer, size_t side, bool *flag)
+{
+    const ulna_layer *transpose = layer->inputs[side]->producer;
+    ulna_axes order;
+    if (!ulna_is_transpose(transpose, &order) || order.count < 2 || !ulna_keeps_encoding(transpose))
+        return false;
+    const int last = order.count - 1;
+    if (order.values[last - 1] != last)
+        return false;
+    order.values[last - 1] = order.values[last];
+    order.values[last] = last;
+    if (!ulna_is_identity_order(&order) && !ulna_sole_reader(layer->inputs[side]))
+        return false;
+    *flag = !*flag;
+    return ulna_rewire(run, layer, side,
+                       ulna_add_transpose(run, layer, transpose->name, transpose->inputs[0], &order));
+}
+
+bool ulna_transpose_matmul(ulna_optimizer *run, ulna_layer *layer)
+{
+    ulna_batch_matmul_params *params = layer->params;
+    return layer->op == &ulna_op_batch_matmul && absorb_transpose(run, layer, 1, &params->transpose_b);
+}

@@ -1,0 +1,72 @@
+/* Layers that compute the same from the same inputs become one. */
+#include <string.h>
+
+#include "engine/optimize/passes.h"
+
+/* Both keep the search short. Larger constants are equal only when they share their data. */
+enum { MAX_STRANGERS = 32, MAX_COMPARED_BYTES = 256 };
+
+/* Field by field, as the padding between fields may hold anything. */
+static bool same_params(const ulna_layer *a, const ulna_layer *b)
+{
+    for (const ulna_param *param = a->op->params; param && param->name; param++) {
+        const size_t item = param->kind == ULNA_PARAM_BOOL   ? sizeof(bool)
+                            : param->kind == ULNA_PARAM_AXES ? sizeof(ulna_axes)
+                                                             : sizeof(int32_t);
+        if (memcmp((const char *)a->params + param->offset, (const char *)b->params + param->offset,
+                   item * (size_t)ULNA_MAX(param->count, 1)) != 0)
+            return false;
+    }
+    return true;
+}
+
+static bool same_values(const ulna_tensor *a, const ulna_tensor *b)
+{
+    if (a == b)
+        return true;
+    if (!ulna_is_constant(a) || !ulna_is_constant(b) || !ulna_shape_equal(&a->shape, &b->shape))
+        return false;
+    const size_t bytes = ulna_tensor_bytes(a);
+    return (a->data == b->data || (bytes <= MAX_COMPARED_BYTES && memcmp(a->data, b->data, bytes) == 0)) &&
+           ulna_same_encoding(a, b);
+}
+
+static bool are_twins(const ulna_layer *a, const ulna_layer *b)
+{
+    if (a == b || a->op != b->op || a->input_count != b->input_count || a->output_count != b->output_count)
+        return false;
+    for (size_t i = 0; i < a->input_count; i++)
+        if (!same_values(a->inputs[i], b->inputs[i]))
+            return false;
+    for (size_t i = 0; i < a->output_count; i++)
+        if (!ulna_same_encoding(a->outputs[i], b->outputs[i]))
+            return false;
+    return same_params(a, b);
+}
+
+static bool give_way(ulna_optimizer *run, ulna_layer *later, const ulna_layer *earlier)
+{
+    for (size_t i = 0; i < later->output_count; i++)
+        ulna_graph_replace(run->graph, later->outputs[i], earlier->outputs[i]);
+    return ulna_discard(run, later);
+}
+
+/* Twins that are still to come are taken in now, so that a shared constant is folded once. */
+bool ulna_merge_siblings(ulna_optimizer *run, ulna_layer *layer)
+{
+    if (!layer->op->infer || !layer->input_count || !layer->output_count)
+        return false;
+    const ulna_tensor *shared = layer->inputs[0];
+    for (size_t i = 1; i < layer->input_count && shared->data; i++)
+        if (layer->inputs[i] && !layer->inputs[i]->data)
+            shared = layer->inputs[i];
+    int strangers = 0;
+    for (const ulna_use *use = shared->uses; use && strangers < MAX_STRANGERS; use = use->next, strangers++) {
+        ulna_layer *other = use->layer;
+        if (!are_twins(layer, other))
+            continue;
+        const bool is_earlier = ulna_notes_on(run, other->outputs[0])->swept == run->sweep;
+        return is_earlier ? give_way(run, layer, other) : give_way(run, other, layer);
+    }
+    return false;
+}

@@ -1,0 +1,202 @@
+/* The passes that fold layers into a convolution, a product or a pooling. */
+#include "tests/unit/support/optimized.h"
+
+#define X "x: FP32[2,6,6,2]; "
+#define CONV X "c = conv(x, FP32[3,3,3,2], FP32[3]); "
+#define NORM(x) "batch_normalization(" x ", FP32[3], FP32[3], FP32[3], FP32[3]{0.5,1,2})"
+#define Q "x: INT8@0.02/5[1,6,6,2]; "
+#define QCONV(x) "conv(" x ", INT8@0.01/0/0[3,3,3,2], INT32[3])->INT8@0.05/-9"
+
+TEST(channel_arithmetic_folds_into_weights)
+{
+    static const test_rewrite rows[] = {
+        {"batch norm", CONV "> relu(" NORM("c") ")", "conv", 0, "conv"},
+        {"all four operations", CONV "> sub(FP32[3], div(sub(mul(FP32[1,1,3], c), 0.5), FP32[3]{2,4,-3}))",
+         "conv", 0, "conv"},
+        {"depthwise", X "> add(mul(depthwise(x, FP32[1,3,3,4]), FP32[4]), FP32[4])", "depthwise", 0,
+         "depthwise"},
+        {"transposed", X "> mul(transpose_convolution2d(x, FP32[3,2,2,2], stride=[2,2]), FP32[3])",
+         "transpose_convolution2d"},
+        {"fully connected", X "> add(mul(dense(x, FP32[3,12]), FP32[1,3]), FP32[3], clamp=[0,1])", "dense", 0,
+         "dense"},
+        {"past the end of a 1-D convolution",
+         "x: FP32[1,1,6,2]; > relu(" NORM("squeeze(conv(x, FP32[3,1,3,2]), [1])") ")", "conv squeeze", 0,
+         "conv squeeze"},
+        {"past a view that mixes channels", CONV "> mul(reshape(c, [8,12]), FP32[12])", "conv reshape mul"},
+        {"not after an activation", CONV "> " NORM("relu(c)"), "conv mul add"},
+        {"not with another reader", CONV "> mul(c, FP32[3]), c", "conv mul"},
+        {"not along another axis", X "> mul(conv(x, FP32[4,3,3,2]), FP32[4,1])", "conv mul"},
+        {"not when it widens the result", X "> mul(conv(x, FP32[1,3,3,2]), FP32[3])", "conv mul"},
+        {"not when it adds an axis", CONV "> add(c, FP32[1,1,1,1,3])", "conv add"},
+        {"not as a divisor", CONV "> div(1, add(c, 9))", "conv div"},
+        {"not a mask", CONV "> mul(c, -1e37)", "conv mul"},
+        {"not into weights that vary", X "w: FP32[3,3,3,2]; > mul(conv(x, w), FP32[3])", "conv mul"},
+        {"shared weights stay intact", X "w = FP32[3,3,3,2]; > mul(conv(x, w), FP32[3]), conv(neg(x), w)",
+         "conv neg conv"},
+        {"not quantized", Q "> mul(" QCONV("x") ", INT8@0.01/0[3])", "conv mul"},
+    };
+    test_rewrites(rows, ULNA_COUNT(rows));
+}
+
+TEST(clamps_fuse)
+{
+    static const test_rewrite rows[] = {
+        {"one after another", CONV "> clamp(relu(c), a=-1, b=0.5)", "conv", 0, "conv"},
+        {"ranges apart", CONV "> clamp(relu(c), a=-2, b=-1)", "conv"},
+        {"binary and pooling", X "> relu(add(x, exp(x))), relu(pool(x, window=[2,2]))", "exp add pool"},
+        {"not with another reader", CONV "> relu(c), c", "conv clamp"},
+        {"quantized", Q "> clamp(" QCONV("x") ", a=-0.33, b=1.27)", "conv"},
+        {"not when it rescales", Q "> relu(" QCONV("x") ")->INT8@0.02/-128", "conv clamp"},
+        {"one that the type makes needless", "x: UINT8@0.02/0[50]; > relu6(x)", ""},
+    };
+    test_rewrites(rows, ULNA_COUNT(rows));
+}
+
+#define PAD(x) "pad(" x ", [0,0,1,0,1,1,0,0]"
+
+TEST(neutral_pads_fold)
+{
+    static const test_rewrite rows[] = {
+        {"into a convolution", X "> conv(" PAD("x") "), FP32[3,3,3,2], stride=[2,2])", "conv"},
+        {"on top of SAME", X "> depthwise(" PAD("x") ", 0), FP32[1,5,5,2], padding=same, stride=[2,2])",
+         "depthwise"},
+        {"quantized", Q "> " QCONV(PAD("x") ")"), "conv"},
+        {"ahead of the first transpose",
+         "x: FP32[1,2,5,6]; > conv(nhwc(pad(x, [0,0,0,0,1,0,2,1])), FP32[3,3,3,2])", "transpose conv"},
+        {"not a stored 0", Q "> " QCONV(PAD("x") ", INT8[]{0})"), "pad conv"},
+        {"not another value", X "> conv(" PAD("x") ", 1), FP32[3,3,3,2])", "pad conv"},
+        {"not a reflection", X "> conv(" PAD("x") ", mode=reflect), FP32[3,3,3,2])", "pad conv"},
+        {"not of channels", X "> conv(pad(x, [0,0,1,1,1,1,0,1]), FP32[3,3,3,3])", "pad conv"},
+        {"not a crop", X "> conv(pad(x, [0,0,-1,1,1,1,0,0]), FP32[3,3,3,2])", "pad conv"},
+        {"into an average", X "> pool(" PAD("x") "), window=[3,3], algorithm=average)", "pool"},
+        {"not one that skips its own",
+         X "> pool(" PAD("x") "), window=[3,3], algorithm=average, pad=[1,1,0,0])", "pad pool"},
+        {"not under ceiling",
+         X "> pool(" PAD("x") "), window=[2,2], stride=[2,2], algorithm=average, rounding=ceiling)",
+         "pad pool"},
+        {"the lowest value into a maximum", X "> pool(" PAD("x") ", -inf), window=[2,2], algorithm=max)",
+         "pool"},
+        {"zeros after a relu", X "> pool(" PAD("relu(x)") "), window=[2,2], algorithm=max)", "clamp pool"},
+        {"not zeros otherwise", X "> pool(" PAD("x") "), window=[2,2], algorithm=max)", "pad pool"},
+        {"not whole windows", X "> pool(" PAD("x") ", -inf), window=[1,1], algorithm=max)", "pad pool"},
+    };
+    test_rewrites(rows, ULNA_COUNT(rows));
+}
+
+#define BATCHED(params, crops) \
+    X "> batch_to_space(conv(space_to_batch(x, [2,3], [2,2,3,3]), FP32[3,3,3,2]" params "), [2,3], " crops ")"
+
+TEST(batching_is_undone)
+{
+    static const test_rewrite rows[] = {
+        {"dilation", BATCHED("", "[0,1,1,0]"), "conv", 0, "conv"},
+        {"not with a stride", BATCHED(", stride=[2,1]", "[0,0,0,0]"), "space_to_batch conv batch_to_space"},
+        {"not with padding", BATCHED(", padding=same", "[0,0,0,0]"), "space_to_batch conv batch_to_space"},
+        {"not cropped past the pad", BATCHED("", "[3,0,0,0]"), "space_to_batch conv batch_to_space"},
+        {"depth to space",
+         "x: FP32[1,2,3,4]; > batch_to_space(transpose(x, order=[3,1,2,0]), [2,2], [0,0,0,0])",
+         "depth_to_space"},
+        {"not of more channels",
+         "x: FP32[1,2,3,8]; > batch_to_space(transpose(x, order=[3,1,2,0]), [2,2], [0,0,0,0])",
+         "transpose batch_to_space"},
+    };
+    test_rewrites(rows, ULNA_COUNT(rows));
+}
+
+TEST(products_take_their_best_form)
+{
+    static const test_rewrite rows[] = {
+        {"a constant matrix and a bias", X "> relu(add(FP32[5], matmul(x, FP32[2,5])))", "dense", 0, "dense"},
+        {"already transposed", X "> matmul(x, FP32[5,2], transpose_b=1)", "dense"},
+        {"a vector", "x: FP32[2]; > matmul(x, FP32[2,5])", "dense"},
+        {"a batch of one matrix", X "> matmul(x, FP32[1,2,5])", "dense"},
+        {"not when that adds an axis", "x: FP32[3,2]; > matmul(x, FP32[1,2,5])", "matmul"},
+        {"not a batch of matrices", X "> matmul(x, FP32[6,2,5])", "matmul"},
+        {"not a transposed input", X "> matmul(x, FP32[6,5], transpose_a=1)", "matmul"},
+        {"quantized by channel", Q "> matmul(x, INT8@0.01/0/1[2,5])->INT8@0.03/1", "dense"},
+        {"a transposed operand", X "> matmul(x, transpose(x, order=[0,1,3,2]))", "matmul"},
+        {"depthwise", X "> conv(relu(conv(x, FP32[3,1,1,2])), FP32[6,3,2,1])", "conv depthwise", 0,
+         "conv depthwise"},
+        {"depthwise, quantized", Q "> conv(x, INT8@0.01/0/0[4,3,2,1])->INT8@0.03/1", "depthwise"},
+        {"not of one channel", "x: FP32[1,5,5,1]; > conv(x, FP32[6,3,3,1])", "conv"},
+    };
+    test_rewrites(rows, ULNA_COUNT(rows));
+}
+
+TEST(products_that_share_a_matrix_still_do)
+{
+    ulna_graph *graph = test_formula("x: FP32[1,20]; w = FP32[20,20]; > matmul(tanh(matmul(x, w)), w)");
+    assert_ok(test_optimize(graph));
+    assert_string_equal(test_kinds_of(graph).text, "dense tanh dense");
+    assert_ptr_equal(graph->first->inputs[1]->data, graph->last->inputs[1]->data);
+    ulna_graph_release(graph);
+}
+
+#define DQ(x) "dequantize(" x ")->FP32"
+#define TO_INT8(x) "quantize(" x ")->INT8@0.04/-3"
+#define NCHW_CONV(weights, bias) \
+    "x: INT8@0.02/5[1,2,5,5]; c = nchw(conv(nhwc(" DQ("x") "), nhwc(" DQ(weights) "), " bias ")); "
+
+TEST(qdq_becomes_quantized_layers)
+{
+    static const test_rewrite rows[] = {
+        {"a convolution as ONNX has it",
+         NCHW_CONV("INT8@0.01/0/0[3,2,3,3]", DQ("INT32@0.0002/0/0[3]")) "> " TO_INT8("relu(c)"),
+         "transpose conv transpose", 1, "transpose conv transpose"},
+        {"a float bias", NCHW_CONV("INT8@0.01/0[3,2,3,3]", "FP32[3]") "> " TO_INT8("c"),
+         "transpose conv transpose", 1},
+        {"a bias too large", NCHW_CONV("INT8@1e-12/0[3,2,3,3]", "FP32[3]") "> " TO_INT8("c"),
+         "dequantize transpose conv quantize transpose"},
+        {"scales along the inputs", NCHW_CONV("INT8@0.01/0/1[3,2,3,3]", "_") "> " TO_INT8("c"),
+         "dequantize transpose conv quantize transpose"},
+        {"a float result that is read too",
+         Q "c = conv(" DQ("x") ", " DQ("INT8@0.01/0[3,1,1,2]") "); > " TO_INT8("c") ", c",
+         "dequantize conv quantize"},
+        {"depthwise",
+         Q
+         "> " TO_INT8("depthwise(" DQ("x") ", transpose(" DQ("INT8@0.01/0/0[2,1,3,3]") ", order=[1,2,3,0]))"),
+         "depthwise", 1},
+        {"weights through a reshape",
+         Q "> " TO_INT8("conv(" DQ("x") ", reshape(" DQ("INT8@0.01/0/0[3,2]") ", [3,1,1,2]))"), "conv", 1},
+        {"a product and its bias",
+         Q "> " TO_INT8("add(matmul(" DQ("x") ", " DQ("INT8@0.01/0/1[2,4]") "), FP32[4])"), "dense", 1,
+         "dense"},
+        {"uint8 by int8",
+         "x: UINT8@0.02/128[3,4]; > quantize(matmul(" DQ("x") ", " DQ("INT8@0.01/0[4,2]") "))->UINT8@0.05/99",
+         "dense", 1},
+        {"two activations", Q "f = " DQ("x") "; > " TO_INT8("matmul(f, f, transpose_b=1)"), "matmul", 1},
+        {"binary", Q "y: INT8@0.01/0[2]; > " TO_INT8("add(" DQ("x") ", " DQ("y") ")"), "add", 1},
+        {"not with a float operand", Q "> " TO_INT8("add(" DQ("x") ", FP32[2])"), "dequantize add quantize"},
+        {"not between types", Q "y: UINT8@0.01/0[2]; > " TO_INT8("add(" DQ("x") ", " DQ("y") ")"),
+         "dequantize dequantize add quantize"},
+        {"unary, pooling, reduce and softmax",
+         Q "f = " DQ("x") "; > " TO_INT8("tanh(f)") ", " TO_INT8(
+             "pool(f, window=[2,2], algorithm=average)") ", " TO_INT8("mean(f, [1])") ", " TO_INT8("softmax("
+                                                                                                   "f)"),
+         "tanh pool reduce softmax", 1},
+        {"resize and concat",
+         Q "f = " DQ("x") "; > " TO_INT8("resize(f, [9,9], method=linear)") ", " TO_INT8("concat(f, f)"),
+         "resize concat", 1},
+        {"data movement",
+         Q "a, b = split(pad(" DQ(
+             "x") ", [0,0,1,1,0,0,0,0], 0), axis=1); > quantize(a)->INT8@0.02/5, " TO_INT8("b"),
+         "pad split quantize"},
+        {"not a pad of ones", Q "> " TO_INT8("pad(" DQ("x") ", [0,0,1,1,0,0,0,0], 1)"),
+         "dequantize pad quantize"},
+    };
+    test_rewrites(rows, ULNA_COUNT(rows));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(channel_arithmetic_folds_into_weights),
+        cmocka_unit_test(clamps_fuse),
+        cmocka_unit_test(neutral_pads_fold),
+        cmocka_unit_test(batching_is_undone),
+        cmocka_unit_test(products_take_their_best_form),
+        cmocka_unit_test(products_that_share_a_matrix_still_do),
+        cmocka_unit_test(qdq_becomes_quantized_layers),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
