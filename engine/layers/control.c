@@ -7,6 +7,7 @@ const ulna_op ulna_op_if = {
     .min_inputs = 1,
     .max_inputs = ULNA_ANY_COUNT,
     .max_outputs = ULNA_ANY_COUNT,
+    .shape_inputs = 1 << 0,
     .subgraphs = {"then", "else"},
 };
 
@@ -16,6 +17,7 @@ const ulna_op ulna_op_switch = {
                "What follows from the other output does not run. Inputs: x, a condition of one element.",
     .min_inputs = 2,
     .max_inputs = 2,
+    .shape_inputs = 1 << 1,
     .min_outputs = 2,
     .max_outputs = 2,
 };
