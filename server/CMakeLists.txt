@@ -6,5 +6,5 @@ add_library(ulna_server STATIC ${sources})
 target_compile_definitions(ulna_server PUBLIC ULNA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ulna_server PUBLIC ulna_backends $<TARGET_NAME_IF_EXISTS:ulna_config> PkgConfig::CODECS)
 
-add_executable(ulna EXCLUDE_FROM_ALL cli/main.c)
+add_executable(ulna cli/main.c)
 target_link_libraries(ulna PRIVATE ulna_server)
