@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "engine/graph/util.h"
+#include "engine/import/json/json.h"
 #include "engine/import/tflite/tflite.h"
 
 enum { SHORTEST_MODEL = 8 };
@@ -18,8 +19,16 @@ static bool is_tflite(const uint8_t *bytes, size_t size)
     return memcmp(bytes + 4, "TFL3", 4) == 0;
 }
 
+static ulna_status import_json(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,
+                               ulna_error *err)
+{
+    (void)metadata;
+    return ulna_import_json(source, graph, err);
+}
+
 const ulna_format ulna_formats[] = {
     {"tflite", ".tflite", is_tflite, ulna_import_tflite, ulna_tflite_operator_name},
+    {"json", ".json", ulna_is_json, import_json},
     {NULL},
 };
 

@@ -1,10 +1,11 @@
 #include "engine/layers/layers.h"
 
+#include <ctype.h>
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
+#include <string.h>
 
 #include "engine/layers/binary.h"
 #include "engine/layers/control.h"
@@ -48,10 +49,20 @@ const ulna_op *const ulna_ops[] = {
 };
 // clang-format on
 
+bool ulna_same_word(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, "_");
+        b += strspn(b, "_");
+        if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b))
+            return *a == *b;
+    }
+}
+
 const ulna_op *ulna_op_find(const char *name)
 {
     const ulna_op *const *op = ulna_ops;
-    while (*op && strcasecmp((*op)->name, name) != 0)
+    while (*op && !ulna_same_word((*op)->name, name))
         op++;
     return *op;
 }

@@ -9,7 +9,11 @@
 /* In the manual's order. Ends with NULL. */
 extern const ulna_op *const ulna_ops[];
 
-/* By name, in any letter case. NULL when there is none. */
+/* True when two names differ at most in letter case and underscores, as FullyConnected and fully_connected.
+ */
+bool ulna_same_word(const char *a, const char *b);
+
+/* By such a name. NULL when there is none. */
 const ulna_op *ulna_op_find(const char *name);
 
 /* An object with all the layer's parameters, as a JSON graph spells them. The caller releases it with

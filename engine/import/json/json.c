@@ -1,0 +1,389 @@
+#include "engine/import/json/json.h"
+
+#include <ctype.h>
+#include <search.h>
+#include <string.h>
+
+#include "engine/graph/element.h"
+#include "engine/import/json/kinds.h"
+#include "engine/import/json/tensors.h"
+#include "engine/layers/control.h"
+#include "engine/layers/movement.h"
+
+enum { FORMAT_VERSION = 1, MAX_DEPTH = 16 };
+
+/* One graph being read. A subgraph sees none of the names around it. */
+typedef struct {
+    ulna_graph *graph;
+    void *names; /* its tensors, in a tsearch tree */
+    int depth;
+    size_t bytes_left;          /* for state that starts as zeros */
+    ulna_tensor *const *passed; /* what the layer around a subgraph gives it */
+    size_t passed_count;
+    ulna_error *err;
+} scope;
+
+static ulna_status read_graph(scope *in, const cJSON *object);
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(((const ulna_tensor *)a)->name, ((const ulna_tensor *)b)->name);
+}
+
+/* An entry is a name, or an object with one. */
+static const cJSON *name_in(const cJSON *entry)
+{
+    return cJSON_IsObject(entry) ? ulna_jsongraph_member(entry, "name") : entry;
+}
+
+static ulna_status look_up(const scope *in, const cJSON *name, ulna_tensor **tensor)
+{
+    if (!cJSON_GetStringValue(name))
+        return ulna_jsongraph_refuse(name, "a tensor's name", in->err);
+    ulna_tensor *const *found = tfind(&(ulna_tensor){.name = name->valuestring}, &in->names, by_name);
+    ULNA_REQUIRE(found, in->err, "no input, constant or earlier layer gives '%s'", name->valuestring);
+    *tensor = *found;
+    return ULNA_OK;
+}
+
+static ulna_status declare(scope *in, const cJSON *entry, const ulna_tensor *like, ulna_tensor **tensor)
+{
+    const char *name = cJSON_GetStringValue(name_in(entry));
+    if (!name || !*name)
+        return ulna_jsongraph_refuse(name_in(entry), "a tensor's name", in->err);
+    *tensor = ulna_graph_tensor_like(in->graph, name, like);
+    ulna_tensor *const *found = *tensor ? tsearch(*tensor, &in->names, by_name) : NULL;
+    if (!found)
+        return ulna_no_memory(in->err);
+    ULNA_REQUIRE(*found == *tensor, in->err, "the name '%s' is taken by another tensor", name);
+    return ULNA_OK;
+}
+
+/* Calls `read` for each entry of the list under `key`, if there is one, and says which entry failed. */
+static ulna_status read_each(scope *in, const cJSON *object, const char *key, void *context,
+                             ulna_status (*read)(scope *in, cJSON *entry, size_t index, void *context))
+{
+    const cJSON *list = ulna_jsongraph_member(object, key);
+    if (list && !cJSON_IsArray(list))
+        ULNA_TRY_KEY(key, ulna_jsongraph_refuse(list, "a list", in->err), in->err);
+    size_t index = 0;
+    cJSON *entry;
+    cJSON_ArrayForEach (entry, list) {
+        const ulna_status status = read(in, entry, index, context);
+        const cJSON *type = ulna_jsongraph_member(entry, "type");
+        const char *label = cJSON_GetStringValue(type ? type : ulna_jsongraph_member(entry, "name"));
+        if (status)
+            return ulna_fail_in(in->err, status, "%s[%zu]%s%.80s%s", key, index, label ? " (" : "",
+                                label ? label : "", label ? ")" : "");
+        index++;
+    }
+    return ulna_graph_status(in->graph, in->err);
+}
+
+/* A subgraph's input may be a bare name: it is like what the layer passes. */
+static ulna_status read_input(scope *in, cJSON *entry, size_t index, void *unused)
+{
+    static const char *const keys[] = {ULNA_JSON_ENCODING_KEYS, "shape", NULL};
+    const ulna_tensor *passed = index < in->passed_count ? in->passed[index] : NULL;
+    const cJSON *shape = ulna_jsongraph_member(entry, "shape");
+    ulna_tensor *tensor;
+    (void)unused;
+    if (!in->depth || !cJSON_IsString(entry))
+        ULNA_TRY(ulna_jsongraph_expect_keys(entry, keys, in->err));
+    ULNA_TRY(declare(in, entry, passed ? passed : &(ulna_tensor){0}, &tensor));
+    if (shape || !in->depth)
+        ULNA_TRY_KEY("shape", ulna_jsongraph_shape(shape, &tensor->shape, in->err), in->err);
+    ULNA_TRY(ulna_jsongraph_encoding(in->graph, entry, tensor, in->err));
+    const ulna_shape declared = tensor->shape;
+    ulna_graph_add_input(in->graph, tensor->name, tensor, &declared);
+    return ULNA_OK;
+}
+
+static ulna_status read_constant(scope *in, cJSON *entry, size_t index, void *unused)
+{
+    ulna_tensor *tensor;
+    (void)index, (void)unused;
+    ULNA_TRY(declare(in, entry, &(ulna_tensor){0}, &tensor));
+    return ulna_jsongraph_constant(in->graph, entry, tensor, in->err);
+}
+
+static ulna_status read_output(scope *in, cJSON *entry, size_t index, void *key)
+{
+    ulna_tensor *tensor;
+    (void)index;
+    ULNA_TRY(look_up(in, key ? ulna_jsongraph_member(entry, key) : entry, &tensor));
+    ulna_graph_add_output(in->graph, tensor->name, tensor);
+    return ULNA_OK;
+}
+
+static ulna_status start_at_zero(scope *in, const ulna_tensor *state, ulna_tensor **initial)
+{
+    ULNA_TRY(ulna_shape_check(&state->shape, state->type, in->err));
+    ULNA_TRY(ulna_quant_check(state, in->err));
+    ULNA_TRY(ulna_expect_kind(state, ULNA_NUMBERS | ULNA_BOOLS, in->err));
+    if (ulna_tensor_bytes(state) > in->bytes_left)
+        return ulna_fail(in->err, ULNA_TOO_LARGE, "the state is past the model's memory limit");
+    in->bytes_left -= ulna_tensor_bytes(state);
+    *initial = ulna_graph_constant(in->graph, "", state->type, &state->shape, NULL);
+    if (!*initial)
+        return ulna_no_memory(in->err);
+    (*initial)->quant = state->quant;
+    for (size_t i = 0, count = ulna_tensor_count(state); i < count; i++)
+        ulna_set_real(state, (*initial)->data, i, 0);
+    return ULNA_OK;
+}
+
+static ulna_status read_state(scope *in, cJSON *entry, size_t index, void *unused)
+{
+    static const char *const keys[] = {ULNA_JSON_ENCODING_KEYS, "shape", "data", "next", NULL};
+    const cJSON *data = ulna_jsongraph_member(entry, "data");
+    ulna_tensor *tensor, *initial;
+    (void)index, (void)unused;
+    ULNA_TRY(ulna_jsongraph_expect_keys(entry, keys, in->err));
+    ULNA_TRY(declare(in, entry, &(ulna_tensor){0}, &tensor));
+    ULNA_TRY_KEY("shape",
+                 ulna_jsongraph_shape(ulna_jsongraph_member(entry, "shape"), &tensor->shape, in->err),
+                 in->err);
+    ULNA_TRY(ulna_jsongraph_encoding(in->graph, entry, tensor, in->err));
+    if (data) {
+        initial = ulna_graph_tensor_like(in->graph, "", tensor);
+        if (!initial)
+            return ulna_no_memory(in->err);
+        initial->shape = tensor->shape;
+        ULNA_TRY_KEY("data", ulna_jsongraph_data(data, initial, in->err), in->err);
+    } else {
+        ULNA_TRY(start_at_zero(in, tensor, &initial));
+    }
+    ulna_port *port = ulna_graph_add_input(in->graph, tensor->name, tensor, &initial->shape);
+    if (port)
+        port->initial = initial;
+    in->graph->state_count++;
+    return ULNA_OK;
+}
+
+/* Values written in place of a name are INT64 where the layer wants integers, and else like its data. */
+static ulna_status read_bare_values(scope *in, const cJSON *values, const ulna_layer *layer, size_t index,
+                                    ulna_tensor *tensor)
+{
+    const cJSON *first = values;
+    while (cJSON_IsArray(first))
+        first = first->child;
+    const ulna_tensor *data = NULL;
+    for (size_t i = 0; !data && i < layer->input_count; i++)
+        if (layer->inputs[i] && layer->inputs[i]->type != ULNA_BOOL &&
+            !ulna_jsongraph_takes_integers(layer->op, i))
+            data = layer->inputs[i];
+    if (ulna_jsongraph_takes_integers(layer->op, index)) {
+        tensor->type = ULNA_INT64;
+    } else if (cJSON_IsBool(first)) {
+        tensor->type = ULNA_BOOL;
+    } else if (data) {
+        ULNA_REQUIRE(!ulna_is_quantized(data) || layer->op == &ulna_op_pad, in->err,
+                     "values beside a quantized input need an object with their datatype, scale and data");
+        tensor->type = data->type;
+        tensor->quant = data->quant.channels ? (ulna_quant){0} : data->quant;
+    }
+    return ulna_jsongraph_data(values, tensor, in->err);
+}
+
+static bool is_bare(const cJSON *entry)
+{
+    return cJSON_IsArray(entry) || cJSON_IsNumber(entry) || cJSON_IsBool(entry);
+}
+
+static ulna_status add_unnamed(scope *in, const ulna_layer *layer, size_t index)
+{
+    const char *name = ulna_region_print(&in->graph->region, "%s input %zu", layer->op->name, index);
+    layer->inputs[index] = name ? ulna_graph_tensor(in->graph, name, ULNA_FLOAT32) : NULL;
+    return layer->inputs[index] ? ULNA_OK : ulna_no_memory(in->err);
+}
+
+static ulna_status read_typed_operand(scope *in, cJSON *entry, size_t index, void *context)
+{
+    const ulna_layer *layer = context;
+    if (cJSON_IsString(entry))
+        return look_up(in, entry, &layer->inputs[index]);
+    if (!cJSON_IsObject(entry))
+        return ULNA_OK;
+    ULNA_TRY(add_unnamed(in, layer, index));
+    return ulna_jsongraph_constant(in->graph, entry, layer->inputs[index], in->err);
+}
+
+static ulna_status read_bare_operand(scope *in, cJSON *entry, size_t index, void *context)
+{
+    const ulna_layer *layer = context;
+    if (!is_bare(entry))
+        return ULNA_OK;
+    ULNA_TRY(add_unnamed(in, layer, index));
+    ulna_tensor *tensor = layer->inputs[index];
+    layer->inputs[index] = NULL; /* so that it is not its own model */
+    ULNA_TRY(read_bare_values(in, entry, layer, index, tensor));
+    layer->inputs[index] = tensor;
+    return ULNA_OK;
+}
+
+static ulna_status read_result(scope *in, cJSON *entry, size_t index, void *context)
+{
+    static const char *const keys[] = {ULNA_JSON_ENCODING_KEYS, NULL};
+    const ulna_layer *layer = context;
+    const ulna_tensor usual = ulna_jsongraph_usual_output(layer, index);
+    if (cJSON_IsObject(entry))
+        ULNA_TRY(ulna_jsongraph_expect_keys(entry, keys, in->err));
+    ULNA_TRY(declare(in, entry, &usual, &layer->outputs[index]));
+    return ulna_jsongraph_encoding(in->graph, entry, layer->outputs[index], in->err);
+}
+
+static void release_graph(void *graph)
+{
+    ulna_graph_release(graph);
+}
+
+/* The enclosing graph keeps a reference, so that a failure later on leaks nothing. */
+static ulna_status read_subgraph(const scope *in, const cJSON *object, ulna_layer *layer, size_t index)
+{
+    const size_t skipped = layer->op == &ulna_op_if && layer->input_count;
+    scope inner = {ulna_graph_create(),          NULL,   in->depth + 1, 0, layer->inputs + skipped,
+                   layer->input_count - skipped, in->err};
+    if (!inner.graph || !ulna_region_defer(&in->graph->region, release_graph, inner.graph))
+        return ulna_no_memory(in->err);
+    ULNA_REQUIRE(inner.depth <= MAX_DEPTH, in->err, "graphs nest more than %d deep", MAX_DEPTH);
+    layer->subgraphs[index] = inner.graph;
+    return read_graph(&inner, object);
+}
+
+/* With channels first, the layer gets a transpose before and after it. *rank is then above 0. */
+static ulna_status read_layout(const cJSON *layout, int *rank, ulna_error *err)
+{
+    static const char *const words[] = {"NHWC", "NCHW", "NDHWC", "NCDHW", "NWC", "NCW", NULL};
+    int index = 0;
+    if (layout)
+        ULNA_TRY_KEY("layout", ulna_jsongraph_word(layout, words, &index, err), err);
+    *rank = words[index][1] == 'C' ? (int)strlen(words[index]) : 0;
+    return ULNA_OK;
+}
+
+static ulna_status add_layer(scope *in, const ulna_layer *draft, const cJSON *name, int channels_first_rank)
+{
+    ulna_graph *graph = in->graph;
+    const int rank = draft->input_count && draft->inputs[0] && draft->output_count ? channels_first_rank : 0;
+    ulna_tensor *result = draft->output_count ? draft->outputs[0] : NULL;
+    ulna_transpose_params turn = {{rank}};
+    if (rank) {
+        for (int i = 1; i < rank; i++)
+            turn.order.values[i] = i % (rank - 1) + 1;
+        const char *before = ulna_region_print(&graph->region, "%s/channels_last", draft->inputs[0]->name);
+        const char *after = ulna_region_print(&graph->region, "%s/channels_last", result->name);
+        if (!before || !after)
+            return ulna_no_memory(in->err);
+        draft->inputs[0] = ulna_graph_apply(graph, NULL, before, &ulna_op_transpose, &turn, draft->inputs, 1);
+        draft->outputs[0] = ulna_graph_tensor_like(graph, after, result);
+    }
+    ulna_layer *layer = ulna_graph_layer(graph, NULL, draft->op, draft->params, draft->inputs,
+                                         draft->input_count, draft->outputs, draft->output_count);
+    if (!layer)
+        return ulna_no_memory(in->err);
+    if (name || result)
+        layer->name = ulna_graph_text(graph, name ? name->valuestring : result->name);
+    if (layer->op == &ulna_op_stand_in)
+        layer->note = layer->name;
+    for (size_t i = 0; i < ULNA_MAX_SUBGRAPHS; i++)
+        layer->subgraphs[i] = ulna_graph_retain(draft->subgraphs[i]);
+    turn.inverse = true;
+    if (rank)
+        ulna_graph_layer(graph, NULL, &ulna_op_transpose, &turn, draft->outputs, 1, &result, 1);
+    return ulna_graph_status(graph, in->err);
+}
+
+static ulna_status read_layer(scope *in, cJSON *entry, size_t index, void *unused)
+{
+    const cJSON *name = ulna_jsongraph_member(entry, "name");
+    ulna_layer draft = {.input_count = (size_t)cJSON_GetArraySize(ulna_jsongraph_member(entry, "inputs")),
+                        .output_count = (size_t)cJSON_GetArraySize(ulna_jsongraph_member(entry, "outputs"))};
+    (void)index, (void)unused;
+    ULNA_TRY(ulna_jsongraph_kind(entry, &draft.op, in->err));
+    if (name && !cJSON_IsString(name))
+        ULNA_TRY_KEY("name", ulna_jsongraph_refuse(name, "text", in->err), in->err);
+    draft.params = ulna_graph_array(in->graph, 1, draft.op->params_size);
+    draft.inputs = ulna_graph_array(in->graph, draft.input_count, sizeof(ulna_tensor *));
+    draft.outputs = ulna_graph_array(in->graph, draft.output_count, sizeof(ulna_tensor *));
+    if (!draft.params || !draft.inputs || !draft.outputs)
+        return ulna_no_memory(in->err);
+    if (draft.op->defaults)
+        memcpy(draft.params, draft.op->defaults, draft.op->params_size);
+
+    int rank;
+    ULNA_TRY(ulna_jsongraph_params(entry, draft.op, draft.params, in->err));
+    ULNA_TRY(read_layout(ulna_jsongraph_member(entry, "layout"), &rank, in->err));
+    ULNA_TRY(read_each(in, entry, "inputs", &draft, read_typed_operand));
+    ULNA_TRY(read_each(in, entry, "inputs", &draft, read_bare_operand));
+    for (size_t i = 0; i < ULNA_MAX_SUBGRAPHS && draft.op->subgraphs[i]; i++) {
+        const char *key = draft.op->subgraphs[i];
+        ULNA_TRY_KEY(key, read_subgraph(in, ulna_jsongraph_member(entry, key), &draft, i), in->err);
+    }
+    ULNA_TRY(read_each(in, entry, "outputs", &draft, read_result));
+    return add_layer(in, &draft, name, rank);
+}
+
+static ulna_status read_parts(scope *in, const cJSON *object)
+{
+    static const char *const keys[] = {"ulna_graph", "state",   "inputs", "constants",
+                                       "layers",     "outputs", NULL};
+    ULNA_TRY(ulna_jsongraph_expect_keys(object, in->depth ? keys + 2 : keys, in->err));
+    ULNA_TRY(read_each(in, object, "inputs", NULL, read_input));
+    ULNA_TRY(read_each(in, object, "state", NULL, read_state));
+    ULNA_TRY(read_each(in, object, "constants", NULL, read_constant));
+    ULNA_TRY(read_each(in, object, "layers", NULL, read_layer));
+    ULNA_TRY(read_each(in, object, "outputs", NULL, read_output));
+    return read_each(in, object, "state", "next", read_output);
+}
+
+static void keep(void *tensor)
+{
+    (void)tensor;
+}
+
+static ulna_status read_graph(scope *in, const cJSON *object)
+{
+    const ulna_status status = read_parts(in, object);
+    tdestroy(in->names, keep);
+    return status;
+}
+
+static ulna_status expect_version(const cJSON *root, ulna_error *err)
+{
+    const cJSON *version = ulna_jsongraph_member(root, "ulna_graph");
+    int32_t number;
+    if (!version)
+        return ulna_fail(err, ULNA_UNSUPPORTED,
+                         "the file is JSON, but not a graph: it has no \"ulna_graph\": 1");
+    ULNA_TRY_KEY("ulna_graph", ulna_jsongraph_int32(version, &number, err), err);
+    if (number != FORMAT_VERSION)
+        return ulna_fail(err, ULNA_UNSUPPORTED, "the graph is of format %d, and this release reads format %d",
+                         number, FORMAT_VERSION);
+    return ULNA_OK;
+}
+
+bool ulna_is_json(const uint8_t *bytes, size_t size)
+{
+    size_t at = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    while (at < size && isspace(bytes[at]))
+        at++;
+    if (at == size || bytes[at++] != '{')
+        return false;
+    /* A frozen TensorFlow graph may start with the bytes of a line feed and a brace too. */
+    while (at < size && isspace(bytes[at]))
+        at++;
+    return at < size && bytes[at] == '"';
+}
+
+ulna_status ulna_import_json(const ulna_source *source, ulna_graph *graph, ulna_error *err)
+{
+    const size_t max_bytes = source->max_bytes ? source->max_bytes : ULNA_MAX_TENSOR_BYTES;
+    cJSON *root;
+    ULNA_TRY(ulna_jsongraph_parse((const char *)source->bytes, source->size, max_bytes, &root, err));
+    ulna_status status = expect_version(root, err);
+    if (!status)
+        status = read_graph(&(scope){graph, .bytes_left = max_bytes, .err = err}, root);
+    cJSON_Delete(root);
+    return status;
+}
