@@ -115,9 +115,9 @@ bool ulna_resolve_branch(ulna_optimizer *run, ulna_layer *layer)
             return false;
         }
     }
-    if (layer->op == &ulna_op_switch && layer->inputs[1]->data)
+    if (layer->op == &ulna_op_switch && ulna_is_constant(layer->inputs[1]))
         return resolve_switch(run, layer);
-    if (layer->op != &ulna_op_if || !layer->inputs[0]->data)
+    if (layer->op != &ulna_op_if || !ulna_is_constant(layer->inputs[0]))
         return false;
     run->status = ulna_layer_blame(layer, inline_if(run, layer), run->err);
     return ulna_discard(run, layer);

@@ -42,7 +42,7 @@ ulna_tensor *ulna_beside_scalar(const ulna_layer *layer, size_t side, double *va
 {
     const ulna_tensor *scalar = layer->inputs[side];
     ulna_tensor *other = layer->inputs[1 - side];
-    if (!scalar->data || ulna_tensor_count(scalar) != 1 || ulna_is_quantized(scalar) ||
+    if (!ulna_is_constant(scalar) || ulna_tensor_count(scalar) != 1 || ulna_is_quantized(scalar) ||
         scalar->type == ULNA_COMPLEX64 || (scalar->shape.rank && scalar->shape.rank > other->shape.rank))
         return NULL;
     *value = ulna_get_number(scalar->type, scalar->data, 0);

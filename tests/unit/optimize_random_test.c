@@ -32,8 +32,7 @@ static const char *const any_type[] = {
     "slice(pad(a, [0,0,1,0,0,0,0,2]), [0,0,0,1], [2,4,4,5])",
     "reshape(transpose(reshape(a, [2,2,2,4,4]), order=[0,2,1,3,4]), [2,4,4,4])",
     "reshape(transpose(reshape(a, [2,4,16]), order=[0,2,1]), [2,4,4,4])",
-    "concat(gather(transpose(reshape(a, [2,2,2,4,4]), order=[2,0,1,3,4]), INT64[]{1}), slice(b, [0], [2], _, "
-    "[1]), axis=1)",
+    "tile(gather(transpose(reshape(a, [2,2,2,4,4]), order=[2,0,1,3,4]), INT64[]{1}), [1,2,1,1])",
     "squeeze(relu(unsqueeze(a, [2])), [2])",
     "reshape(reshape(a, [8,16]), shape(b)->INT64)",
     "nchw(pool(nhwc(pad(a, [0,0,0,0,1,1,1,1])), window=[3,3], algorithm=max))",
