@@ -8,10 +8,17 @@ static bool has_ratios(const ulna_layer *layer)
     return ulna_types[layer->inputs[1]->type].is_float;
 }
 
-float ulna_resize_ratio(const ulna_layer *layer, int axis)
+/* Axis 0 is the height; a list of four has the batch at -1 and the channels at 2. */
+static double size_or_ratio(const ulna_layer *layer, int axis)
 {
     const ulna_tensor *sizes = layer->inputs[1];
-    const float given = (float)ulna_get_number(sizes->type, sizes->data, (size_t)axis);
+    const int index = axis + (ulna_tensor_count(sizes) == 4);
+    return ulna_get_number(sizes->type, sizes->data, (size_t)index);
+}
+
+float ulna_resize_ratio(const ulna_layer *layer, int axis)
+{
+    const float given = (float)size_or_ratio(layer, axis);
     return has_ratios(layer) ? given : given / (float)layer->inputs[0]->shape.dims[axis + 1];
 }
 
@@ -77,19 +84,28 @@ static ulna_status expect_image(const ulna_layer *layer, bool blends, ulna_error
     return ULNA_OK;
 }
 
+static bool keeps_axis(const ulna_layer *layer, int axis)
+{
+    const double same = has_ratios(layer) ? 1 : (double)layer->inputs[0]->shape.dims[axis + 1];
+    return size_or_ratio(layer, axis) == same;
+}
+
 static ulna_status infer_resize(ulna_layer *layer, ulna_error *err)
 {
     const ulna_resize_params *params = layer->params;
     const ulna_tensor *sizes = layer->inputs[1];
     ULNA_TRY(expect_image(layer, params->method != ULNA_RESIZE_NEAREST, err));
     ULNA_TRY(ulna_expect_kind(sizes, ULNA_INDICES | ULNA_FLOATS, err));
-    ULNA_TRY(ulna_expect_count(sizes, 2, 2, err));
+    const size_t count = ulna_tensor_count(sizes) == 4 ? 4 : 2;
+    ULNA_TRY(ulna_expect_count(sizes, count, count, err));
+    ULNA_REQUIRE(count == 2 || (keeps_axis(layer, -1) && keeps_axis(layer, 2)), err,
+                 "it would change the batch or the channels, expected only a new height and width");
     ULNA_REQUIRE(isfinite(params->cubic_a), err, "cubic_a is %g, expected a finite number",
                  (double)params->cubic_a);
     ulna_shape shape = layer->inputs[0]->shape;
     double work = (double)shape.dims[0] * (double)shape.dims[3];
-    for (size_t i = 0; i < 2; i++) {
-        const double given = ulna_get_number(sizes->type, sizes->data, i), input = (double)shape.dims[i + 1];
+    for (int i = 0; i < 2; i++) {
+        const double given = size_or_ratio(layer, i), input = (double)shape.dims[i + 1];
         const double length = has_ratios(layer) ? floorf((float)given * (float)input) : given;
         ULNA_REQUIRE(length >= 0 && length <= MAX_LENGTH, err, "a new length is %g, expected 0 to %d", length,
                      MAX_LENGTH);
@@ -113,7 +129,7 @@ const ulna_op ulna_op_resize = {
         "Resamples images. For a ratio r, output i lies at i / r (`asymmetric`), at (i + 0.5) / r "
         "(`half_pixel_forward`), or half a cell before that (`half_pixel`); the other coordinates, and the "
         "last three parameters, are those of ONNX. Inputs: x; the height and width, as integer sizes or "
-        "as float ratios.",
+        "as float ratios, or all four axes, of which the batch and channels must stay.",
     ULNA_INPUTS(2, 2),
     .shape_inputs = 1 << 1,
     .is_spatial = true,

@@ -23,7 +23,8 @@ typedef enum {
     ULNA_NEAREST_HALF_UP
 } ulna_nearest;
 
-/* Inputs: x in NHWC; the height and width, as integer sizes or as float ratios.
+/* Inputs: x in NHWC; the height and width, as integer sizes or as float ratios; or all four axes,
+ * of which the batch and channels must stay.
  * Linear is p + (q - p) * weight, along the width and then along the height. Quantized, it works on values
  * less their zero point, in fp32 without fused operations, then ulna_round_steps of the result times
  * ulna_sum_multiplier for a divisor of 1. */
