@@ -1,0 +1,232 @@
+#include "engine/import/lower/emit.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "engine/graph/element.h"
+#include "engine/import/lower/foresee.h"
+#include "engine/layers/control.h"
+
+bool emit_failed(ulna_emitter *e)
+{
+    if (!e->reading->status)
+        e->reading->status = ulna_graph_status(e->graph, e->reading->err);
+    return e->reading->status != ULNA_OK;
+}
+
+ulna_status emit_finish(ulna_emitter *e)
+{
+    if (emit_failed(e) && e->reading->status == ULNA_UNSUPPORTED)
+        ulna_error_prefix(e->reading->err, "an input or output is of a kind that Ulna lacks");
+    ulna_region_free(&e->reading->scratch);
+    return e->reading->status;
+}
+
+ulna_tensor *emit_blank(ulna_emitter *e)
+{
+    e->blank = (ulna_tensor){.name = "", .shape = ULNA_UNKNOWN_SHAPE, .id = SIZE_MAX};
+    return &e->blank;
+}
+
+static void release_graph(void *graph)
+{
+    ulna_graph_release(graph);
+}
+
+ulna_emitter *emit_subgraph(ulna_emitter *e)
+{
+    ulna_emitter *inner = ulna_reading_new(e->reading, ulna_emitter, 1);
+    if (!inner)
+        return NULL;
+    *inner = (ulna_emitter){e->reading, ulna_graph_create(), e->label};
+    if (inner->graph && ulna_region_defer(&e->reading->scratch, release_graph, inner->graph))
+        return inner;
+    e->reading->status = ulna_no_memory(e->reading->err);
+    return NULL;
+}
+
+void emit_begin_node(ulna_emitter *e, const char *label)
+{
+    e->label = label;
+    e->first_id = e->graph->tensor_count;
+}
+
+void emit_name(ulna_emitter *e, ulna_tensor *tensor, const char *name)
+{
+    const char *copy = emit_failed(e) || tensor->id < e->first_id ? NULL : ulna_graph_text(e->graph, name);
+    if (copy)
+        tensor->name = copy;
+}
+
+void emit_end_node(ulna_emitter *e, const char *what, ulna_tensor *const *inputs, size_t input_count,
+                   ulna_tensor **outputs, size_t output_count)
+{
+    ulna_reading *reading = e->reading;
+    if (!emit_failed(e))
+        return;
+    if (reading->status != ULNA_UNSUPPORTED) {
+        ulna_error_prefix(reading->err, "node '%.200s', %s", e->label, what);
+        return;
+    }
+    char note[512];
+    snprintf(note, sizeof note, *reading->err->message ? "%s: %.200s" : "%s", what, reading->err->message);
+    reading->status = ULNA_OK;
+
+    ulna_tensor **present = ulna_reading_new(reading, ulna_tensor *, input_count);
+    size_t count = 0;
+    for (size_t i = 0; present && i < input_count; i++)
+        if (inputs[i] && inputs[i] != &e->blank)
+            present[count++] = inputs[i];
+    for (size_t i = 0; i < output_count; i++)
+        outputs[i] = emit_tensor(e, EMIT_PLAIN(ULNA_FLOAT32));
+    ulna_layer *layer = emit_layer(e, &ulna_op_stand_in, NULL, present, count, outputs, output_count);
+    if (layer)
+        layer->note = ulna_graph_text(e->graph, note);
+}
+
+ulna_facts emit_facts(const ulna_emitter *e, const ulna_tensor *tensor)
+{
+    const ulna_facts facts =
+        tensor && tensor->id < e->fact_capacity ? e->facts[tensor->id] : (ulna_facts){ULNA_UNKNOWN_SHAPE};
+    return tensor && tensor->data ? (ulna_facts){tensor->shape, true, facts.stored} : facts;
+}
+
+void emit_set_facts(ulna_emitter *e, const ulna_tensor *tensor, ulna_facts facts)
+{
+    if (emit_failed(e))
+        return;
+    if (tensor->id >= e->fact_capacity) {
+        const size_t capacity = 2 * tensor->id + 16;
+        ulna_facts *larger = ulna_reading_new(e->reading, ulna_facts, capacity);
+        if (!larger)
+            return;
+        for (size_t i = 0; i < capacity; i++)
+            larger[i] = i < e->fact_capacity ? e->facts[i] : (ulna_facts){ULNA_UNKNOWN_SHAPE};
+        e->facts = larger;
+        e->fact_capacity = capacity;
+    }
+    e->facts[tensor->id] = facts;
+}
+
+int emit_rank(const ulna_emitter *e, const ulna_tensor *tensor)
+{
+    return emit_facts(e, tensor).shape.rank;
+}
+
+int64_t emit_length(const ulna_emitter *e, const ulna_tensor *tensor, int axis)
+{
+    const ulna_shape shape = emit_facts(e, tensor).shape;
+    axis += axis < 0 ? ULNA_MAX(shape.rank, 0) : 0;
+    return axis >= 0 && axis < shape.rank ? shape.dims[axis] : -1;
+}
+
+int64_t emit_count(const ulna_emitter *e, const ulna_tensor *tensor)
+{
+    const ulna_shape shape = emit_facts(e, tensor).shape;
+    int64_t count = 1;
+    for (int i = 0; i < shape.rank; i++)
+        if (shape.dims[i] < 0 || __builtin_mul_overflow(count, shape.dims[i], &count) || count > INT32_MAX)
+            return -1;
+    return shape.rank < 0 ? -1 : count;
+}
+
+static ulna_tensor *or_blank(ulna_emitter *e, ulna_tensor *tensor)
+{
+    return emit_failed(e) || !tensor ? emit_blank(e) : tensor;
+}
+
+ulna_tensor *emit_tensor(ulna_emitter *e, const ulna_tensor *like)
+{
+    if (emit_failed(e) || !ulna_reading_spend(e->reading, (size_t)like->quant.channels * 2 * sizeof(float)))
+        return emit_blank(e);
+    char name[256];
+    snprintf(name, sizeof name, "%.200s/%zu", e->label ? e->label : "", e->graph->tensor_count - e->first_id);
+    return or_blank(e, ulna_graph_tensor_like(e->graph, name, like));
+}
+
+ulna_layer *emit_layer(ulna_emitter *e, const ulna_op *op, const void *params, ulna_tensor *const *inputs,
+                       size_t input_count, ulna_tensor *const *outputs, size_t output_count)
+{
+    if (emit_failed(e))
+        return NULL;
+    char name[256];
+    snprintf(name, sizeof name, "%s", e->label ? e->label : "");
+    const char *label = ulna_graph_text(e->graph, name);
+    ulna_layer *layer =
+        ulna_graph_layer(e->graph, NULL, op, params, inputs, input_count, outputs, output_count);
+    if (!layer)
+        return NULL;
+    layer->name = label;
+    const ulna_facts facts = ulna_foresee(e, layer);
+    for (size_t i = 0; i < output_count; i++)
+        emit_set_facts(e, outputs[i], facts);
+    return layer;
+}
+
+ulna_tensor *emit_as(ulna_emitter *e, const ulna_tensor *like, const ulna_op *op, const void *params,
+                     ulna_tensor *const *inputs, size_t input_count)
+{
+    ulna_tensor *output = emit_tensor(e, like);
+    emit_layer(e, op, params, inputs, input_count, &output, 1);
+    return or_blank(e, output);
+}
+
+ulna_tensor *emit(ulna_emitter *e, const ulna_op *op, const void *params, ulna_tensor *const *inputs,
+                  size_t input_count)
+{
+    return emit_as(e, inputs[0], op, params, inputs, input_count);
+}
+
+ulna_tensor *emit_constant(ulna_emitter *e, ulna_type type, const ulna_shape *shape)
+{
+    if (emit_failed(e) || (e->reading->status = ulna_shape_check(shape, type, e->reading->err)) ||
+        !ulna_reading_spend(e->reading, ulna_shape_span(shape, 0, shape->rank) * ulna_types[type].size))
+        return emit_blank(e);
+    return or_blank(e, ulna_graph_constant(e->graph, "", type, shape, NULL));
+}
+
+ulna_tensor *emit_scalar(ulna_emitter *e, ulna_type type, double value)
+{
+    return or_blank(e, ulna_graph_scalar(e->graph, type, value));
+}
+
+ulna_tensor *emit_integers(ulna_emitter *e, const int64_t *values, size_t count)
+{
+    return or_blank(e, ulna_graph_integers(e->graph, values, count));
+}
+
+ulna_tensor *emit_shared(ulna_emitter *e, const ulna_tensor *source, const ulna_tensor *like)
+{
+    ulna_tensor *tensor = emit_tensor(e, like);
+    if (!emit_failed(e)) {
+        tensor->shape = source->shape;
+        ulna_tensor_set_blob(tensor, source->blob);
+    }
+    return tensor;
+}
+
+bool emit_scalar_value(const ulna_tensor *tensor, double *value)
+{
+    if (!tensor || !tensor->data || ulna_tensor_count(tensor) != 1)
+        return false;
+    *value = ulna_get_number(tensor->type, tensor->data, 0);
+    return true;
+}
+
+int32_t emit_int32(ulna_emitter *e, int64_t value)
+{
+    if (value >= -INT32_MAX && value <= INT32_MAX)
+        return (int32_t)value;
+    emit_invalid(e, "the number %" PRId64 " is out of range", value);
+    return 0;
+}
+
+int emit_choose(ulna_emitter *e, const char *attribute, const char *word, const char *const *words)
+{
+    for (int i = 0; words[i]; i++)
+        if (!*word || strcasecmp(word, words[i]) == 0)
+            return i;
+    emit_unsupported(e, "%s '%.60s'", attribute, word);
+    return 0;
+}

@@ -1,0 +1,28 @@
+/* Puts a file's nodes in an order that can be run. */
+#ifndef ULNA_IMPORT_LOWER_ORDER_H
+#define ULNA_IMPORT_LOWER_ORDER_H
+
+#include "engine/import/protobuf/protobuf.h"
+
+enum { ULNA_MAX_NODES = 1000000 };
+
+typedef struct ulna_vertex {
+    ulna_proto proto;
+    const char *name;
+    bool wanted; /* it gives an output of the graph */
+
+    struct ulna_edge *needs;
+    enum { ULNA_VERTEX_NEW, ULNA_VERTEX_OPEN, ULNA_VERTEX_DONE } state;
+    struct ulna_vertex *caller, *next;
+} ulna_vertex;
+
+/* A nameless vertex for each field of this number, in scratch memory. *count is 0 after a failure. */
+ulna_vertex *ulna_vertices_of(ulna_proto graph, uint32_t number, size_t *count);
+
+void ulna_vertex_needs(ulna_vertex *vertex, ulna_vertex *needed);
+
+/* The first of a list, linked by `next`, of the wanted vertices and all that they need. A file that is in
+ * order keeps it. A cycle fails the reading. */
+ulna_vertex *ulna_vertices_order(ulna_vertex *vertices, size_t count);
+
+#endif
