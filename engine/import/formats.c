@@ -5,7 +5,9 @@
 #include <strings.h>
 
 #include "engine/graph/util.h"
+#include "engine/import/graphdef/graphdef.h"
 #include "engine/import/json/json.h"
+#include "engine/import/onnx/onnx.h"
 #include "engine/import/tflite/tflite.h"
 
 enum { SHORTEST_MODEL = 8 };
@@ -19,6 +21,23 @@ static bool is_tflite(const uint8_t *bytes, size_t size)
     return memcmp(bytes + 4, "TFL3", 4) == 0;
 }
 
+/* Protobuf has no mark. An ONNX model starts with its small version number, in field 1. */
+static bool is_onnx(const uint8_t *bytes, size_t size)
+{
+    (void)size;
+    return bytes[0] == 0x08 && bytes[1] >= 2 && bytes[1] < 64;
+}
+
+/* A GraphDef starts with a node, its length, and the node's name. */
+static bool is_graphdef(const uint8_t *bytes, size_t size)
+{
+    (void)size;
+    size_t last = 1;
+    while (last < 5 && bytes[last] >= 0x80)
+        last++;
+    return bytes[0] == 0x0a && bytes[last + 1] == 0x0a;
+}
+
 static ulna_status import_json(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,
                                ulna_error *err)
 {
@@ -29,6 +48,8 @@ static ulna_status import_json(const ulna_source *source, ulna_graph *graph, uln
 const ulna_format ulna_formats[] = {
     {"tflite", ".tflite", is_tflite, ulna_import_tflite, ulna_tflite_operator_name},
     {"json", ".json", ulna_is_json, import_json},
+    {"onnx", ".onnx", is_onnx, ulna_import_onnx, ulna_onnx_operator_name, true},
+    {"graphdef", ".pb", is_graphdef, ulna_import_graphdef, ulna_graphdef_operator_name, true},
     {NULL},
 };
 

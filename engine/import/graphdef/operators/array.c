@@ -1,0 +1,206 @@
+/* Operators that move, pick or make elements. */
+#include "engine/graph/element.h"
+#include "engine/import/graphdef/operators.h"
+#include "engine/layers/indexing.h"
+#include "engine/layers/movement.h"
+#include "engine/layers/shape.h"
+
+enum {
+    RESHAPE,
+    EXPAND_DIMS,
+    TILE,
+    REVERSE,
+    BROADCAST_TO,
+    BROADCAST_ARGS,
+    GATHER_ND,
+    RANGE,
+    SPACE_TO_BATCH,
+    BATCH_TO_SPACE
+};
+
+/* For an operator whose inputs are its layer's. */
+static ulna_tensor *as_is(graphdef_node *n)
+{
+    static const ulna_op *const layers[] = {
+        [RESHAPE] = &ulna_op_reshape,
+        [EXPAND_DIMS] = &ulna_op_unsqueeze,
+        [TILE] = &ulna_op_tile,
+        [REVERSE] = &ulna_op_reverse,
+        [BROADCAST_TO] = &ulna_op_broadcast,
+        [BROADCAST_ARGS] = &ulna_op_broadcast_shapes,
+        [GATHER_ND] = &ulna_op_gather_nd,
+        [RANGE] = &ulna_op_range,
+        [SPACE_TO_BATCH] = &ulna_op_space_to_batch,
+        [BATCH_TO_SPACE] = &ulna_op_batch_to_space,
+    };
+    return emit(n->e, layers[n->row->variant], NULL, n->in, n->row->min_inputs);
+}
+
+static ulna_tensor *squeeze(graphdef_node *n)
+{
+    ulna_tensor *axes = emit_list(n->e, graphdef_ints(n, "squeeze_dims"));
+    return emit(n->e, &ulna_op_squeeze, NULL, ULNA_TENSORS(n->in[0], emit_count(n->e, axes) ? axes : NULL));
+}
+
+static ulna_tensor *transpose(graphdef_node *n)
+{
+    const ulna_tensor *given = n->in[1];
+    if (!given->data || ulna_tensor_count(given) > ULNA_MAX_RANK)
+        return emit_unsupported(n->e, "an order that is not a constant of at most %d axes", ULNA_MAX_RANK);
+    ulna_axes order = {(int32_t)ulna_tensor_count(given)};
+    for (int i = 0; i < order.count; i++)
+        order.values[i] = emit_int32(n->e, ulna_get_integer(given->type, given->data, (size_t)i));
+    return emit_transpose(n->e, n->in[0], order);
+}
+
+enum { AXIS_FIRST, AXIS_LAST };
+
+static ulna_tensor *concat(graphdef_node *n)
+{
+    const size_t count = n->input_count - 1;
+    const bool axis_first = n->row->variant == AXIS_FIRST;
+    return emit_concat(n->e, graphdef_axis(n, axis_first ? 0 : count), n->in + axis_first, count);
+}
+
+static ulna_tensor *pack(graphdef_node *n)
+{
+    return emit(n->e, &ulna_op_stack, &(ulna_axis_params){graphdef_int(n, "axis", 0)}, n->in, n->input_count);
+}
+
+static ulna_tensor *cut(graphdef_node *n, const ulna_op *op, const char *count, int32_t axis,
+                        ulna_tensor *const *inputs, size_t input_count)
+{
+    if (!graphdef_outputs(n, graphdef_int(n, count, 0), inputs[0]))
+        return emit_blank(n->e);
+    emit_layer(n->e, op, &(ulna_axis_params){axis}, inputs, input_count, n->out, n->output_count);
+    return n->out[0];
+}
+
+static ulna_tensor *split(graphdef_node *n)
+{
+    return cut(n, &ulna_op_split, "num_split", graphdef_axis(n, 0), n->in + 1, 1);
+}
+
+static ulna_tensor *split_by_lengths(graphdef_node *n)
+{
+    return cut(n, &ulna_op_split, "num_split", graphdef_axis(n, 2), n->in, 2);
+}
+
+static ulna_tensor *unpack(graphdef_node *n)
+{
+    return cut(n, &ulna_op_unstack, "num", graphdef_int(n, "axis", 0), n->in, 1);
+}
+
+static ulna_tensor *slice(graphdef_node *n)
+{
+    return emit(n->e, &ulna_op_slice, &(ulna_slice_params){.end_is_size = true}, n->in, 3);
+}
+
+static ulna_tensor *strided_slice(graphdef_node *n)
+{
+    const ulna_slice_params params = {
+        graphdef_int(n, "begin_mask", 0), graphdef_int(n, "end_mask", 0), graphdef_int(n, "ellipsis_mask", 0),
+        graphdef_int(n, "new_axis_mask", 0), graphdef_int(n, "shrink_axis_mask", 0)};
+    return emit(n->e, &ulna_op_slice, &params, n->in, 4);
+}
+
+static ulna_tensor *pad(graphdef_node *n)
+{
+    const ulna_pad_params params = {
+        graphdef_choice(n, "mode", EMIT_WORDS("CONSTANT", "REFLECT", "SYMMETRIC"))};
+    return emit(n->e, &ulna_op_pad, &params, n->in, n->row->min_inputs);
+}
+
+static ulna_tensor *gather(graphdef_node *n)
+{
+    const ulna_gather_params params = {n->row->min_inputs == 3 ? graphdef_axis(n, 2) : 0,
+                                       graphdef_int(n, "batch_dims", 0)};
+    return emit(n->e, &ulna_op_gather, &params, n->in, 2);
+}
+
+static ulna_tensor *scatter(graphdef_node *n)
+{
+    return emit(n->e, &ulna_op_scatter_nd, &(ulna_scatter_params){n->row->variant}, n->in, 3);
+}
+
+static ulna_tensor *scatter_into_zeros(graphdef_node *n)
+{
+    return emit(n->e, &ulna_op_scatter_nd, &(ulna_scatter_params){ULNA_SCATTER_ADD},
+                ULNA_TENSORS(emit_fill(n->e, n->in[1]->type, 0, n->in[2]), n->in[0], n->in[1]));
+}
+
+static ulna_tensor *one_hot(graphdef_node *n)
+{
+    return emit_as(n->e, n->in[2], &ulna_op_one_hot, &(ulna_one_hot_params){graphdef_int(n, "axis", -1)},
+                   n->in, 4);
+}
+
+static ulna_tensor *where(graphdef_node *n)
+{
+    return emit_nonzero(n->e, n->in[0]);
+}
+
+static ulna_tensor *fill(graphdef_node *n)
+{
+    return emit(n->e, &ulna_op_broadcast, NULL, ULNA_TENSORS(n->in[1], n->in[0]));
+}
+
+static ulna_tensor *fill_like(graphdef_node *n)
+{
+    return emit_fill(n->e, n->in[0]->type, n->row->variant, emit_shape(n->e, n->in[0]));
+}
+
+enum { SHAPE, SIZE, RANK };
+
+static ulna_tensor *measure(graphdef_node *n)
+{
+    ulna_emitter *e = n->e;
+    const ulna_type type = graphdef_type(n, "out_type", GRAPHDEF_INT32)->type;
+    if (n->row->variant == SIZE)
+        return emit_cast(e, emit_size(e, n->in[0]), type);
+    return emit_as(e, EMIT_PLAIN(type), n->row->variant == SHAPE ? &ulna_op_shape : &ulna_op_rank, NULL,
+                   n->in, 1);
+}
+
+const graphdef_operator graphdef_array[] = {
+    {"BatchToSpaceND", as_is, 3, BATCH_TO_SPACE},
+    {"BroadcastArgs", as_is, 2, BROADCAST_ARGS},
+    {"BroadcastTo", as_is, 2, BROADCAST_TO},
+    {"Concat", concat, 2, AXIS_FIRST},
+    {"ConcatV2", concat, 2, AXIS_LAST},
+    {"ExpandDims", as_is, 2, EXPAND_DIMS},
+    {"Fill", fill, 2},
+    {"Gather", gather, 2},
+    {"GatherNd", as_is, 2, GATHER_ND},
+    {"GatherV2", gather, 3},
+    {"MirrorPad", pad, 2},
+    {"OneHot", one_hot, 4},
+    {"OnesLike", fill_like, 1, 1},
+    {"Pack", pack, 1},
+    {"Pad", pad, 2},
+    {"PadV2", pad, 3},
+    {"Range", as_is, 3, RANGE},
+    {"Rank", measure, 1, RANK},
+    {"Reshape", as_is, 2, RESHAPE},
+    {"ReverseV2", as_is, 2, REVERSE},
+    {"ScatterNd", scatter_into_zeros, 3},
+    {"Shape", measure, 1, SHAPE},
+    {"Size", measure, 1, SIZE},
+    {"Slice", slice, 3},
+    {"SpaceToBatchND", as_is, 3, SPACE_TO_BATCH},
+    {"Split", split, 2},
+    {"SplitV", split_by_lengths, 3},
+    {"Squeeze", squeeze, 1},
+    {"StridedSlice", strided_slice, 4},
+    {"TensorScatterAdd", scatter, 3, ULNA_SCATTER_ADD},
+    {"TensorScatterMax", scatter, 3, ULNA_SCATTER_MAX},
+    {"TensorScatterMin", scatter, 3, ULNA_SCATTER_MIN},
+    {"TensorScatterSub", scatter, 3, ULNA_SCATTER_SUB},
+    {"TensorScatterUpdate", scatter, 3, ULNA_SCATTER_UPDATE},
+    {"Tile", as_is, 2, TILE},
+    {"Transpose", transpose, 2},
+    {"Unpack", unpack, 1},
+    {"Where", where, 1},
+    {"ZerosLike", fill_like, 1, 0},
+    {0},
+};

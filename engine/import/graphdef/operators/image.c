@@ -1,0 +1,224 @@
+/* Operators with spatial axes. A row's variant is their number, unless it says otherwise. */
+#include <string.h>
+
+#include "engine/import/graphdef/operators.h"
+#include "engine/layers/convolution.h"
+#include "engine/layers/detection.h"
+#include "engine/layers/movement.h"
+#include "engine/layers/normalize.h"
+#include "engine/layers/pooling.h"
+#include "engine/layers/resize.h"
+
+typedef struct {
+    int axes;
+    bool channels_first;
+} layout;
+
+static layout layout_of(const graphdef_node *n, int axes)
+{
+    const int word = graphdef_choice(n, "data_format", EMIT_WORDS("NHWC", "NCHW", "NDHWC", "NCDHW"));
+    return (layout){word >= 2 ? 3 : axes, word % 2};
+}
+
+/* Runs a layer with its first input brought to channels last, and its output back. */
+static ulna_tensor *spatial(const graphdef_node *n, layout of, const ulna_op *op, const void *params,
+                            ulna_tensor *const *inputs, size_t count)
+{
+    ulna_tensor *turned[5];
+    memcpy(turned, inputs, count * sizeof(ulna_tensor *));
+    turned[0] = of.channels_first ? emit_channels_last(n->e, inputs[0], of.axes) : inputs[0];
+    ulna_tensor *y = emit(n->e, op, params, turned, count);
+    return of.channels_first ? emit_channels_first(n->e, y, of.axes) : y;
+}
+
+/* Reads the spatial part of a list with `each` entries for every axis. The other entries must be `neutral`.
+ */
+static void read_spatial(const graphdef_node *n, layout of, const char *name, int each, int32_t neutral,
+                         int32_t *values)
+{
+    int32_t all[2 * 5];
+    const int expected = each * (of.axes + 2), first = each * (1 + of.channels_first);
+    const int count = emit_read_list(n->e, graphdef_ints(n, name), name, all, (int)ULNA_COUNT(all));
+    if (count && count != expected)
+        emit_invalid(n->e, "'%s' has %d values, expected %d", name, count, expected);
+    for (int i = 0; count == expected && i < count; i++) {
+        if (i >= first && i < first + each * of.axes)
+            values[i - first] = all[i];
+        else if (all[i] != neutral)
+            emit_unsupported(n->e, "%s across the batch or the channels", name);
+    }
+}
+
+static ulna_window window_of(const graphdef_node *n, layout of)
+{
+    enum { VALID, SAME, EXPLICIT };
+    ulna_window window = ULNA_PLAIN_WINDOW;
+    read_spatial(n, of, "strides", 1, 1, window.stride);
+    read_spatial(n, of, "dilations", 1, 1, window.dilation);
+    const int padding = graphdef_choice(n, "padding", EMIT_WORDS("VALID", "SAME", "EXPLICIT"));
+    if (padding == EXPLICIT)
+        read_spatial(n, of, "explicit_paddings", 2, 0, window.pad);
+    window.padding = padding == SAME ? ULNA_PADDING_SAME : ULNA_PADDING_EXPLICIT;
+    return window;
+}
+
+/* The filter is [window..., inputs, outputs]. */
+static ulna_tensor *convolution(graphdef_node *n)
+{
+    const layout of = layout_of(n, n->row->variant);
+    return spatial(n, of, of.axes == 3 ? &ulna_op_convolution3d : &ulna_op_convolution2d,
+                   &(ulna_convolution_params){window_of(n, of), ULNA_NO_CLAMP},
+                   ULNA_TENSORS(n->in[0], emit_move_axis(n->e, n->in[1], of.axes + 2, of.axes + 1, 0)));
+}
+
+/* The filter is [height, width, channels, multiplier]. */
+static ulna_tensor *depthwise_convolution(graphdef_node *n)
+{
+    ulna_emitter *e = n->e;
+    const layout of = layout_of(n, 2);
+    ulna_tensor *shape = emit_concat(
+        e, 0, ULNA_TENSORS(EMIT_INTEGERS(e, 1), emit_dims(e, n->in[1], 0, 2), EMIT_INTEGERS(e, -1)));
+    return spatial(n, of, &ulna_op_depthwise_convolution2d,
+                   &(ulna_convolution_params){window_of(n, of), ULNA_NO_CLAMP},
+                   ULNA_TENSORS(n->in[0], emit_reshape(e, n->in[1], shape)));
+}
+
+/* Inputs: the output's shape, a filter [window..., outputs, inputs], x. */
+static ulna_tensor *transposed_convolution(graphdef_node *n)
+{
+    ulna_emitter *e = n->e;
+    const layout of = layout_of(n, n->row->variant);
+    const int first = emit_count(e, n->in[0]) == of.axes ? 0 : 1 + of.channels_first;
+    return spatial(n, of, of.axes == 3 ? &ulna_op_transpose_convolution3d : &ulna_op_transpose_convolution2d,
+                   &(ulna_transpose_convolution_params){{window_of(n, of), ULNA_NO_CLAMP}},
+                   ULNA_TENSORS(n->in[2], emit_move_axis(e, n->in[1], of.axes + 2, of.axes, 0), NULL,
+                                emit_slice(e, n->in[0], 0, first, first + of.axes)));
+}
+
+static ulna_tensor *pool(const graphdef_node *n, ulna_pool_algorithm algorithm)
+{
+    const layout of = layout_of(n, n->row->variant);
+    ulna_pooling_params params = {algorithm, {1, 1, 1}, window_of(n, of), .clamp = ULNA_NO_CLAMP};
+    read_spatial(n, of, "ksize", 1, 1, params.size);
+    return spatial(n, of, of.axes == 3 ? &ulna_op_pooling3d : &ulna_op_pooling2d, &params, n->in, 1);
+}
+
+static ulna_tensor *max_pool(graphdef_node *n)
+{
+    return pool(n, ULNA_POOL_MAX);
+}
+
+static ulna_tensor *average_pool(graphdef_node *n)
+{
+    return pool(n, ULNA_POOL_AVERAGE);
+}
+
+/* In training mode the batch's own mean and variance are used; Keras's instance normalization relies on it.
+ */
+static ulna_tensor *batch_normalization(graphdef_node *n)
+{
+    ulna_emitter *e = n->e;
+    const layout of = layout_of(n, 2);
+    ulna_tensor *x = n->in[0], *mean = n->in[3], *variance = n->in[4];
+    if (graphdef_bool(n, "is_training", true)) {
+        const int64_t *others =
+            of.channels_first ? (const int64_t[]){0, 2, 3, 4} : (const int64_t[]){0, 1, 2, 3};
+        ulna_tensor *axes = emit_integers(e, others, (size_t)of.axes + 1);
+        mean = emit_reduce(e, ULNA_REDUCE_MEAN, x, axes, true);
+        variance = emit_reduce(e, ULNA_REDUCE_MEAN, emit_binary(e, ULNA_BINARY_SQUARED_DIFFERENCE, x, mean),
+                               axes, false);
+        mean = emit_to_vector(e, mean);
+    }
+    return spatial(n, of, &ulna_op_batch_normalization,
+                   &(ulna_batch_normalization_params){graphdef_float(n, "epsilon", 1e-4f)},
+                   ULNA_TENSORS(x, n->in[1], n->in[2], mean, variance));
+}
+
+/* Inputs: x, mean, variance, offset, scale. */
+static ulna_tensor *global_batch_normalization(graphdef_node *n)
+{
+    ulna_tensor *scale = graphdef_bool(n, "scale_after_normalization", true)
+                             ? n->in[4]
+                             : emit_fill(n->e, n->in[4]->type, 1, emit_shape(n->e, n->in[4]));
+    return emit(n->e, &ulna_op_batch_normalization,
+                &(ulna_batch_normalization_params){graphdef_float(n, "variance_epsilon", 0)},
+                ULNA_TENSORS(n->in[0], scale, n->in[3], n->in[1], n->in[2]));
+}
+
+static ulna_tensor *local_normalization(graphdef_node *n)
+{
+    const ulna_local_normalization_params params = {
+        emit_int32(n->e, 2 * (int64_t)graphdef_int(n, "depth_radius", 5) + 1), graphdef_float(n, "bias", 1),
+        graphdef_float(n, "alpha", 1), graphdef_float(n, "beta", 0.5f)};
+    return emit(n->e, &ulna_op_local_normalization, &params, n->in, 1);
+}
+
+/* The variant is the method. Interpolation gives FP32, whatever it is given. */
+static ulna_tensor *resize(graphdef_node *n)
+{
+    const bool nearest = n->row->variant == ULNA_RESIZE_NEAREST;
+    const bool corners = graphdef_bool(n, "align_corners", false),
+               centres = graphdef_bool(n, "half_pixel_centers", false);
+    const ulna_coordinates centred =
+        nearest ? ULNA_COORDINATES_HALF_PIXEL_FORWARD : ULNA_COORDINATES_HALF_PIXEL;
+    const ulna_resize_params params = {
+        .method = n->row->variant,
+        .coordinates = corners   ? ULNA_COORDINATES_ALIGN_CORNERS
+                       : centres ? centred
+                                 : ULNA_COORDINATES_ASYMMETRIC,
+        .nearest = corners ? ULNA_NEAREST_HALF_UP : ULNA_NEAREST_FLOOR,
+        .cubic_a = centres ? -0.5f : -0.75f,
+        .exclude_outside = centres && n->row->variant == ULNA_RESIZE_CUBIC,
+    };
+    return emit(n->e, &ulna_op_resize, &params,
+                ULNA_TENSORS(nearest ? n->in[0] : emit_cast(n->e, n->in[0], ULNA_FLOAT32), n->in[1]));
+}
+
+static ulna_tensor *move_blocks(const graphdef_node *n, const ulna_op *op)
+{
+    return spatial(n, layout_of(n, 2), op, &(ulna_block_params){graphdef_int(n, "block_size", 0)}, n->in, 1);
+}
+
+static ulna_tensor *depth_to_space(graphdef_node *n)
+{
+    return move_blocks(n, &ulna_op_depth_to_space);
+}
+
+static ulna_tensor *space_to_depth(graphdef_node *n)
+{
+    return move_blocks(n, &ulna_op_space_to_depth);
+}
+
+/* Inputs: boxes, scores, the most to keep, the overlap that is too much, from version 3 the least score. */
+static ulna_tensor *non_max_suppression(graphdef_node *n)
+{
+    ulna_emitter *e = n->e;
+    ulna_tensor *padded = emit_tensor(e, EMIT_PLAIN(ULNA_INT32)), *count = emit_tensor(e, padded);
+    emit_layer(e, &ulna_op_non_max_suppression, NULL, n->in, n->row->min_inputs, ULNA_TENSORS(padded, count));
+    return emit_first_rows(e, padded, emit_to_vector(e, count));
+}
+
+const graphdef_operator graphdef_image[] = {
+    {"AvgPool", average_pool, 1, 2},
+    {"AvgPool3D", average_pool, 1, 3},
+    {"BatchNormWithGlobalNormalization", global_batch_normalization, 5},
+    {"Conv2D", convolution, 2, 2},
+    {"Conv2DBackpropInput", transposed_convolution, 3, 2},
+    {"Conv3D", convolution, 2, 3},
+    {"Conv3DBackpropInputV2", transposed_convolution, 3, 3},
+    {"DepthToSpace", depth_to_space, 1},
+    {"DepthwiseConv2dNative", depthwise_convolution, 2},
+    {"FusedBatchNorm", batch_normalization, 5},
+    {"FusedBatchNormV2", batch_normalization, 5},
+    {"FusedBatchNormV3", batch_normalization, 5},
+    {"LRN", local_normalization, 1},
+    {"MaxPool", max_pool, 1, 2},
+    {"MaxPool3D", max_pool, 1, 3},
+    {"NonMaxSuppressionV2", non_max_suppression, 4},
+    {"NonMaxSuppressionV3", non_max_suppression, 5},
+    {"ResizeBicubic", resize, 2, ULNA_RESIZE_CUBIC},
+    {"ResizeBilinear", resize, 2, ULNA_RESIZE_LINEAR},
+    {"ResizeNearestNeighbor", resize, 2, ULNA_RESIZE_NEAREST},
+    {"SpaceToDepth", space_to_depth, 1},
+    {0},
+};

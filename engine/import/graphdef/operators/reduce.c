@@ -1,0 +1,46 @@
+#include "engine/import/graphdef/operators.h"
+
+static ulna_tensor *reduce(graphdef_node *n)
+{
+    return emit_reduce(n->e, n->row->variant, n->in[0], n->in[1], graphdef_bool(n, "keep_dims", false));
+}
+
+enum { LARGEST, SMALLEST };
+
+static ulna_tensor *arg_extreme(graphdef_node *n)
+{
+    return emit_as(n->e, EMIT_PLAIN(graphdef_type(n, "output_type", GRAPHDEF_INT64)->type),
+                   &ulna_op_arg_extreme,
+                   &(ulna_arg_extreme_params){graphdef_axis(n, 1), n->row->variant == SMALLEST}, n->in, 1);
+}
+
+static ulna_tensor *top_k(graphdef_node *n)
+{
+    if (!graphdef_outputs(n, 2, n->in[0]))
+        return emit_blank(n->e);
+    n->out[1]->type = graphdef_type(n, "index_type", GRAPHDEF_INT32)->type;
+    emit_layer(n->e, &ulna_op_top_k, &(ulna_top_k_params){-1}, n->in, 2, n->out, 2);
+    return n->out[0];
+}
+
+static ulna_tensor *cumulative_sum(graphdef_node *n)
+{
+    const ulna_cumulative_sum_params params = {graphdef_bool(n, "exclusive", false),
+                                               graphdef_bool(n, "reverse", false)};
+    return emit(n->e, &ulna_op_cumulative_sum, &params, n->in, 2);
+}
+
+const graphdef_operator graphdef_reduce[] = {
+    {"All", reduce, 2, ULNA_REDUCE_ALL},
+    {"Any", reduce, 2, ULNA_REDUCE_ANY},
+    {"ArgMax", arg_extreme, 2, LARGEST},
+    {"ArgMin", arg_extreme, 2, SMALLEST},
+    {"Cumsum", cumulative_sum, 2},
+    {"Max", reduce, 2, ULNA_REDUCE_MAX},
+    {"Mean", reduce, 2, ULNA_REDUCE_MEAN},
+    {"Min", reduce, 2, ULNA_REDUCE_MIN},
+    {"Prod", reduce, 2, ULNA_REDUCE_PROD},
+    {"Sum", reduce, 2, ULNA_REDUCE_SUM},
+    {"TopKV2", top_k, 2},
+    {0},
+};

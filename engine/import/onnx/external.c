@@ -1,0 +1,126 @@
+#include "engine/import/onnx/external.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "engine/import/onnx/schema.h"
+
+static const char *entry(ulna_proto tensor, const char *key)
+{
+    return ulna_proto_text(ulna_proto_find(tensor, TENSOR_EXTERNAL, key), ENTRY_VALUE);
+}
+
+static uint64_t number_entry(ulna_proto tensor, const char *key, uint64_t otherwise)
+{
+    const char *text = entry(tensor, key);
+    if (text[strspn(text, "0123456789")])
+        ulna_reading_fail(tensor.reading, ULNA_INVALID, "its external %s is '%.40s', expected a number", key,
+                          text);
+    return *text ? strtoull(text, NULL, 10) : otherwise;
+}
+
+static int folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash + 1 - path) : 0;
+}
+
+static bool resolve_beside(const char *path, const char *name, char resolved[PATH_MAX])
+{
+    char joined[PATH_MAX];
+    errno = ENAMETOOLONG;
+    return snprintf(joined, sizeof joined, "%.*s%s", folder_length(path), path, name) < PATH_MAX &&
+           realpath(joined, resolved);
+}
+
+static bool lies_beside(const char *path, const char *resolved)
+{
+    char folder[PATH_MAX];
+    if (!resolve_beside(path, ".", folder))
+        return false;
+    const size_t length = strcmp(folder, "/") ? strlen(folder) : 0;
+    return strncmp(resolved, folder, length) == 0 && resolved[length] == '/';
+}
+
+static bool climbs(const char *location)
+{
+    for (const char *part = location; *part; part += strspn(part, "/")) {
+        const size_t length = strcspn(part, "/");
+        if (length == 2 && strncmp(part, "..", 2) == 0)
+            return true;
+        part += length;
+    }
+    return *location == '/';
+}
+
+static ulna_status open_beside(const char *model_path, const char *location, int *file, ulna_error *err)
+{
+    char resolved[PATH_MAX], model[PATH_MAX];
+    if (!model_path)
+        return ulna_fail(err, ULNA_INVALID, "the model did not come from a folder");
+    if (climbs(location))
+        return ulna_fail(err, ULNA_INVALID, "it is outside the model's folder");
+    if (!resolve_beside(model_path, location, resolved))
+        return ulna_fail(err, ULNA_NOT_FOUND, "%s", strerror(errno));
+    if (!lies_beside(model_path, resolved) && !(realpath(model_path, model) && lies_beside(model, resolved)))
+        return ulna_fail(err, ULNA_INVALID, "it links to a place outside the model's folder");
+    /* Opening a FIFO must not wait for a writer. */
+    *file = open(resolved, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    return *file < 0 ? ulna_fail(err, ULNA_SYSTEM, "%s", strerror(errno)) : ULNA_OK;
+}
+
+static ulna_status read_range(int file, uint64_t offset, size_t size, uint8_t **bytes, ulna_error *err)
+{
+    struct stat about;
+    if (fstat(file, &about) != 0 || !S_ISREG(about.st_mode))
+        return ulna_fail(err, ULNA_INVALID, "it is not a regular file");
+    const uint64_t length = (uint64_t)about.st_size;
+    if (offset > length || size > length - offset)
+        return ulna_fail(err, ULNA_INVALID, "it has %" PRIu64 " bytes, too few for %zu at offset %" PRIu64,
+                         length, size, offset);
+    *bytes = malloc(size + 1);
+    if (!*bytes)
+        return ulna_no_memory(err);
+    for (size_t done = 0; done < size;) {
+        const ssize_t got = pread(file, *bytes + done, size - done, (off_t)(offset + done));
+        if (got <= 0)
+            return ulna_fail(err, ULNA_SYSTEM, "%s", got ? strerror(errno) : "it shrank while it was read");
+        done += (size_t)got;
+    }
+    return ULNA_OK;
+}
+
+uint8_t *onnx_read_external(const char *model_path, ulna_proto tensor, uint64_t size)
+{
+    ulna_reading *reading = tensor.reading;
+    const char *location = entry(tensor, "location");
+    const uint64_t offset = number_entry(tensor, "offset", 0), length = number_entry(tensor, "length", 0);
+    if (length && length != size)
+        ulna_reading_fail(reading, ULNA_INVALID, "its external length is %" PRIu64 ", expected %" PRIu64,
+                          length, size);
+    /* The constant that is made of the bytes spends them; this only keeps a huge read from starting. */
+    if (size > reading->max_bytes - reading->constant_bytes)
+        ulna_reading_spend(reading, size);
+    if (reading->status)
+        return NULL;
+
+    int file;
+    uint8_t *bytes = NULL;
+    reading->status = open_beside(model_path, location, &file, reading->err);
+    if (!reading->status) {
+        reading->status = read_range(file, offset, (size_t)size, &bytes, reading->err);
+        close(file);
+    }
+    if (!reading->status)
+        return bytes;
+    ulna_error_prefix(reading->err, "external data file '%.200s'", location);
+    free(bytes);
+    return NULL;
+}

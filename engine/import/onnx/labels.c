@@ -1,0 +1,79 @@
+#include "engine/import/onnx/labels.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/graph/util.h"
+#include "engine/import/json/parse.h"
+#include "engine/import/onnx/schema.h"
+
+enum { MAX_TEXT = 4 << 20 };
+
+/* Changes the quotes around Python's strings, and puts quotes around its numbers. JSON passes as it is. */
+static const char *as_json(ulna_reading *reading, const char *text)
+{
+    char *json = ulna_reading_new(reading, char, 3 * strlen(text) + 1), *end = json, quote = 0;
+    for (const char *at = text; json && *at; at++) {
+        if (quote ? *at == quote : *at == '\'' || *at == '"') {
+            quote = (char)(quote ? 0 : *at);
+            *end++ = '"';
+        } else if (!quote && isdigit((unsigned char)*at)) {
+            const size_t digits = strspn(at, "0123456789");
+            *end++ = '"';
+            end = mempcpy(end, at, digits);
+            *end++ = '"';
+            at += digits - 1;
+        } else if (*at == '"' || (*at == '\\' && at[1])) {
+            at += *at == '\\';
+            end = stpcpy(end, *at == '\'' ? "" : *at == 'x' ? "\\u00" : "\\");
+            if (*at != 'x')
+                *end++ = *at;
+        } else {
+            *end++ = *at;
+        }
+    }
+    return json ? json : "";
+}
+
+static const char *as_lines(ulna_reading *reading, const cJSON *root)
+{
+    const size_t count = (size_t)cJSON_GetArraySize(root);
+    const char **names = ulna_reading_new(reading, const char *, count);
+    if (!names || !count)
+        return NULL;
+    size_t size = 1, position = 0;
+    const cJSON *item;
+    cJSON_ArrayForEach (item, root) {
+        char *rest = "";
+        const size_t index = item->string ? strtoul(item->string, &rest, 10) : position++;
+        if (!cJSON_IsString(item) || *rest || index >= count || names[index] ||
+            strpbrk(item->valuestring, "\r\n"))
+            return NULL;
+        names[index] = item->valuestring;
+        size += strlen(item->valuestring) + 1;
+    }
+    char *lines = ulna_reading_new(reading, char, size), *end = lines;
+    for (size_t i = 0; lines && i < count && names[i]; i++)
+        end = stpcpy(stpcpy(end, names[i]), "\n");
+    return lines;
+}
+
+const char *onnx_labels(ulna_proto model)
+{
+    static const char *const keys[] = {"names", "labels", "class_names", "classes", "id2label"};
+    const char *lines = NULL;
+    for (size_t i = 0; !lines && i < ULNA_COUNT(keys); i++) {
+        const ulna_proto value = ulna_proto_get(ulna_proto_find(model, MODEL_METADATA, keys[i]), ENTRY_VALUE);
+        if (!value.size || value.size > MAX_TEXT)
+            continue;
+        const char *json = as_json(model.reading, ulna_proto_as_text(value));
+        cJSON *root;
+        ulna_error unused; /* Metadata is free text, so what is no list of names is no fault. */
+        if (ulna_json_parse(json, strlen(json), &root, &unused) == ULNA_OK) {
+            lines = as_lines(model.reading, root);
+            cJSON_Delete(root);
+        }
+    }
+    return lines;
+}

@@ -1,0 +1,76 @@
+#include "engine/import/onnx/node.h"
+
+#include "engine/import/onnx/scope.h"
+
+ulna_proto onnx_attribute(const onnx_node *n, const char *name, uint32_t field)
+{
+    ulna_proto attribute = ulna_proto_find(n->proto, NODE_ATTRIBUTE, name);
+    const char *reference = ulna_proto_text(attribute, ATTRIBUTE_REFERENCE);
+    if (*reference && n->scope->call) {
+        attribute = onnx_attribute(n->scope->call, reference, field);
+        if (!attribute.present)
+            attribute = ulna_proto_find(n->scope->function, FUNCTION_DEFAULT, reference);
+    }
+    const int64_t type = ulna_proto_integer(attribute, ATTRIBUTE_TYPE, 0);
+    if (field && type && type != field - 1)
+        emit_invalid(n->e, "attribute '%s' has the wrong type", name);
+    return attribute;
+}
+
+ulna_proto onnx_required(const onnx_node *n, const char *name, uint32_t field)
+{
+    const ulna_proto attribute = onnx_attribute(n, name, field);
+    if (!attribute.present)
+        emit_invalid(n->e, "attribute '%s' is missing", name);
+    return attribute;
+}
+
+bool onnx_has(const onnx_node *n, const char *name)
+{
+    return onnx_attribute(n, name, 0).present;
+}
+
+int64_t onnx_int64(const onnx_node *n, const char *name, int64_t otherwise)
+{
+    const ulna_proto attribute = onnx_attribute(n, name, ATTRIBUTE_INTEGER);
+    return attribute.present ? ulna_proto_integer(attribute, ATTRIBUTE_INTEGER, 0) : otherwise;
+}
+
+int32_t onnx_int(const onnx_node *n, const char *name, int32_t otherwise)
+{
+    return emit_int32(n->e, onnx_int64(n, name, otherwise));
+}
+
+int32_t onnx_required_int(const onnx_node *n, const char *name)
+{
+    return emit_int32(n->e,
+                      ulna_proto_integer(onnx_required(n, name, ATTRIBUTE_INTEGER), ATTRIBUTE_INTEGER, 0));
+}
+
+float onnx_float(const onnx_node *n, const char *name, float otherwise)
+{
+    const ulna_proto attribute = onnx_attribute(n, name, ATTRIBUTE_FLOAT);
+    return attribute.present ? ulna_proto_float(attribute, ATTRIBUTE_FLOAT, 0) : otherwise;
+}
+
+const char *onnx_text(const onnx_node *n, const char *name)
+{
+    return ulna_proto_text(onnx_attribute(n, name, ATTRIBUTE_TEXT), ATTRIBUTE_TEXT);
+}
+
+int onnx_choice(const onnx_node *n, const char *name, const char *const *words)
+{
+    return emit_choose(n->e, name, onnx_text(n, name), words);
+}
+
+int onnx_ints(const onnx_node *n, const char *name, int32_t *values, int capacity)
+{
+    const ulna_proto_list list = {onnx_attribute(n, name, ATTRIBUTE_INTEGERS), ATTRIBUTE_INTEGERS};
+    return emit_read_list(n->e, list, name, values, capacity);
+}
+
+ulna_tensor *onnx_operand(const onnx_node *n, size_t input, const char *attribute)
+{
+    const ulna_proto list = onnx_attribute(n, attribute, ATTRIBUTE_INTEGERS);
+    return list.present ? emit_list(n->e, (ulna_proto_list){list, ATTRIBUTE_INTEGERS}) : n->in[input];
+}

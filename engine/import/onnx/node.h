@@ -1,0 +1,62 @@
+/* A node as an operator's lowering sees it. */
+#ifndef ULNA_IMPORT_ONNX_NODE_H
+#define ULNA_IMPORT_ONNX_NODE_H
+
+#include "engine/import/lower/formulas.h"
+#include "engine/import/lower/stored.h"
+#include "engine/import/onnx/schema.h"
+
+typedef struct onnx_scope onnx_scope;
+typedef struct onnx_node onnx_node;
+
+enum {
+    ONNX_VARIADIC = 1 << 0, /* no input may be left out */
+    /* ONNX's integers have no scale, so one that a quantizing operator gave is taken off again, except: */
+    ONNX_KEEPS_SCALE = 1 << 1, /* from the first input of an operator that only moves or picks values */
+    ONNX_SETS_SCALES = 1 << 2, /* for an operator that gives its inputs scales of its own */
+};
+
+/* `lower` returns the first output, and sets any others that it has. The rest of a row is for it to read. */
+typedef struct {
+    const char *name; /* after its domain and a dot, unless that is ai.onnx */
+    ulna_tensor *(*lower)(onnx_node *n);
+    size_t min_inputs;
+    unsigned flags;
+    int variant;
+    float alpha, beta;
+} onnx_operator;
+
+/* `in` and `out` go on past their counts with at least this many NULLs. */
+enum { ONNX_SPARE_INPUTS = 12, ONNX_SPARE_OUTPUTS = 4 };
+
+struct onnx_node {
+    ulna_emitter *e;
+    onnx_scope *scope;
+    ulna_proto proto;
+    const onnx_operator *row;
+    int opset;
+    ulna_tensor **in, **out; /* an input that is left out is NULL */
+    size_t input_count, output_count;
+};
+
+/* An attribute whose value is in this field, or of any kind for 0. */
+ulna_proto onnx_attribute(const onnx_node *n, const char *name, uint32_t field);
+ulna_proto onnx_required(const onnx_node *n, const char *name, uint32_t field);
+
+bool onnx_has(const onnx_node *n, const char *name);
+int64_t onnx_int64(const onnx_node *n, const char *name, int64_t otherwise);
+int32_t onnx_int(const onnx_node *n, const char *name, int32_t otherwise);
+int32_t onnx_required_int(const onnx_node *n, const char *name);
+float onnx_float(const onnx_node *n, const char *name, float otherwise);
+const char *onnx_text(const onnx_node *n, const char *name);
+
+/* The index of a text attribute among `words`, which end with NULL; 0 when it is absent. */
+int onnx_choice(const onnx_node *n, const char *name, const char *const *words);
+
+/* Copies a list of integers and returns its length. */
+int onnx_ints(const onnx_node *n, const char *name, int32_t *values, int capacity);
+
+/* What older opsets give as an attribute and newer ones as an input; NULL when it is neither. */
+ulna_tensor *onnx_operand(const onnx_node *n, size_t input, const char *attribute);
+
+#endif

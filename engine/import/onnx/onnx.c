@@ -1,0 +1,99 @@
+#include "engine/import/onnx/onnx.h"
+
+#include "engine/import/onnx/labels.h"
+#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/scope.h"
+#include "engine/import/onnx/tensor.h"
+
+static void read_opsets(ulna_emitter *e, onnx_model *model, ulna_proto rest, uint32_t field)
+{
+    for (ulna_proto opset; ulna_proto_next(&rest, field, &opset);) {
+        const char *domain = ulna_proto_text(opset, OPSET_DOMAIN);
+        domain = *domain ? domain : "ai.onnx";
+        int *version = ulna_names_find(model->opsets, domain) ? NULL : ulna_reading_new(e->reading, int, 1);
+        if (version) {
+            *version = emit_int32(e, ulna_proto_integer(opset, OPSET_VERSION, 0));
+            ulna_names_add(model->opsets, domain, version);
+        }
+    }
+}
+
+static void read_functions(ulna_emitter *e, onnx_model *model, ulna_proto rest)
+{
+    for (ulna_proto function; ulna_proto_next(&rest, MODEL_FUNCTION, &function);) {
+        const char *name = onnx_qualified_name(e->reading, ulna_proto_text(function, FUNCTION_DOMAIN),
+                                               ulna_proto_text(function, FUNCTION_NAME),
+                                               ulna_proto_text(function, FUNCTION_OVERLOAD));
+        ulna_proto *kept = ulna_reading_new(e->reading, ulna_proto, 1);
+        if (kept)
+            *kept = function;
+        ulna_names_add(model->functions, name, kept);
+        read_opsets(e, model, function, FUNCTION_OPSET);
+    }
+}
+
+/* Older files list their initializers among the inputs too. */
+static void add_inputs(onnx_scope *scope)
+{
+    ulna_emitter *e = scope->e;
+    for (ulna_proto rest = scope->proto, info; ulna_proto_next(&rest, GRAPH_INPUT, &info);) {
+        const char *name = ulna_proto_text(info, VALUE_NAME);
+        if (onnx_is_defined(scope, name))
+            continue;
+        const ulna_proto type = ulna_proto_get(ulna_proto_get(info, VALUE_TYPE), TYPE_TENSOR);
+        if (!type.present)
+            emit_unsupported(e, "values other than tensors");
+        const ulna_stored_type *stored = onnx_type(e, ulna_proto_integer(type, TENSOR_TYPE_ELEMENT, 0));
+        const ulna_shape shape = onnx_declared_shape(e, info);
+        onnx_define(scope, name, emit_input(e, name, stored, &shape));
+    }
+}
+
+static void add_outputs(onnx_scope *scope, const ulna_source *source)
+{
+    ulna_emitter *e = scope->e;
+    size_t count = source->output_count;
+    ulna_tensor **tensors =
+        count ? onnx_lower_names(scope, source->outputs, count) : onnx_lower_outputs(scope, &count);
+    if (!count)
+        emit_invalid(e, "its graph has no outputs");
+    for (size_t i = 0; tensors && i < source->output_count; i++)
+        ulna_graph_add_output(e->graph, source->outputs[i], tensors[i]);
+
+    ulna_proto rest = scope->proto, info;
+    for (size_t i = 0; tensors && !source->output_count && ulna_proto_next(&rest, GRAPH_OUTPUT, &info); i++) {
+        ulna_port *port = ulna_graph_add_output(e->graph, ulna_proto_text(info, VALUE_NAME), tensors[i]);
+        if (port)
+            port->declared = onnx_declared_shape(e, info);
+    }
+}
+
+ulna_status ulna_import_onnx(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,
+                             ulna_error *err)
+{
+    ulna_reading reading = {.err = err, .max_bytes = source->max_bytes};
+    ulna_emitter e = {&reading, graph};
+    const ulna_proto proto = ulna_proto_open(&reading, source->bytes, source->size);
+    onnx_model model = {source->path, ulna_names_create(&reading), ulna_names_create(&reading)};
+
+    const ulna_proto main_graph = ulna_proto_get(proto, MODEL_GRAPH);
+    if (!main_graph.present || !ulna_proto_count(proto, MODEL_OPSET))
+        emit_invalid(&e, "the file is damaged or cut short: it has no %s",
+                     main_graph.present ? "opset" : "graph");
+    read_opsets(&e, &model, proto, MODEL_OPSET);
+    read_functions(&e, &model, proto);
+    onnx_scope *scope = onnx_open_graph(&model, &e, main_graph);
+    if (scope) {
+        add_inputs(scope);
+        add_outputs(scope, source);
+    }
+    const char *labels = onnx_labels(proto);
+    metadata->labels = labels ? ulna_graph_text(graph, labels) : NULL;
+    return emit_finish(&e);
+}
+
+const char *ulna_onnx_operator_name(size_t index)
+{
+    const onnx_operator *row = onnx_operator_at(index);
+    return row ? row->name : NULL;
+}

@@ -1,0 +1,39 @@
+#include "engine/import/onnx/operators.h"
+
+#include <string.h>
+
+static const onnx_operator *const families[] = {
+    onnx_convolution, onnx_elementwise, onnx_movement,  onnx_generator, onnx_quantized,
+    onnx_matmul,      onnx_normalize,   onnx_pooling,   onnx_indexing,  onnx_reduce,
+    onnx_resize,      onnx_integer,     onnx_recurrent, onnx_control,
+};
+
+const onnx_operator *onnx_operator_at(size_t index)
+{
+    for (size_t i = 0; i < ULNA_COUNT(families); i++)
+        for (const onnx_operator *row = families[i]; row->name; row++)
+            if (index-- == 0)
+                return row;
+    return NULL;
+}
+
+const onnx_operator *onnx_find_operator(const char *name)
+{
+    for (size_t i = 0; i < ULNA_COUNT(families); i++)
+        for (const onnx_operator *row = families[i]; row->name; row++)
+            if (strcmp(row->name, name) == 0)
+                return row;
+    return NULL;
+}
+
+ulna_tensor *onnx_lower_as(const onnx_node *n, const char *name, ulna_tensor *const *inputs, size_t count)
+{
+    onnx_node other = *n;
+    other.row = onnx_find_operator(name);
+    other.in = ulna_reading_new(n->e->reading, ulna_tensor *, count + ONNX_SPARE_INPUTS);
+    other.input_count = count;
+    if (!other.in || !other.row)
+        return emit_blank(n->e);
+    memcpy(other.in, inputs, count * sizeof(ulna_tensor *));
+    return other.row->lower(&other);
+}

@@ -1,0 +1,216 @@
+#include "engine/layers/control.h"
+#include "engine/import/lower/foresee.h"
+#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/quantization.h"
+#include "engine/import/onnx/scope.h"
+#include "engine/import/onnx/tensor.h"
+
+static void add_input(ulna_emitter *e, ulna_tensor *tensor)
+{
+    if (!emit_failed(e))
+        ulna_graph_add_input(e->graph, tensor->name, tensor, &ULNA_UNKNOWN_SHAPE);
+}
+
+static void add_output(ulna_emitter *e, ulna_tensor *tensor)
+{
+    if (!emit_failed(e))
+        ulna_graph_add_output(e->graph, tensor->name, tensor);
+}
+
+static ulna_tensor *plain(ulna_emitter *e, ulna_tensor *x)
+{
+    return onnx_relabel(e, x, (ulna_quant){0});
+}
+
+static void attach(ulna_layer *layer, ulna_emitter *first, ulna_emitter *second)
+{
+    if (layer && !emit_failed(first) && !emit_failed(second)) {
+        layer->subgraphs[0] = ulna_graph_retain(first->graph);
+        layer->subgraphs[1] = ulna_graph_retain(second->graph);
+    }
+}
+
+/* Both branches take all that either reads from outside. */
+static ulna_tensor *branch(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    onnx_scope *sides[2] = {onnx_open_subgraph(n, "then_branch"), onnx_open_subgraph(n, "else_branch")};
+    ulna_tensor **results[2];
+    for (size_t side = 0, count; side < 2; side++) {
+        if (!sides[side] || !(results[side] = onnx_lower_outputs(sides[side], &count)))
+            return emit_blank(e);
+        if (count != n->output_count)
+            return emit_invalid(e, "a branch has %zu outputs, expected %zu", count, n->output_count);
+        for (size_t i = 0; i < count; i++)
+            add_output(sides[side]->e, plain(sides[side]->e, results[side][i]));
+    }
+
+    ulna_tensor **inputs =
+        ulna_reading_new(e->reading, ulna_tensor *, 1 + sides[0]->capture_count + sides[1]->capture_count);
+    if (!inputs)
+        return emit_blank(e);
+    size_t count = 0;
+    inputs[count++] = n->in[0];
+    for (size_t side = 0; side < 2; side++) {
+        for (const onnx_capture *capture = sides[side]->captures; capture; capture = capture->next) {
+            inputs[count++] = capture->outer;
+            add_input(sides[side]->e, capture->inner);
+            add_input(sides[!side]->e, emit_tensor(sides[!side]->e, capture->inner));
+        }
+    }
+    for (size_t i = 0; i < n->output_count; i++) {
+        if (results[0][i]->type != results[1][i]->type)
+            return emit_unsupported(e, "branches whose results differ in type");
+        n->out[i] = emit_tensor(e, EMIT_PLAIN(results[0][i]->type));
+    }
+    attach(emit_layer(e, &ulna_op_if, NULL, inputs, count, n->out, n->output_count), sides[0]->e,
+           sides[1]->e);
+    for (size_t i = 0; i < n->output_count; i++) {
+        const int rank = emit_rank(sides[0]->e, results[0][i]);
+        if (rank == emit_rank(sides[1]->e, results[1][i]))
+            emit_set_facts(e, n->out[i], (ulna_facts){ulna_shape_of_rank(rank)});
+    }
+    return n->out[0];
+}
+
+/* The values of a `while` layer: each as it starts, as the body takes it, and as the body gives it. */
+typedef struct {
+    ulna_emitter *body;
+    ulna_tensor **initial, **before, **after;
+    size_t count;
+} loop_values;
+
+enum { ITERATION, CONDITION, CARRIED };
+
+static size_t add_value(loop_values *values, ulna_tensor *initial, ulna_tensor *before)
+{
+    values->initial[values->count] = initial;
+    values->before[values->count] = values->after[values->count] =
+        before ? before : emit_tensor(values->body, initial);
+    return values->count++;
+}
+
+/* A value keeps its rank where the body says so. */
+static void name_body_inputs(const onnx_node *n, onnx_scope *body, const loop_values *values)
+{
+    if (ulna_proto_count(body->proto, GRAPH_INPUT) != values->count)
+        emit_invalid(n->e, "its body does not have the %zu inputs that it is given", values->count);
+    ulna_proto rest = body->proto, info;
+    for (size_t i = 0; i < values->count && ulna_proto_next(&rest, GRAPH_INPUT, &info); i++) {
+        const int rank = emit_rank(n->e, values->initial[i]);
+        if (i == ITERATION || rank == onnx_declared_shape(n->e, info).rank)
+            emit_set_facts(body->e, values->before[i], (ulna_facts){ulna_shape_of_rank(rank)});
+        onnx_define(body, ulna_proto_text(info, VALUE_NAME), values->before[i]);
+    }
+}
+
+/* What the iterations yield grows as a vector, and the next value holds the shape of one yield. */
+static void collect(ulna_emitter *e, loop_values *values, ulna_tensor *yield)
+{
+    ulna_emitter *body = values->body;
+    const size_t all = add_value(values, emit_constant(e, yield->type, &(ulna_shape){1, {0}}), NULL);
+    values->after[all] =
+        emit_concat(body, 0, ULNA_TENSORS(values->before[all], emit_to_vector(body, plain(body, yield))));
+    const int rank = ULNA_MAX(emit_rank(body, yield), 0);
+    const size_t shape =
+        add_value(values, emit_integers(e, (const int64_t[ULNA_MAX_RANK]){0}, (size_t)rank), NULL);
+    values->after[shape] = emit_shape(body, yield);
+}
+
+/* iteration < limit, and the condition if the node has one. */
+static ulna_emitter *make_test(const onnx_node *n, const loop_values *values, size_t limit)
+{
+    ulna_emitter *test = emit_subgraph(n->e);
+    ulna_tensor **inputs = ulna_reading_new(n->e->reading, ulna_tensor *, values->count);
+    if (!test || !inputs)
+        return NULL;
+    for (size_t i = 0; i < values->count; i++)
+        add_input(test, inputs[i] = emit_tensor(test, values->initial[i]));
+    ulna_tensor *goes_on = emit_binary(test, ULNA_BINARY_LESS, inputs[ITERATION], inputs[limit]);
+    add_output(test,
+               n->in[CONDITION] ? emit_binary(test, ULNA_BINARY_AND, goes_on, inputs[CONDITION]) : goes_on);
+    return test;
+}
+
+/* Inputs: the limit, the condition, the carried values. The body gives the condition, those, then yields. */
+static ulna_tensor *run_loop(onnx_node *n, onnx_scope *body, loop_values *values, ulna_tensor **results,
+                             size_t result_count)
+{
+    ulna_emitter *e = n->e;
+    const size_t carried = values->count - CARRIED, first_yield = values->count;
+    if (result_count != 1 + n->output_count || n->output_count < carried)
+        return emit_invalid(e, "its body has %zu outputs, which does not fit its own", result_count);
+    values->after[ITERATION] = emit_binary_scalar(body->e, ULNA_BINARY_ADD, values->before[ITERATION], 1);
+    for (size_t i = CONDITION; i < first_yield; i++) {
+        values->after[i] = plain(body->e, results[i - CONDITION]);
+        if (values->after[i]->type != values->initial[i]->type)
+            return emit_unsupported(e, "a value whose type changes");
+    }
+    for (size_t i = 1 + carried; i < result_count; i++)
+        collect(e, values, results[i]);
+    const size_t limit = add_value(values, n->in[0] ? n->in[0] : EMIT_INTEGERS(e, INT64_MAX), NULL);
+    for (const onnx_capture *capture = body->captures; capture; capture = capture->next)
+        add_value(values, capture->outer, capture->inner);
+
+    ulna_emitter *test = make_test(n, values, limit);
+    ulna_tensor **final = ulna_reading_new(e->reading, ulna_tensor *, values->count);
+    if (!test || !final)
+        return emit_blank(e);
+    for (size_t i = 0; i < values->count; i++) {
+        add_input(body->e, values->before[i]);
+        add_output(body->e, values->after[i]);
+        final[i] = emit_tensor(e, values->initial[i]);
+    }
+    attach(emit_layer(e, &ulna_op_while, NULL, values->initial, values->count, final, values->count), test,
+           body->e);
+    for (size_t i = 0; i < carried; i++)
+        n->out[i] = final[CARRIED + i];
+    for (size_t i = carried, all = first_yield; i < n->output_count; i++, all += 2) {
+        ulna_tensor *shape =
+            emit_concat(e, 0, ULNA_TENSORS(emit_to_vector(e, final[ITERATION]), final[all + 1]));
+        n->out[i] = emit_reshape(e, final[all], shape);
+    }
+    return n->out[0];
+}
+
+static bool reserve(ulna_reading *reading, loop_values *values, size_t capacity)
+{
+    ulna_tensor ***arrays[] = {&values->initial, &values->before, &values->after};
+    for (size_t i = 0; i < ULNA_COUNT(arrays); i++) {
+        ulna_tensor **larger = ulna_reading_new(reading, ulna_tensor *, capacity);
+        if (!larger)
+            return false;
+        for (size_t j = 0; j < values->count; j++)
+            larger[j] = (*arrays[i])[j];
+        *arrays[i] = larger;
+    }
+    return true;
+}
+
+static ulna_tensor *loop(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    onnx_scope *body = onnx_open_subgraph(n, "body");
+    loop_values values = {body ? body->e : NULL};
+    if (!body || !reserve(e->reading, &values, CARRIED + n->input_count))
+        return emit_blank(e);
+    if (!n->in[0] && !n->in[CONDITION])
+        return emit_invalid(e, "it has neither a limit nor a condition, so it would never end");
+    add_value(&values, emit_scalar(e, ULNA_INT64, 0), NULL);
+    add_value(&values, n->in[CONDITION] ? n->in[CONDITION] : emit_scalar(e, ULNA_BOOL, 1), NULL);
+    for (size_t i = CARRIED; i < n->input_count; i++)
+        add_value(&values, n->in[i] ? n->in[i] : emit_invalid(e, "input %zu is missing", i), NULL);
+    name_body_inputs(n, body, &values);
+
+    size_t count;
+    ulna_tensor **results = onnx_lower_outputs(body, &count);
+    if (!results || !reserve(e->reading, &values, values.count + 2 * count + 1 + body->capture_count))
+        return emit_blank(e);
+    return run_loop(n, body, &values, results, count);
+}
+
+const onnx_operator onnx_control[] = {
+    {"If", branch, 1},
+    {"Loop", loop, 0},
+    {0},
+};

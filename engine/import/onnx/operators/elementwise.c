@@ -1,0 +1,203 @@
+#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/tensor.h"
+
+static ulna_tensor *unary(onnx_node *n)
+{
+    const onnx_operator *row = n->row;
+    const char *second = row->variant == ULNA_UNARY_SELU ? "gamma" : "beta";
+    const ulna_unary_params params = {row->variant, onnx_float(n, "alpha", row->alpha),
+                                      onnx_float(n, second, row->beta)};
+    return emit_unary_with(n->e, params, n->in[0]);
+}
+
+static ulna_tensor *binary(onnx_node *n)
+{
+    /* Before opset 7, `axis` lines the second input up with the first. */
+    ulna_tensor *b = n->in[1];
+    if (n->opset < 7 && onnx_has(n, "axis")) {
+        if (emit_rank(n->e, b) != 1)
+            return emit_unsupported(n->e, "`axis` for anything but a vector");
+        b = emit_along_axis(n->e, b, n->in[0], onnx_int(n, "axis", 0));
+    }
+    return emit_binary(n->e, n->row->variant, n->in[0], b);
+}
+
+static ulna_tensor *prelu(onnx_node *n)
+{
+    const bool by_channel = n->opset < 7 && emit_rank(n->e, n->in[1]) == 1 && emit_count(n->e, n->in[1]) != 1;
+    return emit_binary(n->e, ULNA_BINARY_PRELU, n->in[0],
+                       by_channel ? emit_along_axis(n->e, n->in[1], n->in[0], 1) : n->in[1]);
+}
+
+static ulna_tensor *chain(onnx_node *n)
+{
+    return emit_chain(n->e, n->row->variant, n->in, n->input_count);
+}
+
+static ulna_tensor *mean(onnx_node *n)
+{
+    return emit_binary_scalar(n->e, ULNA_BINARY_DIV, chain(n), (double)n->input_count);
+}
+
+static ulna_tensor *mod(onnx_node *n)
+{
+    return emit_binary(n->e, onnx_int(n, "fmod", 0) ? ULNA_BINARY_MOD : ULNA_BINARY_FLOOR_MOD, n->in[0],
+                       n->in[1]);
+}
+
+static ulna_tensor *where(onnx_node *n)
+{
+    return emit_select(n->e, n->in[0], n->in[1], n->in[2]);
+}
+
+static ulna_tensor *clip(onnx_node *n)
+{
+    ulna_tensor *x = n->in[0], *low = n->in[1], *high = n->in[2];
+    double min = onnx_float(n, "min", -INFINITY), max = onnx_float(n, "max", INFINITY);
+    if (!(low || high) || (ulna_types[x->type].is_float && (!low || emit_scalar_value(low, &min)) &&
+                           (!high || emit_scalar_value(high, &max))))
+        return emit_clamp(n->e, x, (float)fmin(min, max), (float)max);
+    x = low ? emit_binary(n->e, ULNA_BINARY_MAX, x, emit_to_scalar(n->e, low)) : x;
+    return high ? emit_binary(n->e, ULNA_BINARY_MIN, x, emit_to_scalar(n->e, high)) : x;
+}
+
+static ulna_tensor *gelu(onnx_node *n)
+{
+    const bool approximate = onnx_choice(n, "approximate", EMIT_WORDS("none", "tanh"));
+    return emit_unary(n->e, approximate ? ULNA_UNARY_GELU_TANH : n->row->variant,
+                      emit_plus(n->e, n->in[0], n->in[1]));
+}
+
+static ulna_tensor *swish(onnx_node *n)
+{
+    const float alpha = onnx_float(n, "alpha", n->row->alpha);
+    if (alpha == 1)
+        return emit_unary(n->e, ULNA_UNARY_SILU, n->in[0]);
+    ulna_tensor *gate = emit_unary(n->e, ULNA_UNARY_SIGMOID, emit_scaled(n->e, n->in[0], alpha));
+    return emit_binary(n->e, ULNA_BINARY_MUL, n->in[0], gate);
+}
+
+static ulna_tensor *thresholded_relu(onnx_node *n)
+{
+    ulna_tensor *above = emit_binary_scalar(n->e, ULNA_BINARY_GREATER, n->in[0], onnx_float(n, "alpha", 1));
+    return emit_select(n->e, above, n->in[0], emit_scalar(n->e, n->in[0]->type, 0));
+}
+
+static ulna_tensor *shrink(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    ulna_tensor *x = n->in[0];
+    ulna_tensor *outside = emit_binary_scalar(e, ULNA_BINARY_GREATER, emit_unary(e, ULNA_UNARY_ABS, x),
+                                              onnx_float(n, "lambd", 0.5f));
+    ulna_tensor *step = emit_scaled(e, emit_unary(e, ULNA_UNARY_SIGN, x), onnx_float(n, "bias", 0));
+    return emit_select(e, outside, emit_binary(e, ULNA_BINARY_SUB, x, step), emit_scalar(e, x->type, 0));
+}
+
+static ulna_tensor *is_inf(onnx_node *n)
+{
+    const bool negative = onnx_int(n, "detect_negative", 1), positive = onnx_int(n, "detect_positive", 1);
+    if (negative && positive)
+        return emit_unary(n->e, ULNA_UNARY_IS_INF, n->in[0]);
+    return emit_binary_scalar(n->e, ULNA_BINARY_EQUAL, n->in[0],
+                              negative   ? -INFINITY
+                              : positive ? INFINITY
+                                         : NAN);
+}
+
+static ulna_tensor *cast(onnx_node *n)
+{
+    const ulna_stored_type *to = onnx_type(n->e, onnx_required_int(n, "to"));
+    ulna_tensor *y = emit_cast(n->e, n->in[0], to->type);
+    if (to->bits < 8)
+        return emit_unsupported(n->e, "to %s", to->name);
+    /* An unsigned type that is held in a wider one still wraps. */
+    if (to->kind == ULNA_STORED_UNSIGNED && to->type != ULNA_BOOL)
+        return emit_binary_scalar(n->e, ULNA_BINARY_FLOOR_MOD, y, ldexp(1, (int)to->bits));
+    return y;
+}
+
+static ulna_tensor *cast_like(onnx_node *n)
+{
+    return emit_cast(n->e, n->in[0], n->in[1]->type);
+}
+
+static ulna_tensor *identity(onnx_node *n)
+{
+    return n->in[0];
+}
+
+static ulna_tensor *dropout(onnx_node *n)
+{
+    double training = 0;
+    if (n->in[2] && (!emit_scalar_value(n->in[2], &training) || training != 0))
+        return emit_unsupported(n->e, "training mode");
+    if (n->output_count > 1)
+        n->out[1] =
+            emit_fill(n->e, n->opset < 10 ? n->in[0]->type : ULNA_BOOL, 1, emit_shape(n->e, n->in[0]));
+    return n->in[0];
+}
+
+const onnx_operator onnx_elementwise[] = {
+    {"Abs", unary, 1, 0, ULNA_UNARY_ABS},
+    {"Add", binary, 2, 0, ULNA_BINARY_ADD},
+    {"And", binary, 2, 0, ULNA_BINARY_AND},
+    {"Cast", cast, 1},
+    {"CastLike", cast_like, 2},
+    {"Ceil", unary, 1, 0, ULNA_UNARY_CEIL},
+    {"Celu", unary, 1, 0, ULNA_UNARY_CELU, 1},
+    {"Clip", clip, 1},
+    {"Cos", unary, 1, 0, ULNA_UNARY_COS},
+    {"Div", binary, 2, 0, ULNA_BINARY_DIV},
+    {"Dropout", dropout, 1, ONNX_KEEPS_SCALE},
+    {"Elu", unary, 1, 0, ULNA_UNARY_ELU, 1},
+    {"Equal", binary, 2, 0, ULNA_BINARY_EQUAL},
+    {"Erf", unary, 1, 0, ULNA_UNARY_ERF},
+    {"Exp", unary, 1, 0, ULNA_UNARY_EXP},
+    {"Floor", unary, 1, 0, ULNA_UNARY_FLOOR},
+    {"Gelu", gelu, 1, 0, ULNA_UNARY_GELU},
+    {"Greater", binary, 2, 0, ULNA_BINARY_GREATER},
+    {"GreaterOrEqual", binary, 2, 0, ULNA_BINARY_GREATER_EQUAL},
+    {"HardSigmoid", unary, 1, 0, ULNA_UNARY_HARD_SIGMOID, 0.2f, 0.5f},
+    {"HardSwish", unary, 1, 0, ULNA_UNARY_HARD_SWISH},
+    {"Identity", identity, 1, ONNX_KEEPS_SCALE},
+    {"IsInf", is_inf, 1},
+    {"IsNaN", unary, 1, 0, ULNA_UNARY_IS_NAN},
+    {"LeakyRelu", unary, 1, 0, ULNA_UNARY_LEAKY_RELU, 0.01f},
+    {"Less", binary, 2, 0, ULNA_BINARY_LESS},
+    {"LessOrEqual", binary, 2, 0, ULNA_BINARY_LESS_EQUAL},
+    {"Log", unary, 1, 0, ULNA_UNARY_LOG},
+    {"Max", chain, 1, ONNX_VARIADIC, ULNA_BINARY_MAX},
+    {"Mean", mean, 1, ONNX_VARIADIC, ULNA_BINARY_ADD},
+    {"Min", chain, 1, ONNX_VARIADIC, ULNA_BINARY_MIN},
+    {"Mish", unary, 1, 0, ULNA_UNARY_MISH},
+    {"Mod", mod, 2},
+    {"Mul", binary, 2, 0, ULNA_BINARY_MUL},
+    {"Neg", unary, 1, 0, ULNA_UNARY_NEG},
+    {"Not", unary, 1, 0, ULNA_UNARY_NOT},
+    {"Or", binary, 2, 0, ULNA_BINARY_OR},
+    {"PRelu", prelu, 2},
+    {"Pow", binary, 2, 0, ULNA_BINARY_POW},
+    {"Reciprocal", unary, 1, 0, ULNA_UNARY_RECIPROCAL},
+    {"Relu", unary, 1, 0, ULNA_UNARY_CLAMP, 0, INFINITY},
+    {"Round", unary, 1, 0, ULNA_UNARY_ROUND},
+    {"Selu", unary, 1, 0, ULNA_UNARY_SELU, 1.6732632f, 1.050701f},
+    {"Shrink", shrink, 1},
+    {"Sigmoid", unary, 1, 0, ULNA_UNARY_SIGMOID},
+    {"Sign", unary, 1, 0, ULNA_UNARY_SIGN},
+    {"Sin", unary, 1, 0, ULNA_UNARY_SIN},
+    {"Softplus", unary, 1, 0, ULNA_UNARY_SOFTPLUS},
+    {"Softsign", unary, 1, 0, ULNA_UNARY_SOFTSIGN},
+    {"Sqrt", unary, 1, 0, ULNA_UNARY_SQRT},
+    {"Sub", binary, 2, 0, ULNA_BINARY_SUB},
+    {"Sum", chain, 1, ONNX_VARIADIC, ULNA_BINARY_ADD},
+    {"Swish", swish, 1, .alpha = 1},
+    {"Tanh", unary, 1, 0, ULNA_UNARY_TANH},
+    {"ThresholdedRelu", thresholded_relu, 1},
+    {"Where", where, 3},
+    {"Xor", binary, 2, 0, ULNA_BINARY_XOR},
+    {"com.microsoft.BiasGelu", gelu, 2, 0, ULNA_UNARY_GELU},
+    {"com.microsoft.FastGelu", gelu, 1, 0, ULNA_UNARY_GELU_TANH},
+    {"com.microsoft.Gelu", gelu, 1, 0, ULNA_UNARY_GELU},
+    {"com.microsoft.QuickGelu", swish, 1, .alpha = 1.702f},
+    {0},
+};

@@ -1,0 +1,120 @@
+#include "engine/layers/indexing.h"
+#include "engine/import/onnx/operators.h"
+#include "engine/layers/detection.h"
+
+static ulna_tensor *gather(onnx_node *n)
+{
+    return emit_gather(n->e, n->in[0], onnx_int(n, "axis", 0), n->in[1]);
+}
+
+static ulna_tensor *pick_elements(ulna_emitter *e, ulna_tensor *x, int32_t axis, ulna_tensor *indices)
+{
+    return emit(e, &ulna_op_gather_elements, &(ulna_gather_params){axis}, ULNA_TENSORS(x, indices));
+}
+
+static ulna_tensor *gather_elements(onnx_node *n)
+{
+    return pick_elements(n->e, n->in[0], onnx_int(n, "axis", 0), n->in[1]);
+}
+
+static ulna_tensor *gather_nd(onnx_node *n)
+{
+    return emit(n->e, &ulna_op_gather_nd, &(ulna_gather_params){0, onnx_int(n, "batch_dims", 0)}, n->in, 2);
+}
+
+static ulna_tensor *scatter(const onnx_node *n, ulna_tensor *x, ulna_tensor *indices, ulna_tensor *updates)
+{
+    const ulna_scatter_params params = {
+        onnx_choice(n, "reduction", EMIT_WORDS("none", "add", "sub", "mul", "max", "min"))};
+    return emit(n->e, &ulna_op_scatter_nd, &params, ULNA_TENSORS(x, indices, updates));
+}
+
+static ulna_tensor *scatter_nd(onnx_node *n)
+{
+    return scatter(n, n->in[0], n->in[1], n->in[2]);
+}
+
+/* Gathering from the elements' own numbers tells where each update goes. */
+static ulna_tensor *scatter_elements(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    ulna_tensor *x = n->in[0], *shape = emit_shape(e, x);
+    ulna_tensor *numbers = emit_reshape(e, emit_iota(e, emit_size(e, x)), shape);
+    ulna_tensor *places = emit_to_vector(e, pick_elements(e, numbers, onnx_int(n, "axis", 0), n->in[1]));
+    ulna_tensor *flat =
+        scatter(n, emit_to_vector(e, x), emit_unsqueeze(e, places, 1), emit_to_vector(e, n->in[2]));
+    return emit_reshape(e, flat, shape);
+}
+
+static ulna_tensor *one_hot(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    ulna_tensor *indices = emit_cast(e, n->in[0], ULNA_INT64);
+    ulna_tensor *depth = emit_to_scalar(e, emit_cast(e, n->in[1], ULNA_INT64));
+    if (n->opset >= 11)
+        indices = emit_select(e, emit_binary_scalar(e, ULNA_BINARY_LESS, indices, 0),
+                              emit_plus(e, indices, depth), indices);
+    return emit_as(e, n->in[2], &ulna_op_one_hot, &(ulna_one_hot_params){onnx_int(n, "axis", -1)},
+                   ULNA_TENSORS(indices, depth, emit_pick(e, n->in[2], 1), emit_pick(e, n->in[2], 0)));
+}
+
+static ulna_tensor *nonzero(onnx_node *n)
+{
+    ulna_tensor *x = emit_rank(n->e, n->in[0]) ? n->in[0] : emit_to_vector(n->e, n->in[0]);
+    return emit_move_axis(n->e, emit_nonzero(n->e, x), 2, 0, 1);
+}
+
+static ulna_tensor *compress(onnx_node *n)
+{
+    ulna_tensor *x = onnx_has(n, "axis") ? n->in[0] : emit_to_vector(n->e, n->in[0]);
+    return emit_gather(n->e, x, onnx_int(n, "axis", 0), emit_squeeze(n->e, emit_nonzero(n->e, n->in[1]), 1));
+}
+
+static ulna_tensor *triangle(onnx_node *n)
+{
+    return emit(n->e, &ulna_op_triangle, &(ulna_triangle_params){onnx_int(n, "upper", 1)}, n->in, 2);
+}
+
+/* Step t of a sequence comes from step length - 1 - t, or from itself where that is negative. */
+static ulna_tensor *reverse_sequence(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    const int32_t time = onnx_int(n, "time_axis", 0), batch = onnx_int(n, "batch_axis", 1);
+    if (time < 0 || time > 1 || batch != 1 - time)
+        return emit_invalid(e, "its time and batch axes are %d and %d, expected 0 and 1 in some order", time,
+                            batch);
+    ulna_tensor *x = n->in[0],
+                *steps = emit_along_axis(e, emit_iota(e, emit_dims(e, x, time, time + 1)), x, time);
+    ulna_tensor *last = emit_binary_scalar(e, ULNA_BINARY_SUB, emit_along_axis(e, n->in[1], x, batch), 1);
+    ulna_tensor *mirrored = emit_binary(e, ULNA_BINARY_SUB, last, steps);
+    ulna_tensor *sources =
+        emit_select(e, emit_binary_scalar(e, ULNA_BINARY_LESS, mirrored, 0), steps, mirrored);
+    return pick_elements(e, x, time, emit_plus(e, emit_fill(e, ULNA_INT64, 0, emit_shape(e, x)), sources));
+}
+
+static ulna_tensor *non_max_suppression(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    ulna_tensor *padded = emit_tensor(e, EMIT_PLAIN(ULNA_INT64)), *count = emit_tensor(e, padded);
+    emit_layer(e, &ulna_op_non_max_suppression,
+               &(ulna_non_max_suppression_params){.centered = onnx_int(n, "center_point_box", 0)}, n->in, 5,
+               ULNA_TENSORS(padded, count));
+    emit_set_facts(e, padded, (ulna_facts){{2, {ULNA_FREE_AXIS, 3}}});
+    return emit_first_rows(e, padded, count);
+}
+
+const onnx_operator onnx_indexing[] = {
+    {"Compress", compress, 2, ONNX_KEEPS_SCALE},
+    {"Gather", gather, 2, ONNX_KEEPS_SCALE},
+    {"GatherElements", gather_elements, 2, ONNX_KEEPS_SCALE},
+    {"GatherND", gather_nd, 2, ONNX_KEEPS_SCALE},
+    {"NonMaxSuppression", non_max_suppression, 2},
+    {"NonZero", nonzero, 1},
+    {"OneHot", one_hot, 3},
+    {"ReverseSequence", reverse_sequence, 2},
+    {"Scatter", scatter_elements, 3},
+    {"ScatterElements", scatter_elements, 3},
+    {"ScatterND", scatter_nd, 3},
+    {"Trilu", triangle, 1},
+    {0},
+};

@@ -1,0 +1,161 @@
+/* Dynamic quantization. Products stay in 8 bits with exact INT32 sums; a zero point that comes at run time is
+ * taken out afterwards, as (x - a)(w - b) = x w - b sum(x) - a (sum(w) - b depth). */
+#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/operators/window.h"
+#include "engine/import/onnx/quantization.h"
+#include "engine/layers/matmul.h"
+
+static const ulna_quant unit = {.scale = 1};
+
+/* One side of a product. Its zero point is either in `quant` or, as INT32, in `late`. */
+typedef struct {
+    ulna_tensor *tensor, *late;
+    ulna_quant quant;
+} side;
+
+static side side_of(ulna_emitter *e, ulna_tensor *tensor, ulna_tensor *zero_point, bool may_have_channels)
+{
+    side made = {tensor};
+    if (onnx_constant_quant(e, tensor, (onnx_scaling){NULL, zero_point}, &made.quant) &&
+        (may_have_channels || !made.quant.channels))
+        return made;
+    ulna_tensor *late = zero_point ? emit_cast(e, zero_point, ULNA_INT32) : NULL;
+    return (side){tensor, emit_count(e, late) == 1 ? emit_to_scalar(e, late) : late, unit};
+}
+
+static ulna_tensor *labelled(ulna_emitter *e, const side *s)
+{
+    return onnx_relabel(e, s->tensor, s->quant);
+}
+
+static ulna_tensor *ones(ulna_emitter *e, const ulna_tensor *like, ulna_tensor *shape)
+{
+    return onnx_relabel(e, emit_fill(e, like->type, 1, shape), unit);
+}
+
+static ulna_tensor *less_product(ulna_emitter *e, ulna_tensor *y, ulna_tensor *a, ulna_tensor *b)
+{
+    return emit_binary(e, ULNA_BINARY_SUB, y, emit_binary(e, ULNA_BINARY_MUL, a, b));
+}
+
+static ulna_tensor *times_rows(ulna_emitter *e, ulna_tensor *x, ulna_tensor *rows)
+{
+    return emit_as(e, EMIT_PLAIN(ULNA_INT32), &ulna_op_fully_connected,
+                   &(ulna_fully_connected_params){true, ULNA_NO_CLAMP}, ULNA_TENSORS(x, rows));
+}
+
+static ulna_tensor *times(ulna_emitter *e, ulna_tensor *a, ulna_tensor *b)
+{
+    return emit_as(e, EMIT_PLAIN(ULNA_INT32), &ulna_op_batch_matmul, NULL, ULNA_TENSORS(a, b));
+}
+
+/* `sums` of weights with `depth` values each, less what a late zero point adds to them. */
+static ulna_tensor *centred(ulna_emitter *e, ulna_tensor *sums, const side *w, ulna_tensor *depth)
+{
+    return w->late ? less_product(e, sums, w->late, emit_cast(e, depth, ULNA_INT32)) : sums;
+}
+
+static ulna_tensor *row_sums(ulna_emitter *e, const side *w, ulna_tensor *rows)
+{
+    ulna_tensor *depth = emit_dims(e, rows, 1, 2);
+    return centred(e, times_rows(e, ones(e, rows, depth), rows), w, depth);
+}
+
+static ulna_tensor *matmul(ulna_emitter *e, ulna_tensor *a, ulna_tensor *b, ulna_tensor *a_zero,
+                           ulna_tensor *b_zero)
+{
+    if (emit_rank(e, b) == 1)
+        return emit_squeeze(e, matmul(e, a, emit_unsqueeze(e, b, 1), a_zero, b_zero), -1);
+    const bool is_matrix = emit_rank(e, b) == 2;
+    if (emit_rank(e, a) == 1 && !is_matrix)
+        return emit_squeeze(e, matmul(e, emit_unsqueeze(e, a, 0), b, a_zero, b_zero), -2);
+
+    const side x = side_of(e, a, a_zero, false);
+    const side w = side_of(e, is_matrix ? emit_move_axis(e, b, 2, 0, 1) : b, b_zero, is_matrix);
+    ulna_tensor *left = labelled(e, &x), *right = labelled(e, &w);
+    ulna_tensor *y = is_matrix ? times_rows(e, left, right) : times(e, left, right);
+    ulna_tensor *depth = emit_dims(e, b, -2, -1),
+                *row = emit_concat(e, 0, ULNA_TENSORS(EMIT_INTEGERS(e, 1), depth));
+    if (w.late)
+        y = less_product(e, y, w.late, times_rows(e, left, ones(e, b, row)));
+    if (!x.late)
+        return y;
+    ulna_tensor *sums =
+        is_matrix ? row_sums(e, &w, right) : centred(e, times(e, ones(e, a, row), right), &w, depth);
+    return less_product(e, y, emit_rank(e, x.late) == 1 ? emit_unsqueeze(e, x.late, 1) : x.late, sums);
+}
+
+static ulna_tensor *matmul_integer(onnx_node *n)
+{
+    return matmul(n->e, n->in[0], n->in[1], n->in[2], n->in[3]);
+}
+
+static ulna_tensor *conv_integer(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    onnx_window window = onnx_read_window(n, n->in[1]);
+    const side x = side_of(e, n->in[0], n->in[2], false), w = side_of(e, n->in[1], n->in[3], true);
+    ulna_tensor *input = labelled(e, &x);
+    if (x.late) /* Padding must hold the zero point like any other cell. */
+        input = onnx_pad_first(e, input, &window, emit_dims(e, w.tensor, 2, INT64_MAX), n->in[2]);
+    ulna_tensor *y = onnx_convolve(n, &window, input, w.tensor, w.quant, NULL, ULNA_INT32);
+    if (w.late) {
+        ulna_tensor *all = emit_fill(e, w.tensor->type, 1, emit_shape(e, w.tensor));
+        y = less_product(e, y, emit_along_axis(e, w.late, y, -1 - window.axes),
+                         onnx_convolve(n, &window, input, all, unit, NULL, ULNA_INT32));
+    }
+    if (!x.late)
+        return y;
+    ulna_tensor *shape = emit_concat(e, 0, ULNA_TENSORS(emit_dims(e, w.tensor, 0, 1), EMIT_INTEGERS(e, -1)));
+    ulna_tensor *sums = row_sums(e, &w, onnx_relabel(e, emit_reshape(e, w.tensor, shape), w.quant));
+    return less_product(e, y, x.late, emit_along_axis(e, sums, y, -1 - window.axes));
+}
+
+/* Gives the UINT8 values, their scale and their zero point. The range always holds 0. */
+static void quantize_to_fit(ulna_emitter *e, ulna_tensor *x, ulna_tensor **results)
+{
+    ulna_tensor *min = emit_clamp(e, emit_reduce(e, ULNA_REDUCE_MIN, x, NULL, false), -INFINITY, 0);
+    ulna_tensor *max = emit_clamp(e, emit_reduce(e, ULNA_REDUCE_MAX, x, NULL, false), 0, INFINITY);
+    ulna_tensor *step =
+        emit_binary_scalar(e, ULNA_BINARY_DIV, emit_binary(e, ULNA_BINARY_SUB, max, min), 255);
+    results[1] =
+        emit_select(e, emit_binary_scalar(e, ULNA_BINARY_EQUAL, step, 0), emit_scalar(e, x->type, 1), step);
+    results[2] = onnx_quantize(e, emit_unary(e, ULNA_UNARY_NEG, min), (onnx_scaling){results[1]}, ULNA_UINT8);
+    results[0] = onnx_quantize(e, x, (onnx_scaling){results[1], results[2]}, ULNA_UINT8);
+}
+
+static ulna_tensor *dynamic_quantize(onnx_node *n)
+{
+    quantize_to_fit(n->e, n->in[0], n->out);
+    return n->out[0];
+}
+
+static ulna_tensor *to_real(ulna_emitter *e, ulna_tensor *sums, ulna_tensor *a_scale, ulna_tensor *b_scale,
+                            ulna_tensor *bias)
+{
+    ulna_tensor *scale = emit_binary(e, ULNA_BINARY_MUL, a_scale, b_scale);
+    return emit_plus(e, emit_binary(e, ULNA_BINARY_MUL, emit_cast(e, sums, scale->type), scale), bias);
+}
+
+/* Inputs: a, b, their scales, their zero points, a bias. */
+static ulna_tensor *matmul_to_float(onnx_node *n)
+{
+    return to_real(n->e, matmul(n->e, n->in[0], n->in[1], n->in[4], n->in[5]), n->in[2], n->in[3], n->in[6]);
+}
+
+/* Inputs: a in floats, b, its scale, its zero point, a bias. */
+static ulna_tensor *dynamic_matmul(onnx_node *n)
+{
+    ulna_tensor *a[3];
+    quantize_to_fit(n->e, n->in[0], a);
+    return to_real(n->e, matmul(n->e, a[0], n->in[1], a[2], n->in[3]), a[1], n->in[2], n->in[4]);
+}
+
+const onnx_operator onnx_integer[] = {
+    {"ConvInteger", conv_integer, 2},
+    {"DynamicQuantizeLinear", dynamic_quantize, 1},
+    {"MatMulInteger", matmul_integer, 2},
+    {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul, 3},
+    {"com.microsoft.MatMulIntegerToFloat", matmul_to_float, 4},
+    {0},
+};

@@ -1,0 +1,107 @@
+#include "engine/layers/movement.h"
+#include "engine/import/onnx/operators.h"
+#include "engine/layers/shape.h"
+
+static ulna_tensor *reshape(onnx_node *n)
+{
+    const ulna_reshape_params params = {.zero_copies = !onnx_int(n, "allowzero", 0)};
+    return emit(n->e, &ulna_op_reshape, &params, ULNA_TENSORS(n->in[0], onnx_operand(n, 1, "shape")));
+}
+
+static ulna_tensor *flatten(onnx_node *n)
+{
+    return emit(n->e, &ulna_op_flatten, &(ulna_flatten_params){onnx_int(n, "axis", 1)}, n->in, 1);
+}
+
+static ulna_tensor *squeeze(onnx_node *n)
+{
+    ulna_tensor *axes = onnx_operand(n, 1, "axes");
+    return emit(n->e, &ulna_op_squeeze, NULL, ULNA_TENSORS(n->in[0], emit_count(n->e, axes) ? axes : NULL));
+}
+
+static ulna_tensor *unsqueeze(onnx_node *n)
+{
+    return emit(n->e, &ulna_op_unsqueeze, NULL, ULNA_TENSORS(n->in[0], onnx_operand(n, 1, "axes")));
+}
+
+static ulna_tensor *transpose(onnx_node *n)
+{
+    ulna_axes order;
+    order.count = onnx_ints(n, "perm", order.values, ULNA_MAX_RANK);
+    return emit_transpose(n->e, n->in[0], order);
+}
+
+static ulna_tensor *concat(onnx_node *n)
+{
+    return emit_concat(n->e, onnx_int(n, "axis", 1), n->in, n->input_count);
+}
+
+static ulna_tensor *split(onnx_node *n)
+{
+    ulna_tensor *lengths = onnx_operand(n, 1, "split");
+    for (size_t i = 0; i < n->output_count; i++)
+        n->out[i] = emit_tensor(n->e, n->in[0]);
+    emit_layer(n->e, &ulna_op_split, &(ulna_axis_params){onnx_int(n, "axis", 0)},
+               ULNA_TENSORS(n->in[0], emit_count(n->e, lengths) ? lengths : NULL), n->out, n->output_count);
+    return n->out[0];
+}
+
+static ulna_tensor *slice(onnx_node *n)
+{
+    ulna_tensor *starts = onnx_operand(n, 1, "starts"), *ends = onnx_operand(n, 2, "ends");
+    return emit(n->e, &ulna_op_slice, NULL,
+                ULNA_TENSORS(n->in[0], starts, ends, n->in[4], onnx_operand(n, 3, "axes")));
+}
+
+static ulna_tensor *pad(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    const ulna_pad_params params = {
+        onnx_choice(n, "mode", EMIT_WORDS("constant", "reflect", "symmetric", "edge", "wrap"))};
+    ulna_tensor *pads = onnx_operand(n, 1, "pads");
+    if (!pads)
+        return emit_invalid(e, "it has no pads");
+    ulna_tensor *amounts = emit_move_axis(e, emit_reshape(e, pads, EMIT_INTEGERS(e, 2, -1)), 2, 0, 1);
+    ulna_tensor *value =
+        onnx_has(n, "value") ? emit_scalar(e, n->in[0]->type, onnx_float(n, "value", 0)) : n->in[2];
+    return emit(e, &ulna_op_pad, &params,
+                ULNA_TENSORS(n->in[0], amounts, emit_count(e, value) ? value : NULL, n->in[3]));
+}
+
+static ulna_tensor *tile(onnx_node *n)
+{
+    return emit(n->e, &ulna_op_tile, NULL, n->in, 2);
+}
+
+static ulna_tensor *expand(onnx_node *n)
+{
+    return emit(n->e, &ulna_op_broadcast, NULL, n->in, 2);
+}
+
+enum { TO_SPACE, TO_DEPTH };
+
+static ulna_tensor *move_blocks(onnx_node *n)
+{
+    const ulna_block_params params = {onnx_required_int(n, "blocksize"),
+                                      onnx_choice(n, "mode", EMIT_WORDS("DCR", "CRD"))};
+    const ulna_op *op = n->row->variant == TO_SPACE ? &ulna_op_depth_to_space : &ulna_op_space_to_depth;
+    return emit_channels_first(
+        n->e, emit(n->e, op, &params, ULNA_TENSORS(emit_channels_last(n->e, n->in[0], 2))), 2);
+}
+
+const onnx_operator onnx_movement[] = {
+    {"Concat", concat, 1, ONNX_VARIADIC},
+    {"DepthToSpace", move_blocks, 1, ONNX_KEEPS_SCALE, TO_SPACE},
+    {"Expand", expand, 2, ONNX_KEEPS_SCALE},
+    {"Flatten", flatten, 1, ONNX_KEEPS_SCALE},
+    {"Pad", pad, 1},
+    {"Reshape", reshape, 1, ONNX_KEEPS_SCALE},
+    {"Slice", slice, 1, ONNX_KEEPS_SCALE},
+    {"SpaceToDepth", move_blocks, 1, ONNX_KEEPS_SCALE, TO_DEPTH},
+    {"Split", split, 1, ONNX_KEEPS_SCALE},
+    {"Squeeze", squeeze, 1, ONNX_KEEPS_SCALE},
+    {"Tile", tile, 2, ONNX_KEEPS_SCALE},
+    {"Transpose", transpose, 1, ONNX_KEEPS_SCALE},
+    {"Unsqueeze", unsqueeze, 1, ONNX_KEEPS_SCALE},
+    {0},
+};

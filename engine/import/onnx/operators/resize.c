@@ -1,0 +1,177 @@
+#include "engine/layers/resize.h"
+#include "engine/graph/element.h"
+#include "engine/import/onnx/operators.h"
+
+/* What a node asks for: ratios or sizes, one for each axis of the input. */
+typedef struct {
+    ulna_resize_params params;
+    ulna_tensor *targets;
+    int rank;
+    bool stays[ULNA_MAX_RANK], changes[ULNA_MAX_RANK]; /* neither, when only a run can tell */
+} resizing;
+
+static bool are_ratios(const ulna_tensor *targets)
+{
+    return ulna_types[targets->type].is_float;
+}
+
+static ulna_resize_method method_of(const onnx_node *n, ulna_resize_method otherwise)
+{
+    static const ulna_resize_method methods[] = {ULNA_RESIZE_NEAREST, ULNA_RESIZE_LINEAR, ULNA_RESIZE_LINEAR,
+                                                 ULNA_RESIZE_CUBIC, ULNA_RESIZE_CUBIC};
+    const int word = onnx_choice(n, "mode", EMIT_WORDS("nearest", "linear", "bilinear", "cubic", "bicubic"));
+    return onnx_has(n, "mode") ? methods[word] : otherwise;
+}
+
+/* One ratio for all the listed axes, the largest or smallest that fits their sizes. */
+static ulna_tensor *keep_aspect(ulna_emitter *e, ulna_tensor *sizes, ulna_tensor *lengths, bool not_larger)
+{
+    lengths = emit_cast(e, lengths, ULNA_FLOAT32);
+    ulna_tensor *ratios = emit_binary(e, ULNA_BINARY_DIV, emit_cast(e, sizes, ULNA_FLOAT32), lengths);
+    ulna_tensor *ratio = emit_reduce(e, not_larger ? ULNA_REDUCE_MIN : ULNA_REDUCE_MAX, ratios, NULL, false);
+    return emit_cast(
+        e, emit_binary_scalar(e, ULNA_BINARY_ADD, emit_binary(e, ULNA_BINARY_MUL, lengths, ratio), 0.5),
+        ULNA_INT64);
+}
+
+static void read_targets(const onnx_node *n, resizing *r, ulna_tensor *given)
+{
+    ulna_emitter *e = n->e;
+    ulna_tensor *x = n->in[0];
+    int32_t axes[ULNA_MAX_RANK];
+    const int listed = onnx_ints(n, "axes", axes, ULNA_MAX_RANK);
+    const int64_t count = emit_count(e, given);
+    const int64_t rank = emit_rank(e, x) >= 0 ? emit_rank(e, x) : !listed && count > 0 ? count : 4;
+    const int expected = listed ? listed : (int)rank;
+    if (rank > ULNA_MAX_RANK || (count >= 0 && count != expected)) {
+        emit_invalid(e, "its scales or sizes do not fit the input's axes");
+        return;
+    }
+    r->rank = (int)rank;
+
+    /* Where each axis finds its target, among what leaves the axes alone and then what is given. */
+    int64_t sources[ULNA_MAX_RANK], places[ULNA_MAX_RANK];
+    for (int axis = 0; axis < r->rank; axis++) {
+        sources[axis] = axis;
+        r->stays[axis] = true;
+    }
+    const int policy =
+        onnx_choice(n, "keep_aspect_ratio_policy", EMIT_WORDS("stretch", "not_larger", "not_smaller"));
+    for (int i = 0; i < expected; i++) {
+        const int axis = !listed ? i : axes[i] < 0 ? axes[i] + r->rank : axes[i];
+        if (axis < 0 || axis >= r->rank) {
+            emit_invalid(e, "axis %d is out of range for %d axes", axis, r->rank);
+            return;
+        }
+        const bool is_known = given->data && are_ratios(given);
+        r->changes[axis] = is_known && ulna_get_number(given->type, given->data, (size_t)i) != 1;
+        r->stays[axis] = is_known && !r->changes[axis];
+        sources[axis] = r->rank + i;
+        places[i] = axis;
+    }
+    if (policy && !are_ratios(given))
+        given = keep_aspect(e, given,
+                            emit_gather(e, emit_shape(e, x), 0, emit_integers(e, places, (size_t)expected)),
+                            policy == 1);
+    if (listed) {
+        ulna_tensor *alone =
+            are_ratios(given) ? emit_fill(e, given->type, 1, EMIT_INTEGERS(e, rank)) : emit_shape(e, x);
+        given = emit_gather(e, emit_concat(e, 0, ULNA_TENSORS(alone, given)), 0,
+                            emit_integers(e, sources, (size_t)rank));
+    }
+    r->targets = given;
+}
+
+/* Every method is separable, so any axis can be resized as the height of [before, length, 1, after]. */
+static ulna_tensor *resize_axis(ulna_emitter *e, const resizing *r, ulna_tensor *x, int axis)
+{
+    ulna_tensor *before = emit_dims(e, x, 0, axis), *after = emit_dims(e, x, axis + 1, r->rank);
+    ulna_tensor *shape = emit_concat(e, 0,
+                                     ULNA_TENSORS(emit_reduce(e, ULNA_REDUCE_PROD, before, NULL, true),
+                                                  emit_dims(e, x, axis, axis + 1), EMIT_INTEGERS(e, 1, -1)));
+    ulna_tensor *one = emit_fill(e, r->targets->type, 1, EMIT_INTEGERS(e, 1));
+    ulna_tensor *targets = emit_concat(e, 0, ULNA_TENSORS(emit_slice(e, r->targets, 0, axis, axis + 1), one));
+    ulna_tensor *y = emit(e, &ulna_op_resize, &r->params, ULNA_TENSORS(emit_reshape(e, x, shape), targets));
+    return emit_reshape(e, y, emit_concat(e, 0, ULNA_TENSORS(before, emit_dims(e, y, 1, 2), after)));
+}
+
+static ulna_tensor *resize_to(const onnx_node *n, ulna_resize_params params, ulna_tensor *given)
+{
+    ulna_emitter *e = n->e;
+    resizing r = {params};
+    if (!given)
+        return emit_invalid(e, "it has neither scales nor sizes");
+    read_targets(n, &r, given);
+    ulna_tensor *x = n->in[0];
+    if (!r.targets)
+        return x;
+    if (r.rank == 4 && !r.changes[0] && !r.changes[1]) {
+        /* The layer checks that the batch and the channels stay, where that is not known yet. */
+        ulna_tensor *order = r.stays[0] && r.stays[1] ? EMIT_INTEGERS(e, 2, 3) : EMIT_INTEGERS(e, 0, 2, 3, 1);
+        x = emit(e, &ulna_op_resize, &params,
+                 ULNA_TENSORS(emit_channels_last(e, x, 2), emit_gather(e, r.targets, 0, order)));
+        return emit_channels_first(e, x, 2);
+    }
+    for (int axis = 0; axis < r.rank; axis++)
+        x = r.stays[axis] ? x : resize_axis(e, &r, x, axis);
+    return x;
+}
+
+/* Upsample, and Resize in opset 10, where nearest rounds up when it shrinks. */
+static ulna_tensor *upsample(onnx_node *n)
+{
+    const ulna_proto list = onnx_attribute(n, "scales", ATTRIBUTE_FLOATS);
+    ulna_tensor *scales = list.present
+                              ? emit_list(n->e, (ulna_proto_list){list, ATTRIBUTE_FLOATS, ULNA_WIRE_FIXED32})
+                              : n->in[1];
+    ulna_resize_params params = {method_of(n, ULNA_RESIZE_NEAREST), ULNA_COORDINATES_ASYMMETRIC,
+                                 ULNA_NEAREST_FLOOR};
+    for (size_t i = 0; scales && scales->data && i < ulna_tensor_count(scales); i++)
+        if (ulna_get_number(scales->type, scales->data, i) < 1)
+            params.nearest = ULNA_NEAREST_CEIL;
+    return resize_to(n, params, scales);
+}
+
+static ulna_tensor *resize(onnx_node *n)
+{
+    if (n->opset < 11)
+        return upsample(n);
+    const char *coordinates = "coordinate_transformation_mode";
+    const int place =
+        onnx_choice(n, coordinates,
+                    EMIT_WORDS("asymmetric", "align_corners", "half_pixel", "pytorch_half_pixel",
+                               "half_pixel_symmetric", "tf_half_pixel_for_nn"));
+    const int nearest = onnx_choice(n, "nearest_mode",
+                                    EMIT_WORDS("floor", "ceil", "round_prefer_floor", "round_prefer_ceil"));
+    const ulna_resize_params params = {
+        .method = method_of(n, ULNA_RESIZE_NEAREST),
+        .coordinates = onnx_has(n, coordinates) ? place : ULNA_COORDINATES_HALF_PIXEL,
+        .nearest = onnx_has(n, "nearest_mode") ? nearest : ULNA_NEAREST_HALF_DOWN,
+        .cubic_a = onnx_float(n, "cubic_coeff_a", -0.75f),
+        .exclude_outside = onnx_int(n, "exclude_outside", 0),
+        .antialias = onnx_int(n, "antialias", 0),
+    };
+    return resize_to(n, params, n->in[3] && emit_count(n->e, n->in[3]) ? n->in[3] : n->in[2]);
+}
+
+static ulna_tensor *grid_sample(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    const ulna_grid_sample_params params = {
+        method_of(n, ULNA_RESIZE_LINEAR),
+        onnx_choice(n, "padding_mode", EMIT_WORDS("zeros", "border", "reflection")),
+        onnx_int(n, "align_corners", 0)};
+    if (emit_rank(e, n->in[0]) > 4)
+        return emit_unsupported(e, "volumes");
+    return emit_channels_first(
+        e, emit(e, &ulna_op_grid_sample, &params, ULNA_TENSORS(emit_channels_last(e, n->in[0], 2), n->in[1])),
+        2);
+}
+
+const onnx_operator onnx_resize[] = {
+    {"GridSample", grid_sample, 2},
+    {"Resize", resize, 1, ONNX_KEEPS_SCALE},
+    {"Upsample", upsample, 1, ONNX_KEEPS_SCALE},
+    {"com.microsoft.GridSample", grid_sample, 2},
+    {0},
+};

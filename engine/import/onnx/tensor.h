@@ -1,0 +1,17 @@
+/* ONNX's element types and stored tensors. `path` is the model's, or NULL when it has none. */
+#ifndef ULNA_IMPORT_ONNX_TENSOR_H
+#define ULNA_IMPORT_ONNX_TENSOR_H
+
+#include "engine/import/lower/stored.h"
+
+enum { ONNX_FLOAT = 1, ONNX_UINT8 = 2 };
+
+const ulna_stored_type *onnx_type(ulna_emitter *e, int64_t number);
+
+/* The shape in a ValueInfoProto. */
+ulna_shape onnx_declared_shape(ulna_emitter *e, ulna_proto info);
+
+ulna_tensor *onnx_tensor(ulna_emitter *e, const char *path, ulna_proto tensor);
+ulna_tensor *onnx_sparse_tensor(ulna_emitter *e, const char *path, ulna_proto sparse);
+
+#endif
