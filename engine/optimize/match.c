@@ -1,5 +1,7 @@
 #include "engine/optimize/match.h"
 
+#include <string.h>
+
 #include "engine/graph/element.h"
 #include "engine/layers/convolution.h"
 #include "engine/layers/matmul.h"
@@ -7,7 +9,7 @@
 #include "engine/layers/pooling.h"
 #include "engine/layers/shape.h"
 
-enum { MAX_WEIGHT_STEPS = 4 };
+enum { MAX_WEIGHT_STEPS = 4, MAX_COMPARED_BYTES = 256 };
 
 bool ulna_is_weights(const ulna_tensor *tensor)
 {
@@ -19,6 +21,17 @@ bool ulna_is_weights(const ulna_tensor *tensor)
         tensor = layer->inputs[0];
     }
     return tensor->data != NULL;
+}
+
+bool ulna_same_values(const ulna_tensor *a, const ulna_tensor *b)
+{
+    if (a == b)
+        return true;
+    if (!ulna_is_constant(a) || !ulna_is_constant(b) || !ulna_shape_equal(&a->shape, &b->shape))
+        return false;
+    const size_t bytes = ulna_tensor_bytes(a);
+    return (a->data == b->data || (bytes <= MAX_COMPARED_BYTES && memcmp(a->data, b->data, bytes) == 0)) &&
+           ulna_same_encoding(a, b);
 }
 
 bool ulna_is_unary(const ulna_layer *layer, ulna_unary_function function)

@@ -30,6 +30,9 @@ static inline bool ulna_is_real_float(const ulna_tensor *tensor)
 /* A constant, or one that is still to be dequantized and arranged. */
 bool ulna_is_weights(const ulna_tensor *tensor);
 
+/* One tensor, both absent, or equal constants. Large ones count as equal only when they share their data. */
+bool ulna_same_values(const ulna_tensor *a, const ulna_tensor *b);
+
 static inline bool ulna_is_open(ulna_clamp clamp)
 {
     return clamp.min == -INFINITY && clamp.max == INFINITY;

@@ -3,8 +3,7 @@
 
 #include "engine/optimize/passes.h"
 
-/* Both keep the search short. Larger constants are equal only when they share their data. */
-enum { MAX_STRANGERS = 32, MAX_COMPARED_BYTES = 256 };
+enum { MAX_STRANGERS = 32 }; /* keeps the search short */
 
 /* Field by field, as the padding between fields may hold anything. */
 static bool same_params(const ulna_layer *a, const ulna_layer *b)
@@ -20,23 +19,12 @@ static bool same_params(const ulna_layer *a, const ulna_layer *b)
     return true;
 }
 
-static bool same_values(const ulna_tensor *a, const ulna_tensor *b)
-{
-    if (a == b)
-        return true;
-    if (!ulna_is_constant(a) || !ulna_is_constant(b) || !ulna_shape_equal(&a->shape, &b->shape))
-        return false;
-    const size_t bytes = ulna_tensor_bytes(a);
-    return (a->data == b->data || (bytes <= MAX_COMPARED_BYTES && memcmp(a->data, b->data, bytes) == 0)) &&
-           ulna_same_encoding(a, b);
-}
-
 static bool are_twins(const ulna_layer *a, const ulna_layer *b)
 {
     if (a == b || a->op != b->op || a->input_count != b->input_count || a->output_count != b->output_count)
         return false;
     for (size_t i = 0; i < a->input_count; i++)
-        if (!same_values(a->inputs[i], b->inputs[i]))
+        if (!ulna_same_values(a->inputs[i], b->inputs[i]))
             return false;
     for (size_t i = 0; i < a->output_count; i++)
         if (!ulna_same_encoding(a->outputs[i], b->outputs[i]))

@@ -3,8 +3,20 @@
 #include "engine/layers/shape.h"
 #include "engine/optimize/passes.h"
 
+/* Such a pair lies between one-dimensional layers, and must go before shapes are known. */
+static bool undoes_squeeze(const ulna_layer *layer)
+{
+    const ulna_layer *squeeze =
+        layer->op == &ulna_op_unsqueeze ? ulna_made_by(layer->inputs[0], &ulna_op_squeeze) : NULL;
+    return squeeze && !ulna_has_shape(squeeze->inputs[0]) && ulna_keeps_encoding(squeeze) &&
+           ulna_keeps_encoding(layer) && ulna_is_constant(layer->inputs[1]) &&
+           ulna_tensor_count(layer->inputs[1]) && ulna_same_values(layer->inputs[1], squeeze->inputs[1]);
+}
+
 bool ulna_simplify_views(ulna_optimizer *run, ulna_layer *layer)
 {
+    if (undoes_squeeze(layer))
+        return ulna_bypass(run, layer, layer->inputs[0]->producer->inputs[0]);
     ulna_axes order;
     const bool transposes = ulna_is_transpose(layer, &order);
     if ((!transposes && !ulna_is_view(layer)) || !ulna_is_checked(layer) || !ulna_keeps_encoding(layer))

@@ -28,6 +28,8 @@ TEST(views_merge)
     static const test_rewrite rows[] = {
         {"a chain", X "> reshape(unsqueeze(reshape(x, [6,4]), [0]), [24])", "reshape"},
         {"there and back", X "> exp(squeeze(unsqueeze(x, [1]), [1]))", "exp"},
+        {"a squeeze undone", "x: FP32[2,1,4]; > exp(unsqueeze(squeeze(x, [1]), [1]))", "exp", 0, "exp"},
+        {"an axis moved", "x: FP32[2,1,4]; > unsqueeze(squeeze(x, [1]), [0])", "reshape"},
         {"a transpose that moves nothing", "x: FP32[1,1,1,5]; > nchw(x)", "reshape"},
         {"a transpose that does", "x: FP32[1,2,1,5]; > nchw(x)", "transpose"},
     };
