@@ -53,7 +53,13 @@ const ulna_key ulna_model_keys[] = {
     {MODEL(colors, WORD), WORDS("rgb", "bgr")},
     {MODEL(resize, WORD), WORDS("auto", "stretch", "crop", "letterbox")},
     {MODEL(layout, WORD), WORDS("auto", "nhwc", "nchw")},
+    {MODEL(width, COUNT), NULL, 1, 1 << 16},
+    {MODEL(height, COUNT), NULL, 1, 1 << 16},
     {MODEL(decoder, WORD), WORDS("auto", "none", "classify", "ssd", "yolov5", "yolov8", "segment")},
+    {MODEL(softmax, SWITCH)},
+    {MODEL(min_score, FRACTION)},
+    {MODEL(iou, FRACTION)},
+    {MODEL(max_detections, COUNT), NULL, 1, 10000},
     {0},
 };
 

@@ -15,6 +15,7 @@ typedef enum {
     ULNA_KEY_COUNT,    /* size_t, from `min` to `max` */
     ULNA_KEY_SIZE,     /* size_t, of bytes */
     ULNA_KEY_DURATION, /* uint64_t, of nanoseconds */
+    ULNA_KEY_FRACTION, /* float, above 0 and at most 1 */
     ULNA_KEY_TRIPLE,   /* ulna_triple, all above 0 if `min` is */
 } ulna_key_kind;
 

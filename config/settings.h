@@ -46,7 +46,11 @@ typedef struct {
     ulna_colors colors;
     ulna_picture_fit resize;
     ulna_picture_layout layout;
+    size_t width, height; /* of a picture input whose axes are free */
     ulna_decoder decoder;
+    ulna_switch softmax;
+    float min_score, iou;
+    size_t max_detections;
 } ulna_model_settings;
 
 typedef enum { ULNA_LOG_DEBUG, ULNA_LOG_INFO, ULNA_LOG_WARNING, ULNA_LOG_ERROR } ulna_log_level;

@@ -93,6 +93,15 @@ static ulna_status read_duration(const char *text, uint64_t *value, ulna_error *
     return ULNA_OK;
 }
 
+static ulna_status read_fraction(const char *text, float *value, ulna_error *err)
+{
+    *value = (float)measure(text, no_units);
+    if (!(*value > 0 && *value <= 1))
+        return ulna_fail(err, ULNA_INVALID,
+                         "expected a number above 0 and at most 1, with a point for decimals");
+    return ULNA_OK;
+}
+
 static ulna_status read_triple(const ulna_key *key, const char *text, ulna_triple *value, ulna_error *err)
 {
     static const char between[] = " \t,[]()";
@@ -173,6 +182,8 @@ static ulna_status store(const ulna_key *key, char *text, const char *folder, vo
         return read_size(text, field, err);
     case ULNA_KEY_DURATION:
         return read_duration(text, field, err);
+    case ULNA_KEY_FRACTION:
+        return read_fraction(text, field, err);
     case ULNA_KEY_TRIPLE:
         return read_triple(key, text, field, err);
     default:
