@@ -12,6 +12,7 @@ static const ulna_flag flags[] = {
     ULNA_INPUT_FLAG,
     {"runs", "N", "how many runs to time, after 3 to warm up (default 50); missing inputs are noise"},
     {"json", NULL, "print the figures as JSON, with no table"},
+    ULNA_MODEL_FLAGS,
     ULNA_PROFILE_FLAGS,
     {0},
 };

@@ -9,3 +9,16 @@ const char *ulna_argument(const ulna_arguments *arguments, const char *name)
             return arguments->flags[i].value;
     return NULL;
 }
+
+ulna_exit ulna_read_settings(const ulna_arguments *arguments, ulna_settings *settings, ulna_error *err)
+{
+    if (ulna_settings_load(settings, ulna_argument(arguments, "config"), err) != ULNA_OK)
+        return ULNA_EXIT_FAILURE;
+    for (size_t i = 0; i < arguments->flag_count; i++) {
+        const ulna_given_flag *given = &arguments->flags[i];
+        if (given->flag->is_setting &&
+            ulna_settings_set(settings, given->flag->name, given->value, err) != ULNA_OK)
+            return ULNA_EXIT_USAGE;
+    }
+    return ULNA_EXIT_OK;
+}

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "engine/graph/error.h"
+#include "config/settings.h"
 
 typedef struct {
     const char *name;  /* without the dashes */
@@ -31,6 +31,10 @@ typedef struct {
 const char *ulna_argument(const ulna_arguments *arguments, const char *name);
 
 typedef enum { ULNA_EXIT_OK, ULNA_EXIT_FAILURE, ULNA_EXIT_USAGE } ulna_exit;
+
+/* The file of --config, then the environment, then the flags that are settings. The caller frees `settings`,
+ * after a failure too. */
+ulna_exit ulna_read_settings(const ulna_arguments *arguments, ulna_settings *settings, ulna_error *err);
 
 typedef struct {
     const char *name;

@@ -15,6 +15,7 @@ static const ulna_flag flags[] = {
     ULNA_INPUT_FLAG,
     {"output-dir", "DIR", "write the outputs as DIR/0.npy, DIR/1.npy, ... instead of printing the answer"},
     {"dump", "DIR", "also write every intermediate tensor there, listed in DIR/index.json"},
+    ULNA_MODEL_FLAGS,
     ULNA_PROFILE_FLAGS,
     {"top", "N", "how many classes to give (default 5)"},
     {"min-score", "SCORE", "leave out detections that score less (default 0.4)"},

@@ -3,10 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+
 #include <unistd.h>
 
 #include "backends/backends.h"
+#include "config/keys.h"
 #include "engine/graph/util.h"
 #include "engine/runtime/cores.h"
 #include "server/codec/text.h"
@@ -61,12 +62,20 @@ static ulna_status name_model(ulna_region *region, ulna_served_source *source, u
     return ULNA_OK;
 }
 
+static void warn(const char *message)
+{
+    ulna_error line;
+    ulna_error_set(&line, "%s", message);
+    ulna_text_tame(line.message);
+    fprintf(stderr, "ulna: %s\n", line.message);
+}
+
 ulna_exit ulna_session_use_backends(ulna_session *session, const char *list, ulna_error *err)
 {
-    const ulna_backend_settings settings = {list};
+    const ulna_backend_settings settings = {list, session->section.model.fp16 == ULNA_SWITCH_ON};
     const ulna_status status = ulna_backends_open(&settings, &session->source.options.backends, err);
     if (status == ULNA_OK && err->message[0])
-        fprintf(stderr, "ulna: %s\n", err->message);
+        warn(err->message);
     return status == ULNA_INVALID ? ULNA_EXIT_USAGE : ulna_exit_of(status);
 }
 
@@ -97,6 +106,9 @@ ulna_status ulna_session_load(ulna_session *session, ulna_error *err)
     const uint64_t start = ulna_now_ns();
     ULNA_TRY(ulna_served_load(&session->source, &session->served, err));
     session->load_ns = ulna_now_ns() - start;
+    const char *warning = ulna_served_describe(session->served)->warning;
+    if (warning && is_first)
+        warn(warning);
     for (size_t i = 0; is_first && i < arguments->flag_count; i++)
         if (strcmp(arguments->flags[i].flag->name, "input") == 0)
             ULNA_TRY(add_input(session, arguments->flags[i].value, err));
@@ -111,23 +123,54 @@ static ulna_status prepare(ulna_session *session, ulna_error *err)
     if (!session->source.path || !session->request || !session->runner)
         return ulna_no_memory(err);
     ULNA_TRY(name_model(&session->region, &session->source, err));
-    const size_t threads = session->source.options.threads;
+    const size_t threads =
+        ULNA_MIN(session->settings.threads ? session->settings.threads : ulna_core_count(), ULNA_MAX_THREADS);
+    session->source.settings = &session->settings;
+    session->source.options =
+        (ulna_load_options){.threads = threads, .max_bytes = session->settings.max_model_memory};
     ulna_prefer_big_cores(threads);
     return threads > 1 ? ulna_team_create(threads, &session->run.team, err) : ULNA_OK;
 }
 
+static ulna_status set_model_key(ulna_session *session, const char *name, size_t length, const char *value,
+                                 ulna_error *err)
+{
+    char spelling[64];
+    snprintf(spelling, sizeof spelling, "%.*s", (int)length, name);
+    const ulna_key *key = ulna_key_find(ulna_model_keys, spelling);
+    if (!key || !*value)
+        return ulna_fail(err, ULNA_INVALID,
+                         "'%s' came, expected a model's setting and its value, such as std=255", name);
+    return ulna_key_store(key, value, "", &session->section.model, &session->region, err);
+}
+
+/* The session's section takes the place of all others. */
+static ulna_status apply_model_flags(ulna_session *session, ulna_error *err)
+{
+    const ulna_arguments *arguments = session->arguments;
+    session->section.model = ulna_settings_for_model(&session->settings, session->source.name);
+    session->settings.sections = &session->section;
+    for (size_t i = 0; i < arguments->flag_count; i++) {
+        const char *flag = arguments->flags[i].flag->name, *value = arguments->flags[i].value;
+        const size_t length = strcspn(value, "=");
+        if (strcmp(flag, "set") == 0)
+            ULNA_TRY(set_model_key(session, value, length, value + length + (value[length] != 0), err));
+        else if (strcmp(flag, "outputs") == 0 || strcmp(flag, "backend") == 0)
+            ULNA_TRY(set_model_key(session, flag, strlen(flag), value, err));
+    }
+    return ULNA_OK;
+}
+
 static ulna_exit open_session(ulna_session *session, ulna_error *err)
 {
-    const char *given = ulna_argument(session->arguments, "threads");
-    uint64_t threads = ULNA_MIN(ulna_core_count(), ULNA_MAX_THREADS);
-    if (given && (!ulna_text_to_count(given, &threads) || !threads || threads > ULNA_MAX_THREADS)) {
-        ulna_error_set(err, "--threads is '%s', expected 1 to %d", given, ULNA_MAX_THREADS);
+    const ulna_exit outcome = ulna_read_settings(session->arguments, &session->settings, err);
+    if (outcome != ULNA_EXIT_OK)
+        return outcome;
+    if (prepare(session, err) != ULNA_OK)
+        return ULNA_EXIT_FAILURE;
+    if (apply_model_flags(session, err) != ULNA_OK)
         return ULNA_EXIT_USAGE;
-    }
-    session->source.options.threads = (size_t)threads;
-    const ulna_exit outcome =
-        ulna_session_use_backends(session, ulna_argument(session->arguments, "backend"), err);
-    return outcome == ULNA_EXIT_OK ? ulna_exit_of(prepare(session, err)) : outcome;
+    return ulna_session_use_backends(session, session->section.model.backend, err);
 }
 
 ulna_exit ulna_with_session(const ulna_arguments *arguments, ulna_session_work *work, ulna_error *err)
@@ -142,5 +185,6 @@ ulna_exit ulna_with_session(const ulna_arguments *arguments, ulna_session_work *
     ulna_request_free(session.request);
     ulna_served_release(session.served);
     ulna_region_free(&session.region);
+    ulna_settings_free(&session.settings);
     return outcome;
 }

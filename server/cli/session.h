@@ -10,6 +10,11 @@
     {                                                                                                \
         "input", "[NAME=]FILE", "a .npy, JSON, JPEG or PNG file, or - for standard input; repeat it" \
     }
+#define ULNA_MODEL_FLAGS                                                                             \
+    {"outputs", "NAMES", "give these tensors, separated by commas, instead of the model's outputs"}, \
+    {                                                                                                \
+        "set", "KEY=VALUE", "a setting of the model, such as mean=127.5 or labels=FILE; repeat it"   \
+    }
 #define ULNA_PROFILE_FLAGS                                        \
     {"profile", "FILE", "write the time of each layer as JSON"},  \
     {                                                             \
@@ -18,8 +23,10 @@
 
 typedef struct {
     const ulna_arguments *arguments;
-    ulna_served_source source; /* a command may change it before it loads */
-    ulna_request *request;     /* holds the --input files */
+    ulna_settings settings;
+    struct ulna_model_section section; /* the model's settings, with what the flags change */
+    ulna_served_source source;         /* a command may change it before it loads */
+    ulna_request *request;             /* holds the --input files */
     ulna_runner *runner;
     ulna_run_options run;
     ulna_served *served;

@@ -25,6 +25,7 @@ typedef struct {
 uint8_t *ulna_buffer_room(ulna_buffer *buffer, size_t size);
 void ulna_buffer_add(ulna_buffer *buffer, const void *bytes, size_t size);
 void ulna_buffer_text(ulna_buffer *buffer, const char *text);
+/* Leaves a NUL after the text that `size` does not count. */
 __attribute__((format(printf, 2, 3))) void ulna_buffer_print(ulna_buffer *buffer, const char *format, ...);
 ulna_status ulna_buffer_status(const ulna_buffer *buffer, ulna_error *err);
 

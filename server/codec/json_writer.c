@@ -12,29 +12,24 @@
 /* More than any number and its comma take, with what the printers overshoot. */
 enum { NUMBER_ROOM = 40, NUMBERS_AT_ONCE = 256 };
 
-static void add_text(ulna_buffer *out, const char *text, bool escaped)
+void ulna_json_string(ulna_buffer *out, const char *text)
 {
-    while (*text) {
-        size_t plain = 0, length;
-        while (text[plain] && (length = ulna_utf8_length(text + plain)) > 0 &&
-               !(escaped && ((uint8_t)text[plain] < ' ' || text[plain] == '"' || text[plain] == '\\')))
-            plain += length;
-        ulna_buffer_add(out, text, plain);
-        text += plain;
-        if (!*text)
-            return;
-        const uint8_t byte = (uint8_t)*text++;
+    ulna_buffer_add(out, "\"", 1);
+    for (const char *at = text;;) {
+        const uint8_t byte = (uint8_t)*at;
+        const size_t plain = byte < ' ' || byte == '"' || byte == '\\' ? 0 : ulna_utf8_length(at);
+        at += plain;
+        if (plain)
+            continue;
+        ulna_buffer_add(out, text, (size_t)(at - text));
+        if (!byte)
+            break;
         if (byte == '"' || byte == '\\')
             ulna_buffer_print(out, "\\%c", byte);
         else
             ulna_buffer_print(out, "\\u%04x", byte < ' ' ? byte : 0xfffdU);
+        text = ++at;
     }
-}
-
-void ulna_json_string(ulna_buffer *out, const char *text)
-{
-    ulna_buffer_add(out, "\"", 1);
-    add_text(out, text, true);
     ulna_buffer_add(out, "\"", 1);
 }
 
@@ -42,7 +37,7 @@ void ulna_json_document(ulna_buffer *out, const cJSON *document)
 {
     char *text = document ? cJSON_PrintUnformatted(document) : NULL;
     if (text)
-        add_text(out, text, false);
+        ulna_utf8_repair(out, text);
     else
         out->failed = true;
     cJSON_free(text);

@@ -27,11 +27,29 @@ size_t ulna_utf8_length(const char *text)
     return code < smallest[length] || code > 0x10ffff || is_surrogate ? 0 : length;
 }
 
+static size_t well_formed_length(const char *text)
+{
+    const char *at = text;
+    for (size_t length = 1; *at && length; at += length)
+        length = ulna_utf8_length(at);
+    return (size_t)(at - text);
+}
+
 bool ulna_is_utf8(const char *text)
 {
-    for (size_t length = 1; *text && length; text += length)
-        length = ulna_utf8_length(text);
-    return !*text;
+    return !text[well_formed_length(text)];
+}
+
+void ulna_utf8_repair(ulna_buffer *out, const char *text)
+{
+    for (;; text++) {
+        const size_t length = well_formed_length(text);
+        ulna_buffer_add(out, text, length);
+        text += length;
+        if (!*text)
+            return;
+        ulna_buffer_text(out, "\xef\xbf\xbd");
+    }
 }
 
 void ulna_text_tame(char *text)

@@ -8,6 +8,9 @@
 size_t ulna_utf8_length(const char *text);
 bool ulna_is_utf8(const char *text);
 
+/* Adds the text, with U+FFFD for each malformed byte. */
+void ulna_utf8_repair(ulna_buffer *out, const char *text);
+
 /* Turns control characters and malformed bytes into '?', so that a terminal shows the text as one line. */
 void ulna_text_tame(char *text);
 

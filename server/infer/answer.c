@@ -5,6 +5,7 @@
 #include "engine/graph/util.h"
 #include "server/codec/json_writer.h"
 #include "server/infer/decode.h"
+#include "server/infer/findings.h"
 #include "server/infer/outputs.h"
 
 static void write_text(ulna_buffer *json, const char *key, const char *text)
@@ -35,10 +36,7 @@ static ulna_status write_profile(ulna_buffer *json, const char *model, const uln
 }
 
 typedef struct {
-    const ulna_request *request;
-    const ulna_served_info *about;
-    ulna_decoded decoded;
-    const ulna_tensor *outputs;
+    ulna_result result;
     const ulna_run_record *record;
     uint64_t queue_ns;
     ulna_buffer binary;
@@ -46,19 +44,25 @@ typedef struct {
 
 static ulna_status write_answer(job *done, ulna_answer *answer, ulna_error *err)
 {
-    const ulna_request *request = done->request;
+    const ulna_result *result = &done->result;
+    const ulna_request *request = result->request;
     ulna_buffer *json = &answer->body;
-    write_text(json, "{\"model_name\":", done->about->name);
-    write_text(json, ",\"model_version\":", done->about->version);
+    write_text(json, "{\"model_name\":", result->about->name);
+    write_text(json, ",\"model_version\":", result->about->version);
     if (request->envelope.id)
         write_text(json, ",\"id\":", request->envelope.id);
 
-    bool has_binary = false, has_findings = false;
-    const bool by_default = request->wanted_count || !has_findings || !done->decoded.has_picture;
-    if (request->options.outputs == ULNA_UNSAID ? by_default : request->options.outputs == ULNA_YES) {
+    const size_t before_findings = json->size;
+    if (request->dialect == ULNA_DIALECT_ULNA)
+        ULNA_TRY(ulna_write_findings(result, json, err));
+    const bool by_default =
+        request->wanted_count || json->size == before_findings || !result->decoded.has_picture;
+    bool has_binary = false;
+    if (request->dialect == ULNA_DIALECT_OIP ||
+        (request->options.outputs == ULNA_UNSAID ? by_default : request->options.outputs == ULNA_YES)) {
         ulna_buffer_text(json, ",\"outputs\":");
-        ULNA_TRY(
-            ulna_write_outputs(request, done->about, done->outputs, json, &done->binary, &has_binary, err));
+        ULNA_TRY(ulna_write_outputs(request, result->about, result->outputs, json, &done->binary, &has_binary,
+                                    err));
     }
     if (request->dialect == ULNA_DIALECT_ULNA) {
         write_microseconds(json, ",\"timing\":{\"queue_us\":", done->queue_ns);
@@ -67,7 +71,7 @@ static ulna_status write_answer(job *done, ulna_answer *answer, ulna_error *err)
         ulna_buffer_text(json, "}");
     }
     if (request->options.profile == ULNA_YES)
-        ULNA_TRY(write_profile(json, done->about->name, done->record, err));
+        ULNA_TRY(write_profile(json, result->about->name, done->record, err));
     ulna_buffer_text(json, has_binary ? "}" : "}\n");
     if (has_binary) {
         answer->content_type = "application/octet-stream";
@@ -79,18 +83,23 @@ static ulna_status write_answer(job *done, ulna_answer *answer, ulna_error *err)
 
 static ulna_status encode(job *done, ulna_answer *answer, ulna_error *err)
 {
-    return write_answer(done, answer, err);
+    const ulna_request *request = done->result.request;
+    if (request->dialect == ULNA_DIALECT_DEEPSTACK)
+        return ulna_write_deepstack(&done->result, answer, err);
+    return request->options.png ? ulna_write_mask_file(&done->result, answer, err)
+                                : write_answer(done, answer, err);
 }
 
 static ulna_status work(job *at_hand, ulna_served *served, ulna_runner *runner,
                         const ulna_run_options *options, ulna_answer *answer, ulna_error *err)
 {
+    ulna_result *result = &at_hand->result;
     const uint64_t start = ulna_now_ns();
-    ULNA_TRY(ulna_check_wanted(at_hand->request, at_hand->about, err));
-    ULNA_TRY(ulna_decode(at_hand->request, served, false, &at_hand->decoded, err));
+    ULNA_TRY(ulna_check_wanted(result->request, result->about, err));
+    ULNA_TRY(ulna_check_task(result->request, result->about, err));
+    ULNA_TRY(ulna_decode(result->request, served, false, &result->decoded, err));
     const uint64_t decoded = ulna_now_ns();
-    ULNA_TRY(
-        ulna_run(runner, at_hand->about->model, at_hand->decoded.tensors, options, &at_hand->outputs, err));
+    ULNA_TRY(ulna_run(runner, result->about->model, result->decoded.tensors, options, &result->outputs, err));
     const uint64_t ran = ulna_now_ns();
     answer->decode_ns = decoded - start;
     answer->infer_ns = ran - decoded;
@@ -105,10 +114,10 @@ ulna_status ulna_request_answer(const ulna_request *request, ulna_served *served
                                 const ulna_run_options *options, uint64_t queue_ns, ulna_answer *answer,
                                 ulna_error *err)
 {
-    job at_hand = {request, ulna_served_describe(served), .queue_ns = queue_ns};
+    job at_hand = {{request, ulna_served_describe(served)}, .queue_ns = queue_ns};
     *answer = (ulna_answer){.content_type = "application/json"};
     const ulna_status status = work(&at_hand, served, runner, options, answer, err);
-    ulna_decoded_free(&at_hand.decoded);
+    ulna_decoded_free(&at_hand.result.decoded);
     free(at_hand.binary.bytes);
     if (status != ULNA_OK) {
         free(answer->body.bytes);

@@ -9,6 +9,7 @@
 #include "server/codec/numbers.h"
 #include "server/infer/fit.h"
 #include "server/models/noise.h"
+#include "server/vision/vision.h"
 
 size_t ulna_find_tensor(const ulna_tensor *tensors, size_t count, const char *name)
 {
@@ -177,6 +178,12 @@ static ulna_status decode_input(const ulna_request *request, const ulna_input *i
     const ulna_served_info *about = ulna_served_describe(served);
     const ulna_tensor *port = &about->info->inputs[place];
     ulna_tensor *tensor = &decoded->tensors[place];
+    if (input->kind == ULNA_INPUT_PICTURE) {
+        ulna_placement later;
+        ulna_placement *placement = decoded->has_picture ? &later : &decoded->placement;
+        decoded->has_picture = true;
+        return ulna_intake_fill(&about->vision->intakes[place], &input->picture, tensor, placement, err);
+    }
     if (input->array.datatype)
         ULNA_TRY(ulna_fit_datatype(input->array.datatype, port, request->dialect == ULNA_DIALECT_OIP, err));
     return input->kind == ULNA_INPUT_NUMBERS ? decode_numbers(request, input, port, tensor, err)
@@ -232,6 +239,8 @@ static uint64_t input_memory(const ulna_request *request, const ulna_input *inpu
     ulna_error unused;
     ulna_shape expected;
     uint64_t bytes = input->array.data.size;
+    if (input->kind == ULNA_INPUT_PICTURE)
+        return ulna_intake_memory(&about->vision->intakes[place], &input->picture);
     if (input->kind == ULNA_INPUT_ARRAY)
         bytes = bytes / input->array.datatype->size * size;
     if (input->kind == ULNA_INPUT_NUMBERS)

@@ -3,11 +3,13 @@
 #define ULNA_INFER_DECODE_H
 
 #include "server/infer/parsed.h"
+#include "server/vision/intake.h"
 
 typedef struct {
     ulna_tensor *tensors; /* in the model's order */
     size_t count;
     bool has_picture;
+    ulna_placement placement; /* of the first picture */
 } ulna_decoded;
 
 /* Inputs that the request lacks are an error, or noise with `fill_missing`. The caller frees `decoded`, after

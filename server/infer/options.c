@@ -34,7 +34,7 @@ static const option options[] = {
     {"dequantize", CHOICE, AT(options.dequantize)},
     {"profile", CHOICE, AT(options.profile)},
     {"binary_data_output", CHOICE, AT(options.binary)},
-    {"format", FORMAT, AT(options.format)},
+    {"format", FORMAT, AT(options.png)},
 };
 
 static const option *find(const char *key)
@@ -56,8 +56,8 @@ static const char *store(option_kind kind, const char *value, void *field)
     bool yes = true;
     switch (kind) {
     case FORMAT:
-        *(const char **)field = strcasecmp(value, "png") == 0 ? "png" : "json";
-        return strcasecmp(value, *(const char **)field) == 0 ? NULL : "json or png";
+        *(bool *)field = strcasecmp(value, "png") == 0;
+        return *(bool *)field || strcasecmp(value, "json") == 0 ? NULL : "json or png";
     case CHOICE:
         if (*value && !ulna_text_to_bool(value, &yes))
             return "1 or 0, true or false";

@@ -7,6 +7,8 @@
 #include "engine/graph/util.h"
 #include "server/codec/json_writer.h"
 #include "server/infer/decode.h"
+#include "server/vision/rank.h"
+#include "server/vision/vision.h"
 
 ulna_status ulna_check_wanted(const ulna_request *request, const ulna_served_info *about, ulna_error *err)
 {
@@ -69,6 +71,61 @@ static void write_tensor(const destination *to, const ulna_tensor *tensor)
     ulna_buffer_text(to->json, "}");
 }
 
+/* Triton's classification extension: "score:index" or "score:index:label", with the stored value as the
+ * score. */
+static void write_class(const destination *to, const ulna_tensor *tensor, size_t first, size_t index,
+                        const char *label, ulna_buffer *text)
+{
+    text->size = 0;
+    if (ulna_types[tensor->type].is_float)
+        ulna_buffer_print(text, "%f", ulna_get_number(tensor->type, tensor->data, first + index));
+    else
+        ulna_json_integer(text, ulna_get_integer(tensor->type, tensor->data, first + index));
+    ulna_buffer_print(text, ":%zu%s%s", index, label ? ":" : "", label ? label : "");
+    const uint32_t length = (uint32_t)text->size;
+    if (to->binary) {
+        ulna_buffer_add(to->binary, &length, sizeof length);
+        ulna_buffer_add(to->binary, text->bytes, length);
+    } else if (!text->failed) {
+        ulna_json_string(to->json, (const char *)text->bytes);
+    }
+}
+
+/* A model whose first axis is free gets a list for each item of its batch. */
+static ulna_status write_classification(const destination *to, const ulna_served_info *about, size_t place,
+                                        const ulna_tensor *tensor, uint64_t wanted, ulna_error *err)
+{
+    const ulna_shape *declared = &about->info->outputs[place].shape;
+    const bool has_labels = about->vision->decoder != ULNA_DECODER_CLASSIFY || about->vision->scores == place;
+    const bool batches = declared->rank > 1 && declared->dims[0] == ULNA_FREE_AXIS;
+    const size_t batch = batches ? (size_t)tensor->shape.dims[0] : 1;
+    const size_t count = ulna_shape_span(&tensor->shape, batches, tensor->shape.rank);
+    const size_t top = (size_t)ULNA_MIN(wanted, count), start = to->binary ? to->binary->size : 0;
+    const ulna_shape shape =
+        batches ? (ulna_shape){2, {(int64_t)batch, (int64_t)top}} : (ulna_shape){1, {(int64_t)top}};
+    ulna_ranked *best = calloc(2 * top + 1, sizeof *best);
+    if (!best)
+        return ulna_no_memory(err);
+    ulna_buffer text = {0};
+    write_head(to->json, tensor->name, "BYTES", &shape);
+    ulna_buffer_text(to->json, to->binary ? "" : ",\"data\":[");
+    for (size_t i = 0; i < batch * top; i++) {
+        if (i % top == 0)
+            ulna_rank_best(tensor, i / top * count, count, top, best);
+        const size_t index = best[i % top].index;
+        ulna_buffer_text(to->json, i && !to->binary ? "," : "");
+        write_class(to, tensor, i / top * count, index,
+                    has_labels ? ulna_label(&about->vision->labels, (int64_t)index) : NULL, &text);
+    }
+    if (to->binary)
+        write_binary_size(to->json, to->binary->size - start);
+    else
+        ulna_buffer_text(to->json, "]}");
+    free(best);
+    free(text.bytes);
+    return ulna_buffer_status(&text, err);
+}
+
 static ulna_status write_output(const ulna_request *request, const destination *to, const ulna_tensor *tensor,
                                 ulna_error *err)
 {
@@ -100,7 +157,10 @@ ulna_status ulna_write_outputs(const ulna_request *request, const ulna_served_in
         const destination to = {json, is_binary ? binary : NULL};
         *has_binary |= is_binary;
         ulna_buffer_text(json, i ? "," : "");
-        ULNA_TRY(write_output(request, &to, &outputs[place], err));
+        if (wanted.classification)
+            ULNA_TRY(write_classification(&to, about, place, &outputs[place], wanted.classification, err));
+        else
+            ULNA_TRY(write_output(request, &to, &outputs[place], err));
     }
     ulna_buffer_text(json, "]");
     return ULNA_OK;

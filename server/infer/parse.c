@@ -101,6 +101,11 @@ ulna_status ulna_request_add_file(ulna_request *request, const char *name, ulna_
         ULNA_TRY(ulna_npy_read(file, &input.array, err));
         return ulna_request_add_input(request, &input, err);
     }
+    if (ulna_is_picture(file)) {
+        input.kind = ULNA_INPUT_PICTURE;
+        ULNA_TRY(ulna_picture_open(file, request->limits.pixels, &input.picture, err));
+        return ulna_request_add_input(request, &input, err);
+    }
     const ulna_bytes text = ulna_bytes_trim(file);
     if (ulna_bytes_start_with(text, "{") || ulna_bytes_start_with(text, "[") ||
         (text.size && ulna_number_length(text) == text.size))

@@ -97,6 +97,9 @@ static ulna_status add_base64(const parser *in, const char *name, ulna_bytes tex
     uint8_t *file = malloc(size);
     ULNA_TRY(ulna_request_hold(in->request, file, size, in->err));
     ULNA_TRY(ulna_base64_decode(text, file, &size, in->err));
+    if (!ulna_is_picture((ulna_bytes){file, size}))
+        return ulna_fail(in->err, ULNA_INVALID,
+                         "base64 of another kind came, expected a JPEG or PNG picture");
     return ulna_request_add_file(in->request, name, (ulna_bytes){file, size}, in->err);
 }
 
@@ -159,7 +162,8 @@ static ulna_status add_binary(const parser *in, ulna_input *input, bool is_bytes
         if (size > sizeof length)
             memcpy(&length, data.at, sizeof length);
         const ulna_bytes file = {length ? data.at + sizeof length : NULL, length};
-        return ulna_fail(in->err, ULNA_INVALID, "other BYTES came, expected one JPEG or PNG picture");
+        if (length != size - sizeof length || !ulna_is_picture(file))
+            return ulna_fail(in->err, ULNA_INVALID, "other BYTES came, expected one JPEG or PNG picture");
         return ulna_request_add_file(in->request, input->name, file, in->err);
     }
     if (!input->array.datatype || input->array.shape.rank < 0)

@@ -4,6 +4,7 @@
 #define ULNA_INFER_PARSED_H
 
 #include "server/codec/array.h"
+#include "server/codec/picture.h"
 #include "server/infer/request.h"
 
 typedef enum {
@@ -21,6 +22,7 @@ typedef struct {
     /* The datatype is NULL, and the rank unknown, where they were not given. */
     ulna_array array;
     size_t count; /* of numbers, at most */
+    ulna_picture picture;
 } ulna_input;
 
 typedef enum { ULNA_UNSAID, ULNA_NO, ULNA_YES } ulna_choice;
@@ -33,9 +35,9 @@ typedef struct {
 
 typedef struct {
     ulna_choice outputs, dequantize, profile, binary, sequence_start, sequence_end;
-    uint64_t top;       /* 0 when not given */
-    float min_score;    /* NaN when not given */
-    const char *format; /* "json" or "png"; NULL when not given */
+    uint64_t top;    /* 0 when not given */
+    float min_score; /* NaN when not given */
+    bool png;        /* the answer is the mask alone */
 } ulna_request_options;
 
 struct ulna_request {

@@ -3,17 +3,106 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "engine/graph/util.h"
+#include "server/codec/text.h"
 #include "server/models/noise.h"
+#include "server/models/state.h"
 #include "server/models/trace.h"
+#include "server/vision/vision.h"
+
+enum { MAX_LABELS_BYTES = 16 << 20 };
 
 struct ulna_served {
     ulna_served_info about;
+    ulna_vision vision;
     ulna_region region;
     atomic_size_t references;
     pthread_mutex_t lock; /* guards the profile */
     ulna_profile *profile;
 };
+
+ulna_status ulna_served_import(const ulna_served_source *source, ulna_graph **graph, ulna_metadata *metadata,
+                               ulna_error *err)
+{
+    const ulna_model_settings settings = ulna_settings_for_model(source->settings, source->name);
+    const ulna_source file = {source->path,        source->bytes,          source->size,
+                              settings.outputs.at, settings.outputs.count, source->options.max_bytes};
+    ULNA_TRY(ulna_import(&file, graph, metadata, err));
+    ulna_status status = ULNA_OK;
+    for (size_t i = 0; i + 1 < settings.state.count && status == ULNA_OK; i += 2)
+        status = ulna_tie_state(*graph, settings.state.at[i], settings.state.at[i + 1], err);
+    if (status != ULNA_OK) {
+        ulna_graph_release(*graph);
+        *graph = NULL;
+    }
+    return status;
+}
+
+static bool is_file(const char *path)
+{
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISREG(facts.st_mode);
+}
+
+/* Whether the `length` characters of a folder's path end in /VERSION/. */
+static bool is_version_folder(const char *path, size_t length, const char *version)
+{
+    const size_t size = strlen(version) + 1;
+    return length >= size && strncmp(path + length - size, version, size - 1) == 0 &&
+           (length == size || path[length - size - 1] == '/');
+}
+
+/* Leaves *found NULL when there is none. A labels.txt that models share does not beat those inside a model.
+ */
+static ulna_status find_labels(ulna_served *served, const char *model, const char **found, ulna_error *err)
+{
+    const char *slash = strrchr(model, '/'), *file = slash ? slash + 1 : model, *dot = strrchr(file, '.');
+    const int folder = (int)(file - model), stem = (int)(dot ? (size_t)(dot - model) : strlen(model));
+    const bool has_own_folder = strncmp(file, "model.", strlen("model.")) == 0;
+    const struct {
+        const char *path;
+        bool applies;
+    } places[] = {
+        {ulna_region_print(&served->region, "%.*s.labels.txt", stem, model), true},
+        {ulna_region_print(&served->region, "%.*s%s.labels.txt", folder, model, served->about.name),
+         has_own_folder},
+        {ulna_region_print(&served->region, "%.*slabels.txt", folder, model),
+         has_own_folder || !served->about.info->metadata.labels},
+        {ulna_region_print(&served->region, "%.*s../labels.txt", folder, model),
+         has_own_folder && is_version_folder(model, (size_t)folder, served->about.version)},
+    };
+    for (size_t i = 0; i < ULNA_COUNT(places) && !*found; i++) {
+        if (!places[i].path)
+            return ulna_no_memory(err);
+        *found = places[i].applies && is_file(places[i].path) ? places[i].path : NULL;
+    }
+    return ULNA_OK;
+}
+
+static ulna_status load_vision(ulna_served *served, const ulna_served_source *source, ulna_error *err)
+{
+    const ulna_model_settings settings = ulna_settings_for_model(source->settings, source->name);
+    const ulna_model_info *info = served->about.info;
+    const char *path = settings.labels;
+    if (!path && !source->bytes)
+        ULNA_TRY(find_labels(served, source->path, &path, err));
+    const char *own = source->labels ? source->labels : info->metadata.labels ? info->metadata.labels : "";
+    ulna_buffer text = {0};
+    ulna_status status = ULNA_OK;
+    if (path) {
+        status = ulna_buffer_read(&text, path, MAX_LABELS_BYTES, err);
+    } else {
+        ulna_utf8_repair(&text, own); /* users cannot mend the labels inside a model */
+        status = ulna_buffer_status(&text, err);
+    }
+    if (status == ULNA_OK)
+        status = ulna_vision_create(info, &settings, ulna_buffer_bytes(&text), &served->region,
+                                    &served->vision, err);
+    free(text.bytes);
+    return status;
+}
 
 static ulna_status load(ulna_served *served, const ulna_served_source *source, ulna_error *err)
 {
@@ -24,10 +113,19 @@ static ulna_status load(ulna_served *served, const ulna_served_source *source, u
     served->profile = ulna_profile_create();
     if (!about->name || !about->version || !served->profile)
         return ulna_no_memory(err);
-    const ulna_source file = {source->path, source->bytes, source->size,
-                              .max_bytes = source->options.max_bytes};
-    ULNA_TRY(ulna_model_load(&file, &source->options, &about->model, err));
+    ulna_graph *graph;
+    ulna_metadata metadata;
+    ULNA_TRY(ulna_served_import(source, &graph, &metadata, err));
+    ULNA_TRY(ulna_model_from_graph(graph, &metadata, &source->options, &about->model, err));
     about->info = ulna_model_describe(about->model);
+    ULNA_TRY(load_vision(served, source, err));
+
+    const ulna_intake *intake = &served->vision.intakes[served->vision.picture_input];
+    about->vision = &served->vision;
+    about->task = served->vision.task;
+    about->picture_layout = !intake->table ? NULL : intake->planar ? "NCHW" : "NHWC";
+    about->label_count = served->vision.labels.count;
+    about->warning = served->vision.warning;
     return ULNA_OK;
 }
 

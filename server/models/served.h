@@ -3,6 +3,7 @@
 #ifndef ULNA_MODELS_SERVED_H
 #define ULNA_MODELS_SERVED_H
 
+#include "config/settings.h"
 #include "engine/runtime/profile.h"
 
 typedef struct ulna_served ulna_served;
@@ -13,13 +14,18 @@ typedef struct {
     const char *path;     /* labels are looked for beside it: NAME.labels.txt, then labels.txt */
     const uint8_t *bytes; /* NULL to read `path`; otherwise nothing is looked for */
     size_t size;
-    const char *labels;                   /* the text of a labels file for a model given as bytes, or NULL */
-    const struct ulna_settings *settings; /* its [model NAME] section, if any, says how to treat the model */
+    const char *labels;            /* the text of a labels file for a model given as bytes, or NULL */
+    const ulna_settings *settings; /* its [model NAME] section, if any, says how to treat the model */
     ulna_load_options options;
 } ulna_served_source;
 
 /* The caller releases *out. The message names the file. */
 ulna_status ulna_served_load(const ulna_served_source *source, ulna_served **out, ulna_error *err);
+
+/* The first part of a load: the graph, with the outputs and state that the settings name. The caller releases
+ * it. The message does not name the file. */
+ulna_status ulna_served_import(const ulna_served_source *source, ulna_graph **graph, ulna_metadata *metadata,
+                               ulna_error *err);
 
 /* Runs the model once on noise, outside its profile. A failure that other inputs may not meet is passed over.
  */
@@ -38,6 +44,7 @@ typedef struct {
     /* Of the picture that the model takes: "NHWC" or "NCHW"; NULL when it takes none. */
     const char *picture_layout;
     size_t label_count;
+    const char *warning; /* for the log: why its labels are not used, or NULL */
 } ulna_served_info;
 
 /* Borrowed and immutable: valid as long as the served model. */

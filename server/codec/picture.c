@@ -1,0 +1,100 @@
+#include "server/codec/picture_format.h"
+
+#include <libexif/exif-data.h>
+#include <stdlib.h>
+
+#include "engine/graph/blob.h"
+#include "engine/graph/util.h"
+#include "server/codec/text.h"
+
+static const ulna_picture_format *format_of(ulna_bytes file)
+{
+    return ulna_bytes_start_with(file, ulna_jpeg_format.signature)  ? &ulna_jpeg_format
+           : ulna_bytes_start_with(file, ulna_png_format.signature) ? &ulna_png_format
+                                                                    : NULL;
+}
+
+bool ulna_is_picture(ulna_bytes file)
+{
+    return format_of(file) != NULL;
+}
+
+ulna_orientation ulna_exif_orientation(ulna_bytes tiff)
+{
+    static const ulna_orientation by_tag[] = {
+        [2] = {.mirror_x = true},
+        [3] = {.mirror_x = true, .mirror_y = true},
+        [4] = {.mirror_y = true},
+        [5] = {.swap = true},
+        [6] = {.mirror_y = true, .swap = true},
+        [7] = {true, true, true},
+        [8] = {.mirror_x = true, .swap = true},
+    };
+    static const char header[] = "Exif\0";
+    ulna_buffer block = {0};
+    ulna_buffer_add(&block, header, sizeof header);
+    ulna_buffer_add(&block, tiff.at, ULNA_MIN(tiff.size, UINT16_MAX));
+    ExifData *exif = block.failed ? NULL : exif_data_new();
+    size_t tag = 0;
+    if (exif) {
+        exif_data_unset_option(exif, EXIF_DATA_OPTION_FOLLOW_SPECIFICATION);
+        exif_data_load_data(exif, block.bytes, (unsigned)block.size);
+        const ExifEntry *entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+        if (entry && entry->format == EXIF_FORMAT_SHORT && entry->size >= 2)
+            tag = exif_get_short(entry->data, exif_data_get_byte_order(exif));
+        exif_data_unref(exif);
+    }
+    free(block.bytes);
+    return by_tag[tag < ULNA_COUNT(by_tag) ? tag : 0];
+}
+
+ulna_status ulna_picture_open(ulna_bytes file, size_t max_pixels, ulna_picture *picture, ulna_error *err)
+{
+    *picture = (ulna_picture){file, format_of(file)};
+    if (!picture->format)
+        return ulna_fail(err, ULNA_INVALID, "'%s' came, expected a JPEG or PNG picture",
+                         ulna_bytes_excerpt(file).text);
+    const ulna_status status = picture->format->open(picture, err);
+    if ((uint64_t)picture->width * picture->height > max_pixels)
+        return ulna_fail(err, ULNA_TOO_LARGE, "the picture is %u x %u, past the limit of %zu pixels",
+                         (unsigned)picture->width, (unsigned)picture->height, max_pixels);
+    return status == ULNA_OK
+               ? ULNA_OK
+               : ulna_fail_in(err, status, "the %s picture cannot be read", picture->format->name);
+}
+
+static ulna_pixels plan_pixels(const ulna_picture *picture, ulna_picture_need need)
+{
+    size_t reduction = picture->format->max_reduction;
+    while (reduction > 1 && (double)reduction * need.scale > 1)
+        reduction /= 2;
+    return (ulna_pixels){NULL, ulna_divide_up(picture->width, reduction),
+                         ulna_divide_up(picture->height, reduction),
+                         picture->format->channels(picture, need.grey), reduction};
+}
+
+static uint64_t size_of(const ulna_pixels *pixels)
+{
+    return (uint64_t)pixels->width * pixels->height * pixels->channels;
+}
+
+uint64_t ulna_picture_memory(const ulna_picture *picture, ulna_picture_need need)
+{
+    const ulna_pixels pixels = plan_pixels(picture, need);
+    return size_of(&pixels) + picture->working_bytes;
+}
+
+ulna_status ulna_picture_decode(const ulna_picture *picture, ulna_picture_need need, ulna_pixels *pixels,
+                                ulna_error *err)
+{
+    *pixels = plan_pixels(picture, need);
+    pixels->data = size_of(pixels) < INT32_MAX ? ulna_allocate((size_t)size_of(pixels)) : NULL;
+    if (!pixels->data)
+        return ulna_no_memory(err);
+    const ulna_status status = picture->format->decode(picture, pixels, err);
+    if (status == ULNA_OK)
+        return ULNA_OK;
+    free(pixels->data);
+    pixels->data = NULL;
+    return ulna_fail_in(err, status, "the %s picture cannot be read", picture->format->name);
+}

@@ -1,0 +1,234 @@
+#include "server/vision/intake.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/graph/element.h"
+#include "engine/graph/util.h"
+#include "server/vision/resize.h"
+
+enum { LEVELS = 256, LETTERBOX_GREY = 114 };
+
+/* How much an axis of this length looks like channels. */
+static int likeness(int64_t length)
+{
+    return length == 3 ? 2 : length == 1;
+}
+
+/* Pictures are [H, W], or [H, W, C] or [C, H, W] after an optional batch axis, with 1 or 3 channels. */
+static bool find_axes(ulna_intake *intake, ulna_picture_layout layout, bool planar_wins_ties)
+{
+    const int rank = intake->port->shape.rank;
+    const int64_t *dims = intake->port->shape.dims;
+    if (rank < 2 || rank > 4 || (rank == 4 && dims[0] != 1 && dims[0] != ULNA_FREE_AXIS))
+        return false;
+    intake->planar = true;
+    intake->channels = 1;
+    if (rank == 2 && (dims[0] < 2 || dims[1] < 2))
+        return false;
+    if (rank > 2) {
+        const int64_t first = rank == 3 && dims[0] == ULNA_FREE_AXIS ? 1 : dims[rank - 3],
+                      last = dims[rank - 1];
+        intake->planar = layout == ULNA_PICTURE_AUTO ? likeness(first) + planar_wins_ties > likeness(last)
+                                                     : layout == ULNA_PICTURE_NCHW;
+        const int64_t channels = intake->planar ? first : last;
+        if (!likeness(channels))
+            return false;
+        intake->channels = (size_t)channels;
+    }
+    intake->axes[ULNA_X] = rank - (intake->planar ? 1 : 2);
+    intake->axes[ULNA_Y] = intake->axes[ULNA_X] - 1;
+    return dims[intake->axes[ULNA_X]] && dims[intake->axes[ULNA_Y]];
+}
+
+/* A NULL `mean` gives the default for the input's type. */
+static void fill_table(const ulna_intake *intake, const float *mean, const float *std, void *table)
+{
+    const ulna_tensor *port = intake->port;
+    const bool holds_reals = ulna_types[port->type].is_float || ulna_is_quantized(port);
+    for (size_t i = 0; i < intake->channels * LEVELS; i++) {
+        const size_t channel = i / LEVELS, colour = intake->bgr ? intake->channels - 1 - channel : channel;
+        const int pixel = (int)(i % LEVELS);
+        const float real = mean ? ((float)pixel - mean[colour]) / std[colour] : (float)pixel / 255;
+        if (mean || (holds_reals && !ulna_is_byte_type(port->type)))
+            ulna_set_real(port, table, i, holds_reals ? real : rintf(real));
+        else
+            ulna_set_integer(port->type, table, i, port->type == ULNA_INT8 ? pixel - 128 : pixel);
+    }
+}
+
+ulna_status ulna_intake_create(const ulna_tensor *port, const ulna_metadata *metadata, bool is_first,
+                               const ulna_model_settings *settings, ulna_region *region, ulna_intake *intake,
+                               ulna_error *err)
+{
+    *intake = (ulna_intake){port, .bgr = settings->colors == ULNA_COLORS_BGR, .resize = settings->resize};
+    const bool is_onnx = metadata->format && strcmp(metadata->format, "onnx") == 0;
+    if (port->type == ULNA_BOOL || port->type == ULNA_COMPLEX64 || port->quant.channels ||
+        !find_axes(intake, settings->layout, is_onnx))
+        return ULNA_OK;
+    for (int axis = ULNA_X; axis <= ULNA_Y; axis++) {
+        const int64_t length = port->shape.dims[intake->axes[axis]];
+        intake->size[axis] = length != ULNA_FREE_AXIS ? (size_t)length
+                             : axis == ULNA_X         ? settings->width
+                                                      : settings->height;
+    }
+    void *table = ulna_region_array(region, intake->channels * LEVELS, ulna_types[port->type].size);
+    if (!table)
+        return ulna_no_memory(err);
+    /* TFLite's own tools give a uint8 input the pixels whatever its metadata says, and models count on that.
+     */
+    const bool heeds_metadata = is_first && metadata->has_normalization && port->type != ULNA_UINT8 &&
+                                (ulna_types[port->type].is_float || ulna_is_quantized(port));
+    static const float zeros[3] = {0}, ones[3] = {1, 1, 1};
+    const float *mean = settings->mean.is_set ? settings->mean.at : heeds_metadata ? metadata->mean : zeros;
+    const float *std = settings->std.is_set ? settings->std.at : heeds_metadata ? metadata->std : ones;
+    fill_table(intake, mean == zeros && std == ones ? NULL : mean, std, table);
+    intake->table = table;
+    return ULNA_OK;
+}
+
+static int64_t scaled(size_t length, double scale)
+{
+    return (int64_t)fmin(fmax(rint((double)length * scale), 1), INT32_MAX);
+}
+
+static ulna_placement place(const ulna_intake *intake, const ulna_picture *picture)
+{
+    const bool swap = picture->orientation.swap;
+    const size_t upright[2] = {swap ? picture->height : picture->width,
+                               swap ? picture->width : picture->height};
+    double scales[2];
+    for (int axis = ULNA_X; axis <= ULNA_Y; axis++) {
+        const int ruling =
+            intake->size[axis] ? axis : !axis; /* a free axis keeps the picture's proportions */
+        scales[axis] = intake->size[ruling] ? (double)intake->size[ruling] / (double)upright[ruling] : 1;
+    }
+    const bool keeps_proportions = intake->resize == ULNA_FIT_CROP || intake->resize == ULNA_FIT_LETTERBOX;
+    const double common = (intake->resize == ULNA_FIT_CROP ? fmax : fmin)(scales[ULNA_X], scales[ULNA_Y]);
+    ulna_placement placement = {.orientation = picture->orientation};
+    for (int axis = ULNA_X; axis <= ULNA_Y; axis++) {
+        const int64_t input = scaled(upright[axis], scales[axis]);
+        const int64_t length = keeps_proportions ? scaled(upright[axis], common) : input;
+        placement.axes[axis] = (ulna_extent){upright[axis], (size_t)input, (input - length) / 2, length};
+    }
+    return placement;
+}
+
+ulna_placement ulna_intake_identity(const ulna_intake *intake, const ulna_tensor *tensor)
+{
+    ulna_placement placement = {0};
+    for (int axis = ULNA_X; axis <= ULNA_Y; axis++) {
+        const int64_t length = intake->table ? ULNA_MAX(tensor->shape.dims[intake->axes[axis]], 1) : 1;
+        placement.axes[axis] = (ulna_extent){(size_t)length, (size_t)length, 0, length};
+    }
+    return placement;
+}
+
+static ulna_picture_need need_of(const ulna_intake *intake, const ulna_placement *placement)
+{
+    const ulna_extent *x = &placement->axes[ULNA_X], *y = &placement->axes[ULNA_Y];
+    return (ulna_picture_need){
+        fmax((double)x->length / (double)x->picture, (double)y->length / (double)y->picture),
+        intake->channels == 1};
+}
+
+uint64_t ulna_intake_memory(const ulna_intake *intake, const ulna_picture *picture)
+{
+    if (!intake->table)
+        return 0;
+    const ulna_placement placement = place(intake, picture);
+    const uint64_t width = placement.axes[ULNA_X].input, height = placement.axes[ULNA_Y].input;
+    const uint64_t pixels = ULNA_MIN(width * height, ULNA_MAX_TENSOR_BYTES);
+    return ulna_picture_memory(picture, need_of(intake, &placement)) +
+           (width + height) * (sizeof(ulna_tap) + 3) +
+           pixels * intake->channels * ulna_types[intake->port->type].size;
+}
+
+/* BT.601, as JPEG itself has it. */
+static void to_grey(uint8_t *row, size_t width)
+{
+    for (size_t x = 0; x < width; x++)
+        row[x] =
+            (uint8_t)((19595 * row[3 * x] + 38470 * row[3 * x + 1] + 7471 * row[3 * x + 2] + 32768) >> 16);
+}
+
+/* One channel of one row. Steps are in bytes. */
+typedef struct {
+    const uint8_t *from, *table;
+    uint8_t *to;
+    size_t count, from_step, to_step;
+} strand;
+
+static inline void look_up(strand at, size_t size)
+{
+    for (size_t x = 0; x < at.count; x++)
+        memcpy(at.to + x * at.to_step, at.table + at.from[x * at.from_step] * size, size);
+}
+
+static void store_row(const ulna_intake *intake, const uint8_t *row, size_t row_channels, size_t y,
+                      const ulna_tensor *tensor)
+{
+    const size_t width = (size_t)tensor->shape.dims[intake->axes[ULNA_X]];
+    const size_t height = (size_t)tensor->shape.dims[intake->axes[ULNA_Y]];
+    const size_t channels = intake->channels, size = ulna_types[tensor->type].size;
+    for (size_t channel = 0; channel < channels; channel++) {
+        const size_t first = intake->planar ? (channel * height + y) * width : y * width * channels + channel;
+        const strand at = {row + (row_channels == 1 ? 0
+                                  : intake->bgr     ? 2 - channel
+                                                    : channel),
+                           intake->table + channel * LEVELS * size,
+                           (uint8_t *)tensor->data + first * size,
+                           width,
+                           row_channels,
+                           intake->planar ? size : channels * size};
+        if (size == 1) /* a constant size makes each copy one move */
+            look_up(at, 1);
+        else if (size == sizeof(float))
+            look_up(at, sizeof(float));
+        else
+            look_up(at, size);
+    }
+}
+
+static ulna_status draw(const ulna_intake *intake, const ulna_pixels *pixels, const ulna_placement *placement,
+                        const ulna_tensor *tensor, ulna_error *err)
+{
+    const size_t width = placement->axes[ULNA_X].input;
+    ulna_resizer resizer;
+    ULNA_TRY(ulna_resizer_create(pixels, placement, &resizer, err));
+    uint8_t *row = calloc(width, pixels->channels);
+    const ulna_status status = row ? ULNA_OK : ulna_no_memory(err);
+    for (size_t y = 0; row && y < placement->axes[ULNA_Y].input; y++) {
+        memset(row, LETTERBOX_GREY, width * pixels->channels);
+        if (y >= resizer.first[ULNA_Y] && y < resizer.end[ULNA_Y])
+            ulna_resize_row(&resizer, y, row);
+        if (pixels->channels > intake->channels)
+            to_grey(row, width);
+        store_row(intake, row, ULNA_MIN(pixels->channels, intake->channels), y, tensor);
+    }
+    free(row);
+    ulna_resizer_free(&resizer);
+    return status;
+}
+
+ulna_status ulna_intake_fill(const ulna_intake *intake, const ulna_picture *picture, ulna_tensor *tensor,
+                             ulna_placement *placement, ulna_error *err)
+{
+    const ulna_tensor *port = intake->port;
+    if (!intake->table)
+        return ulna_fail(err, ULNA_INVALID, "a picture came, expected %s %s, which has no place for one",
+                         ulna_types[port->type].name, ulna_shape_text(&port->shape).text);
+    *placement = place(intake, picture);
+    tensor->shape = port->shape;
+    tensor->shape.dims[0] = port->shape.dims[0] == ULNA_FREE_AXIS ? 1 : port->shape.dims[0];
+    for (int axis = ULNA_X; axis <= ULNA_Y; axis++)
+        tensor->shape.dims[intake->axes[axis]] = (int64_t)placement->axes[axis].input;
+    ULNA_TRY(ulna_tensor_allocate(tensor, err));
+
+    ulna_pixels pixels;
+    ULNA_TRY(ulna_picture_decode(picture, need_of(intake, placement), &pixels, err));
+    const ulna_status status = draw(intake, &pixels, placement, tensor, err);
+    free(pixels.data);
+    return status;
+}

@@ -1,0 +1,163 @@
+#include "server/vision/labels.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "engine/graph/util.h"
+#include "server/codec/text.h"
+
+enum { MAX_INDEX = 1 << 20, IMAGENET_CLASSES = 1000 };
+
+/* Without the spaces around it, or the quotes that a spreadsheet adds. NULL when nothing is left. */
+static char *clean(char *text)
+{
+    const ulna_bytes kept = ulna_bytes_trim((ulna_bytes){(const uint8_t *)text, strlen(text)});
+    text += (const char *)kept.at - text;
+    text[kept.size] = 0;
+    const bool is_quoted = kept.size >= 2 && text[0] == '"' && strchr(text + 1, '"') == text + kept.size - 1;
+    if (is_quoted)
+        text[kept.size - 1] = 0;
+    return text[is_quoted] ? text + is_quoted : NULL;
+}
+
+/* The lines of a text, cleaned. Lines end in LF, CR LF or CR. */
+static ulna_status split(ulna_bytes text, ulna_region *region, ulna_labels *lines, ulna_error *err)
+{
+    if (text.size && memchr(text.at, 0, text.size))
+        return ulna_fail(err, ULNA_INVALID, "the labels are UTF-16 or binary, expected text in UTF-8");
+    char *at = ulna_region_copy(region, text.size ? (const char *)text.at : "", text.size);
+    size_t most = 2; /* with room for a background class */
+    for (size_t i = 0; i < text.size; i++)
+        most += text.at[i] == '\n' || text.at[i] == '\r';
+    *lines = (ulna_labels){ulna_region_new(region, const char *, most)};
+    if (!at || !lines->names)
+        return ulna_no_memory(err);
+    while (*at) {
+        char *line = at, *end = at + strcspn(at, "\r\n");
+        at = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != 0);
+        *end = 0;
+        if (!ulna_is_utf8(line))
+            return ulna_fail(err, ULNA_INVALID, "line %zu of the labels is not UTF-8", lines->count + 1);
+        lines->names[lines->count++] = clean(line);
+    }
+    return ULNA_OK;
+}
+
+/* Blank lines mean nothing, unless the classes come out right only when each stands for one. */
+static void drop_blank_lines(ulna_labels *lines, size_t classes)
+{
+    size_t filled = 0, end = 0;
+    for (size_t i = 0; i < lines->count; i++) {
+        filled += lines->names[i] != NULL;
+        end = lines->names[i] ? i + 1 : end;
+    }
+    if (classes && filled && filled < classes && (end == classes || lines->count == classes)) {
+        lines->count = classes;
+        return;
+    }
+    lines->count = 0;
+    for (size_t i = 0; i < end; i++)
+        if (lines->names[i])
+            lines->names[lines->count++] = lines->names[i];
+}
+
+/* The label after "12 ", "12:" or the like, or NULL when the line is not of that form. */
+static char *after_index(const char *line, size_t *index)
+{
+    char *end;
+    *index = strtoul(line, &end, 10);
+    size_t gap = strspn(end, " \t");
+    gap += end[gap] && (strchr(":,;=", end[gap]) || (strchr(".)", end[gap]) && end[gap + 1] == ' '));
+    return ulna_is_digit((uint8_t)line[0]) && gap && end[gap] && *index < MAX_INDEX ? end + gap : NULL;
+}
+
+typedef struct {
+    size_t lowest, highest;
+    size_t first_line; /* past a heading such as "id,name" */
+} index_column;
+
+/* Labels such as "5 euro" and "10 euro" are told from indices by the count of classes. */
+static bool find_index_column(const ulna_labels *lines, size_t classes, index_column *column)
+{
+    bool has_heading = false;
+    size_t count = 0, index;
+    *column = (index_column){SIZE_MAX};
+    for (size_t i = 0; i < lines->count; i++) {
+        if (!lines->names[i])
+            continue;
+        if (after_index(lines->names[i], &index)) {
+            column->lowest = ULNA_MIN(column->lowest, index);
+            column->highest = ULNA_MAX(column->highest, index);
+            count++;
+        } else if (count || has_heading) {
+            return false;
+        } else {
+            has_heading = true;
+            column->first_line = i + 1;
+        }
+    }
+    if (!count || (has_heading && (count < 2 || column->lowest > (count == classes))))
+        return false;
+    return !classes || column->lowest == 0 || column->highest < classes + (column->lowest == 1);
+}
+
+static ulna_status place_by_index(const ulna_labels *lines, const index_column *column,
+                                  ulna_label_hints hints, ulna_region *region, ulna_labels *labels,
+                                  ulna_error *err)
+{
+    const bool from_one =
+        column->lowest == 1 && (hints.count ? column->highest == hints.count : hints.no_background);
+    const size_t count = column->highest + 1 - from_one;
+    *labels = (ulna_labels){ulna_region_new(region, const char *, count), count, true};
+    if (!labels->names)
+        return ulna_no_memory(err);
+    for (size_t i = column->first_line, index; i < lines->count; i++) {
+        char *name = lines->names[i] ? after_index(lines->names[i], &index) : NULL;
+        if (name && labels->names[index - from_one])
+            return ulna_fail(err, ULNA_INVALID, "line %zu of the labels repeats the index %zu", i + 1, index);
+        if (name)
+            labels->names[index - from_one] = clean(name);
+    }
+    return ULNA_OK;
+}
+
+static bool is_background(const char *name)
+{
+    static const char *const names[] = {"???", "background", "__background__", "_background_", "dummy"};
+    for (size_t i = 0; name && i < ULNA_COUNT(names); i++)
+        if (strcasecmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+ulna_status ulna_labels_read(ulna_bytes text, ulna_label_hints hints, ulna_region *region,
+                             ulna_labels *labels, ulna_error *err)
+{
+    ulna_labels lines;
+    index_column column;
+    ULNA_TRY(split(text, region, &lines, err));
+    if (find_index_column(&lines, hints.count, &column))
+        return place_by_index(&lines, &column, hints, region, labels, err);
+    drop_blank_lines(&lines, hints.count);
+    *labels = lines;
+    if (!lines.count)
+        return ULNA_OK;
+    /* Label lists go around both with and without a background class first. */
+    const bool has_background = is_background(lines.names[0]);
+    if (has_background && (hints.count ? lines.count == hints.count + 1 : hints.no_background)) {
+        labels->names++;
+        labels->count--;
+    } else if (!has_background && lines.count == IMAGENET_CLASSES && hints.count == IMAGENET_CLASSES + 1) {
+        memmove((void *)(labels->names + 1), (const void *)labels->names,
+                labels->count++ * sizeof(const char *));
+        labels->names[0] = "background";
+    }
+    return ULNA_OK;
+}
+
+const char *ulna_label(const ulna_labels *labels, int64_t index)
+{
+    const char *name = index >= 0 && (uint64_t)index < labels->count ? labels->names[index] : NULL;
+    return name && strcmp(name, "???") != 0 ? name : NULL;
+}

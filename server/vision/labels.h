@@ -1,0 +1,27 @@
+/* Labels files: a label on each line, or an index and then a label. */
+#ifndef ULNA_VISION_LABELS_H
+#define ULNA_VISION_LABELS_H
+
+#include "engine/graph/region.h"
+#include "server/codec/buffer.h"
+
+typedef struct {
+    const char **names; /* by class; NULL where the file has none */
+    size_t count;
+    bool has_indices;
+} ulna_labels;
+
+/* What the model tells about its classes, which settles what the file leaves open. */
+typedef struct {
+    size_t count;       /* 0 when unknown */
+    bool no_background; /* class 0 is a real class, as in a detector's own numbering */
+} ulna_label_hints;
+
+/* The labels live in `region`. */
+ulna_status ulna_labels_read(ulna_bytes text, ulna_label_hints hints, ulna_region *region,
+                             ulna_labels *labels, ulna_error *err);
+
+/* NULL when the class has no label, or only the placeholder "???". */
+const char *ulna_label(const ulna_labels *labels, int64_t index);
+
+#endif
