@@ -1,0 +1,185 @@
+/* `ulna compare`: runs a model on two backends, a layer at a time, and names the first layer where they part.
+ */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/graph/element.h"
+#include "server/cli/report.h"
+#include "server/codec/text.h"
+
+static const ulna_flag flags[] = {
+    ULNA_INPUT_FLAG,
+    {"against", "LIST", "the backends to hold --backend against (default reference)"},
+    {"tolerance", "SHARE", "for floats, as a share of a tensor's largest value (default 0.0001)"},
+    ULNA_MODEL_FLAGS,
+    {0},
+};
+
+typedef struct kept {
+    ulna_tensor tensor;
+    struct kept *next;
+} kept;
+
+typedef struct {
+    ulna_region *region;
+    const char *against;
+    float tolerance;
+    kept *layers, **end; /* what the first run wrote; the second takes from the front */
+    kept *outputs;
+    size_t compared;
+    double worst; /* as the tolerance is measured */
+    bool parted;
+} comparison;
+
+static ulna_status keep(comparison *both, const ulna_tensor *tensor, ulna_error *err)
+{
+    kept *copy = ulna_region_new(both->region, kept, 1);
+    if (!copy)
+        return ulna_no_memory(err);
+    copy->tensor = (ulna_tensor){
+        ulna_region_copy(both->region, tensor->name, strlen(tensor->name)), tensor->type, tensor->shape,
+        .data = ulna_region_copy(both->region, tensor->data, ulna_tensor_bytes(tensor))};
+    *both->end = copy;
+    both->end = &copy->next;
+    return copy->tensor.name && copy->tensor.data ? ULNA_OK : ulna_no_memory(err);
+}
+
+static ulna_status observe_first(void *observer, const ulna_step *step, const ulna_tensor *tensor,
+                                 ulna_error *err)
+{
+    (void)step;
+    return keep(observer, tensor, err);
+}
+
+/* Integers must be equal. */
+static ulna_status compare(comparison *both, const ulna_tensor *got, const ulna_tensor *want, ulna_error *err)
+{
+    both->parted = got->type != want->type || !ulna_shape_equal(&got->shape, &want->shape);
+    if (both->parted)
+        return ulna_fail(err, ULNA_INVALID, "its shape is %s, and %s on %s",
+                         ulna_shape_text(&got->shape).text, ulna_shape_text(&want->shape).text,
+                         both->against);
+    const ulna_type type = got->type == ULNA_COMPLEX64 ? ULNA_FLOAT32 : got->type;
+    const size_t count = ulna_tensor_bytes(got) / ulna_types[type].size;
+    const bool is_float = ulna_types[type].is_float;
+    double largest = 0;
+    for (size_t i = 0; is_float && i < count; i++) {
+        const double size = fabs(ulna_get_number(type, want->data, i));
+        largest = isfinite(size) ? fmax(largest, size) : largest;
+    }
+    size_t wrong = 0, first = 0;
+    for (size_t i = 0; i < count; i++) {
+        const double a = ulna_get_number(type, got->data, i), b = ulna_get_number(type, want->data, i);
+        if (is_float ? a == b || (isnan(a) && isnan(b))
+                     : ulna_get_integer(type, got->data, i) == ulna_get_integer(type, want->data, i))
+            continue;
+        if (is_float && fabs(a - b) <= both->tolerance * largest)
+            both->worst = fmax(both->worst, fabs(a - b) / largest);
+        else if (!wrong++)
+            first = i;
+    }
+    both->parted = wrong > 0;
+    if (!wrong)
+        return ULNA_OK;
+    return ulna_fail(err, ULNA_INVALID, "%zu of %zu elements differ; element %zu is %.9g, and %.9g on %s",
+                     wrong, count, first, ulna_get_number(type, got->data, first),
+                     ulna_get_number(type, want->data, first), both->against);
+}
+
+/* Both runs write the same tensors in the same order, but one may show a tensor that the other does not. */
+static ulna_status observe_second(void *observer, const ulna_step *step, const ulna_tensor *tensor,
+                                  ulna_error *err)
+{
+    comparison *both = observer;
+    const kept *match = both->layers;
+    while (match && strcmp(match->tensor.name, tensor->name) != 0)
+        match = match->next;
+    if (!match)
+        return ULNA_OK;
+    both->layers = match->next;
+    ulna_progress("tensor %zu", ++both->compared);
+    const ulna_status status = compare(both, tensor, &match->tensor, err);
+    if (status != ULNA_OK)
+        ulna_error_prefix(err, "they part at layer '%s' (%s on %s, kernel %s)",
+                          step->layer_count ? step->layers[0]->name : tensor->name,
+                          step->layer_count ? step->layers[0]->op->name : "copy", step->backend->name,
+                          step->kernel);
+    return status;
+}
+
+static ulna_status load_and_run(ulna_session *session, const ulna_tensor **outputs, ulna_error *err)
+{
+    session->source.options.unfused = session->run.observe != NULL;
+    ulna_decoded_free(&session->inputs);
+    ULNA_TRY(ulna_session_load(session, err));
+    ULNA_TRY(ulna_decode(session->request, session->served, true, &session->inputs, err));
+    return ulna_run(session->runner, ulna_served_describe(session->served)->model, session->inputs.tensors,
+                    &session->run, outputs, err);
+}
+
+/* The session has the backends to hold against. Fused kernels show only in the outputs, so a third run checks
+ * those. */
+static ulna_status run_all(ulna_session *session, const ulna_backends *backends, comparison *both,
+                           ulna_error *err)
+{
+    const ulna_tensor *outputs;
+    ulna_progress("running on the backends to compare against");
+    session->run.observe = observe_first;
+    ULNA_TRY(load_and_run(session, &outputs, err));
+    both->end = &both->outputs;
+    for (size_t i = 0; i < ulna_served_describe(session->served)->info->output_count; i++)
+        ULNA_TRY(keep(both, &outputs[i], err));
+
+    session->source.options.backends = *backends;
+    session->run.observe = observe_second;
+    ULNA_TRY(load_and_run(session, &outputs, err));
+
+    session->run.observe = NULL;
+    ULNA_TRY(load_and_run(session, &outputs, err));
+    for (const kept *want = both->outputs; want; want = want->next)
+        if (compare(both, outputs++, &want->tensor, err) != ULNA_OK)
+            return ulna_fail_in(err, ULNA_INVALID,
+                                "each layer agrees alone, but with layers fused they part at output '%s'",
+                                want->tensor.name);
+    return ULNA_OK;
+}
+
+static ulna_exit work(ulna_session *session, ulna_error *err)
+{
+    const ulna_backends backends = session->source.options.backends;
+    const char *against = ulna_argument(session->arguments, "against"),
+               *tolerance = ulna_argument(session->arguments, "tolerance");
+    comparison both = {&session->region, .tolerance = 1e-4F, .end = &both.layers};
+    if (tolerance && (!ulna_text_to_float(tolerance, &both.tolerance) || both.tolerance < 0)) {
+        ulna_error_set(err, "--tolerance is '%s', expected a number, 0 or more", tolerance);
+        return ULNA_EXIT_USAGE;
+    }
+    const ulna_exit outcome = ulna_session_use_backends(session, against ? against : "reference", err);
+    if (outcome != ULNA_EXIT_OK)
+        return outcome;
+    both.against = session->source.options.backends.at[0]->name;
+    session->run.observer = &both;
+    const ulna_status status = run_all(session, &backends, &both, err);
+    session->run.observer = NULL;
+    ulna_progress_end();
+    if (both.parted) {
+        ulna_text_tame(err->message);
+        puts(err->message);
+    } else if (status == ULNA_OK) {
+        printf("%s and %s agree on all %zu tensors and on the outputs", backends.at[0]->name, both.against,
+               both.compared);
+        if (both.worst > 0)
+            printf("; floats differ by at most %.2g of a tensor's largest value", both.worst);
+        puts(both.worst > 0 ? "" : ", exactly");
+    }
+    return ulna_exit_of(status);
+}
+
+static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
+{
+    return ulna_with_session(arguments, work, err);
+}
+
+const ulna_command ulna_compare_command = {
+    "compare", "MODEL", "Name the first layer where two backends part.", 1, 1, flags, run};

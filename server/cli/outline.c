@@ -1,0 +1,50 @@
+#include "server/cli/outline.h"
+
+#include "engine/graph/check.h"
+#include "engine/graph/util.h"
+#include "engine/layers/control.h"
+#include "server/codec/json_writer.h"
+
+ulna_layer_facts ulna_facts_of(const ulna_layer *layer, const ulna_backends *backends)
+{
+    ulna_layer_facts facts = {.is_supported = layer->op != &ulna_op_stand_in};
+    if (!facts.is_supported) {
+        facts.reason = layer->note;
+    } else if (!layer->op->infer) {
+        facts.reason = "control flow, which the runtime drives";
+    } else if (!backends || !ulna_layer_is_ready(layer)) {
+        facts.reason = "placed when its shapes are known";
+    } else if (!ulna_is_free(layer)) {
+        const ulna_backend *backend = ulna_place(backends, layer, &facts.reason);
+        facts.backend = backend ? backend->name : NULL;
+        facts.is_supported = backend != NULL;
+        facts.macs = layer->op->macs ? layer->op->macs(layer) : 0;
+    }
+    return facts;
+}
+
+void ulna_write_param(ulna_buffer *out, const ulna_layer *layer, const ulna_param *param)
+{
+    const void *field = (const char *)layer->params + param->offset;
+    const ulna_axes *axes = param->kind == ULNA_PARAM_AXES ? field : NULL;
+    const bool is_list = axes || param->count;
+    ulna_buffer_text(out, is_list ? "[" : "");
+    for (int i = 0; i < (axes ? axes->count : ULNA_MAX(param->count, 1)); i++) {
+        ulna_buffer_text(out, i ? "," : "");
+        if (param->kind == ULNA_PARAM_FLOAT)
+            ulna_json_float(out, ((const float *)field)[i]);
+        else if (param->kind == ULNA_PARAM_BOOL)
+            ulna_buffer_text(out, ((const bool *)field)[i] ? "true" : "false");
+        else if (param->kind == ULNA_PARAM_ENUM)
+            ulna_json_string(out, param->words[((const int *)field)[i]]);
+        else
+            ulna_json_integer(out, axes ? axes->values[i] : ((const int32_t *)field)[i]);
+    }
+    ulna_buffer_text(out, is_list ? "]" : "");
+}
+
+const ulna_shape *ulna_port_shape(const ulna_port *port)
+{
+    const bool has_free_axes = port->declared.rank >= 0 && !ulna_shape_is_fixed(&port->declared);
+    return has_free_axes || port->tensor->shape.rank < 0 ? &port->declared : &port->tensor->shape;
+}

@@ -1,0 +1,110 @@
+#include "server/cli/outline.h"
+
+#include <string.h>
+
+#include "engine/graph/util.h"
+#include "server/cli/report.h"
+#include "server/codec/json_writer.h"
+#include "server/codec/text.h"
+
+enum { NAME_WIDTH = 34 };
+
+static void write_tamed(ulna_buffer *out, const char *text)
+{
+    const size_t start = out->size;
+    ulna_buffer_print(out, "%s", text);
+    if (!out->failed)
+        ulna_text_tame((char *)out->bytes + start);
+}
+
+static void write_port(ulna_buffer *out, const char *kind, const ulna_port *port)
+{
+    const ulna_tensor *tensor = port->tensor;
+    ulna_buffer_print(out, "%-8s", kind);
+    write_tamed(out, port->name);
+    ulna_buffer_print(out, "  %s %s", ulna_types[tensor->type].name,
+                      ulna_shape_text(ulna_port_shape(port)).text);
+    if (tensor->quant.channels) {
+        ulna_buffer_print(out, ", a scale for each index of axis %d", tensor->quant.axis);
+    } else if (ulna_is_quantized(tensor)) {
+        ulna_buffer_text(out, ", scale ");
+        ulna_json_float(out, tensor->quant.scale);
+        ulna_buffer_print(out, ", zero point %d", (int)tensor->quant.zero_point);
+    }
+    ulna_buffer_text(out, "\n");
+}
+
+static bool is_default(const ulna_layer *layer, const ulna_param *param)
+{
+    static const ulna_axes zeros[4];
+    const size_t item = param->kind == ULNA_PARAM_AXES   ? sizeof(ulna_axes)
+                        : param->kind == ULNA_PARAM_BOOL ? sizeof(bool)
+                                                         : sizeof(int32_t);
+    const size_t size = ULNA_MIN(item * (size_t)ULNA_MAX(param->count, 1), sizeof zeros);
+    const void *usual =
+        layer->op->defaults ? (const void *)((const char *)layer->op->defaults + param->offset) : zeros;
+    return memcmp((const char *)layer->params + param->offset, usual, size) == 0;
+}
+
+typedef struct {
+    size_t layers, fallbacks, unsupported;
+    uint64_t macs;
+} totals;
+
+static void write_layers(ulna_buffer *out, const ulna_graph *graph, const ulna_backends *backends,
+                         totals *sum)
+{
+    for (const ulna_layer *layer = graph->first; layer; layer = layer->next) {
+        const ulna_layer_facts facts = ulna_facts_of(layer, backends);
+        const ulna_tensor none = {.shape = ULNA_UNKNOWN_SHAPE},
+                          *output = layer->output_count ? layer->outputs[0] : &none;
+        ulna_buffer_print(out, "%s%s %-24s %-5s %-20s %-11s", backends ? "" : "    ",
+                          ulna_table_cell(layer->name, NAME_WIDTH).text, layer->op->name,
+                          ulna_types[output->type].name, ulna_shape_text(&output->shape).text,
+                          !facts.is_supported ? "UNSUPPORTED"
+                          : facts.backend     ? facts.backend
+                                              : "-");
+        for (const ulna_param *param = layer->op->params; param && param->name; param++) {
+            if (is_default(layer, param))
+                continue;
+            ulna_buffer_print(out, " %s=", param->name);
+            ulna_write_param(out, layer, param);
+        }
+        ulna_buffer_text(out, facts.reason ? " (" : "");
+        write_tamed(out, facts.reason ? facts.reason : "");
+        ulna_buffer_text(out, facts.reason ? ")\n" : "\n");
+        sum->layers++;
+        sum->fallbacks += facts.backend && facts.reason;
+        sum->unsupported += !facts.is_supported;
+        sum->macs += facts.macs;
+        for (size_t i = 0; backends && i < ULNA_MAX_SUBGRAPHS && layer->subgraphs[i]; i++) {
+            ulna_buffer_print(out, "  %s:\n", layer->op->subgraphs[i]);
+            write_layers(out, layer->subgraphs[i], NULL, sum);
+        }
+    }
+}
+
+void ulna_outline_text(ulna_buffer *out, const ulna_outline *model)
+{
+    const ulna_graph *graph = model->graph;
+    const ulna_metadata *metadata = model->metadata;
+    ulna_buffer_text(out, "model   ");
+    write_tamed(out, model->name);
+    ulna_buffer_print(out, " (%s%s)\n", metadata->format, metadata->labels ? ", with labels" : "");
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        write_port(out, i + graph->state_count < graph->inputs.count ? "input" : "state",
+                   &graph->inputs.at[i]);
+    for (size_t i = 0; i + graph->state_count < graph->outputs.count; i++)
+        write_port(out, "output", &graph->outputs.at[i]);
+    if (metadata->has_normalization)
+        ulna_buffer_print(out, "pixels  mean %g, %g, %g; std %g, %g, %g\n", metadata->mean[0],
+                          metadata->mean[1], metadata->mean[2], metadata->std[0], metadata->std[1],
+                          metadata->std[2]);
+    ulna_buffer_print(out, "\n%-*s %-24s %-26s %-11s %s\n", NAME_WIDTH, "layer", "type", "output", "backend",
+                      "parameters (reason)");
+    totals sum = {0};
+    write_layers(out, graph, model->backends, &sum);
+    ulna_buffer_print(
+        out, "\n%zu layers, %.2f million multiply-adds; %zu fall back from %s, %zu unsupported\n", sum.layers,
+        (double)sum.macs / 1e6, sum.fallbacks, model->backends->at[0]->name, sum.unsupported);
+}
