@@ -73,6 +73,17 @@ static char *print_digits(char *at, uint64_t value)
     }
 }
 
+/* Most integers in tensors are bytes. */
+static char *print_byte(char *at, int value)
+{
+    const unsigned size = (unsigned)abs(value), zeros = (size < 100) + (size < 10);
+    const uint32_t digits = (size / 100 | size / 10 % 10 << 8 | size % 10 << 16 | 0x303030) >> 8 * zeros;
+    *at = '-';
+    at += value < 0;
+    memcpy(at, &digits, sizeof digits);
+    return at + 3 - zeros;
+}
+
 static char *print_integer(char *at, int64_t value)
 {
     *at = '-';
@@ -164,6 +175,10 @@ static char *print_element(char *at, ulna_type type, const void *data, size_t in
         return print_float(at, ((const float *)data)[index]);
     case ULNA_FLOAT16:
         return print_float(at, ulna_half_to_float(((const uint16_t *)data)[index]));
+    case ULNA_INT8:
+        return print_byte(at, ((const int8_t *)data)[index]);
+    case ULNA_UINT8:
+        return print_byte(at, ((const uint8_t *)data)[index]);
     case ULNA_BOOL:
         return stpcpy(at, ((const uint8_t *)data)[index] ? "true" : "false");
     default:

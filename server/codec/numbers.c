@@ -24,30 +24,67 @@ typedef struct {
     bool is_negative, is_inexact; /* inexact: the two fields above could not hold it */
 } decimal;
 
+/* The next eight bytes less '0' each, the first lowest. */
+INLINE uint64_t load_digits(const uint8_t *at, const uint8_t *end)
+{
+    uint64_t word = 0;
+    if (RARELY(end - at < 8))
+        while (end > at)
+            word = word << 8 | *--end;
+    else
+        memcpy(&word, at, sizeof word);
+    return word ^ 0x3030303030303030;
+}
+
+/* The top bit of the first byte that is no digit, and maybe of later ones. */
+INLINE uint64_t non_digits(uint64_t word)
+{
+    return ((word + 0x7676767676767676) | word) & 0x8080808080808080;
+}
+
+INLINE uint32_t value_of(uint64_t eight_digits)
+{
+    const uint64_t twos = (eight_digits * (1 + (10 << 8)) >> 8) & 0x00ff00ff00ff00ff;
+    const uint64_t fours = (twos * (1 + (100 << 16)) >> 16) & 0x0000ffff0000ffff;
+    return (uint32_t)(fours * (1 + (UINT64_C(10000) << 32)) >> 32);
+}
+
 /* Appends a run of digits to the mantissa, and returns its end. */
 INLINE const uint8_t *read_digits(const uint8_t *at, const uint8_t *end, decimal *number)
 {
     static const uint32_t scales[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
-    for (;;) {
-        uint64_t word = 0;
-        if (RARELY(end - at < 8))
-            for (const uint8_t *byte = end; byte > at;)
-                word = word << 8 | *--byte;
-        else
-            memcpy(&word, at, sizeof word);
-        word ^= 0x3030303030303030;
-        const uint64_t others = ((word + 0x7676767676767676) | word) & 0x8080808080808080;
-        const unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
-        word = word << (32 - 4 * count) << (32 - 4 * count);
-        word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
-        word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
-        word = (word * 10000 + (word >> 32)) & 0xffffffff;
-        number->is_inexact |= __builtin_mul_overflow(number->mantissa, scales[count], &number->mantissa);
-        number->is_inexact |= __builtin_add_overflow(number->mantissa, word, &number->mantissa);
-        at += count;
-        if (others)
-            return at;
+    static const uint64_t limits[] = {UINT64_MAX,        1000000000000000000, 100000000000000000,
+                                      10000000000000000, 1000000000000000,    100000000000000,
+                                      10000000000000,    1000000000000,       100000000000};
+    uint64_t word = load_digits(at, end);
+    for (; !non_digits(word); at += 8, word = load_digits(at, end)) {
+        number->is_inexact |= number->mantissa >= limits[8];
+        number->mantissa = number->mantissa * scales[8] + value_of(word);
     }
+    const unsigned count = (unsigned)__builtin_ctzll(non_digits(word)) / 8;
+    number->is_inexact |= number->mantissa >= limits[count];
+    number->mantissa = number->mantissa * scales[count] + value_of(word << 8 << (56 - 8 * count));
+    return at + count;
+}
+
+/* Reads the sign and the digits before any point. Where they end does not wait for the sign, as the next
+ * number's place hangs on it. */
+INLINE const uint8_t *read_whole_part(const uint8_t *at, const uint8_t *end, decimal *number)
+{
+    const bool is_negative = *at == '-';
+    const uint64_t word = load_digits(at, end), rest = word & ~UINT64_C(0xff), stop = non_digits(rest);
+    const uint8_t *const first = at + is_negative;
+    *number = (decimal){.is_negative = is_negative};
+    if (RARELY(!stop)) {
+        at = read_digits(first, end, number);
+    } else {
+        const unsigned count = (unsigned)__builtin_ctzll(stop) / 8;
+        number->mantissa = value_of((word ^ (uint64_t)is_negative * ('-' ^ '0')) << (64 - 8 * count));
+        at += count;
+    }
+    /* The first digit must be one, and may be 0 only when it is alone. */
+    const unsigned least = at - first > 1;
+    return RARELY(at == first || *first - '0' - least > 9 - least) ? NULL : at;
 }
 
 static const uint8_t *read_exponent(const uint8_t *at, const uint8_t *end, int *exponent)
@@ -66,13 +103,11 @@ static const uint8_t *read_exponent(const uint8_t *at, const uint8_t *end, int *
  */
 INLINE const uint8_t *read_decimal(const uint8_t *at, const uint8_t *end, decimal *number)
 {
-    *number = (decimal){.is_negative = *at == '-'};
-    const uint8_t *first = at + number->is_negative;
-    at = read_digits(first, end, number);
-    if (RARELY(at == first || ((*first == '0') & (at - first > 1))))
+    at = read_whole_part(at, end, number);
+    if (RARELY(!at))
         return NULL;
     if (at < end && *at == '.') {
-        first = at + 1;
+        const uint8_t *const first = at + 1;
         at = read_digits(first, end, number);
         if (RARELY(at == first || at - first > LONGEST_NUMBER))
             return NULL;
@@ -140,6 +175,7 @@ typedef struct {
     ulna_type type;
     void *data;
     size_t capacity;
+    int64_t min, max; /* no integer lies between them for a float type */
     ulna_error *err;
 } scanner;
 
@@ -217,15 +253,14 @@ typedef enum { FLOATS, BYTES, OTHERS } family;
 
 INLINE const uint8_t *read_element(const scanner *scan, family kind, size_t index, const uint8_t *at)
 {
-    const ulna_type_info *info = &ulna_types[scan->type];
     decimal number;
     int64_t integer;
-    const uint8_t *end = read_decimal(at, scan->end, &number);
+    const uint8_t *end = (kind == FLOATS ? read_decimal : read_whole_part)(at, scan->end, &number);
     if (kind == FLOATS) {
         if (RARELY(!end || !to_float(&number, (float *)scan->data + index)))
             return read_unusual(scan, index, at);
-    } else if (RARELY(!end || info->is_float || !to_integer(&number, &integer) || integer < info->min ||
-                      integer > info->max)) {
+    } else if (RARELY(!end || end == scan->end || *end == '.' || (*end | 0x20) == 'e' ||
+                      !to_integer(&number, &integer) || integer < scan->min || integer > scan->max)) {
         return read_unusual(scan, index, at);
     } else if (kind == BYTES) {
         ((uint8_t *)scan->data)[index] = (uint8_t)integer;
@@ -237,7 +272,9 @@ INLINE const uint8_t *read_element(const scanner *scan, family kind, size_t inde
 
 INLINE const uint8_t *skip_space(const uint8_t *at, const uint8_t *end)
 {
-    while (at < end && *at <= ' ' && ulna_is_space(*at))
+    if (at < end && *at == ' ')
+        at++;
+    while (RARELY(at < end && *at <= ' ') && ulna_is_space(*at))
         at++;
     return at;
 }
@@ -266,14 +303,16 @@ INLINE ulna_status read_arrays(const scanner *scan, family kind, const uint8_t *
             lengths[depth] = 1;
         }
         const size_t first = index;
-        for (bool more = at == end || *at != ']'; more; at = skip_space(at + more, end)) {
+        while (index > first || at == end || *at != ']') {
             if (RARELY(at == end || index == scan->capacity))
                 return refuse_syntax(scan, index, at, at == end ? "a number" : "no more");
             at = read_element(scan, kind, index++, at);
             if (RARELY(!at))
                 return ULNA_INVALID;
             at = skip_space(at, end);
-            more = at < end && *at == ',';
+            if (at == end || *at != ',')
+                break;
+            at = skip_space(at + 1, end);
         }
         lengths[rank - 1] = (int64_t)(index - first);
         for (; depth > 0 && at < end && *at == ']'; at = skip_space(at + 1, end)) {
@@ -299,7 +338,9 @@ ulna_status ulna_numbers_scan(ulna_bytes text, ulna_type type, void *data, size_
     text = ulna_bytes_trim(text);
     if (!text.size)
         return ulna_fail(err, ULNA_INVALID, "the data is empty, expected numbers");
-    const scanner scan = {text.at + text.size, type, data, capacity, err};
+    const ulna_type_info *info = &ulna_types[type];
+    const scanner scan = {text.at + text.size, type, data, capacity, info->is_float ? 1 : info->min,
+                          info->max,           err};
     *shape = (ulna_shape){0};
     for (const uint8_t *at = text.at; at < scan.end && *at == '['; at = skip_space(at + 1, scan.end)) {
         if (shape->rank == ULNA_MAX_RANK)

@@ -1,0 +1,117 @@
+/* Labels, ranking and the way back from a model's input to the picture. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "server/vision/detect.h"
+#include "server/vision/rank.h"
+#include "tests/unit/support/test.h"
+
+static ulna_status read_labels(const char *text, ulna_label_hints hints, char *joined, size_t size)
+{
+    ulna_region region = {0};
+    ulna_labels labels = {0};
+    const ulna_status status = ulna_labels_read((ulna_bytes){(const uint8_t *)text, strlen(text)}, hints,
+                                                &region, &labels, &test_error);
+    joined[0] = 0;
+    for (size_t i = 0; status == ULNA_OK && i < labels.count; i++) {
+        const char *label = ulna_label(&labels, (int64_t)i);
+        snprintf(joined + strlen(joined), size - strlen(joined), "%s|", label ? label : "");
+    }
+    ulna_region_free(&region);
+    return status;
+}
+
+TEST(labels_keep_their_indices_however_the_file_was_saved)
+{
+    static const struct {
+        const char *name, *text;
+        ulna_label_hints hints;
+        const char *want;
+    } cases[] = {
+        {"plain", "a\nb c\n", {2}, "a|b c|"},
+        {"Windows",
+         "\xef\xbb\xbf"
+         "a \r\n\tb\r\n",
+         {2},
+         "a|b|"},
+        {"old Mac", "a\rb", {2}, "a|b|"},
+        {"blank lines", "\na\n\n \nb\n\n", {2}, "a|b|"},
+        {"blank lines, classes unknown", "a\n\nb\n", {0}, "a|b|"},
+        {"a blank line that stands for a class", "a\n\nb\n", {3}, "a||b|"},
+        {"quoted", "\"a, b\"\nc\n", {2}, "a, b|c|"},
+        {"indices", "0 a\n1  b\n", {2}, "a|b|"},
+        {"indices out of order, with gaps", "3:d\n0: a\n", {0}, "a|||d|"},
+        {"indices under a heading", "id,name\n0,a\n1,\"b, c\"\n", {2}, "a|b, c|"},
+        {"indices from one", "1. a\n2. b\n", {2}, "a|b|"},
+        {"indices from one, after a background", "1 a\n2 b\n", {3}, "|a|b|"},
+        {"a detector's indices from one", "1 a\n3 c\n", {0, true}, "a||c|"},
+        {"numbers that are labels", "0\n1\n2\n", {3}, "0|1|2|"},
+        {"labels that start with numbers", "5 euro\n10 euro\n", {2}, "5 euro|10 euro|"},
+        {"decimals", "0.5 l\n1.5 l\n", {2}, "0.5 l|1.5 l|"},
+        {"a placeholder", "a\n???\nb\n", {0, true}, "a||b|"},
+        {"a background that the detector lacks", "???\na\n", {0, true}, "a|"},
+        {"a background that the classifier lacks", "background\na\nb\n", {2}, "a|b|"},
+        {"a background that it has", "background\na\n", {2}, "background|a|"},
+        {"nothing", "", {2}, ""},
+    };
+    for (size_t i = 0; i < ULNA_COUNT(cases); i++) {
+        char got[100];
+        assert_ok(read_labels(cases[i].text, cases[i].hints, got, sizeof got));
+        if (strcmp(got, cases[i].want) != 0)
+            fail_msg("%s: got %s, want %s", cases[i].name, got, cases[i].want);
+    }
+}
+
+TEST(labels_that_could_be_misread_are_refused)
+{
+    char got[100];
+    assert_fails(read_labels("0 a\n1 b\n1 c\n", (ulna_label_hints){3}, got, sizeof got), ULNA_INVALID,
+                 "line 3");
+    assert_fails(read_labels("a\ncaf\xe9\n", (ulna_label_hints){2}, got, sizeof got), ULNA_INVALID, "line 2");
+}
+
+TEST(the_best_are_the_start_of_a_full_sort)
+{
+    enum { COUNT = 200 };
+    float scores[COUNT];
+    ulna_ranked all[COUNT], best[2 * COUNT];
+    test_seed(4);
+    for (size_t i = 0; i < COUNT; i++) {
+        scores[i] = i % 9 < 2 ? NAN : (float)test_between(-20, 20);
+        all[i] = (ulna_ranked){i, scores[i]};
+    }
+    ulna_rank_sort(all, COUNT);
+    assert_true(all[0].score == 20 && all[1].score == 20 && all[0].index < all[1].index &&
+                isnan(all[COUNT - 1].score));
+    for (size_t top = 1; top <= COUNT; top++) {
+        ulna_rank_best(&(ulna_tensor){"x", ULNA_FLOAT32, {1, {COUNT}}, .data = scores}, 0, COUNT, top, best);
+        for (size_t i = 0; i < top; i++)
+            assert_int_equal(best[i].index, all[i].index);
+    }
+}
+
+TEST(boxes_return_from_a_letterbox_to_the_upright_or_the_stored_picture)
+{
+    /* A picture of 400 x 200 in an input of 100 x 100. It is stored turned a quarter to the left. */
+    const ulna_placement placement = {{{400, 100, 0, 100}, {200, 100, 25, 50}},
+                                      {.mirror_y = true, .swap = true}};
+    const ulna_detection detection = {.low = {0.1F, 0.35F}, .high = {0.5F, 0.9F}};
+    const ulna_box upright = ulna_detection_box(&detection, &placement, false),
+                   want_upright = {{40, 40}, {200, 200}};
+    const ulna_box stored = ulna_detection_box(&detection, &placement, true),
+                   want_stored = {{40, 200}, {200, 360}};
+    assert_memory_equal(&upright, &want_upright, sizeof upright);
+    assert_memory_equal(&stored, &want_stored, sizeof stored);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(labels_keep_their_indices_however_the_file_was_saved),
+        cmocka_unit_test(labels_that_could_be_misread_are_refused),
+        cmocka_unit_test(the_best_are_the_start_of_a_full_sort),
+        cmocka_unit_test(boxes_return_from_a_letterbox_to_the_upright_or_the_stored_picture),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
