@@ -77,11 +77,6 @@ static float term_at(const affine *fold, size_t channel)
     return fold->function == ULNA_BINARY_ADD ? value_at(fold, channel) : 0;
 }
 
-static bool is_float_constant(const ulna_tensor *tensor)
-{
-    return tensor->data && tensor->type == ULNA_FLOAT32;
-}
-
 static ulna_tensor *scaled_weights(ulna_optimizer *run, const affine *fold, const float *factors)
 {
     const ulna_tensor *old = fold->target->inputs[WEIGHTS];
@@ -119,7 +114,7 @@ bool ulna_fold_affine(ulna_optimizer *run, ulna_layer *layer)
         return false;
     ulna_tensor *weights = fold.target->inputs[WEIGHTS];
     const ulna_tensor *old_bias = fold.target->inputs[BIAS];
-    if (old_bias && (!is_float_constant(old_bias) || ulna_tensor_count(old_bias) != fold.channels))
+    if (old_bias && (!ulna_is_float_constant(old_bias) || ulna_tensor_count(old_bias) != fold.channels))
         return false;
     bool scales = false;
     for (size_t c = 0; c < fold.channels; c++) {
@@ -127,7 +122,7 @@ bool ulna_fold_affine(ulna_optimizer *run, ulna_layer *layer)
             return false;
         scales |= factor_at(&fold, c) != 1;
     }
-    if ((scales && (!is_float_constant(weights) || !ulna_afford(run, ulna_tensor_bytes(weights)))) ||
+    if ((scales && (!ulna_is_float_constant(weights) || !ulna_afford(run, ulna_tensor_bytes(weights)))) ||
         !ulna_afford(run, fold.channels * sizeof(float)))
         return false;
 

@@ -1,4 +1,5 @@
 /* Binary layers that have a cheaper form. */
+#include "engine/layers/resize.h"
 #include "engine/layers/shape.h"
 #include "engine/optimize/passes.h"
 
@@ -17,10 +18,19 @@ static bool broadcast_to(const ulna_shape *a, const ulna_shape *b, const ulna_sh
     return ULNA_MAX(a->rank, b->rank) == result->rank;
 }
 
+/* A resize of a single pixel repeats it. */
+static bool only_repeats(const ulna_layer *layer)
+{
+    if (layer->op != &ulna_op_resize)
+        return layer->op == &ulna_op_broadcast;
+    const ulna_tensor *x = layer->inputs[0];
+    return ulna_is_real_float(x) && x->shape.dims[1] == 1 && x->shape.dims[2] == 1;
+}
+
 static bool drop_broadcast(ulna_optimizer *run, ulna_layer *layer, size_t side)
 {
-    const ulna_layer *broadcast = ulna_made_by(layer->inputs[side], &ulna_op_broadcast);
-    return broadcast && ulna_is_checked(layer) && ulna_keeps_encoding(broadcast) &&
+    const ulna_layer *broadcast = layer->inputs[side]->producer;
+    return broadcast && ulna_is_checked(layer) && only_repeats(broadcast) && ulna_keeps_encoding(broadcast) &&
            broadcast_to(&broadcast->inputs[0]->shape, &layer->inputs[1 - side]->shape,
                         &layer->outputs[0]->shape) &&
            ulna_rewire(run, layer, side, broadcast->inputs[0]);

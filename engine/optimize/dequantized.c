@@ -4,6 +4,9 @@
 #include "engine/layers/movement.h"
 #include "engine/layers/shape.h"
 
+/* A split is repeated for each output that is quantized, which would be quadratic. */
+enum { MAX_OUTPUTS = 16 };
+
 /* Layers whose outputs are elements of their first input, or real zeros. */
 static bool only_moves(const ulna_layer *layer)
 {
@@ -19,7 +22,7 @@ static bool only_moves(const ulna_layer *layer)
     }
     for (size_t i = 0; i < ULNA_COUNT(movers); i++)
         if (layer->op == movers[i])
-            return true;
+            return layer->output_count <= MAX_OUTPUTS;
     return ulna_is_view(layer);
 }
 

@@ -1,6 +1,9 @@
 /* A layer that changes nothing goes, and one that changes only the shape becomes a reshape. */
+#include "engine/graph/element.h"
+#include "engine/layers/indexing.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/reduce.h"
+#include "engine/layers/resize.h"
 #include "engine/layers/shape.h"
 #include "engine/optimize/passes.h"
 
@@ -17,6 +20,20 @@ static bool is_identity_for_any_shape(const ulna_layer *layer)
         return ulna_is_quantized(layer->inputs[0]) && ulna_types[layer->inputs[0]->type].size <= 2;
     return op == &ulna_op_identity || op == &ulna_op_cast ||
            (op == &ulna_op_dequantize && ulna_is_real_float(layer->inputs[0]));
+}
+
+static bool gathers_the_only_index(const ulna_layer *layer)
+{
+    const ulna_tensor *index = layer->inputs[1];
+    return index->data && ulna_tensor_count(index) == 1 && ulna_get_integer(index->type, index->data, 0) == 0;
+}
+
+/* A ratio a little above 1 keeps the size but moves the cells. */
+static bool resizes_to_itself(const ulna_layer *layer)
+{
+    return !ulna_types[layer->inputs[1]->type].is_float &&
+           ulna_shape_equal(&layer->inputs[0]->shape, &layer->outputs[0]->shape) &&
+           ((const ulna_resize_params *)layer->params)->coordinates != ULNA_COORDINATES_HALF_PIXEL_FORWARD;
 }
 
 /* For a checked layer with as many elements out as in. */
@@ -38,6 +55,10 @@ static bool keeps_elements(const ulna_layer *layer)
                 return false;
         return true;
     }
+    if (op == &ulna_op_gather)
+        return gathers_the_only_index(layer);
+    if (op == &ulna_op_resize)
+        return resizes_to_itself(layer);
     if (op == &ulna_op_reduce)
         return ulna_is_real_float(layer->inputs[0]);
     return op == &ulna_op_concat || op == &ulna_op_stack || op == &ulna_op_split || op == &ulna_op_unstack ||
@@ -69,8 +90,9 @@ bool ulna_remove_identity(ulna_optimizer *run, ulna_layer *layer)
 
     x = layer->inputs[0];
     const ulna_tensor *y = layer->outputs[0];
-    if (!ulna_same_encoding(x, y))
-        return false;
+    if (!ulna_same_encoding(x, y)) /* A cast that only relabels needs no copy. */
+        return layer->op == &ulna_op_cast && x->type == y->type &&
+               ulna_rewrite(run, layer, layer->name, &ulna_op_identity, NULL, ULNA_TENSORS(x));
     if (is_identity_for_any_shape(layer))
         return ulna_bypass(run, layer, x);
     if (!ulna_is_checked(layer) || ulna_tensor_count(x) != ulna_tensor_count(y))

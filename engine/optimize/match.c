@@ -104,6 +104,18 @@ int ulna_weights_axis(const ulna_layer *layer)
     return layer->op == &ulna_op_depthwise_convolution2d ? 3 : 0;
 }
 
+bool ulna_is_pointwise(const ulna_layer *layer)
+{
+    if (!layer || layer->op != &ulna_op_convolution2d || !ulna_is_checked(layer))
+        return false;
+    for (int i = 0; i < 2; i++) {
+        const ulna_window_axis axis = ulna_convolution_axis(layer, i);
+        if (axis.size != 1 || axis.stride != 1 || axis.before || axis.after)
+            return false;
+    }
+    return layer->inputs[1]->shape.dims[3] == layer->inputs[0]->shape.dims[3];
+}
+
 bool ulna_is_transpose(const ulna_layer *layer, ulna_axes *order)
 {
     if (!layer || layer->op != &ulna_op_transpose)

@@ -22,6 +22,11 @@ static inline bool ulna_is_constant(const ulna_tensor *tensor)
     return tensor && tensor->data;
 }
 
+static inline bool ulna_is_float_constant(const ulna_tensor *tensor)
+{
+    return tensor->data && tensor->type == ULNA_FLOAT32;
+}
+
 static inline bool ulna_is_real_float(const ulna_tensor *tensor)
 {
     return tensor->type == ULNA_FLOAT32 || tensor->type == ULNA_FLOAT16;
@@ -57,6 +62,9 @@ bool ulna_is_clamp(const ulna_layer *layer, ulna_clamp *bounds);
 /* For a convolution or a fully connected layer with well-formed weights, the axis of the weights that runs
  * over its output channels. Otherwise -1. */
 int ulna_weights_axis(const ulna_layer *layer);
+
+/* A checked 1x1 convolution without groups, stride or padding. Accepts NULL. */
+bool ulna_is_pointwise(const ulna_layer *layer);
 
 /* True, with its order, for a sound transpose whose rank is known. Accepts NULL for the layer. */
 bool ulna_is_transpose(const ulna_layer *layer, ulna_axes *order);

@@ -19,10 +19,13 @@ ulna_pass ulna_find_layer_norm;                             /* layer_norm.c */
 ulna_pass ulna_sink_transpose;                              /* layout.c */
 ulna_pass ulna_simplify_matmul, ulna_transpose_matmul;      /* matmul.c */
 ulna_pass ulna_fold_pad;                                    /* pads.c */
+ulna_pass ulna_gather_before_convolving;                    /* pixels.c */
 ulna_pass ulna_fuse_qdq;                                    /* qdq.c */
+ulna_pass ulna_hoist_scale;                                 /* scales.c */
 ulna_pass ulna_find_shuffle;                                /* shuffles.c */
 ulna_pass ulna_merge_siblings;                              /* siblings.c */
 ulna_pass ulna_merge_transposes, ulna_compose_transposes;   /* transposes.c */
+ulna_pass ulna_convolve_before_upsampling;                  /* upsampling.c */
 ulna_pass ulna_simplify_views, ulna_hoist_over_view;        /* views.c */
 
 #endif

@@ -153,6 +153,17 @@ ulna_tensor *ulna_add_reshape(ulna_optimizer *run, ulna_layer *before, ulna_tens
                 : NULL;
 }
 
+ulna_tensor *ulna_add_slice(ulna_optimizer *run, ulna_layer *before, const char *name, ulna_tensor *x,
+                            int64_t axis, int64_t first, int64_t end, int64_t step)
+{
+    const int64_t values[] = {first, end, step, axis};
+    ulna_tensor *inputs[1 + ULNA_COUNT(values)] = {x};
+    for (size_t i = 0; i < ULNA_COUNT(values); i++)
+        inputs[i + 1] = ulna_graph_integers(run->graph, &values[i], 1);
+    return ulna_graph_apply(run->graph, before, name, &ulna_op_slice, &(ulna_slice_params){0}, inputs,
+                            ULNA_COUNT(inputs));
+}
+
 ulna_tensor *ulna_axes_constant(ulna_optimizer *run, const ulna_axes *axes)
 {
     int64_t values[ULNA_MAX_RANK] = {0};

@@ -76,6 +76,8 @@ ulna_tensor *ulna_add_transpose(ulna_optimizer *run, ulna_layer *before, const c
                                 const ulna_axes *order);
 ulna_tensor *ulna_add_reshape(ulna_optimizer *run, ulna_layer *before, ulna_tensor *x,
                               const ulna_shape *shape);
+ulna_tensor *ulna_add_slice(ulna_optimizer *run, ulna_layer *before, const char *name, ulna_tensor *x,
+                            int64_t axis, int64_t first, int64_t end, int64_t step);
 
 /* An INT64 constant. */
 ulna_tensor *ulna_axes_constant(ulna_optimizer *run, const ulna_axes *axes);

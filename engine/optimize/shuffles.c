@@ -42,12 +42,8 @@ static bool rewrite_along_axis(ulna_optimizer *run, ulna_layer *layer, ulna_tens
         return false;
     const int64_t first = strides->offset / unit, step = digits[0].stride / unit;
     const int64_t end = first + (digits[0].size - 1) * step + 1;
-    ulna_graph *graph = run->graph;
-    return end <= length && ulna_rewrite(run, layer, layer->name, &ulna_op_slice, &(ulna_slice_params){0},
-                                         ULNA_TENSORS(source, ulna_graph_integers(graph, &first, 1),
-                                                      ulna_graph_integers(graph, &end, 1),
-                                                      ulna_graph_integers(graph, &step, 1),
-                                                      ulna_graph_integers(graph, &(int64_t){axis}, 1)));
+    return end <= length &&
+           ulna_bypass(run, layer, ulna_add_slice(run, layer, layer->name, source, axis, first, end, step));
 }
 
 bool ulna_find_shuffle(ulna_optimizer *run, ulna_layer *layer)

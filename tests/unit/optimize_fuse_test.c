@@ -28,7 +28,7 @@ TEST(channel_arithmetic_folds_into_weights)
         {"not along another axis", X "> mul(conv(x, FP32[4,3,3,2]), FP32[4,1])", "conv mul"},
         {"not when it widens the result", X "> mul(conv(x, FP32[1,3,3,2]), FP32[3])", "conv mul"},
         {"not when it adds an axis", CONV "> add(c, FP32[1,1,1,1,3])", "conv add"},
-        {"not as a divisor", CONV "> div(1, add(c, 9))", "conv div"},
+        {"not as a divisor", CONV "> div(1, add(c, 99))", "conv div"},
         {"not a mask", CONV "> mul(c, -1e37)", "conv mul"},
         {"not into weights that vary", X "w: FP32[3,3,3,2]; > mul(conv(x, w), FP32[3])", "conv mul"},
         {"shared weights stay intact", X "w = FP32[3,3,3,2]; > mul(conv(x, w), FP32[3]), conv(neg(x), w)",
@@ -123,6 +123,71 @@ TEST(products_take_their_best_form)
     test_rewrites(rows, ULNA_COUNT(rows));
 }
 
+#define HEADS                                                                             \
+    "x: FP32[1,3,4]; d = dense(x, FP32[4,4], FP32[4], keep_dims=1); q = nhwc(reshape(d, " \
+    "concat(shape(d)->INT64, [1]))); "
+
+TEST(a_scale_travels_back_into_weights)
+{
+    static const test_rewrite rows[] = {
+        {"attention", HEADS "> div(matmul(q, exp(x)), 8)", "dense reshape transpose exp matmul", 0,
+         "dense shape concat reshape transpose exp matmul"},
+        {"not when both sides need it", HEADS "> div(matmul(q, q, transpose_b=1), 8)",
+         "dense reshape transpose matmul div"},
+        {"not with another reader", HEADS "> mul(q, 3), d", "dense reshape mul transpose"},
+        {"not past a clamp", X "> mul(matmul(dense(x, FP32[3,2], clamp=[0,1]), exp(FP32[2,3,3])), 3)",
+         "dense matmul mul"},
+        {"not a divisor", X "> div(3, dense(x, FP32[1,2]{0.1}, FP32[1]{2}))", "dense div"},
+    };
+    test_rewrites(rows, ULNA_COUNT(rows));
+}
+
+#define SMALL "x: FP32[1,3,3,32]; y: FP32[1,6,6,2]; "
+
+TEST(pointwise_convolutions_run_before_upsampling)
+{
+    static const test_rewrite rows[] = {
+        {"nearest", SMALL "> relu(conv(resize(x, [6,6], method=nearest), FP32[4,1,1,32], FP32[4]))",
+         "conv resize"},
+        {"linear", SMALL "> relu(conv(resize(x, [6,6], method=linear), FP32[4,1,1,32], FP32[4]))",
+         "conv resize clamp"},
+        {"one part of a concat",
+         SMALL
+         "> relu(conv(concat(y, resize(x, [6,6], method=linear), exp(y), axis=3), FP32[4,1,1,36], FP32[4]))",
+         "exp conv resize concat conv add"},
+        {"one of two parts", SMALL "> conv(concat(resize(x, [6,6]), y, axis=-1), FP32[4,1,1,34])",
+         "conv resize conv add"},
+        {"not a wider window", SMALL "> conv(resize(x, [6,6]), FP32[4,1,2,32])", "resize conv"},
+        {"not with a stride", SMALL "> conv(resize(x, [6,6]), FP32[4,1,1,32], stride=[2,2])", "resize conv"},
+        {"not with padding", SMALL "> conv(resize(x, [6,6]), FP32[4,1,1,32], pad=[0,0,0,1])", "resize conv"},
+        {"not in groups", SMALL "> conv(concat(resize(x, [6,6]), y, axis=3), FP32[4,1,1,17])",
+         "resize concat conv"},
+        {"not when shrinking", SMALL "> conv(resize(x, [2,2]), FP32[4,1,1,32])", "resize conv"},
+        {"not quantized",
+         "x: INT8@0.01/0[1,3,3,32]; > conv(resize(x, [6,6], method=linear), INT8@0.002/0[4,1,1,32])",
+         "resize conv"},
+    };
+    test_rewrites(rows, ULNA_COUNT(rows));
+}
+
+#define PIXELS "INT32[2,3]{0,1,2,0,5,-1}"
+
+TEST(pointwise_convolutions_compute_only_the_pixels_gathered)
+{
+    static const test_rewrite rows[] = {
+        {"two in a row",
+         X "> gather_nd(conv(relu(conv(x, FP32[3,1,1,2], FP32[3])), FP32[4,1,1,3]), " PIXELS ")",
+         "gather_nd dense dense"},
+        {"quantized", Q "> gather_nd(conv(x, INT8@0.01/0/0[3,1,1,2], INT32[3])->INT8@0.02/1, " PIXELS ")",
+         "gather_nd dense"},
+        {"not a wider window", X "> gather_nd(conv(x, FP32[3,1,2,2]), " PIXELS ")", "conv gather_nd"},
+        {"not single channels", X "> gather_nd(conv(x, FP32[3,1,1,2]), [0,1,2,1])", "conv gather_nd"},
+        {"not with another reader", X "c = conv(x, FP32[3,1,1,2]); > gather_nd(c, " PIXELS "), c",
+         "conv gather_nd"},
+    };
+    test_rewrites(rows, ULNA_COUNT(rows));
+}
+
 TEST(products_that_share_a_matrix_still_do)
 {
     ulna_graph *graph = test_formula("x: FP32[1,20]; w = FP32[20,20]; > matmul(tanh(matmul(x, w)), w)");
@@ -195,6 +260,9 @@ int main(void)
         cmocka_unit_test(neutral_pads_fold),
         cmocka_unit_test(batching_is_undone),
         cmocka_unit_test(products_take_their_best_form),
+        cmocka_unit_test(a_scale_travels_back_into_weights),
+        cmocka_unit_test(pointwise_convolutions_run_before_upsampling),
+        cmocka_unit_test(pointwise_convolutions_compute_only_the_pixels_gathered),
         cmocka_unit_test(products_that_share_a_matrix_still_do),
         cmocka_unit_test(qdq_becomes_quantized_layers),
     };

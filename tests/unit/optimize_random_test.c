@@ -50,6 +50,7 @@ static const char *const floats[] = {
     "add(FP32[4], a)",
     "sub(FP32[1,4,1,1], a)",
     "div(a, 2)",
+    "mul(a, resize(mean(b, [1,2]), [4,4], method=cubic))",
     "min(a, 0.4)",
     "pow(tanh(a), 2)",
 };

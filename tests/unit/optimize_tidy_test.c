@@ -17,6 +17,12 @@ TEST(identities_go)
         {"a pad that shifts", X "> pad(x, [0,0,0,0,1,-1])", "pad"},
         {"a concat of one", X "> exp(concat(x))", "exp"},
         {"a concat that rescales", "x: INT8@0.1/0[4]; > concat(x)->INT8@0.2/0", "concat"},
+        {"a gather of all there is", "x: FP32[1,4]; > gather(x, INT64[]{0})", "reshape"},
+        {"a gather that reorders", "x: FP32[2,4]; > gather(x, [1,0])", "gather"},
+        {"a resize to the same size", "x: FP32[1,3,4,2]; > exp(resize(x, [3,4], method=linear))", "exp"},
+        {"a resize to another shape", "x: FP32[1,3,4,2]; > resize(x, [4,3])", "resize"},
+        {"a ratio near 1", "x: FP32[1,3,4,2]; > resize(x, FP32[2]{1.2}, method=linear)", "resize"},
+        {"a cast that relabels", "x: UINT8[4]; > cast(x)->UINT8@0.5/3", "identity"},
         {"a mean of one", "x: FP32[3,1]; > mean(x, [1], keep_dims=0)", "reshape"},
         {"an input that is the output", X "> identity(x), identity(x)", ""},
     };
@@ -73,6 +79,9 @@ TEST(arithmetic_gets_cheaper)
         {"max and min", X "> min(max(x, -0.25), 0.5)", "clamp", 0, "clamp"},
         {"bounds that cross", X "> max(min(x, -0.25), 0.5)", "clamp"},
         {"a needless broadcast", X "y: FP32[4]; > add(x, broadcast(y, [2,3,4]))", "add"},
+        {"a resized pixel", "x: FP32[1,3,4,2]; > add(x, resize(mean(x, [1,2]), [3,4], method=linear))",
+         "reduce add"},
+        {"a resized row", "x: FP32[1,3,4,2]; > add(x, resize(mean(x, [1]), [3,4]))", "reduce resize add"},
         {"a broadcast that gives the shape", "x: FP32[3,1]; y: FP32[4]; > add(x, broadcast(y, [2,3,4]))",
          "broadcast add"},
     };
