@@ -95,10 +95,11 @@ static bool is_worth_it(ulna_optimizer *run, const ulna_layer *layer, const ulna
                         const ulna_axes *order, bool costs_more)
 {
     size_t kinds[OPERAND_UNFIT + 1] = {0};
-    bool vanishes = true;
+    bool vanishes = true, is_sole_reader = true;
     for (size_t i = 0; i < ulna_permuted_inputs(layer); i++) {
         const operand_kind kind = kind_of(layer, layer->inputs[i], order);
         kinds[kind]++;
+        is_sole_reader &= kind != OPERAND_TRANSPOSED || ulna_sole_reader(layer->inputs[i]);
         vanishes &= kind != OPERAND_TRANSPOSED || may_vanish(layer->inputs[i]);
         /* Where layouts meet, that of the spatial layers wins. Otherwise each would drive out the other. */
         if (kind == OPERAND_COSTLY && (ulna_notes_on(run, layer->inputs[i])->channels_last ||
@@ -110,7 +111,7 @@ static bool is_worth_it(ulna_optimizer *run, const ulna_layer *layer, const ulna
         return false;
     if (kinds[OPERAND_COSTLY])
         return vanishes && kinds[OPERAND_COSTLY] <= kinds[OPERAND_TRANSPOSED] && leads_to_transpose(layer);
-    return layer->op == &ulna_op_shape || (vanishes && !costs_more) || leads_to_transpose(layer);
+    return layer->op == &ulna_op_shape || (is_sole_reader && !costs_more) || leads_to_transpose(layer);
 }
 
 static ulna_tensor *untransposed(ulna_optimizer *run, ulna_layer *layer, ulna_tensor *operand,

@@ -79,6 +79,7 @@ TEST(transposes_stay_where_they_are_cheapest)
         {"an operand of higher rank", FIRST "> add(a, FP32[2,1,1,1,1])", "transpose conv transpose add"},
         {"a softmax along rows", FIRST "> softmax(a, axis=3)", "transpose conv transpose softmax"},
         {"a layer that grows", FIRST "> tile(a, [1,2,2,2])", "transpose conv transpose tile"},
+        {"several readers at the end", FIRST "> exp(a), sin(a)", "transpose conv transpose exp sin"},
         {"a tensor that is an output too", FIRST "> exp(a), a", "transpose conv transpose exp"},
     };
     test_rewrites(rows, ULNA_COUNT(rows));
