@@ -67,6 +67,17 @@ float ulna_unary_apply(const ulna_unary_params *params, float x)
     case ULNA_UNARY_GELU_TANH:    return x * sigmoid((float)(M_2_SQRTPI * M_SQRT2) * (x + 0.044715F * x * x * x));
     case ULNA_UNARY_SOFTPLUS:     return softplus(x);
     case ULNA_UNARY_SOFTSIGN:     return x / (1 + fabsf(x));
+    case ULNA_UNARY_TAN:          return tanf(x);
+    case ULNA_UNARY_ASIN:         return asinf(x);
+    case ULNA_UNARY_ACOS:         return acosf(x);
+    case ULNA_UNARY_ATAN:         return atanf(x);
+    case ULNA_UNARY_SINH:         return sinhf(x);
+    case ULNA_UNARY_COSH:         return coshf(x);
+    case ULNA_UNARY_ASINH:        return asinhf(x);
+    case ULNA_UNARY_ACOSH:        return acoshf(x);
+    case ULNA_UNARY_ATANH:        return atanhf(x);
+    case ULNA_UNARY_EXPM1:        return expm1f(x);
+    case ULNA_UNARY_LOG1P:        return log1pf(x);
     case ULNA_UNARY_NOT:          return (float)(x == 0);
     case ULNA_UNARY_IS_NAN:       return (float)(isnan(x) != 0);
     case ULNA_UNARY_IS_INF:       return (float)(isinf(x) != 0);
@@ -177,11 +188,12 @@ static ulna_status infer_unary(ulna_layer *layer, ulna_error *err)
 }
 
 const char *const ulna_unary_words[] = {
-    "clamp",        "linear",     "abs",    "neg",         "sign",       "floor",     "ceil",     "round",
-    "square",       "sqrt",       "rsqrt",  "reciprocal",  "exp",        "log",       "sin",      "cos",
-    "erf",          "sigmoid",    "tanh",   "scaled_tanh", "leaky_relu", "elu",       "selu",     "celu",
-    "hard_sigmoid", "hard_swish", "silu",   "mish",        "gelu",       "gelu_tanh", "softplus", "softsign",
-    "not",          "is_nan",     "is_inf", NULL};
+    "clamp",        "linear",     "abs",   "neg",         "sign",       "floor",     "ceil",     "round",
+    "square",       "sqrt",       "rsqrt", "reciprocal",  "exp",        "log",       "sin",      "cos",
+    "erf",          "sigmoid",    "tanh",  "scaled_tanh", "leaky_relu", "elu",       "selu",     "celu",
+    "hard_sigmoid", "hard_swish", "silu",  "mish",        "gelu",       "gelu_tanh", "softplus", "softsign",
+    "tan",          "asin",       "acos",  "atan",        "sinh",       "cosh",      "asinh",    "acosh",
+    "atanh",        "expm1",      "log1p", "not",         "is_nan",     "is_inf",    NULL};
 _Static_assert(ULNA_COUNT(ulna_unary_words) == ULNA_UNARY_IS_INF + 2, "a word for each function");
 
 static const ulna_unary_params unary_defaults = {ULNA_UNARY_CLAMP, -INFINITY, INFINITY};
