@@ -37,6 +37,7 @@ const ulna_op *const ulna_ops[] = {
     &ulna_op_reduce, &ulna_op_arg_extreme, &ulna_op_top_k, &ulna_op_cumulative_sum,
     &ulna_op_reshape, &ulna_op_squeeze, &ulna_op_unsqueeze, &ulna_op_flatten, &ulna_op_identity,
     &ulna_op_shape, &ulna_op_rank, &ulna_op_broadcast, &ulna_op_broadcast_shapes, &ulna_op_range,
+    &ulna_op_noise,
     &ulna_op_transpose, &ulna_op_concat, &ulna_op_stack, &ulna_op_split, &ulna_op_unstack,
     &ulna_op_slice, &ulna_op_pad, &ulna_op_tile, &ulna_op_reverse, &ulna_op_channel_shuffle,
     &ulna_op_depth_to_space, &ulna_op_space_to_depth, &ulna_op_space_to_batch, &ulna_op_batch_to_space,

@@ -227,3 +227,23 @@ const ulna_op ulna_op_range = {
     .shape_inputs = 1 << 0 | 1 << 1 | 1 << 2,
     .infer = infer_range,
 };
+
+static ulna_status infer_noise(ulna_layer *layer, ulna_error *err)
+{
+    ULNA_TRY(read_shape(layer->inputs[0], &layer->outputs[0]->shape, err));
+    return ulna_expect_kind(layer->outputs[0], ULNA_FLOATS, err);
+}
+
+static const ulna_noise_params noise_defaults = {.scale = 1};
+
+const ulna_op ulna_op_noise = {
+    .name = "noise",
+    .summary =
+        "Pseudo-random floats, the same in every run: `scale` x + `offset`, where x is `normal` or else "
+        "uniform in 0..1. Input: a shape.",
+    ULNA_INPUTS(1, 1),
+    .shape_inputs = 1 << 0,
+    ULNA_PARAMS(noise_defaults, ULNA_FIELD(ulna_noise_params, normal), ULNA_FIELD(ulna_noise_params, scale),
+                ULNA_FIELD(ulna_noise_params, offset), ULNA_FIELD(ulna_noise_params, seed)),
+    .infer = infer_noise,
+};

@@ -38,4 +38,14 @@ extern const ulna_op ulna_op_broadcast_shapes;
 /* Inputs: start, limit, step. */
 extern const ulna_op ulna_op_range;
 
+/* Input: a shape. Pseudo-random floats, scale * x + offset, where x is normal or else uniform in 0..1. They
+ * depend on the seed and the element's index alone, so that a model gives the same answer each time. */
+typedef struct {
+    bool normal;
+    float scale, offset;
+    int32_t seed;
+} ulna_noise_params;
+
+extern const ulna_op ulna_op_noise;
+
 #endif
