@@ -108,6 +108,8 @@ static int64_t foresee_rank(const ulna_emitter *e, const ulna_layer *layer)
         return second_count;
     if (op == &ulna_op_squeeze || op == &ulna_op_unsqueeze)
         return known_sum(rank, op == &ulna_op_squeeze ? -1 : 1, second_count);
+    if (op == &ulna_op_noise)
+        return emit_count(e, layer->inputs[0]);
     if (op == &ulna_op_flatten)
         return 2;
     if (op == &ulna_op_range || op == &ulna_op_rank)

@@ -70,7 +70,8 @@ ulna_tensor *emit_reduce(ulna_emitter *e, ulna_reduce_function function, ulna_te
 ulna_tensor *emit_matmul(ulna_emitter *e, ulna_tensor *a, bool transpose_a, ulna_tensor *b, bool transpose_b)
 {
     const ulna_facts right = emit_facts(e, b);
-    if (transpose_a || !right.is_constant || right.shape.rank != 2 || !ulna_types[a->type].is_float)
+    if (transpose_a || !right.is_constant || right.shape.rank != 2 || !emit_count(e, b) ||
+        !ulna_types[a->type].is_float)
         return emit(e, &ulna_op_batch_matmul, &(ulna_batch_matmul_params){transpose_a, transpose_b},
                     ULNA_TENSORS(a, b));
     return emit(e, &ulna_op_fully_connected, &(ulna_fully_connected_params){true, ULNA_NO_CLAMP},

@@ -3,9 +3,9 @@
 #include <string.h>
 
 static const onnx_operator *const families[] = {
-    onnx_convolution, onnx_elementwise, onnx_movement,  onnx_generator, onnx_quantized,
-    onnx_matmul,      onnx_normalize,   onnx_pooling,   onnx_indexing,  onnx_reduce,
-    onnx_resize,      onnx_integer,     onnx_recurrent, onnx_control,
+    onnx_convolution, onnx_elementwise, onnx_movement,  onnx_generator, onnx_quantized, onnx_matmul,
+    onnx_normalize,   onnx_pooling,     onnx_indexing,  onnx_reduce,    onnx_resize,    onnx_integer,
+    onnx_recurrent,   onnx_control,     onnx_attention, onnx_signal,
 };
 
 const onnx_operator *onnx_operator_at(size_t index)

@@ -4,9 +4,9 @@
 
 #include "engine/import/onnx/node.h"
 
-extern const onnx_operator onnx_control[], onnx_convolution[], onnx_elementwise[], onnx_generator[],
-    onnx_indexing[], onnx_integer[], onnx_matmul[], onnx_movement[], onnx_normalize[], onnx_pooling[],
-    onnx_quantized[], onnx_recurrent[], onnx_reduce[], onnx_resize[];
+extern const onnx_operator onnx_attention[], onnx_control[], onnx_convolution[], onnx_elementwise[],
+    onnx_generator[], onnx_indexing[], onnx_integer[], onnx_matmul[], onnx_movement[], onnx_normalize[],
+    onnx_pooling[], onnx_quantized[], onnx_recurrent[], onnx_reduce[], onnx_resize[], onnx_signal[];
 
 const onnx_operator *onnx_operator_at(size_t index);       /* NULL past the last */
 const onnx_operator *onnx_find_operator(const char *name); /* NULL when there is none */

@@ -1,4 +1,6 @@
 /* Operators that make a tensor from attributes or shapes. */
+#include <string.h>
+
 #include "engine/import/onnx/operators.h"
 #include "engine/import/onnx/scope.h"
 #include "engine/import/onnx/tensor.h"
@@ -70,10 +72,30 @@ static ulna_tensor *eye_like(onnx_node *n)
                      result_type(n));
 }
 
+enum { UNIFORM, NORMAL };
+
+/* The noise is the same in every run. Without a seed, each node has its own. */
+static ulna_tensor *noise(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    const bool normal = n->row->variant == NORMAL;
+    const float offset = onnx_float(n, normal ? "mean" : "low", 0);
+    const float seed = onnx_float(n, "seed", (float)e->graph->tensor_count);
+    ulna_noise_params params = {
+        normal, normal ? onnx_float(n, "scale", 1) : onnx_float(n, "high", 1) - offset, offset};
+    memcpy(&params.seed, &seed, sizeof seed);
+    ulna_tensor *shape = n->in[0] ? emit_shape(e, n->in[0]) : onnx_operand(n, 0, "shape");
+    return emit_as(e, EMIT_PLAIN(result_type(n)), &ulna_op_noise, &params, &shape, 1);
+}
+
 const onnx_operator onnx_generator[] = {
     {"Constant", constant, 0},
     {"ConstantOfShape", constant_of_shape, 1},
     {"EyeLike", eye_like, 1},
+    {"RandomNormal", noise, 0, 0, NORMAL},
+    {"RandomNormalLike", noise, 1, 0, NORMAL},
+    {"RandomUniform", noise, 0, 0, UNIFORM},
+    {"RandomUniformLike", noise, 1, 0, UNIFORM},
     {"Range", range, 3},
     {"Shape", shape, 1, ONNX_KEEPS_SCALE},
     {"Size", size, 1, ONNX_KEEPS_SCALE},

@@ -168,7 +168,38 @@ static ulna_tensor *grid_sample(onnx_node *n)
         2);
 }
 
+/* The centres of `count` cells in -1..1, or points that run from one end to the other. */
+static ulna_tensor *grid_line(ulna_emitter *e, ulna_tensor *count, ulna_type type, bool align_corners)
+{
+    ulna_tensor *doubled = emit_scaled(e, emit_iota(e, count), 2),
+                *last = emit_binary_scalar(e, ULNA_BINARY_SUB, count, 1);
+    ulna_tensor *divisor = align_corners ? emit_binary_scalar(e, ULNA_BINARY_MAX, last, 1) : count;
+    return emit_binary(e, ULNA_BINARY_DIV, emit_cast(e, emit_binary(e, ULNA_BINARY_SUB, doubled, last), type),
+                       emit_cast(e, divisor, type));
+}
+
+/* Each point is theta [batch, 2, 3] times (x, y, 1), worked out a column of theta at a time. */
+static ulna_tensor *affine_grid(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    if (emit_count(e, n->in[1]) > 4)
+        return emit_unsupported(e, "volumes");
+    ulna_tensor *theta = emit_reshape(
+        e, n->in[0],
+        emit_concat(e, 0, ULNA_TENSORS(emit_dims(e, n->in[0], 0, 1), EMIT_INTEGERS(e, 1, 1, 2, 3))));
+    ulna_tensor *grid = emit_gather(e, theta, -1, emit_scalar(e, ULNA_INT64, 2));
+    for (int i = 0; i < 2; i++) {
+        ulna_tensor *line =
+            grid_line(e, emit_pick(e, n->in[1], 3 - i), theta->type, onnx_int(n, "align_corners", 0));
+        ulna_tensor *column = emit_gather(e, theta, -1, emit_scalar(e, ULNA_INT64, i));
+        grid = emit_plus(e, grid,
+                         emit_binary(e, ULNA_BINARY_MUL, column, emit_along_axis(e, line, column, 2 - i)));
+    }
+    return grid;
+}
+
 const onnx_operator onnx_resize[] = {
+    {"AffineGrid", affine_grid, 2},
     {"GridSample", grid_sample, 2},
     {"Resize", resize, 1, ONNX_KEEPS_SCALE},
     {"Upsample", upsample, 1, ONNX_KEEPS_SCALE},

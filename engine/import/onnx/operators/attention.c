@@ -1,0 +1,143 @@
+/* Sequences are [batch, heads, steps, width] here, or [batch, steps, heads * width] when `merged`. */
+#include "engine/import/onnx/operators.h"
+#include "engine/layers/movement.h"
+#include "engine/layers/normalize.h"
+#include "engine/layers/shape.h"
+
+enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, KEY_LENGTHS };
+
+static ulna_tensor *reshape_keeping(ulna_emitter *e, ulna_tensor *x, ulna_tensor *shape)
+{
+    return emit(e, &ulna_op_reshape, &(ulna_reshape_params){.zero_copies = true}, ULNA_TENSORS(x, shape));
+}
+
+static bool is_merged(const onnx_node *n, const char *heads)
+{
+    const int rank = emit_rank(n->e, n->in[0]);
+    return rank < 0 ? onnx_int(n, heads, 0) : rank == 3;
+}
+
+static ulna_tensor *split_heads(ulna_emitter *e, ulna_tensor *x, int32_t heads)
+{
+    return emit_move_axis(e, reshape_keeping(e, x, EMIT_INTEGERS(e, 0, 0, heads, -1)), 4, 2, 1);
+}
+
+static ulna_tensor *merge_heads(ulna_emitter *e, ulna_tensor *x)
+{
+    return reshape_keeping(e, emit_move_axis(e, x, 4, 1, 2), EMIT_INTEGERS(e, 0, 0, -1));
+}
+
+/* Query heads that share a key head lie side by side, so they can count as further steps of one head. */
+static ulna_tensor *grouped_product(ulna_emitter *e, ulna_tensor *a, ulna_tensor *b, bool transpose_b)
+{
+    ulna_tensor *grouped =
+        emit_concat(e, 0, ULNA_TENSORS(emit_dims(e, b, 0, 2), EMIT_INTEGERS(e, -1), emit_dims(e, a, 3, 4)));
+    ulna_tensor *product = emit_matmul(e, emit_reshape(e, a, grouped), false, b, transpose_b);
+    return emit_reshape(e, product,
+                        emit_concat(e, 0, ULNA_TENSORS(emit_dims(e, a, 0, 3), EMIT_INTEGERS(e, -1))));
+}
+
+static ulna_tensor *barrier(ulna_emitter *e, ulna_tensor *allowed, ulna_type type)
+{
+    return emit_select(e, allowed, emit_scalar(e, type, 0), emit_scalar(e, type, -INFINITY));
+}
+
+/* What is added to the scores, or NULL. */
+static ulna_tensor *score_bias(const onnx_node *n, ulna_tensor *scores)
+{
+    ulna_emitter *e = n->e;
+    ulna_tensor *bias = n->in[MASK], *keys = emit_dims(e, scores, 3, 4);
+    if (bias) {
+        bias = bias->type == ULNA_BOOL ? barrier(e, bias, scores->type) : emit_cast(e, bias, scores->type);
+        ulna_tensor *missing = emit_binary(e, ULNA_BINARY_SUB, keys, emit_dims(e, bias, -1, INT64_MAX));
+        ulna_tensor *amounts =
+            emit_unsqueeze(e, emit_concat(e, 0, ULNA_TENSORS(EMIT_INTEGERS(e, 0), missing)), 0);
+        bias = emit(e, &ulna_op_pad, NULL,
+                    ULNA_TENSORS(bias, amounts, emit_scalar(e, bias->type, -INFINITY), EMIT_INTEGERS(e, -1)));
+    }
+    if (!onnx_int(n, "is_causal", 0))
+        return bias;
+    ulna_tensor *steps = emit_unsqueeze(e, emit_iota(e, emit_dims(e, scores, 2, 3)), 1);
+    steps = emit_plus(e, steps, n->in[PAST_KEY] ? emit_dims(e, n->in[PAST_KEY], 2, 3) : NULL);
+    return emit_plus(
+        e, barrier(e, emit_binary(e, ULNA_BINARY_LESS_EQUAL, emit_iota(e, keys), steps), scores->type), bias);
+}
+
+static ulna_tensor *attention(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    if (n->in[KEY_LENGTHS] || onnx_int64(n, "left_window_size", -1) >= 0 ||
+        onnx_int64(n, "right_window_size", -1) >= 0)
+        return emit_unsupported(e, "key lengths or a sliding window");
+    const bool merged = is_merged(n, "q_num_heads");
+    ulna_tensor *parts[3];
+    for (size_t i = QUERY; i <= VALUE; i++) {
+        parts[i] = merged ? split_heads(e, n->in[i], onnx_required_int(n, i ? "kv_num_heads" : "q_num_heads"))
+                          : n->in[i];
+        ulna_tensor *past = i == QUERY ? NULL : n->in[PAST_KEY + i - KEY];
+        n->out[i] = parts[i] = past ? emit_concat(e, 2, ULNA_TENSORS(past, parts[i])) : parts[i];
+    }
+    const ulna_type type = parts[QUERY]->type;
+    ulna_tensor *scale =
+        onnx_has(n, "scale")
+            ? emit_scalar(e, type, onnx_float(n, "scale", 1))
+            : emit_unary(e, ULNA_UNARY_RSQRT, emit_cast(e, emit_dims(e, parts[QUERY], 3, 4), type));
+    const float cap = onnx_float(n, "softcap", 0);
+    ulna_tensor *stages[4] = {
+        grouped_product(e, emit_binary(e, ULNA_BINARY_MUL, parts[QUERY], scale), parts[KEY], true)};
+    stages[1] = cap > 0
+                    ? emit_unary_with(e, (ulna_unary_params){ULNA_UNARY_SCALED_TANH, cap, 1 / cap}, stages[0])
+                    : stages[0];
+    ulna_tensor *bias = score_bias(n, stages[1]);
+    stages[2] = emit_plus(e, stages[1], bias);
+    stages[3] = emit(e, &ulna_op_softmax, &(ulna_softmax_params){-1, 1}, &stages[2], 1);
+    if (n->in[MASK]) { /* A query that may see nothing gives zeros. */
+        ulna_tensor *best = emit_reduce(e, ULNA_REDUCE_MAX, bias, EMIT_INTEGERS(e, -1), true);
+        stages[3] = emit_select(e, emit_binary_scalar(e, ULNA_BINARY_EQUAL, best, -INFINITY),
+                                emit_scalar(e, type, 0), stages[3]);
+    }
+    const uint32_t shown = (uint32_t)onnx_int(n, "qk_matmul_output_mode", 0);
+    n->out[3] = shown < ULNA_COUNT(stages) ? stages[shown] : NULL;
+    ulna_tensor *y = grouped_product(e, stages[3], parts[VALUE], false);
+    return merged ? merge_heads(e, y) : y;
+}
+
+static ulna_tensor *columns(ulna_emitter *e, ulna_tensor *x, ulna_tensor *first, ulna_tensor *end,
+                            int64_t step)
+{
+    return emit(e, &ulna_op_slice, NULL,
+                ULNA_TENSORS(x, first, end, EMIT_INTEGERS(e, step), EMIT_INTEGERS(e, -1)));
+}
+
+/* Inputs: x; cosines and sines by batch and step, or by position; optionally the positions. */
+static ulna_tensor *rotary_embedding(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    const bool merged = is_merged(n, "num_heads"), interleaved = onnx_int(n, "interleaved", 0);
+    ulna_tensor *x = merged ? split_heads(e, n->in[0], onnx_required_int(n, "num_heads")) : n->in[0];
+    const int32_t given = onnx_int(n, "rotary_embedding_dim", 0);
+    ulna_tensor *zero = EMIT_INTEGERS(e, 0),
+                *turned = given ? EMIT_INTEGERS(e, given) : emit_dims(e, x, 3, 4);
+    ulna_tensor *half = emit_binary_scalar(e, ULNA_BINARY_DIV, turned, 2), *waves[2];
+    for (size_t i = 0; i < 2; i++) {
+        waves[i] = n->in[3] ? emit_gather(e, n->in[1 + i], 0, n->in[3]) : n->in[1 + i];
+        waves[i] = emit_unsqueeze(e, columns(e, waves[i], zero, half, 1), 1);
+    }
+    ulna_tensor *a = columns(e, x, zero, interleaved ? turned : half, 1 + interleaved);
+    ulna_tensor *b = columns(e, x, interleaved ? EMIT_INTEGERS(e, 1) : half, turned, 1 + interleaved);
+    ulna_tensor *pair[2];
+    for (size_t i = 0; i < 2; i++)
+        pair[i] = emit_binary(e, i ? ULNA_BINARY_ADD : ULNA_BINARY_SUB,
+                              emit_binary(e, ULNA_BINARY_MUL, a, waves[i]),
+                              emit_binary(e, ULNA_BINARY_MUL, b, waves[!i]));
+    ulna_tensor *y = emit(e, &ulna_op_stack, &(ulna_axis_params){interleaved ? 4 : 3}, pair, 2);
+    y = reshape_keeping(e, y, EMIT_INTEGERS(e, 0, 0, 0, -1));
+    y = given ? emit_concat(e, 3, ULNA_TENSORS(y, emit_slice(e, x, 3, given, INT64_MAX))) : y;
+    return merged ? merge_heads(e, y) : y;
+}
+
+const onnx_operator onnx_attention[] = {
+    {"Attention", attention, 3},
+    {"RotaryEmbedding", rotary_embedding, 3},
+    {0},
+};
