@@ -2,7 +2,7 @@
 # The packages that Ulna builds with, and how to install them and build.
 # Scripts source this file from the top of the checkout.
 
-build_tools=(gcc cmake ninja-build pkg-config)
+build_tools=(gcc cmake ninja-build pkgconf)
 libraries=(
     libc6-dev libcjson-dev libexif-dev libinih-dev libmicrohttpd-dev libminizip-dev libspng-dev
     libsystemd-dev libturbojpeg0-dev libuv1-dev opencl-c-headers zlib1g-dev
