@@ -26,7 +26,7 @@ static bool holds(flex_value in, uint64_t at, uint64_t size)
 static uint64_t load(flex_value in, uint64_t at, size_t width)
 {
     uint64_t value = 0;
-    if (width <= sizeof value && holds(in, at, width))
+    if (width && width <= sizeof value && holds(in, at, width))
         memcpy(&value, in.bytes + at, width);
     return value;
 }
