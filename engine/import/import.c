@@ -95,7 +95,7 @@ static void add_output_like(ulna_graph *graph, const ulna_port *like)
 static void remove_unused_layers(ulna_graph *graph)
 {
     for (ulna_layer *layer = graph->last; layer; layer = layer->previous) {
-        bool used = false;
+        bool used = layer->output_count == 0; /* then it is there for an effect */
         for (size_t i = 0; i < layer->output_count; i++)
             used |= ulna_is_used(layer->outputs[i]);
         if (!used)

@@ -5,7 +5,7 @@
 #include "engine/import/import.h"
 #include "engine/layers/control.h"
 
-enum { MAX_LISTED = 64 };
+enum { MAX_LISTED = 64, LONG_REASON = 48 };
 
 typedef struct {
     const char *notes[MAX_LISTED];
@@ -19,9 +19,10 @@ static void add_note(missing_list *list, const char *note)
     for (size_t i = 0; i < list->count; i++)
         if (strcmp(list->notes[i], note) == 0)
             return;
-    /* Advice that several operators share is given once. */
+    /* Long advice that several operators share is given once. */
     const char *reason = strstr(note, " (");
-    const size_t length = reason && strstr(list->text, reason) ? (size_t)(reason - note) : strlen(note);
+    const bool is_given = reason && strlen(reason) > LONG_REASON && strstr(list->text, reason);
+    const size_t length = is_given ? (size_t)(reason - note) : strlen(note);
     const size_t used = strlen(list->text), room = sizeof list->text - used;
     if (list->count == MAX_LISTED || (list->count && length + sizeof ", " > room)) {
         list->is_cut_short = true;

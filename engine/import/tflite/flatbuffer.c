@@ -38,11 +38,11 @@ flat_table flat_root(flat_buffer *buffer)
 
 flat_vector flat_span(flat_buffer *buffer, uint64_t offset, uint64_t size)
 {
-    if (!holds(buffer, offset, size) || size > buffer->allowance) {
-        buffer->damaged = true;
+    if (holds(buffer, offset, size))
+        buffer->allowance -= size < buffer->allowance ? size : buffer->allowance;
+    buffer->damaged |= buffer->allowance == 0;
+    if (buffer->damaged)
         return (flat_vector){buffer, NULL, 0, 1};
-    }
-    buffer->allowance -= size;
     return (flat_vector){buffer, buffer->bytes + offset, (size_t)size, 1};
 }
 

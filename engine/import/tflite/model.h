@@ -7,6 +7,7 @@
 #include "engine/import/tflite/schema.h"
 
 typedef struct tflite_variable tflite_variable;
+typedef struct tflite_call tflite_call;
 
 typedef struct {
     flat_buffer file;
@@ -20,7 +21,7 @@ typedef struct {
     struct tflite_subgraph *imported; /* by subgraph */
     size_t depth, deepest;            /* of the subgraph being read, and of any so far */
     size_t parts;                     /* tensors, operators and operands; a subgraph's count at each use */
-    bool has_stand_ins;
+    bool has_stand_ins, has_handles;
 
     tflite_variable *variables; /* the latest first */
     void *variables_by_name;    /* for tsearch */
@@ -43,7 +44,7 @@ typedef struct {
 typedef struct {
     tflite_model *model;
     ulna_graph *graph;
-    bool holds_state; /* only the outermost graph can */
+    tflite_call *call; /* the innermost branch or loop that it is part of, or NULL */
     flat_table table;
     flat_vector tensor_tables;
     tflite_tensor *tensors; /* described on first use */

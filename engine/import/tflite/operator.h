@@ -27,7 +27,8 @@ enum { TFLITE_CUSTOM = -1, TFLITE_LATER_OPTIONS = 256 };
 
 /* Each family's rows, ending with a NULL name. */
 extern const tflite_row tflite_elementwise_rows[], tflite_network_rows[], tflite_movement_rows[],
-    tflite_indexing_rows[], tflite_recurrent_rows[], tflite_detection_rows[], tflite_control_rows[];
+    tflite_indexing_rows[], tflite_scatter_rows[], tflite_recurrent_rows[], tflite_detection_rows[],
+    tflite_control_rows[];
 
 struct tflite_operator {
     tflite_scope *scope;

@@ -40,7 +40,7 @@ enum {
     OPERATOR_LATER_OPTIONS_TYPE
 };
 
-enum { BUILTIN_CUSTOM = 32 };
+enum { BUILTIN_CUSTOM = 32, BUILTIN_VAR_HANDLE = 142 };
 
 /* NULL for a code that is newer than Ulna. */
 const char *tflite_builtin_name(int32_t code);

@@ -1,244 +1,70 @@
 #include "engine/import/tflite/subgraph.h"
 
-#include <ctype.h>
-#include <stdio.h>
-#include <string.h>
-
-#include "engine/import/tflite/operator.h"
-#include "engine/import/tflite/tflite.h"
-#include "engine/import/tflite/variables.h"
-#include "engine/layers/control.h"
+#include "engine/graph/util.h"
+#include "engine/import/tflite/dispatch.h"
 
 enum { MAX_DEPTH = 16 };
 
 struct tflite_subgraph {
-    ulna_graph *graph;
-    bool is_read;
+    ulna_graph *graph;    /* NULL until it has been read */
     size_t parts, height; /* with those of the subgraphs that it holds */
 };
 
-static const tflite_row *const families[] = {
-    tflite_network_rows,   tflite_elementwise_rows, tflite_movement_rows, tflite_indexing_rows,
-    tflite_recurrent_rows, tflite_detection_rows,   tflite_control_rows,
-};
-
-const char *ulna_tflite_operator_name(size_t index)
+/* Handles are no values, so they get no ports: they only tell which variable is meant. */
+static bool is_passed_handle(const tflite_scope *scope, const tflite_tensor *tensor)
 {
-    for (size_t i = 0; i < ULNA_COUNT(families); i++)
-        for (const tflite_row *row = families[i]; row->name; row++)
-            if (index-- == 0)
-                return row->name;
-    return NULL;
+    return scope->call && tensor->is_resource;
 }
 
-static const tflite_row *find_row(const char *name, bool is_custom)
+static tflite_variable *passed_variable(const tflite_call *call, size_t index)
 {
-    for (size_t i = 0; i < ULNA_COUNT(families); i++)
-        for (const tflite_row *row = families[i]; row->name; row++)
-            if (strcmp(row->name, name) == 0)
-                return is_custom == (row->options_type == TFLITE_CUSTOM) ? row : NULL;
-    return NULL;
+    return index < call->argument_count && call->arguments[index]->is_resource
+               ? call->arguments[index]->variable
+               : NULL;
 }
 
-/* Some custom operators show that the whole file was built for another runtime. */
-static const char *advice_for_custom(const char *name)
-{
-    if (strcmp(name, "edgetpu-custom-op") == 0)
-        return "this is an Edge TPU build: use the model that it was compiled from, whose name usually lacks "
-               "_edgetpu";
-    if (strcmp(name, "ethos-u") == 0)
-        return "this is an Ethos-U build: use the model that Vela compiled it from";
-    if (strncmp(name, "Flex", 4) == 0)
-        return "this is a Flex build, which needs TensorFlow itself: convert the model again with "
-               "TFLITE_BUILTINS "
-               "alone, or export it to ONNX";
-    return NULL;
-}
-
-/* Sets the operator's row if there is one, and *kind to its name in the file. */
-static ulna_status identify(tflite_operator *op, const char **kind)
-{
-    tflite_model *model = op->scope->model;
-    const uint32_t index = (uint32_t)flat_int(op->table, OPERATOR_CODE, 0);
-    if (index >= model->codes.count)
-        return ulna_fail(op->err, ULNA_INVALID, "there is no operator code %u", index);
-    const flat_table code = flat_table_at(model->codes, index);
-    const int32_t builtin =
-        ULNA_MAX((int8_t)flat_byte(code, CODE_OLD_BUILTIN, 0), flat_int(code, CODE_BUILTIN, 0));
-    const char *name =
-        builtin == BUILTIN_CUSTOM ? flat_text(code, CODE_CUSTOM) : tflite_builtin_name(builtin);
-    if (!name)
-        name = ulna_region_print(&model->scratch, "builtin operator %d", builtin);
-    if (!name)
-        return ulna_no_memory(op->err);
-    *kind = name;
-    op->row = find_row(name, builtin == BUILTIN_CUSTOM);
-    if (!op->row) {
-        op->lacks = builtin == BUILTIN_CUSTOM ? advice_for_custom(name) : NULL;
-        return ULNA_OK;
-    }
-    const bool is_later = op->row->options_type >= TFLITE_LATER_OPTIONS;
-    const int field = is_later ? OPERATOR_LATER_OPTIONS_TYPE : OPERATOR_OPTIONS_TYPE;
-    if (op->row->options_type > 0 &&
-        flat_byte(op->table, field, 0) == op->row->options_type % TFLITE_LATER_OPTIONS)
-        op->options = flat_child(op->table, field + 1);
-    return ULNA_OK;
-}
-
-static ulna_status read_value(tflite_scope *scope, tflite_tensor *tensor, ulna_tensor **value)
-{
-    if (!tensor->value && !tensor->foreign && flat_byte(tensor->table, TENSOR_IS_VARIABLE, 0)) {
-        tensor->variable = tensor->variable ? tensor->variable : tflite_new_variable(scope->model);
-        if (!tensor->variable)
-            return ulna_no_memory(scope->model->err);
-        if (scope->holds_state)
-            return tflite_read_variable(scope, tensor->variable, tensor, value);
-        tensor->foreign = "nested variable";
-    }
-    ULNA_TRY(tflite_load(scope, tensor));
-    *value = tensor->value;
-    return ULNA_OK;
-}
-
-static ulna_status gather_operands(tflite_operator *op)
-{
-    tflite_scope *scope = op->scope;
-    ulna_region *scratch = &scope->model->scratch;
-    const flat_vector inputs = flat_words(op->table, OPERATOR_INPUTS),
-                      outputs = flat_words(op->table, OPERATOR_OUTPUTS);
-    ULNA_TRY(tflite_count_parts(scope->model, 1 + inputs.count + outputs.count));
-    const size_t places = ULNA_MAX(inputs.count, op->row ? op->row->max_inputs % ULNA_ANY_COUNT : 0);
-    op->in = ulna_region_new(scratch, ulna_tensor *, places + outputs.count);
-    op->from = ulna_region_new(scratch, tflite_tensor *, places + outputs.count);
-    if (!op->in || !op->from)
-        return ulna_no_memory(op->err);
-    op->out = op->in + places;
-    op->to = op->from + places;
-    for (size_t i = 0; i < inputs.count; i++) {
-        if (flat_integer_at(inputs, i) == -1)
-            continue;
-        ULNA_TRY(tflite_listed_tensor(scope, inputs, i, &op->from[i]));
-        ULNA_TRY(read_value(scope, op->from[i], &op->in[i]));
-        op->input_count = i + 1;
-    }
-    for (; op->output_count < outputs.count; op->output_count++) {
-        ULNA_TRY(tflite_listed_tensor(scope, outputs, op->output_count, &op->to[op->output_count]));
-        op->out[op->output_count] = tflite_new_value(scope, op->to[op->output_count]);
-    }
-    op->name = op->output_count ? op->to[0]->described.name : "";
-    return ulna_graph_status(op->graph, op->err);
-}
-
-static ulna_status check_operands(const tflite_operator *op)
-{
-    const tflite_row *row = op->row;
-    const size_t required =
-        row->max_inputs == ULNA_ANY_COUNT ? ULNA_MAX(op->input_count, row->min_inputs) : row->min_inputs;
-    if (op->input_count > row->max_inputs)
-        return ulna_fail(op->err, ULNA_INVALID, "it has %zu inputs, expected at most %zu", op->input_count,
-                         row->max_inputs);
-    for (size_t i = 0; i < required; i++)
-        if (i >= op->input_count || !op->in[i])
-            return ulna_fail(op->err, ULNA_INVALID, "input %zu is missing", i);
-    if (row->outputs != ULNA_ANY_COUNT && op->output_count != row->outputs)
-        return ulna_fail(op->err, ULNA_INVALID, "it has %zu outputs, expected %zu", op->output_count,
-                         row->outputs);
-    return ULNA_OK;
-}
-
-/* The kind of the first operand that Ulna cannot hold, or NULL. */
-static const char *foreign_operand(const tflite_operator *op)
-{
-    for (tflite_tensor *const *operand = op->from; operand < op->to + op->output_count; operand++)
-        if (*operand && (*operand)->foreign && !(op->row->takes_handle && (*operand)->is_resource))
-            return (*operand)->foreign;
-    return NULL;
-}
-
-static void add_stand_in(tflite_operator *op, const char *kind)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < op->input_count; i++)
-        if (op->in[i])
-            op->in[count++] = op->in[i];
-    char note[256];
-    const int length = snprintf(note, sizeof note, "%.64s", *kind ? kind : "CUSTOM");
-    if (op->lacks)
-        snprintf(note + length, sizeof note - (size_t)length, " (%s)", op->lacks);
-    for (char *c = note; *c; c++)
-        *c = isprint((unsigned char)*c) ? *c : '?';
-    ulna_layer *layer =
-        ulna_graph_layer(op->graph, NULL, &ulna_op_stand_in, NULL, op->in, count, op->out, op->output_count);
-    if (layer)
-        layer->note = ulna_graph_text(op->graph, note);
-    op->scope->model->has_stand_ins = true;
-}
-
-static ulna_status lower(tflite_operator *op, const char *kind)
-{
-    ULNA_TRY(gather_operands(op));
-    const char *foreign = op->row ? foreign_operand(op) : NULL;
-    if (foreign) {
-        op->lacks = ulna_region_print(&op->scope->model->scratch, "on %s tensors", foreign);
-        if (!op->lacks)
-            return ulna_no_memory(op->err);
-    } else if (op->row) {
-        ULNA_TRY(check_operands(op));
-        ULNA_TRY(op->row->lower(op));
-    }
-    if (!op->row || op->lacks)
-        add_stand_in(op, kind);
-    for (size_t i = 0; i < op->output_count; i++) {
-        op->to[i]->value = op->out[i];
-        op->to[i]->as_float = NULL;
-    }
-    return ulna_graph_status(op->graph, op->err);
-}
-
-static ulna_status read_operators(tflite_scope *scope)
-{
-    const flat_vector tables = flat_words(scope->table, SUBGRAPH_OPERATORS);
-    for (size_t i = 0; i < tables.count && !scope->model->file.damaged; i++) {
-        tflite_operator op = {scope, scope->graph, scope->model->err, .table = flat_table_at(tables, i)};
-        const char *kind = NULL;
-        ULNA_TRY(identify(&op, &kind));
-        const ulna_status status = lower(&op, kind);
-        if (status)
-            return ulna_fail_in(op.err, status, "operator %zu (%.64s)", i, kind);
-    }
-    return ULNA_OK;
-}
-
-static ulna_status read_output(tflite_scope *scope, flat_vector outputs, size_t index, ulna_tensor **value)
+static ulna_status add_input(tflite_scope *scope, flat_vector inputs, size_t index)
 {
     tflite_tensor *tensor = NULL;
+    ULNA_TRY(tflite_listed_tensor(scope, inputs, index, &tensor));
+    if (tensor->value)
+        return ulna_fail(scope->model->err, ULNA_INVALID, "tensor '%s' is listed twice as an input",
+                         tensor->described.name);
+    if (is_passed_handle(scope, tensor)) {
+        tensor->variable = passed_variable(scope->call, index);
+        return ULNA_OK;
+    }
+    tensor->value = tflite_new_value(scope, tensor);
+    ulna_graph_add_input(scope->graph, tensor->described.name, tensor->value, &ULNA_UNKNOWN_SHAPE);
+    return ulna_graph_status(scope->graph, scope->model->err);
+}
+
+static ulna_status add_output(tflite_scope *scope, flat_vector outputs, size_t index)
+{
+    tflite_tensor *tensor = NULL;
+    ulna_tensor *value = NULL;
     ULNA_TRY(tflite_listed_tensor(scope, outputs, index, &tensor));
-    return read_value(scope, tensor, value);
+    if (is_passed_handle(scope, tensor))
+        return tensor->variable == passed_variable(scope->call, index)
+                   ? ULNA_OK
+                   : ulna_fail(scope->model->err, ULNA_UNSUPPORTED,
+                               "a subgraph chooses among variables at run time");
+    ULNA_TRY(tflite_read_tensor(scope, tensor, &value));
+    ulna_graph_add_output(scope->graph, tensor->described.name, value);
+    return ulna_graph_status(scope->graph, scope->model->err);
 }
 
 ulna_status tflite_read_graph(tflite_scope *scope)
 {
-    const flat_vector inputs = flat_words(scope->table, SUBGRAPH_INPUTS),
-                      outputs = flat_words(scope->table, SUBGRAPH_OUTPUTS);
+    const flat_vector inputs = flat_words(scope->table, SUBGRAPH_INPUTS);
+    const flat_vector outputs = flat_words(scope->table, SUBGRAPH_OUTPUTS);
     ULNA_TRY(tflite_count_parts(scope->model, inputs.count + outputs.count));
-    for (size_t i = 0; i < inputs.count; i++) {
-        tflite_tensor *tensor = NULL;
-        ULNA_TRY(tflite_listed_tensor(scope, inputs, i, &tensor));
-        if (tensor->value)
-            return ulna_fail(scope->model->err, ULNA_INVALID, "tensor '%s' is listed twice as an input",
-                             tensor->described.name);
-        tensor->value = tflite_new_value(scope, tensor);
-        ulna_graph_add_input(scope->graph, tensor->described.name, tensor->value, &ULNA_UNKNOWN_SHAPE);
-    }
-    ULNA_TRY(ulna_graph_status(scope->graph, scope->model->err));
-    ULNA_TRY(read_operators(scope));
-    for (size_t i = 0; i < outputs.count; i++) {
-        ulna_tensor *value = NULL;
-        ULNA_TRY(read_output(scope, outputs, i, &value));
-        ulna_graph_add_output(scope->graph, scope->tensors[flat_integer_at(outputs, i)].described.name,
-                              value);
-    }
-    return ulna_graph_status(scope->graph, scope->model->err);
+    for (size_t i = 0; i < inputs.count; i++)
+        ULNA_TRY(add_input(scope, inputs, i));
+    ULNA_TRY(tflite_read_operators(scope));
+    for (size_t i = 0; i < outputs.count; i++)
+        ULNA_TRY(add_output(scope, outputs, i));
+    return ULNA_OK;
 }
 
 /* Notes that subgraphs reach `height` below the one being read. */
@@ -251,25 +77,33 @@ static ulna_status descend(tflite_model *model, size_t height)
     return ULNA_OK;
 }
 
-static ulna_status read_subgraph(tflite_model *model, int32_t subgraph, struct tflite_subgraph *known)
+static void release_graph(void *graph)
+{
+    ulna_graph_release(graph);
+}
+
+static ulna_status read_subgraph(tflite_model *model, int32_t subgraph, tflite_call *call,
+                                 struct tflite_subgraph *read)
 {
     const size_t parts = model->parts, deepest = model->deepest;
     tflite_scope scope;
-    known->graph = ulna_graph_create();
-    ULNA_TRY(ulna_graph_status(known->graph, model->err));
-    ULNA_TRY(tflite_open_scope(model, subgraph, known->graph, &scope));
+    ulna_graph *graph = ulna_graph_create();
+    if (!graph || !ulna_region_defer(&model->scratch, release_graph, graph))
+        return ulna_no_memory(model->err);
+    ULNA_TRY(tflite_open_scope(model, subgraph, graph, &scope));
+    scope.call = call;
     model->deepest = 0;
     ULNA_TRY(descend(model, 1));
     model->depth++;
     ULNA_TRY(tflite_read_graph(&scope));
     model->depth--;
-    *known =
-        (struct tflite_subgraph){known->graph, true, model->parts - parts, model->deepest - model->depth};
+    *read = (struct tflite_subgraph){graph, model->parts - parts, model->deepest - model->depth};
     model->deepest = ULNA_MAX(model->deepest, deepest);
     return ULNA_OK;
 }
 
-ulna_status tflite_subgraph_graph(tflite_model *model, int32_t subgraph, ulna_graph **graph)
+ulna_status tflite_subgraph_graph(tflite_model *model, int32_t subgraph, tflite_call *call,
+                                  ulna_graph **graph)
 {
     if ((uint32_t)subgraph >= model->subgraphs.count)
         return ulna_fail(model->err, ULNA_INVALID, "there is no subgraph %d", subgraph);
@@ -278,23 +112,15 @@ ulna_status tflite_subgraph_graph(tflite_model *model, int32_t subgraph, ulna_gr
     if (!model->imported)
         return ulna_no_memory(model->err);
     struct tflite_subgraph *known = &model->imported[subgraph];
-    if (known->is_read) {
+    if (known->graph && !model->has_handles) {
         /* Whatever walks the graph will meet it again. */
         ULNA_TRY(descend(model, known->height));
         ULNA_TRY(tflite_count_parts(model, known->parts));
-    } else if (known->graph) {
-        return ulna_fail(model->err, ULNA_INVALID, "subgraph %d calls itself", subgraph);
     } else {
-        ULNA_TRY(read_subgraph(model, subgraph, known));
+        ULNA_TRY(read_subgraph(model, subgraph, call, known));
     }
     *graph = known->graph;
     return ULNA_OK;
-}
-
-void tflite_release_subgraphs(tflite_model *model)
-{
-    for (size_t i = 0; model->imported && i < model->subgraphs.count; i++)
-        ulna_graph_release(model->imported[i].graph);
 }
 
 ulna_status tflite_inline_subgraph(tflite_scope *caller, int32_t subgraph, ulna_tensor *const *inputs,
@@ -304,7 +130,7 @@ ulna_status tflite_inline_subgraph(tflite_scope *caller, int32_t subgraph, ulna_
     tflite_scope scope;
     ULNA_TRY(descend(model, 1));
     ULNA_TRY(tflite_open_scope(model, subgraph, caller->graph, &scope));
-    scope.holds_state = caller->holds_state;
+    scope.call = caller->call;
     const flat_vector takes = flat_words(scope.table, SUBGRAPH_INPUTS),
                       gives = flat_words(scope.table, SUBGRAPH_OUTPUTS);
     if (takes.count != input_count || gives.count != output_count)
@@ -317,9 +143,12 @@ ulna_status tflite_inline_subgraph(tflite_scope *caller, int32_t subgraph, ulna_
         tensor->value = inputs[i];
     }
     model->depth++;
-    ULNA_TRY(read_operators(&scope));
+    ULNA_TRY(tflite_read_operators(&scope));
     model->depth--;
-    for (size_t i = 0; i < output_count; i++)
-        ULNA_TRY(read_output(&scope, gives, i, &outputs[i]));
+    for (size_t i = 0; i < output_count; i++) {
+        tflite_tensor *tensor = NULL;
+        ULNA_TRY(tflite_listed_tensor(&scope, gives, i, &tensor));
+        ULNA_TRY(tflite_read_tensor(&scope, tensor, &outputs[i]));
+    }
     return ULNA_OK;
 }

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "engine/import/tflite/dispatch.h"
 #include "engine/import/tflite/metadata.h"
 #include "engine/import/tflite/subgraph.h"
-#include "engine/import/tflite/variables.h"
 
 enum { SCHEMA_VERSION = 3 };
 
@@ -95,9 +95,10 @@ static ulna_status read_model(tflite_model *model, ulna_graph *graph, ulna_metad
     if (!model->blobs)
         return ulna_no_memory(model->err);
 
+    model->has_handles = tflite_has_handles(model);
+
     tflite_scope scope;
     ULNA_TRY(tflite_open_scope(model, 0, graph, &scope));
-    scope.holds_state = true;
     ULNA_TRY(tflite_read_graph(&scope));
     const flat_table signature = find_signature(model);
     ULNA_TRY(
@@ -117,12 +118,13 @@ ulna_status ulna_import_tflite(const ulna_source *source, ulna_graph *graph, uln
         return ulna_fail(err, ULNA_INVALID, "the file is not a TFLite model: it lacks the mark TFL3");
     tflite_model model = {flat_open(source->bytes, source->size), .err = err, .max_bytes = source->max_bytes};
     ulna_status status = read_model(&model, graph, metadata);
-    if (model.file.damaged) /* then any other complaint is only its echo */
+    if (model.file.allowance == 0)
+        status = ulna_fail(err, ULNA_TOO_LARGE, "the TFLite file refers to the same data too many times");
+    else if (model.file.damaged) /* then any other complaint is only its echo */
         status = ulna_fail(
             err, ULNA_INVALID,
             "the TFLite file is damaged or cut short: its %zu bytes do not hold all that it refers to",
             source->size);
-    tflite_release_subgraphs(&model);
     tflite_forget_variables(&model);
     ulna_region_free(&model.scratch);
     return status;

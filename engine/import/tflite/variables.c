@@ -12,9 +12,10 @@ struct tflite_variable {
     ulna_tensor *at_start, *now; /* its values in a run; the first is NULL unless it is read */
     ulna_port port;              /* through which `at_start` would come */
     ulna_tensor *has_run;        /* a BOOL that comes likewise, when the initial value is computed */
+    tflite_capture *capture;     /* by the innermost call that has touched it */
 };
 
-tflite_variable *tflite_new_variable(tflite_model *model)
+static tflite_variable *new_variable(tflite_model *model)
 {
     tflite_variable *variable = ulna_region_new(&model->scratch, tflite_variable, 1);
     if (variable) {
@@ -31,7 +32,7 @@ static int compare_names(const void *a, const void *b)
 
 tflite_variable *tflite_named_variable(tflite_model *model, const char *name)
 {
-    tflite_variable *variable = tflite_new_variable(model);
+    tflite_variable *variable = new_variable(model);
     if (!variable)
         return NULL;
     variable->name = name;
@@ -80,9 +81,42 @@ static ulna_status read_at_start(tflite_scope *scope, tflite_variable *variable,
     return ulna_graph_status(graph, scope->model->err);
 }
 
+/* NULL when memory runs out. */
+static tflite_capture *capture_of(tflite_scope *scope, tflite_variable *variable, const tflite_tensor *as)
+{
+    tflite_call *call = scope->call;
+    if (variable->capture && variable->capture->call == call)
+        return variable->capture;
+    tflite_capture *capture = ulna_region_new(&scope->model->scratch, tflite_capture, 1);
+    if (capture) {
+        *capture =
+            (tflite_capture){variable, as, .call = call, .next = call->captures, .outer = variable->capture};
+        variable->capture = call->captures = capture;
+        call->capture_count++;
+    }
+    return capture;
+}
+
+void tflite_end_call(const tflite_call *call)
+{
+    for (const tflite_capture *capture = call->captures; capture; capture = capture->next)
+        capture->variable->capture = capture->outer;
+}
+
+static ulna_status read_captured(tflite_scope *scope, tflite_capture *capture, ulna_tensor **value)
+{
+    const int side = scope->call->side;
+    if (capture && !capture->now[side])
+        capture->now[side] = capture->at_start[side] = tflite_new_value(scope, capture->as);
+    *value = capture ? capture->now[side] : NULL;
+    return *value ? ULNA_OK : ulna_no_memory(scope->model->err);
+}
+
 ulna_status tflite_read_variable(tflite_scope *scope, tflite_variable *variable, const tflite_tensor *as,
                                  ulna_tensor **value)
 {
+    if (scope->call)
+        return read_captured(scope, capture_of(scope, variable, as), value);
     if (!variable->initial && !variable->now)
         ULNA_TRY(make_zeros(scope, as, &variable->initial));
     if (!variable->now && !scope->model->is_initializing)
@@ -91,9 +125,35 @@ ulna_status tflite_read_variable(tflite_scope *scope, tflite_variable *variable,
     return ULNA_OK;
 }
 
-void tflite_assign_variable(const tflite_model *model, tflite_variable *variable, ulna_tensor *value)
+ulna_status tflite_assign_variable(tflite_scope *scope, tflite_variable *variable, const tflite_tensor *as,
+                                   ulna_tensor *value)
 {
-    *(model->is_initializing && !variable->now ? &variable->initial : &variable->now) = value;
+    tflite_capture *capture = scope->call ? capture_of(scope, variable, as) : NULL;
+    if (capture)
+        capture->now[scope->call->side] = value;
+    else if (scope->call)
+        return ulna_no_memory(scope->model->err);
+    else if (scope->model->is_initializing && !variable->now)
+        variable->initial = value;
+    else
+        variable->now = value;
+    return ULNA_OK;
+}
+
+ulna_status tflite_read_tensor(tflite_scope *scope, tflite_tensor *tensor, ulna_tensor **value)
+{
+    const bool is_variable =
+        !tensor->value && !tensor->foreign && flat_byte(tensor->table, TENSOR_IS_VARIABLE, 0);
+    if (is_variable && !scope->call) {
+        tensor->variable = tensor->variable ? tensor->variable : new_variable(scope->model);
+        return tensor->variable ? tflite_read_variable(scope, tensor->variable, tensor, value)
+                                : ulna_no_memory(scope->model->err);
+    }
+    if (is_variable)
+        tensor->foreign = "a branch's or loop's own variable";
+    ULNA_TRY(tflite_load(scope, tensor));
+    *value = tensor->value;
+    return ULNA_OK;
 }
 
 static void add_state(ulna_graph *graph, const ulna_port *input, ulna_tensor *next)

@@ -21,28 +21,96 @@ static ulna_status check_ports(const ulna_ports *ports, const char *word, ulna_t
     return ULNA_OK;
 }
 
-/* The options name the two subgraphs. */
+/* The operands of a branch or loop: its own that are no handles, then the variables that it has captured. */
+typedef struct {
+    bool is_loop;
+    ulna_graph *subgraphs[2];
+    ulna_tensor **in, **out;
+    size_t input_count, output_count;
+} control_layer;
+
+static ulna_status take_operands(tflite_operator *op, size_t captures, control_layer *layer)
+{
+    tflite_model *model = op->scope->model;
+    ULNA_TRY(tflite_count_parts(model, 2 * captures));
+    layer->in = ulna_region_new(&model->scratch, ulna_tensor *, op->input_count + captures);
+    layer->out = ulna_region_new(&model->scratch, ulna_tensor *, op->output_count + captures);
+    if (!layer->in || !layer->out)
+        return ulna_no_memory(op->err);
+    for (size_t i = 0; i < op->input_count; i++)
+        if (!op->from[i]->is_resource)
+            layer->in[layer->input_count++] = op->in[i];
+    for (size_t i = 0; i < op->output_count; i++) {
+        if (op->to[i]->is_resource) {
+            op->to[i]->variable = layer->is_loop && i < op->input_count ? op->from[i]->variable : NULL;
+            op->out[i] = NULL;
+        } else {
+            layer->out[layer->output_count++] = op->out[i];
+        }
+    }
+    return ULNA_OK;
+}
+
+static ulna_status pass_variable(tflite_operator *op, const tflite_capture *capture, control_layer *layer)
+{
+    const bool assigns[2] = {capture->now[0] != capture->at_start[0],
+                             capture->now[1] != capture->at_start[1]};
+    const bool comes_out = layer->is_loop || assigns[0] || assigns[1];
+    ulna_tensor *before = NULL, *after = NULL;
+    if (layer->is_loop && assigns[0])
+        return ulna_fail(op->err, ULNA_UNSUPPORTED, "its condition assigns to a variable");
+    ULNA_TRY(tflite_read_variable(op->scope, capture->variable, capture->as, &before));
+    layer->in[layer->input_count++] = before;
+    if (comes_out)
+        layer->out[layer->output_count++] = after = tflite_temporary(op, before);
+    for (int side = 0; side < 2; side++) {
+        ulna_graph *graph = layer->subgraphs[side];
+        ulna_tensor *at_start =
+            capture->at_start[side] ? capture->at_start[side] : ulna_graph_tensor_like(graph, "", before);
+        ulna_graph_add_input(graph, "", at_start, &ULNA_UNKNOWN_SHAPE);
+        if (comes_out && !(layer->is_loop && side == 0))
+            ulna_graph_add_output(graph, "", assigns[side] ? capture->now[side] : at_start);
+        ULNA_TRY(ulna_graph_status(graph, op->err));
+    }
+    ULNA_TRY(ulna_graph_status(op->graph, op->err));
+    return assigns[0] || assigns[1] ? tflite_assign_variable(op->scope, capture->variable, capture->as, after)
+                                    : ULNA_OK;
+}
+
+static ulna_status check_subgraphs(const control_layer *layer, ulna_error *err)
+{
+    const size_t first = layer->is_loop ? 0 : 1;
+    ulna_graph *const *graphs = layer->subgraphs;
+    for (int side = 0; side < 2; side++)
+        ULNA_TRY(
+            check_ports(&graphs[side]->inputs, "input", layer->in + first, layer->input_count - first, err));
+    ULNA_TRY(check_ports(&graphs[1]->outputs, "output", layer->out, layer->output_count, err));
+    if (!layer->is_loop)
+        return check_ports(&graphs[0]->outputs, "output", layer->out, layer->output_count, err);
+    ULNA_TRY(
+        check_ports(&graphs[0]->outputs, "output", ULNA_TENSORS(&(ulna_tensor){.type = ULNA_BOOL}), err));
+    return check_ports(&graphs[1]->outputs, "output", layer->in, layer->input_count, err);
+}
+
+/* The options name the two subgraphs. A branch's first input is its condition. */
 static ulna_status lower_with_subgraphs(tflite_operator *op)
 {
-    const bool is_loop = op->row->layer == &ulna_op_while;
-    const size_t first_input = is_loop ? 0 : 1;
-    ulna_graph *subgraphs[2] = {NULL};
-    for (int i = 0; i < 2; i++) {
-        ULNA_TRY(tflite_subgraph_graph(op->scope->model, flat_int(op->options, i, 0), &subgraphs[i]));
-        ULNA_TRY(check_ports(&subgraphs[i]->inputs, "input", op->in + first_input,
-                             op->input_count - first_input, op->err));
-        if (is_loop && i == 0)
-            ULNA_TRY(check_ports(&subgraphs[i]->outputs, "output",
-                                 ULNA_TENSORS(&(ulna_tensor){.type = ULNA_BOOL}), op->err));
-        else
-            ULNA_TRY(check_ports(&subgraphs[i]->outputs, "output", op->out, op->output_count, op->err));
-    }
-    if (is_loop)
-        ULNA_TRY(check_ports(&subgraphs[1]->outputs, "output", op->in, op->input_count, op->err));
-    ulna_layer *layer = ulna_graph_layer(op->graph, NULL, op->row->layer, NULL, op->in, op->input_count,
-                                         op->out, op->output_count);
-    for (int i = 0; layer && i < 2; i++)
-        layer->subgraphs[i] = ulna_graph_retain(subgraphs[i]);
+    control_layer made = {.is_loop = op->row->layer == &ulna_op_while};
+    tflite_call call = {op->from + !made.is_loop, op->input_count - !made.is_loop};
+    if (!made.is_loop && op->from[0]->is_resource)
+        return ulna_fail(op->err, ULNA_INVALID, "its condition is a handle");
+    for (; call.side < 2; call.side++)
+        ULNA_TRY(tflite_subgraph_graph(op->scope->model, flat_int(op->options, call.side, 0), &call,
+                                       &made.subgraphs[call.side]));
+    tflite_end_call(&call);
+    ULNA_TRY(take_operands(op, call.capture_count, &made));
+    for (const tflite_capture *capture = call.captures; capture; capture = capture->next)
+        ULNA_TRY(pass_variable(op, capture, &made));
+    ULNA_TRY(check_subgraphs(&made, op->err));
+    ulna_layer *layer = ulna_graph_layer(op->graph, NULL, op->row->layer, NULL, made.in, made.input_count,
+                                         made.out, made.output_count);
+    for (int side = 0; layer && side < 2; side++)
+        layer->subgraphs[side] = ulna_graph_retain(made.subgraphs[side]);
     return ULNA_OK;
 }
 
@@ -54,15 +122,13 @@ static ulna_status lower_composite(tflite_operator *op)
                                   op->out, op->output_count);
 }
 
-static const char is_nested[] = "within a branch or loop";
-
 /* Its subgraph gives the variables their initial values, which the optimizer works out at load. */
 static ulna_status lower_call_once(tflite_operator *op)
 {
     tflite_model *model = op->scope->model;
     const bool was_initializing = model->is_initializing;
-    if (!op->scope->holds_state)
-        return tflite_lack(op, is_nested);
+    if (op->scope->call)
+        return tflite_lack(op, "within a branch or loop");
     model->is_initializing = true;
     ULNA_TRY(tflite_inline_subgraph(op->scope, flat_int(op->options, 0, 0), NULL, 0, NULL, 0));
     model->is_initializing = was_initializing;
@@ -82,12 +148,10 @@ static ulna_status lower_handle(tflite_operator *op)
     return op->to[0]->variable ? ULNA_OK : ulna_no_memory(op->err);
 }
 
-/* NULL, having noted the lack, when the first input leads to no variable that the graph can keep. */
+/* NULL, having noted the lack, when the first input leads to no variable. */
 static tflite_variable *variable_of(tflite_operator *op)
 {
-    if (!op->scope->holds_state)
-        op->lacks = is_nested;
-    else if (!op->from[0]->is_resource || !op->from[0]->variable)
+    if (!op->from[0]->is_resource || !op->from[0]->variable)
         op->lacks = "with a handle that is not from VAR_HANDLE";
     return op->lacks ? NULL : op->from[0]->variable;
 }
@@ -109,14 +173,13 @@ static ulna_status lower_read_variable(tflite_operator *op)
 static ulna_status lower_assign_variable(tflite_operator *op)
 {
     tflite_variable *variable = variable_of(op);
-    if (variable)
-        tflite_assign_variable(op->scope->model, variable, op->in[1]);
-    return ULNA_OK;
+    return variable ? tflite_assign_variable(op->scope, variable, op->from[1], op->in[1]) : ULNA_OK;
 }
 
 const tflite_row tflite_control_rows[] = {
-    {"IF", lower_with_subgraphs, 1, ULNA_ANY_COUNT, ULNA_ANY_COUNT, 92, &ulna_op_if},
-    {"WHILE", lower_with_subgraphs, 1, ULNA_ANY_COUNT, ULNA_ANY_COUNT, 93, &ulna_op_while},
+    {"IF", lower_with_subgraphs, 1, ULNA_ANY_COUNT, ULNA_ANY_COUNT, 92, &ulna_op_if, .takes_handle = true},
+    {"WHILE", lower_with_subgraphs, 1, ULNA_ANY_COUNT, ULNA_ANY_COUNT, 93, &ulna_op_while,
+     .takes_handle = true},
     {"STABLEHLO_COMPOSITE", lower_composite, 0, ULNA_ANY_COUNT, ULNA_ANY_COUNT, TFLITE_LATER_OPTIONS + 21},
     {"CALL_ONCE", lower_call_once, 0, 0, 0, 103},
     {"VAR_HANDLE", lower_handle, 0, 0, 1, 111, .takes_handle = true},

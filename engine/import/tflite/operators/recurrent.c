@@ -44,10 +44,11 @@ static ulna_status require(const tflite_operator *op, size_t first, size_t end)
     return ULNA_OK;
 }
 
+/* Outside a call an assignment cannot fail. */
 static void update_state(tflite_operator *op, size_t input, ulna_tensor *value)
 {
-    if (op->from[input]->variable)
-        tflite_assign_variable(op->scope->model, op->from[input]->variable, value);
+    if (op->from[input]->variable && !op->scope->call)
+        (void)tflite_assign_variable(op->scope, op->from[input]->variable, op->from[input], value);
 }
 
 static ulna_tensor *join(tflite_operator *op, int32_t axis, ulna_tensor *const *parts, size_t count)
