@@ -21,6 +21,7 @@ ulna_pass ulna_simplify_matmul, ulna_transpose_matmul;      /* matmul.c */
 ulna_pass ulna_fold_pad;                                    /* pads.c */
 ulna_pass ulna_gather_before_convolving;                    /* pixels.c */
 ulna_pass ulna_fuse_qdq;                                    /* qdq.c */
+ulna_pass ulna_keep_row_as_image;                           /* rows.c */
 ulna_pass ulna_hoist_scale;                                 /* scales.c */
 ulna_pass ulna_find_shuffle;                                /* shuffles.c */
 ulna_pass ulna_merge_siblings;                              /* siblings.c */

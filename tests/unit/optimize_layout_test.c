@@ -85,6 +85,21 @@ TEST(transposes_stay_where_they_are_cheapest)
     test_rewrites(rows, ULNA_COUNT(rows));
 }
 
+#define CONV1D(x)                                   \
+    "transpose(squeeze(conv(unsqueeze(transpose(" x \
+    ", order=[0,2,1]), [1]), FP32[3,1,3,3]), [1]), order=[0,2,1])"
+#define CAUSAL(x) CONV1D("pad(" x ", [0,0,0,0,2,0])")
+
+TEST(no_view_parts_one_dimensional_layers)
+{
+    static const test_rewrite rows[] = {
+        {"a causal residual block", "x: FP32[2,3,9]; a = " CONV1D("x") "; > add(a, " CAUSAL("tanh(a)") ")",
+         "unsqueeze transpose conv tanh conv add reshape transpose"},
+        {"an operand that broadcasts", "x: FP32[2,3,9]; y: FP32[2,3,1]; > add(y, " CONV1D("x") ")"},
+    };
+    test_rewrites(rows, ULNA_COUNT(rows));
+}
+
 #define SHUFFLED "transpose(reshape(a, [2,2,2,5,6]), order=[0,2,1,3,4])"
 
 TEST(channel_shuffles_lose_their_transposes)
@@ -109,6 +124,7 @@ int main(void)
         cmocka_unit_test(transposes_merge),
         cmocka_unit_test(transposes_pass_through_layers),
         cmocka_unit_test(transposes_stay_where_they_are_cheapest),
+        cmocka_unit_test(no_view_parts_one_dimensional_layers),
         cmocka_unit_test(channel_shuffles_lose_their_transposes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -50,6 +50,7 @@ static const char *const floats[] = {
     "add(FP32[4], a)",
     "sub(FP32[1,4,1,1], a)",
     "div(a, 2)",
+    "reshape(tanh(squeeze(conv(reshape(a, [2,1,16,4]), FP32[4,1,1,4]), [1])), [2,4,4,4])",
     "mul(a, resize(mean(b, [1,2]), [4,4], method=cubic))",
     "min(a, 0.4)",
     "pow(tanh(a), 2)",
