@@ -60,8 +60,8 @@ static ulna_status infer_squeeze(ulna_layer *layer, ulna_error *err)
     const ulna_tensor *axes = ulna_layer_input(layer, 1);
     ULNA_TRY(ulna_expect_axes(axes, x->rank, true, err));
     uint32_t ones = 0;
-    for (int i = 0; i < x->rank; i++)
-        ones |= (uint32_t)(x->dims[i] == 1) << i;
+    for (int i = x->rank - 1; i >= 0; i--)
+        ones = ones << 1 | (x->dims[i] == 1);
     const uint32_t named = ulna_axes_mask(axes, x->rank);
     ULNA_REQUIRE(!(named & ~ones), err, "axis %d of shape %s cannot be dropped, as its length is not 1",
                  __builtin_ctz(named & ~ones), ulna_shape_text(x).text);

@@ -49,7 +49,7 @@ static ulna_status look_up(const scope *in, const cJSON *name, ulna_tensor **ten
 static ulna_status declare(scope *in, const cJSON *entry, const ulna_tensor *like, ulna_tensor **tensor)
 {
     const char *name = cJSON_GetStringValue(name_in(entry));
-    if (!name || !*name)
+    if (!name || !*name || ulna_jsongraph_is_quoted_number(name_in(entry)))
         return ulna_jsongraph_refuse(name_in(entry), "a tensor's name", in->err);
     *tensor = ulna_graph_tensor_like(in->graph, name, like);
     ulna_tensor *const *found = *tensor ? tsearch(*tensor, &in->names, by_name) : NULL;
@@ -188,7 +188,8 @@ static ulna_status read_bare_values(scope *in, const cJSON *values, const ulna_l
 
 static bool is_bare(const cJSON *entry)
 {
-    return cJSON_IsArray(entry) || cJSON_IsNumber(entry) || cJSON_IsBool(entry);
+    return cJSON_IsArray(entry) || cJSON_IsNumber(entry) || cJSON_IsBool(entry) ||
+           ulna_jsongraph_is_quoted_number(entry);
 }
 
 static ulna_status add_unnamed(scope *in, const ulna_layer *layer, size_t index)
@@ -201,7 +202,7 @@ static ulna_status add_unnamed(scope *in, const ulna_layer *layer, size_t index)
 static ulna_status read_typed_operand(scope *in, cJSON *entry, size_t index, void *context)
 {
     const ulna_layer *layer = context;
-    if (cJSON_IsString(entry))
+    if (cJSON_IsString(entry) && !is_bare(entry))
         return look_up(in, entry, &layer->inputs[index]);
     if (!cJSON_IsObject(entry))
         return ULNA_OK;

@@ -30,6 +30,17 @@ static bool is_special_text(const char *text, size_t length)
     return false;
 }
 
+static bool needs_quotes(const char *text, size_t length)
+{
+    return is_special_text(text, length) || (length > EXACT_DIGITS && is_integer_text(text, length));
+}
+
+bool ulna_jsongraph_is_quoted_number(const cJSON *value)
+{
+    const char *text = cJSON_GetStringValue(value);
+    return text && needs_quotes(text, strlen(text));
+}
+
 /* A string with its quotes, a bare word or number, or any other one character. */
 static size_t token_length(const char *text, size_t size)
 {
@@ -53,8 +64,7 @@ static size_t quote_odd_numbers(const char *text, size_t size, char *out, size_t
     for (size_t at = 0, length; at < size; at += length) {
         const char *token = text + at;
         length = token_length(token, size - at);
-        const bool odd =
-            is_special_text(token, length) || (length > EXACT_DIGITS && is_integer_text(token, length));
+        const bool odd = needs_quotes(token, length);
         *values += *token == ',' || *token == '[' || *token == ':';
         if (out && odd)
             out[written] = out[written + length + 1] = '"';

@@ -12,6 +12,9 @@
 ulna_status ulna_jsongraph_parse(const char *text, size_t size, size_t max_bytes, cJSON **root,
                                  ulna_error *err);
 
+/* True for such a string. */
+bool ulna_jsongraph_is_quoted_number(const cJSON *value);
+
 /* Keys and words match by ulna_same_word. NULL when the member is absent or null. */
 cJSON *ulna_jsongraph_member(const cJSON *object, const char *key);
 
