@@ -12,7 +12,7 @@
 #include "server/codec/text.h"
 #include "server/infer/parsed.h"
 
-enum { MAX_INPUTS = 4096, MAX_FORM_PARTS = MAX_INPUTS, LONGEST_FIELD = 4096 };
+enum { MAX_INPUTS = 4096, MAX_FORM_PARTS = MAX_INPUTS, LONGEST_FIELD = 4096, LONGEST_SEQUENCE_ID = 256 };
 
 ulna_request *ulna_request_create(ulna_dialect dialect, const ulna_request_limits *limits)
 {
@@ -195,7 +195,7 @@ static ulna_status undo_encoding(ulna_request *request, const ulna_message *mess
     return ulna_request_hold(request, inflated.bytes, inflated.size, err);
 }
 
-static void settle_envelope(ulna_request *request)
+static ulna_status settle_envelope(ulna_request *request, ulna_error *err)
 {
     ulna_envelope *envelope = &request->envelope;
     envelope->sequence_start = request->options.sequence_start == ULNA_YES;
@@ -206,6 +206,10 @@ static void settle_envelope(ulna_request *request)
         envelope->model = NULL;
     if (envelope->version && !*envelope->version)
         envelope->version = NULL;
+    if (envelope->sequence_id && strlen(envelope->sequence_id) > LONGEST_SEQUENCE_ID)
+        return ulna_fail(err, ULNA_INVALID, "sequence_id is longer than the limit of %d bytes",
+                         LONGEST_SEQUENCE_ID);
+    return ULNA_OK;
 }
 
 static ulna_status read_message(ulna_request *request, const ulna_message *message, ulna_error *err)
@@ -226,8 +230,7 @@ static ulna_status read_message(ulna_request *request, const ulna_message *messa
     if (request->dialect == ULNA_DIALECT_DEEPSTACK &&
         (request->input_count != 1 || request->inputs[0].kind != ULNA_INPUT_PICTURE))
         return ulna_fail(err, ULNA_INVALID, "expected one JPEG or PNG picture in the form field 'image'");
-    settle_envelope(request);
-    return ULNA_OK;
+    return settle_envelope(request, err);
 }
 
 ulna_status ulna_request_parse(const ulna_message *message, ulna_request **out, ulna_error *err)

@@ -4,7 +4,7 @@
 
 #include "engine/graph/util.h"
 
-enum { WEIGHT_BITS = 16 };
+enum { WEIGHT_BITS = 23 }; /* the most that leaves a blend along one axis within 32 bits */
 
 /* `axis` is upright; the taps are along the stored axis that it comes from. */
 static void place_taps(ulna_resizer *resizer, const ulna_placement *placement, int axis)
@@ -48,13 +48,14 @@ void ulna_resizer_free(ulna_resizer *resizer)
     free(resizer->taps[ULNA_X]);
 }
 
-static inline uint8_t blend(const uint8_t *upper, const uint8_t *lower, ulna_tap x, int64_t y_weight)
+static inline uint8_t blend(const uint8_t *upper, const uint8_t *lower, ulna_tap x, int32_t y_weight)
 {
     const int32_t top = (upper[x.first] << WEIGHT_BITS) + (upper[x.second] - upper[x.first]) * x.weight;
     const int32_t bottom = (lower[x.first] << WEIGHT_BITS) + (lower[x.second] - lower[x.first]) * x.weight;
-    const int64_t rounding = INT64_C(1) << (2 * WEIGHT_BITS - 1);
-    return (uint8_t)((((int64_t)top << WEIGHT_BITS) + (bottom - top) * y_weight + rounding) >>
-                     2 * WEIGHT_BITS);
+    const int64_t sum = ((int64_t)top << WEIGHT_BITS) + (bottom - top) * (int64_t)y_weight;
+    const int64_t almost_half = (INT64_C(1) << (2 * WEIGHT_BITS - 1)) - 1,
+                  is_odd = sum >> 2 * WEIGHT_BITS & 1;
+    return (uint8_t)((sum + almost_half + is_odd) >> 2 * WEIGHT_BITS);
 }
 
 void ulna_resize_row(const ulna_resizer *resizer, size_t y, uint8_t *restrict row)

@@ -1,4 +1,4 @@
-/* Bilinear resizing with half-pixel centres and no antialiasing, rounded to nearest. It turns a picture
+/* Bilinear resizing with half-pixel centres and no antialiasing, rounded half to even. It turns a picture
  * upright on the way, and gives a row at a time. */
 #ifndef ULNA_VISION_RESIZE_H
 #define ULNA_VISION_RESIZE_H
