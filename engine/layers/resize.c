@@ -61,7 +61,8 @@ ulna_resize_tap ulna_resize_tap_of(const ulna_layer *layer, int axis, int32_t in
     const int32_t last = (int32_t)layer->inputs[0]->shape.dims[axis + 1] - 1;
     const float position = fminf(fmaxf(ulna_resize_position(layer, axis, index), 0), (float)last);
     if (params->method == ULNA_RESIZE_NEAREST) {
-        const int32_t cell = (int32_t)nearest_cell(params->nearest, position);
+        const bool ceils = params->nearest == ULNA_NEAREST_BY_RATIO && ulna_resize_ratio(layer, axis) < 1;
+        const int32_t cell = (int32_t)nearest_cell(ceils ? ULNA_NEAREST_CEIL : params->nearest, position);
         return (ulna_resize_tap){cell, cell, 0};
     }
     const int32_t first = (int32_t)position;
@@ -120,7 +121,7 @@ static const char *const methods[] = {"nearest", "linear", "cubic", NULL};
 static const char *const coordinate_words[] = {
     "asymmetric",           "align_corners",      "half_pixel", "pytorch_half_pixel",
     "half_pixel_symmetric", "half_pixel_forward", NULL};
-static const char *const nearest_words[] = {"floor", "ceiling", "half_down", "half_up", NULL};
+static const char *const nearest_words[] = {"floor", "ceiling", "half_down", "half_up", "by_ratio", NULL};
 static const ulna_resize_params resize_defaults = {.cubic_a = -0.75F};
 
 const ulna_op ulna_op_resize = {
@@ -128,7 +129,8 @@ const ulna_op ulna_op_resize = {
     .summary =
         "Resamples images. For a ratio r, output i lies at i / r (`asymmetric`), at (i + 0.5) / r "
         "(`half_pixel_forward`), or half a cell before that (`half_pixel`); the other coordinates, and the "
-        "last three parameters, are those of ONNX. Inputs: x; the height and width, as integer sizes or "
+        "last three parameters, are those of ONNX. `by_ratio` rounds up where an axis shrinks, else down. "
+        "Inputs: x; the height and width, as integer sizes or "
         "as float ratios, or all four axes, of which the batch and channels must stay.",
     ULNA_INPUTS(2, 2),
     .shape_inputs = 1 << 1,

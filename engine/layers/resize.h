@@ -20,7 +20,8 @@ typedef enum {
     ULNA_NEAREST_FLOOR,
     ULNA_NEAREST_CEIL,
     ULNA_NEAREST_HALF_DOWN,
-    ULNA_NEAREST_HALF_UP
+    ULNA_NEAREST_HALF_UP,
+    ULNA_NEAREST_BY_RATIO, /* ceil along an axis that shrinks, else floor */
 } ulna_nearest;
 
 /* Inputs: x in NHWC; the height and width, as integer sizes or as float ratios; or all four axes,
