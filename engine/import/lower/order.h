@@ -4,7 +4,7 @@
 
 #include "engine/import/protobuf/protobuf.h"
 
-enum { ULNA_MAX_NODES = 1000000 };
+enum { ULNA_MAX_NODES = 250000 };
 
 typedef struct ulna_vertex {
     ulna_proto proto;

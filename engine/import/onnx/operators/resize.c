@@ -117,18 +117,15 @@ static ulna_tensor *resize_to(const onnx_node *n, ulna_resize_params params, uln
     return x;
 }
 
-/* Upsample, and Resize in opset 10, where nearest rounds up when it shrinks. */
+/* Upsample, and Resize in opset 10. */
 static ulna_tensor *upsample(onnx_node *n)
 {
     const ulna_proto list = onnx_attribute(n, "scales", ATTRIBUTE_FLOATS);
     ulna_tensor *scales = list.present
                               ? emit_list(n->e, (ulna_proto_list){list, ATTRIBUTE_FLOATS, ULNA_WIRE_FIXED32})
                               : n->in[1];
-    ulna_resize_params params = {method_of(n, ULNA_RESIZE_NEAREST), ULNA_COORDINATES_ASYMMETRIC,
-                                 ULNA_NEAREST_FLOOR};
-    for (size_t i = 0; scales && scales->data && i < ulna_tensor_count(scales); i++)
-        if (ulna_get_number(scales->type, scales->data, i) < 1)
-            params.nearest = ULNA_NEAREST_CEIL;
+    const ulna_resize_params params = {method_of(n, ULNA_RESIZE_NEAREST), ULNA_COORDINATES_ASYMMETRIC,
+                                       ULNA_NEAREST_BY_RATIO};
     return resize_to(n, params, scales);
 }
 
