@@ -31,6 +31,16 @@ const ulna_op ulna_op_merge = {
     .max_outputs = 2,
 };
 
+const ulna_op ulna_op_transpose_by = {
+    .name = "transpose_by",
+    .summary = "A `transpose` whose order is computed. Inputs: x, the order.",
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .shape_inputs = 1 << 1,
+};
+
 const ulna_op ulna_op_while = {
     .name = "while",
     .summary = "While the condition graph gives true for the values, the body graph turns them into the next "

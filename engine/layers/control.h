@@ -12,6 +12,9 @@ extern const ulna_op ulna_op_if;
  * all that follows from it. Merge gives its one live input and, optionally, that input's INT32 index. */
 extern const ulna_op ulna_op_switch, ulna_op_merge;
 
+/* Inputs: x, an order that is computed. Once that has its values, a `transpose` takes the layer's place. */
+extern const ulna_op ulna_op_transpose_by;
+
 /* While the first subgraph gives true for the values, the second turns them into the next ones. Their shapes
  * may change on the way. */
 extern const ulna_op ulna_op_while;

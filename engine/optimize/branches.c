@@ -1,10 +1,13 @@
-/* A branch whose condition is known gives way to the side that is taken. */
+/* A branch whose condition is known gives way to the side that is taken, as a transpose whose order is
+ * computed does to a plain one. */
 #include <stdlib.h>
 
 #include "engine/graph/check.h"
 #include "engine/graph/copy.h"
 #include "engine/graph/element.h"
 #include "engine/layers/control.h"
+#include "engine/layers/movement.h"
+#include "engine/layers/rules.h"
 #include "engine/optimize/passes.h"
 
 /* Nested branches may share subgraphs, so a small file could unfold into any number of layers. */
@@ -105,6 +108,19 @@ static bool resolve_merge(ulna_optimizer *run, ulna_layer *layer)
     return ulna_bypass(run, layer, layer->inputs[first]);
 }
 
+static bool resolve_order(ulna_optimizer *run, ulna_layer *layer)
+{
+    run->status =
+        ulna_layer_blame(layer, ulna_expect_list(layer->inputs[1], 0, ULNA_MAX_RANK, run->err), run->err);
+    if (run->status)
+        return false;
+    const ulna_list order = ulna_list_of(layer->inputs[1]);
+    ulna_transpose_params params = {{order.count}};
+    for (int i = 0; i < order.count; i++)
+        params.order.values[i] = (int32_t)order.at[i];
+    return ulna_rewrite(run, layer, layer->name, &ulna_op_transpose, &params, layer->inputs, 1);
+}
+
 bool ulna_resolve_branch(ulna_optimizer *run, ulna_layer *layer)
 {
     if (layer->op == &ulna_op_merge)
@@ -117,6 +133,8 @@ bool ulna_resolve_branch(ulna_optimizer *run, ulna_layer *layer)
     }
     if (layer->op == &ulna_op_switch && ulna_is_constant(layer->inputs[1]))
         return resolve_switch(run, layer);
+    if (layer->op == &ulna_op_transpose_by && ulna_is_constant(layer->inputs[1]))
+        return resolve_order(run, layer);
     if (layer->op != &ulna_op_if || !ulna_is_constant(layer->inputs[0]))
         return false;
     run->status = ulna_layer_blame(layer, inline_if(run, layer), run->err);
