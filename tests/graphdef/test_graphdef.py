@@ -50,6 +50,13 @@ def test_an_empty_shape_was_unknown_in_old_files(ulna):
     assert "'x'" in ulna.refusal(save(ulna, *nodes, producer=22), [X])
 
 
+def test_a_transpose_whose_order_is_computed(ulna):
+    order = placeholder("order", I32([0] * 4))
+    path = save(ulna, INPUT, order, node("y", "Transpose", "x", "order"))
+    assert_close(ulna.run(path, [X, I32([3, 0, 2, 1])]), X.transpose(3, 0, 2, 1))
+    assert "names an axis twice" in ulna.refusal(path, [X, I32([3, 0, 3, 1])])
+
+
 def pivots(name, condition):
     return [
         node(name, "Switch", condition, condition),
@@ -163,7 +170,7 @@ def listed(shape, *values):
         ([node("y", "Const", value=listed((1,), 1.0, 2.0))], "it lists 2 values"),
         ([node("y", "MaxPool", "x", ksize=[1, 2, 2])], "'ksize' has 3 values, expected 4"),
         ([node("y", "MaxPool", "x", ksize=[1, 1, 1, 3])], "ksize across the batch or the channels"),
-        ([node("v", "VariableV2"), node("y", "Add", "x", "v")], "VariableV2: freeze the graph first"),
+        ([node("v", "VariableV2"), node("y", "Add", "x", "v")], "VariableV2 (freeze the graph first)"),
     ],
 )
 def test_malformed_graphs(ulna, nodes, cause):

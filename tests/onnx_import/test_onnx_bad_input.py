@@ -19,7 +19,7 @@ def refusal(ulna, nodes, constants=None, **options):
         ([node("Add", "x,y", name="self")], "a cycle through node 'self'"),
         (
             [node("Add", "x,ghost", name="sum")],
-            "node 'sum', Add (ai.onnx, opset 18): no node, input or initializer gives 'ghost'",
+            "node 'sum', Add [ai.onnx opset 18]: no node, input or initializer gives 'ghost'",
         ),
         ([node("Neg", "x", "z")], "gives 'y'"),
         ([node("Neg", "x"), node("Abs", "x")], "the name 'y' is defined twice"),
@@ -50,12 +50,12 @@ def test_all_missing_operators_are_named_at_once(ulna):
         node("If", "e", then_branch=inner, else_branch=inner),
     ]
     message = refusal(ulna, nodes, {"scales": floats(4)}, opset=17)
-    assert message.count("Det (ai.onnx, opset 17)") == 1
+    assert message.count("Det [ai.onnx opset 17]") == 1
     for part in [
-        "Sharpen (com.example, opset 1)",
+        "Sharpen [com.example opset 1]",
         "'tf_crop_and_resize'",
         "type STRING",
-        "Unique (ai.onnx, opset 17)",
+        "Unique [ai.onnx opset 17]",
     ]:
         assert part in message
 

@@ -70,7 +70,7 @@ void emit_end_node(ulna_emitter *e, const char *what, ulna_tensor *const *inputs
         return;
     }
     char note[512];
-    snprintf(note, sizeof note, *reading->err->message ? "%s: %.200s" : "%s", what, reading->err->message);
+    snprintf(note, sizeof note, *reading->err->message ? "%s (%.200s)" : "%s", what, reading->err->message);
     reading->status = ULNA_OK;
 
     ulna_tensor **present = ulna_reading_new(reading, ulna_tensor *, input_count);

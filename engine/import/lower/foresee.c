@@ -104,7 +104,7 @@ static int64_t foresee_rank(const ulna_emitter *e, const ulna_layer *layer)
     if (op->is_spatial || op == &ulna_op_pad || op == &ulna_op_tile || op == &ulna_op_split ||
         op == &ulna_op_top_k || op == &ulna_op_gather_elements)
         return rank;
-    if (op == &ulna_op_reshape)
+    if (op == &ulna_op_reshape || op == &ulna_op_transpose_by)
         return second_count;
     if (op == &ulna_op_squeeze || op == &ulna_op_unsqueeze)
         return known_sum(rank, op == &ulna_op_squeeze ? -1 : 1, second_count);
@@ -174,7 +174,7 @@ static ulna_shape foresee_shape(const ulna_emitter *e, const ulna_layer *layer)
 
 ulna_facts ulna_foresee(const ulna_emitter *e, const ulna_layer *layer)
 {
-    ulna_facts facts = {foresee_shape(e, layer), layer->op->infer != NULL};
+    ulna_facts facts = {foresee_shape(e, layer), layer->op->infer || layer->op == &ulna_op_transpose_by};
     for (size_t i = 0; i < layer->input_count; i++)
         if (layer->inputs[i] && !emit_facts(e, layer->inputs[i]).is_constant)
             facts.is_constant = false;

@@ -216,7 +216,7 @@ static void lower_node(onnx_scope *scope, const ulna_vertex *vertex)
             emit_unsupported(e, "output %zu", i);
 
     char what[200];
-    snprintf(what, sizeof what, "%.80s (%.80s, opset %d)", type, domain, node.opset);
+    snprintf(what, sizeof what, "%.80s [%.80s opset %d]", type, domain, node.opset);
     emit_end_node(e, what, node.in, node.input_count, node.out, node.output_count);
     for (size_t i = 0; i < node.output_count && !emit_failed(e); i++) {
         value *given = ulna_names_find(scope->values, names[i]);

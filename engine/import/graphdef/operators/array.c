@@ -1,6 +1,6 @@
 /* Operators that move, pick or make elements. */
-#include "engine/graph/element.h"
 #include "engine/import/graphdef/operators.h"
+#include "engine/layers/control.h"
 #include "engine/layers/indexing.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/shape.h"
@@ -8,6 +8,7 @@
 enum {
     RESHAPE,
     EXPAND_DIMS,
+    TRANSPOSE,
     TILE,
     REVERSE,
     BROADCAST_TO,
@@ -24,6 +25,7 @@ static ulna_tensor *as_is(graphdef_node *n)
     static const ulna_op *const layers[] = {
         [RESHAPE] = &ulna_op_reshape,
         [EXPAND_DIMS] = &ulna_op_unsqueeze,
+        [TRANSPOSE] = &ulna_op_transpose_by,
         [TILE] = &ulna_op_tile,
         [REVERSE] = &ulna_op_reverse,
         [BROADCAST_TO] = &ulna_op_broadcast,
@@ -40,17 +42,6 @@ static ulna_tensor *squeeze(graphdef_node *n)
 {
     ulna_tensor *axes = emit_list(n->e, graphdef_ints(n, "squeeze_dims"));
     return emit(n->e, &ulna_op_squeeze, NULL, ULNA_TENSORS(n->in[0], emit_count(n->e, axes) ? axes : NULL));
-}
-
-static ulna_tensor *transpose(graphdef_node *n)
-{
-    const ulna_tensor *given = n->in[1];
-    if (!given->data || ulna_tensor_count(given) > ULNA_MAX_RANK)
-        return emit_unsupported(n->e, "an order that is not a constant of at most %d axes", ULNA_MAX_RANK);
-    ulna_axes order = {(int32_t)ulna_tensor_count(given)};
-    for (int i = 0; i < order.count; i++)
-        order.values[i] = emit_int32(n->e, ulna_get_integer(given->type, given->data, (size_t)i));
-    return emit_transpose(n->e, n->in[0], order);
 }
 
 enum { AXIS_FIRST, AXIS_LAST };
@@ -198,7 +189,7 @@ const graphdef_operator graphdef_array[] = {
     {"TensorScatterSub", scatter, 3, ULNA_SCATTER_SUB},
     {"TensorScatterUpdate", scatter, 3, ULNA_SCATTER_UPDATE},
     {"Tile", as_is, 2, TILE},
-    {"Transpose", transpose, 2},
+    {"Transpose", as_is, 2, TRANSPOSE},
     {"Unpack", unpack, 1},
     {"Where", where, 1},
     {"ZerosLike", fill_like, 1, 0},
