@@ -155,6 +155,6 @@ const ulna_op ulna_op_transpose_convolution2d = {
 
 const ulna_op ulna_op_transpose_convolution3d = {
     .name = "transpose_convolution3d",
-    .summary = "The same for volumes, with the weights of convolution3d.",
+    .summary = "As transpose_convolution2d, for volumes, with the weights of convolution3d.",
     TRANSPOSED(3),
 };

@@ -76,9 +76,9 @@ static const ulna_gather_params gather_defaults;
 
 const ulna_op ulna_op_gather = {
     .name = "gather",
-    .summary =
-        "Picks slices along an axis. Here and below a negative index counts from the end, and one out of "
-        "range is an error. Inputs: x, indices; they share their first `batch_axes` axes.",
+    .summary = "Picks slices along an axis. In any gather or scatter a negative index counts from the end, "
+               "and one out of "
+               "range is an error. Inputs: x, indices; they share their first `batch_axes` axes.",
     ULNA_INPUTS(2, 2),
     ULNA_PARAMS(gather_defaults, ULNA_FIELD(ulna_gather_params, axis),
                 ULNA_FIELD(ulna_gather_params, batch_axes)),

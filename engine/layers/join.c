@@ -117,7 +117,7 @@ const ulna_op ulna_op_concat = {
 
 const ulna_op ulna_op_stack = {
     .name = "stack",
-    .summary = "Joins inputs of one shape along a new axis, requantizing likewise.",
+    .summary = "Joins inputs of one shape along a new axis, requantizing as concat does.",
     ULNA_INPUTS(1, ULNA_ANY_COUNT),
     AXIS,
     .infer = infer_stack,

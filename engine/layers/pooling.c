@@ -83,7 +83,7 @@ const ulna_op ulna_op_pooling2d = {
     VALUES(2),
 };
 
-const ulna_op ulna_op_pooling3d = {.name = "pooling3d", .summary = "The same for volumes.", VALUES(3)};
+const ulna_op ulna_op_pooling3d = {.name = "pooling3d", .summary = "As pooling2d, for volumes.", VALUES(3)};
 
 const ulna_op ulna_op_arg_max_pooling2d = {
     .name = "arg_max_pooling2d",
@@ -93,4 +93,4 @@ const ulna_op ulna_op_arg_max_pooling2d = {
 };
 
 const ulna_op ulna_op_arg_max_pooling3d = {
-    .name = "arg_max_pooling3d", .summary = "The same for volumes.", PLACES(3)};
+    .name = "arg_max_pooling3d", .summary = "As arg_max_pooling2d, for volumes.", PLACES(3)};

@@ -153,7 +153,7 @@ uint32_t ulna_axes_mask(const ulna_tensor *tensor, int rank)
     const ulna_list axes = ulna_list_of(tensor);
     uint32_t mask = 0;
     for (int i = 0; i < axes.count; i++)
-        mask |= 1U << ulna_axis(axes.at[i], rank);
+        mask |= 1U << (unsigned)ulna_axis(axes.at[i], rank) % ULNA_MAX_RANK;
     return mask;
 }
 

@@ -285,7 +285,7 @@ static bool is_quick(const trial *made)
 /* Twice, over different rubbish, so that an element which is left unwritten shows. */
 static ulna_status run_reference(const ulna_layer *layer)
 {
-    void *first[MAX_OUTPUTS];
+    void *first[MAX_OUTPUTS] = {0};
     ulna_status status = ULNA_OK;
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < layer->output_count; i++) {
@@ -296,7 +296,8 @@ static ulna_status run_reference(const ulna_layer *layer)
         status = ulna_reference_backend.evaluate(layer, &test_error);
     }
     for (size_t i = 0; i < layer->output_count; i++) {
-        if (!status && memcmp(first[i], layer->outputs[i]->data, ulna_tensor_bytes(layer->outputs[i])) != 0)
+        if (!status && first[i] &&
+            memcmp(first[i], layer->outputs[i]->data, ulna_tensor_bytes(layer->outputs[i])) != 0)
             fail_msg("%s leaves some of output %zu unwritten", layer->op->name, i);
         free(first[i]);
     }
@@ -330,33 +331,43 @@ static ulna_graph *graph_of(const draft *from, const ulna_layer *layer, ulna_ten
     return graph;
 }
 
-/* Through the optimizer, the planner and this CPU's kernels, which owe the reference's bits for integers. */
-static void run_as_model(const draft *from, const ulna_layer *layer)
+/* Through the optimizer and the planner. The outputs belong to the runner. */
+static const ulna_tensor *run_as_model(const draft *from, const ulna_layer *layer, const char *backend,
+                                       ulna_runner *runner, ulna_tensor *inputs)
 {
-    ulna_tensor inputs[MAX_INPUTS] = {0};
     ulna_load_options options = {0};
     ulna_model *model;
-    const ulna_tensor *outputs;
-    ulna_runner *runner = ulna_runner_create();
-    assert_ok(ulna_backends_open(&(ulna_backend_settings){0}, &options.backends, &test_error));
+    const ulna_tensor *outputs = NULL;
+    assert_ok(ulna_backends_open(&(ulna_backend_settings){backend}, &options.backends, &test_error));
     if (ulna_model_from_graph(graph_of(from, layer, inputs), NULL, &options, &model, &test_error) ||
         ulna_run(runner, model, inputs, NULL, &outputs, &test_error))
-        fail_msg("%s: %s", layer->op->name, test_error.message);
-    for (size_t i = 0; i < layer->output_count; i++) {
-        const ulna_tensor *want = layer->outputs[i];
-        const bool is_exact =
-            !ulna_types[want->type].is_float && !ulna_types[layer->inputs[0]->type].is_float;
-        if (!ulna_shape_equal(&outputs[i].shape, &want->shape) ||
-            (is_exact && ulna_tensor_count(want) &&
-             memcmp(outputs[i].data, want->data, ulna_tensor_bytes(want)) != 0))
-            fail_msg("%s of %s %s with %s differs from the reference", layer->op->name,
-                     ulna_types[layer->inputs[0]->type].name, ulna_shape_text(&layer->inputs[0]->shape).text,
-                     cJSON_PrintUnformatted(ulna_params_json(layer)));
-    }
-    ulna_runner_free(runner);
+        fail_msg("%s on %s: %s", layer->op->name, backend, test_error.message);
     ulna_model_release(model);
-    for (size_t i = 0; i < MAX_INPUTS; i++)
-        free(inputs[i].data);
+    return outputs;
+}
+
+/* From integers to integers, this CPU's kernels owe the reference's bits. */
+static void compare_backends(const draft *from, const ulna_layer *layer)
+{
+    ulna_tensor inputs[2][MAX_INPUTS] = {0};
+    ulna_runner *runners[] = {ulna_runner_create(), ulna_runner_create()};
+    const ulna_tensor *want = run_as_model(from, layer, "reference", runners[0], inputs[0]);
+    const ulna_tensor *got = run_as_model(from, layer, "cpu", runners[1], inputs[1]);
+    const ulna_tensor *x = layer->inputs[0];
+    for (size_t i = 0; want && got && i < layer->output_count; i++) {
+        const bool is_exact = !ulna_types[want[i].type].is_float && !ulna_types[x->type].is_float;
+        const size_t bytes = is_exact ? ulna_tensor_bytes(&want[i]) : 0;
+        if (!ulna_shape_equal(&got[i].shape, &layer->outputs[i]->shape) ||
+            (bytes && memcmp(got[i].data, want[i].data, bytes) != 0))
+            fail_msg("%s of %s %s, scale %g to %g, with %s differs from the reference", layer->op->name,
+                     ulna_types[x->type].name, ulna_shape_text(&x->shape).text, x->quant.scale,
+                     want[i].quant.scale, cJSON_PrintUnformatted(ulna_params_json(layer)));
+    }
+    for (size_t i = 0; i < ULNA_COUNT(runners); i++) {
+        ulna_runner_free(runners[i]);
+        for (size_t j = 0; j < MAX_INPUTS; j++)
+            free(inputs[i][j].data);
+    }
 }
 
 static void run(const draft *from, const ulna_layer *layer)
@@ -365,7 +376,7 @@ static void run(const draft *from, const ulna_layer *layer)
         if (layer->inputs[i] && !layer->inputs[i]->data)
             give_data(layer->inputs[i], from->tensors[i].values, false);
     if (run_reference(layer) == ULNA_OK)
-        run_as_model(from, layer);
+        compare_backends(from, layer);
 }
 
 /* Complaints that differ only in their numbers share a place. Half of the pool is for drafts that pass. */
