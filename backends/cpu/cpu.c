@@ -1,8 +1,117 @@
 #include "backends/cpu/cpu.h"
 
+#include <pthread.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "backends/cpu/driver.h"
+#include "engine/layers/convolution.h"
+#include "engine/layers/matmul.h"
+#include "engine/layers/movement.h"
+#include "engine/layers/normalize.h"
+#include "engine/layers/pooling.h"
+#include "engine/layers/recurrent.h"
+#include "engine/layers/reduce.h"
+#include "engine/layers/shape.h"
+
+typedef struct {
+    ulna_backend base;
+    const ulna_cpu_kernels *kernels;
+} cpu_backend;
+
+static const struct {
+    const ulna_op *op;
+    const ulna_driver *driver;
+} drivers[] = {
+    {&ulna_op_convolution2d, &ulna_convolution_driver},
+    {&ulna_op_depthwise_convolution2d, &ulna_convolution_driver},
+    {&ulna_op_fully_connected, &ulna_convolution_driver},
+    {&ulna_op_transpose_convolution2d, &ulna_transposed_driver},
+    {&ulna_op_batch_matmul, &ulna_matmul_driver},
+    {&ulna_op_unary, &ulna_unary_driver},
+    {&ulna_op_quantize, &ulna_unary_driver},
+    {&ulna_op_dequantize, &ulna_unary_driver},
+    {&ulna_op_cast, &ulna_unary_driver},
+    {&ulna_op_binary, &ulna_binary_driver},
+    {&ulna_op_pooling2d, &ulna_pooling_driver},
+    {&ulna_op_reduce, &ulna_reduce_driver},
+    {&ulna_op_arg_extreme, &ulna_arg_extreme_driver},
+    {&ulna_op_resize, &ulna_resize_driver},
+    {&ulna_op_softmax, &ulna_softmax_driver},
+    {&ulna_op_layer_normalization, &ulna_layer_normalization_driver},
+    {&ulna_op_transpose, &ulna_movement_driver},
+    {&ulna_op_slice, &ulna_movement_driver},
+    {&ulna_op_pad, &ulna_movement_driver},
+    {&ulna_op_concat, &ulna_movement_driver},
+    {&ulna_op_stack, &ulna_movement_driver},
+    {&ulna_op_split, &ulna_movement_driver},
+    {&ulna_op_unstack, &ulna_movement_driver},
+    {&ulna_op_tile, &ulna_movement_driver},
+    {&ulna_op_reverse, &ulna_movement_driver},
+    {&ulna_op_broadcast, &ulna_movement_driver},
+    {&ulna_op_depth_to_space, &ulna_movement_driver},
+    {&ulna_op_space_to_depth, &ulna_movement_driver},
+    {&ulna_op_channel_shuffle, &ulna_movement_driver},
+};
+
+static const ulna_driver *driver_of(const ulna_layer *layer)
+{
+    for (size_t i = 0; i < ULNA_COUNT(drivers); i++)
+        if (drivers[i].op == layer->op)
+            return drivers[i].driver;
+    return NULL;
+}
+
+static const char *declines(const ulna_backend *backend, const ulna_layer *layer)
+{
+    const ulna_driver *driver = driver_of(layer);
+    return driver ? driver->declines(((const cpu_backend *)backend)->kernels, layer)
+                  : "there is no SIMD kernel for this layer";
+}
+
+static ulna_status compile(ulna_builder *builder, const ulna_layer *const *layers, size_t count,
+                           ulna_error *err)
+{
+    const ulna_cpu_kernels *kernels = ((const cpu_backend *)builder->backend)->kernels;
+    for (size_t i = 0; i < count; i += ulna_is_view(layers[i]) ? 1 : builder->last->layer_count)
+        if (!ulna_is_view(layers[i]))
+            ULNA_TRY(driver_of(layers[i])->compile(
+                &(ulna_compiler){builder, kernels, layers + i, count - i, err}));
+    return ULNA_OK;
+}
+
+static cpu_backend backends[ULNA_MAX_KERNEL_SETS];
+static size_t backend_count;
+
+static void detect(void)
+{
+#ifndef ULNA_NO_KERNELS
+    const ulna_cpu_kernels *sets[ULNA_MAX_KERNEL_SETS + 1];
+    for (ulna_cpu_detect(sets); sets[backend_count]; backend_count++)
+        backends[backend_count] = (cpu_backend){
+            {.name = ulna_cpu_backend_name, .declines = declines, .compile = compile}, sets[backend_count]};
+#endif
+}
+
+const ulna_backend *ulna_cpu_backend(size_t index, const char **kernels)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, detect);
+    if (index >= backend_count)
+        return NULL;
+    if (kernels)
+        *kernels = backends[index].kernels->name;
+    return &backends[index].base;
+}
+
 ulna_status ulna_cpu_open(bool fp16, const ulna_backend **out, ulna_error *err)
 {
-    (void)fp16, (void)err;
-    *out = NULL;
-    return ULNA_OK;
+    (void)fp16;
+    const char *wanted = getenv("ULNA_CPU_KERNELS"), *name;
+    for (size_t i = 0; (*out = ulna_cpu_backend(i, &name)); i++)
+        if (!wanted || strcasecmp(wanted, name) == 0)
+            return ULNA_OK;
+    return wanted ? ulna_fail(err, ULNA_UNSUPPORTED,
+                              "this CPU does not run the kernels '%s' that ULNA_CPU_KERNELS names", wanted)
+                  : ULNA_OK;
 }

@@ -4,7 +4,12 @@
 
 #include "engine/runtime/backend.h"
 
-/* *out is NULL when the CPU lacks the least that the kernels need. Any thread. */
+/* The backend over each set of kernels that this CPU runs, the best first; NULL past the last. *kernels, if
+ * asked for, is the set's name. Any thread. */
+const ulna_backend *ulna_cpu_backend(size_t index, const char **kernels);
+
+/* The best, or the set that ULNA_CPU_KERNELS names, for comparing them. *out is NULL when the CPU runs none.
+ */
 ulna_status ulna_cpu_open(bool fp16, const ulna_backend **out, ulna_error *err);
 
 #endif

@@ -22,8 +22,7 @@ enum {
 };
 
 typedef struct {
-    alignas(ULNA_ALIGNMENT) atomic_size_t next;
-    size_t end;
+    alignas(ULNA_ALIGNMENT) _Atomic uint64_t share; /* its next item, and above that the end of its items */
     ulna_team *team;
     pthread_t thread;
 } member;
@@ -82,13 +81,23 @@ static void relax(unsigned spins)
         SPIN_HINT();
 }
 
+/* Others take from the far end, so that the owner goes on with items that follow each other. */
+static bool take(member *owner, bool from_front, size_t *item)
+{
+    for (uint64_t share = owner->share; (uint32_t)share < share >> 32;) {
+        *item = (size_t)(from_front ? (uint32_t)share : (share >> 32) - 1);
+        if (atomic_compare_exchange_weak(&owner->share, &share,
+                                         from_front ? share + 1 : share - ((uint64_t)1 << 32)))
+            return true;
+    }
+    return false;
+}
+
 static void work(ulna_team *team, size_t thread)
 {
-    for (size_t i = 0; i < team->size; i++) {
-        member *share = &team->members[(thread + i) % team->size];
-        for (size_t item; share->next < share->end && (item = share->next++) < share->end;)
+    for (size_t i = 0; i < team->size; i++)
+        for (size_t item; take(&team->members[(thread + i) % team->size], i == 0, &item);)
             team->task(team->context, item, thread);
-    }
 }
 
 static unsigned await_round(ulna_team *team, unsigned seen)
@@ -139,10 +148,9 @@ void ulna_parallel(ulna_team *team, size_t items, ulna_task *task, const void *c
     }
     team->task = task;
     team->context = context;
-    for (size_t i = 0, start = 0; i < team->size; i++) {
-        atomic_store_explicit(&team->members[i].next, start, memory_order_relaxed);
-        start += items / team->size + (i < items % team->size);
-        team->members[i].end = start;
+    for (uint64_t i = 0, start = 0, end; i < team->size; i++, start = end) {
+        end = start + items / team->size + (i < items % team->size);
+        atomic_store_explicit(&team->members[i].share, end << 32 | start, memory_order_relaxed);
     }
     announce(team, 1);
     work(team, 0);

@@ -25,8 +25,8 @@ void ulna_team_return(ulna_team *team);
 /* `thread` is below the team's size, and no two calls run with the same one at a time. */
 typedef void ulna_task(const void *context, size_t item, size_t thread);
 
-/* Calls `task` once for each item and returns when all are done; with a NULL team, on this thread alone.
- * Each thread starts on its own share, in order, and then takes what the others have left. */
+/* Calls `task` once for each of at most 2^31 items and returns when all are done; with a NULL team, on this
+ * thread alone. Each thread starts on its own share, in order, and then takes what the others have left. */
 void ulna_parallel(ulna_team *team, size_t items, ulna_task *task, const void *context);
 
 /* Arithmetic on denormal floats is many times slower on some cores, so computing threads treat them as zero.

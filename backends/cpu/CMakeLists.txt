@@ -1,0 +1,37 @@
+# Only microkernels get an instruction set's flags, so that the program starts on any CPU of its architecture.
+function(add_kernels pattern)
+  file(GLOB kernels CONFIGURE_DEPENDS ${pattern})
+  target_sources(ulna_cpu PRIVATE ${kernels})
+  # Sanitized, the unrolled tiles would take minutes to compile; the kernels' tests guard their buffers instead.
+  set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=all -fno-stack-protector -fwrapv ${ARGN})
+endfunction()
+
+file(GLOB drivers CONFIGURE_DEPENDS *.c)
+add_library(ulna_cpu OBJECT ${drivers})
+target_link_libraries(ulna_cpu PUBLIC ulna_engine)
+
+include(CheckSymbolExists)
+check_symbol_exists(__x86_64__ "" ULNA_ON_x86_64)
+check_symbol_exists(__aarch64__ "" ULNA_ON_aarch64)
+check_symbol_exists(__ARM_PCS_VFP "" ULNA_ON_armhf)
+
+# Scheduling before register allocation makes GCC spill the tiles.
+set(keep_order $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
+if(ULNA_ON_x86_64)
+  target_sources(ulna_cpu PRIVATE x86/detect.c)
+  add_kernels(x86/avx2_*.c -mavx2 -mfma)
+  add_kernels(x86/avx512_*.c -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi -mavx512vnni)
+elseif(ULNA_ON_aarch64)
+  target_sources(ulna_cpu PRIVATE neon/detect.c)
+  add_kernels(neon/neon_*.c ${keep_order})
+  add_kernels(neon/dot_*.c ${keep_order} -march=armv8.2-a+dotprod)
+  add_kernels(neon/i8mm_*.c ${keep_order} -march=armv8.2-a+i8mm)
+elseif(ULNA_ON_armhf)
+  target_sources(ulna_cpu PRIVATE neon/detect.c)
+  # NEON on Armv7 flushes denormals, so GCC uses it for float operators only under this flag. The rest of what the
+  # flag would allow is taken back.
+  add_kernels(neon/neon_*.c ${keep_order} -march=armv7-a -mfpu=neon -funsafe-math-optimizations -fno-associative-math
+              -fno-reciprocal-math -fsigned-zeros -ftrapping-math)
+else()
+  target_compile_definitions(ulna_cpu PRIVATE ULNA_NO_KERNELS)
+endif()

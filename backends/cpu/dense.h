@@ -1,0 +1,67 @@
+/* A convolution by GEMM, a band of output rows at a time. There is no im2col: the kernel reaches each tap by
+ * an offset. Where the input needs padding or another form, the band's input rows are first staged in
+ * scratch. */
+#ifndef ULNA_CPU_DENSE_H
+#define ULNA_CPU_DENSE_H
+
+#include "backends/cpu/panels.h"
+#include "engine/layers/window.h"
+
+typedef struct {
+    /* Set by the driver. A pad may be negative. */
+    ulna_window_axis y, x;
+    size_t band_rows;                /* the most output rows in one call */
+    size_t pixel_stride, row_stride; /* of the output */
+    ulna_ending ending;
+    uint8_t input_flip;
+
+    const ulna_gemm_family *family;
+    const ulna_panels *panels;
+    ulna_filter_layout layout;
+    void (*convert)(const uint8_t *x, uint8_t *y, size_t count, uint8_t flip);
+    const int32_t *row_offsets, *tap_offsets;
+    size_t channels, input_size, output_size, taps;
+    size_t staged_width, scratch; /* both 0 when the kernel reads the input itself */
+    int16_t padding;
+    bool raw_sums;
+} ulna_dense;
+
+/* A 1 x 1 filter over `pixels` rows of one pixel each. */
+ulna_window_axis ulna_plain_axis(size_t pixels);
+
+/* True for a convolution that is such a filter over all its pixels. */
+bool ulna_is_1x1(const ulna_layer *layer);
+
+/* With dense strides for the output, and the input as its tensor stores it. */
+ulna_dense ulna_dense_begin(const ulna_filter *filter, ulna_window_axis y, ulna_window_axis x,
+                            ulna_ending ending);
+
+/* True when the tables or the staged rows would be out of all proportion. */
+bool ulna_dense_is_unwieldy(ulna_window_axis y, ulna_window_axis x, size_t channels);
+
+/* Fills in the rest. It packs the filter if that is constant. */
+ulna_status ulna_dense_prepare(const ulna_compiler *compiler, const ulna_filter *filter, ulna_dense *dense);
+
+/* The rows of a band that stay in cache while the weights pass. */
+size_t ulna_dense_band_rows(const ulna_cpu_kernels *kernels, const ulna_filter *filter,
+                            const ulna_dense *dense);
+
+/* About how many vector instructions a layer's products take. */
+double ulna_dense_instructions(const ulna_cpu_kernels *kernels, const ulna_layer *layer);
+
+/* Where the kernel reads output rows `first` to `end` of an image from: within it, or staged in `scratch`. */
+const uint8_t *ulna_dense_input(const ulna_dense *dense, const uint8_t *image, size_t first, size_t end,
+                                uint8_t *scratch);
+
+typedef struct {
+    const uint8_t *input; /* from ulna_dense_input */
+    size_t rows;
+    uint8_t *output;       /* the band's first pixel */
+    const uint8_t *addend; /* laid out as the output, or NULL */
+} ulna_band;
+
+void ulna_dense_panel(const ulna_dense *dense, const ulna_band *band, const ulna_panel *panel, size_t group,
+                      size_t first_column);
+void ulna_dense_panels(const ulna_dense *dense, const ulna_band *band, size_t first, size_t end);
+
+#endif

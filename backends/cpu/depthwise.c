@@ -1,0 +1,209 @@
+#include "backends/cpu/depthwise.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/layers/convolution.h"
+
+enum { MAX_HEIGHT = 32, MAX_TERMS = 3 };
+
+bool ulna_is_plain_depthwise(const ulna_layer *layer)
+{
+    return layer->op == &ulna_op_depthwise_convolution2d &&
+           ulna_dim(layer->inputs[0], 3) == ulna_dim(layer->outputs[0], 3) &&
+           ulna_dim(layer->inputs[1], 1) <= MAX_HEIGHT && layer->outputs[0]->type != ULNA_INT32;
+}
+
+const ulna_depthwise_family *ulna_depthwise_family_of(const ulna_cpu_kernels *kernels,
+                                                      const ulna_tensor *input)
+{
+    return ulna_is_f32(input) ? kernels->depthwise_f32 : kernels->depthwise_i8;
+}
+
+typedef struct {
+    const ulna_depthwise_family *family;
+    const ulna_filter *filter;
+    size_t rows, groups; /* of a set of weights */
+    size_t set_bytes, head_bytes;
+} order;
+
+/* Where a channel's weight at (y, x) lies in a set, for output row `row`. */
+static size_t place_of(const order *wanted, size_t channel, size_t row, size_t y, size_t x)
+{
+    const size_t group = wanted->family->group, cell = row + y;
+    return (((row * wanted->filter->layout.width + x) * wanted->groups + cell / group) *
+                wanted->family->block +
+            channel) *
+               group +
+           cell % group;
+}
+
+/* Packs one channel of a zeroed block, and returns how many sets it needs. */
+static uint8_t pack_channel(const order *wanted, size_t column, uint8_t *block)
+{
+    const ulna_filter *filter = wanted->filter;
+    const ulna_filter_layout *layout = &filter->layout;
+    const size_t channel = column % wanted->family->block, size = wanted->family->weight_size;
+    uint8_t *sets = block + wanted->head_bytes, terms = 1;
+    int32_t sum = 0;
+    for (size_t tap = 0; tap < layout->height * layout->width; tap++) {
+        const size_t y = tap / layout->width, x = tap % layout->width, index = tap * layout->columns + column;
+        if (size == sizeof(float)) {
+            ((float *)sets)[place_of(wanted, channel, 0, y, x)] = ((const float *)filter->data)[index];
+            continue;
+        }
+        int16_t weight = (int16_t)ulna_filter_weight(filter, (ptrdiff_t)index,
+                                                     ulna_zero_point_of(filter->weights, (int)column));
+        sum += weight;
+        for (uint8_t term = 0; weight; term++) {
+            const int16_t part = ulna_take_weight(&weight, size);
+            for (size_t row = 0; row < wanted->rows; row++)
+                memcpy(sets + term * wanted->set_bytes + place_of(wanted, channel, row, y, x) * size, &part,
+                       size);
+            terms = ULNA_MAX(terms, term + 1);
+        }
+    }
+    if (size == sizeof(float)) {
+        ((float *)block)[channel] = filter->bias ? ((const float *)filter->bias->data)[column] : 0;
+    } else {
+        ((int32_t *)block)[channel] = ulna_filter_bias(filter, column, sum, wanted->family->input_flip);
+        ((float *)block)[wanted->family->block + channel] =
+            ulna_product_multiplier(filter->input, filter->weights, (int)column, filter->output);
+    }
+    return terms;
+}
+
+static size_t terms_bytes(const ulna_depthwise_family *family, size_t channels)
+{
+    return ulna_round_up(ulna_divide_up(channels, family->block), ULNA_ALIGNMENT);
+}
+
+/* The number of sets for each block, then the blocks. */
+static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_error *err)
+{
+    const order *wanted = context;
+    const size_t channels = wanted->filter->layout.columns, block = wanted->family->block,
+                 start = terms_bytes(wanted->family, channels);
+    const size_t most =
+        wanted->head_bytes + (wanted->family->weight_size == 1 ? MAX_TERMS : 1) * wanted->set_bytes;
+    const size_t room = start + ulna_divide_up(channels, block) * most;
+    uint8_t *memory = calloc(room, 1);
+    if (!memory)
+        return ulna_no_memory(err);
+    *bytes = start;
+    for (size_t first = 0; first < channels; first += block) {
+        uint8_t *terms = &memory[first / block];
+        for (size_t column = first; column < ULNA_MIN(first + block, channels); column++) {
+            const uint8_t needed = pack_channel(wanted, column, memory + *bytes);
+            *terms = ULNA_MAX(*terms, needed);
+        }
+        *bytes += wanted->head_bytes + *terms * wanted->set_bytes;
+    }
+    *packed = ulna_allocate(*bytes);
+    if (*packed)
+        memcpy(*packed, memory, *bytes);
+    free(memory);
+    return *packed ? ULNA_OK : ulna_no_memory(err);
+}
+
+static void choose_kernel(ulna_depthwise *depthwise)
+{
+    const ulna_window_axis *y = &depthwise->y, *x = &depthwise->x;
+    const bool square = y->size == x->size && (x->size == 3 || x->size == 5) && y->stride == x->stride &&
+                        (x->stride == 1 || (x->stride == 2 && x->dilation == 1));
+    depthwise->kernel =
+        square ? depthwise->family->square[x->size == 5][x->stride == 2] : depthwise->family->general;
+    depthwise->rows_at_once = square && x->stride == 1 ? 2 : 1;
+    depthwise->band_step = depthwise->rows_at_once == 2 ? 2 * (size_t)y->dilation : 1;
+    depthwise->phases = square ? x->dilation : 1;
+}
+
+ulna_status ulna_depthwise_prepare(const ulna_compiler *compiler, const ulna_layer *layer, uint8_t input_flip,
+                                   ulna_ending ending, ulna_depthwise *depthwise)
+{
+    const ulna_filter filter = ulna_filter_of(layer);
+    const ulna_depthwise_family *family = ulna_depthwise_family_of(compiler->kernels, filter.input);
+    const size_t channels = filter.layout.columns;
+    *depthwise = (ulna_depthwise){.y = ulna_convolution_axis(layer, 0),
+                                  .x = ulna_convolution_axis(layer, 1),
+                                  .family = family,
+                                  .pixel_bytes = channels * ulna_element_size(filter.input),
+                                  .ending = ending};
+    choose_kernel(depthwise);
+
+    order wanted = {
+        .family = family, .filter = &filter, .rows = family->group > 1 ? depthwise->rows_at_once : 1};
+    wanted.groups = ulna_divide_up(filter.layout.height + wanted.rows - 1, family->group);
+    wanted.set_bytes = wanted.rows * filter.layout.width * wanted.groups * family->block * family->group *
+                       family->weight_size;
+    wanted.head_bytes = family->block * sizeof(float) * (ulna_is_f32(filter.input) ? 1 : 2);
+    const void *packed;
+    ULNA_TRY(ulna_filter_pack(compiler, &filter, (const char *)family + wanted.rows,
+                              (ulna_packing){.make = make, .destroy = free, .context = &wanted}, &packed));
+
+    const uint8_t zero = (uint8_t)ulna_reading_of(filter.input).zero_point;
+    const size_t row_bytes = (size_t)depthwise->x.input * depthwise->pixel_bytes + ULNA_SLACK;
+    uint8_t *padding_row = ulna_region_array(compiler->builder->region, row_bytes, 1);
+    if (!padding_row)
+        return ulna_no_memory(compiler->err);
+    depthwise->padding_row = memset(padding_row, zero ^ input_flip, row_bytes);
+    depthwise->job = (ulna_depthwise_job){
+        .input_stride = depthwise->pixel_bytes * (size_t)depthwise->phases,
+        .output_stride = depthwise->pixel_bytes * (size_t)depthwise->phases,
+        .height = depthwise->y.size,
+        .width = depthwise->x.size,
+        .stride = depthwise->x.stride,
+        .dilation = depthwise->x.dilation,
+        .channels = channels,
+        .weights = (const uint8_t *)packed + terms_bytes(family, channels),
+        .terms = packed,
+        .flip = input_flip ^ family->input_flip,
+        .padding = zero ^ family->input_flip,
+    };
+    return ULNA_OK;
+}
+
+/* Output columns `phase`, `phase` + `phases`, ... read only input columns that are as far apart. */
+static void run_phase(const ulna_depthwise *depthwise, int32_t phase, const uint8_t *const *rows,
+                      size_t row_count, uint8_t *output, uint8_t *second_output)
+{
+    const int32_t phases = depthwise->phases, start = phase - depthwise->x.before,
+                  first_input = (start % phases + phases) % phases;
+    const uint8_t *shifted[MAX_HEIGHT + 4];
+    for (size_t i = 0; i < row_count; i++)
+        shifted[i] = rows[i] + (size_t)first_input * depthwise->pixel_bytes;
+    ulna_depthwise_job job = depthwise->job;
+    job.input_rows = shifted;
+    job.output_rows[0] = output + (size_t)phase * depthwise->pixel_bytes;
+    job.output_rows[1] = second_output ? second_output + (size_t)phase * depthwise->pixel_bytes : NULL;
+    job.input_width = (depthwise->x.input - first_input + phases - 1) / phases;
+    job.output_width = (depthwise->x.output - phase + phases - 1) / phases;
+    job.first_column = (start - first_input) / phases;
+    job.ending = &depthwise->ending;
+    depthwise->kernel(&job);
+}
+
+void ulna_depthwise_rows(const ulna_depthwise *depthwise, const uint8_t *input, size_t ring_rows,
+                         size_t first, size_t end, uint8_t *output)
+{
+    const ulna_window_axis *y = &depthwise->y;
+    const size_t input_row = (size_t)depthwise->x.input * depthwise->pixel_bytes,
+                 output_row = (size_t)depthwise->x.output * depthwise->pixel_bytes;
+    const size_t apart = (size_t)y->dilation,
+                 row_count =
+                     ulna_round_up((size_t)y->size + depthwise->rows_at_once - 1, depthwise->family->group);
+    for (size_t row = first; row < end; row++, output += output_row) {
+        /* Rows are made in pairs, as far apart as the filter's. */
+        if (depthwise->rows_at_once == 2 && (row - first) / apart % 2)
+            continue;
+        const bool paired = depthwise->rows_at_once == 2 && row + apart < end;
+        const uint8_t *rows[MAX_HEIGHT + 4];
+        for (size_t i = 0; i < row_count; i++) {
+            const int64_t at = (int64_t)row * y->stride - y->before + (int64_t)i * y->dilation;
+            const bool real = at >= 0 && at < y->input && i < (size_t)y->size + paired;
+            rows[i] = real ? input + (size_t)at % ring_rows * input_row : depthwise->padding_row;
+        }
+        for (int32_t phase = 0; phase < ULNA_MIN(depthwise->phases, depthwise->x.output); phase++)
+            run_phase(depthwise, phase, rows, row_count, output, paired ? output + apart * output_row : NULL);
+    }
+}

@@ -1,0 +1,125 @@
+#include "backends/cpu/driver.h"
+
+#include <string.h>
+
+enum {
+    /* About two microseconds of work. Handing over less, with its data, costs more than it saves. */
+    LEAST_INSTRUCTIONS = 8000,
+    /* More items than threads, so that a slow core holds nothing up. */
+    ITEMS_PER_THREAD = 4,
+};
+
+typedef struct {
+    const ulna_step *step;
+    const ulna_frame *frame;
+    const ulna_work *work;
+} call;
+
+static void run_item(const void *context, size_t item, size_t thread)
+{
+    const call *c = context;
+    c->work->run_item(c->work, c->frame, item, ulna_thread_scratch(c->step, c->frame, thread));
+}
+
+void ulna_cpu_run(const ulna_step *step, const ulna_frame *frame, const ulna_work *work)
+{
+    ulna_team *team = work->on_one_thread ? NULL : frame->team;
+    for (size_t i = 0; work->cleared_scratch && i < ulna_team_size(team); i++)
+        memset(ulna_thread_scratch(step, frame, i), 0, work->cleared_scratch);
+    ulna_parallel(team, work->items, run_item, &(call){step, frame, work});
+}
+
+static ulna_status run_step(const ulna_step *step, const ulna_frame *frame, ulna_error *err)
+{
+    (void)err;
+    ulna_cpu_run(step, frame, step->state);
+    return ULNA_OK;
+}
+
+ulna_step *ulna_cpu_step(const ulna_compiler *compiler, size_t layer_count, const char *kernel,
+                         const void *state, size_t state_size)
+{
+    void *copy = ulna_region_copy(compiler->builder->region, state, state_size);
+    ulna_step *step = copy ? ulna_add_step(compiler->builder, compiler->layers, layer_count) : NULL;
+    if (!step) {
+        (void)ulna_no_memory(compiler->err);
+        return NULL;
+    }
+    step->run = run_step;
+    step->state = copy;
+    step->kernel = kernel;
+    return step;
+}
+
+ulna_status ulna_cpu_plain_step(const ulna_compiler *compiler, const char *kernel, const void *state,
+                                size_t state_size, size_t scratch)
+{
+    ulna_step *step = ulna_cpu_step(compiler, 1, kernel, state, state_size);
+    if (!step)
+        return ULNA_NO_MEMORY;
+    step->thread_scratch = scratch;
+    return ULNA_OK;
+}
+
+size_t ulna_cpu_items(const ulna_compiler *compiler, double instructions, size_t most)
+{
+    const size_t threads = compiler->builder->threads;
+    const size_t items =
+        (size_t)fmin(instructions / LEAST_INSTRUCTIONS, (double)ULNA_MIN(most, threads * ITEMS_PER_THREAD));
+    if (threads == 1 || items < 2)
+        return 1;
+    return items > threads ? items / threads * threads : items;
+}
+
+const ulna_layer *ulna_cpu_follower(const ulna_compiler *compiler, size_t index)
+{
+    const ulna_layer *before = compiler->layers[index - 1];
+    return index < compiler->count && ulna_sole_reader(before->outputs[0]) == compiler->layers[index]
+               ? compiler->layers[index]
+               : NULL;
+}
+
+const char *ulna_cpu_declines_type(const ulna_tensor *tensor)
+{
+    const ulna_type_info *type = &ulna_types[tensor->type];
+    if (!ulna_tensor_count(tensor))
+        return "an input is empty";
+    if (ulna_is_f32(tensor))
+        return NULL;
+    if (!ulna_is_byte_type(tensor->type) || !ulna_is_quantized(tensor))
+        return "it takes FP32 and quantized 8-bit tensors";
+    if (tensor->quant.channels)
+        return "a computed tensor is quantized per channel";
+    if (tensor->quant.zero_point < type->min || tensor->quant.zero_point > type->max)
+        return "a zero point is outside its type";
+    /* Beyond these, steps could become denormal or infinite, where instruction sets differ. */
+    return tensor->quant.scale < 1e-18F || tensor->quant.scale > 1e18F ? "a scale is extreme" : NULL;
+}
+
+const char *ulna_cpu_declines_ends(const ulna_layer *layer)
+{
+    const ulna_tensor *x = layer->inputs[0], *y = layer->outputs[0];
+    if (ulna_is_f32(x) != ulna_is_f32(y))
+        return "it mixes float and quantized tensors";
+    return ulna_cpu_declines_type(x) ? ulna_cpu_declines_type(x) : ulna_cpu_declines_type(y);
+}
+
+static uint8_t flip_of(const ulna_tensor *tensor)
+{
+    return tensor->type == ULNA_UINT8 ? ULNA_FLIP : 0;
+}
+
+ulna_reading ulna_reading_of(const ulna_tensor *input)
+{
+    return (ulna_reading){ulna_scale_of(input, 0), input->quant.zero_point - flip_of(input), flip_of(input)};
+}
+
+ulna_ending ulna_ending_of(const ulna_tensor *output, ulna_clamp clamp)
+{
+    if (!ulna_is_byte_type(output->type))
+        return (ulna_ending){.clamp = clamp};
+    const uint8_t flip = flip_of(output);
+    const ulna_target target = ulna_target_of(output, clamp);
+    return (ulna_ending){.target = {target.zero_point - flip, target.min - flip, target.max - flip},
+                         .flip = flip};
+}

@@ -1,0 +1,91 @@
+/* What the drivers share. A driver turns layers into steps: it packs, tiles, fuses and deals out work to
+ * threads, the same for every instruction set. */
+#ifndef ULNA_CPU_DRIVER_H
+#define ULNA_CPU_DRIVER_H
+
+#include "backends/cpu/kernels.h"
+#include "engine/graph/util.h"
+#include "engine/runtime/backend.h"
+
+typedef struct {
+    ulna_builder *builder;
+    const ulna_cpu_kernels *kernels;
+    const ulna_layer *const *layers; /* the one to compile, then those that it might fuse */
+    size_t count;
+    ulna_error *err;
+} ulna_compiler;
+
+/* `compile` adds one step, for the first layer and any that it fuses. */
+typedef struct {
+    const char *(*declines)(const ulna_cpu_kernels *kernels, const ulna_layer *layer);
+    ulna_status (*compile)(const ulna_compiler *compiler);
+} ulna_driver;
+
+extern const ulna_driver ulna_convolution_driver, ulna_transposed_driver, ulna_matmul_driver,
+    ulna_recurrent_driver, ulna_unary_driver, ulna_binary_driver, ulna_pooling_driver, ulna_reduce_driver,
+    ulna_arg_extreme_driver, ulna_resize_driver, ulna_softmax_driver, ulna_layer_normalization_driver,
+    ulna_movement_driver;
+
+typedef ulna_status ulna_step_runner(const ulna_step *step, const ulna_frame *frame, ulna_error *err);
+
+/* Work that is split into items. It heads a step's state, so that the task gets that back by a cast. */
+typedef struct ulna_work ulna_work;
+typedef void ulna_item_runner(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch);
+
+struct ulna_work {
+    size_t items;
+    ulna_item_runner *run_item;
+    bool on_one_thread;
+    size_t cleared_scratch; /* this many bytes at the start of each thread's scratch are 0 before its first
+                               item */
+};
+
+/* Adds a step for the first `layer_count` layers, with a copy of `state`, which starts with its ulna_work.
+ * NULL, with the error set, when memory runs out. */
+ulna_step *ulna_cpu_step(const ulna_compiler *compiler, size_t layer_count, const char *kernel,
+                         const void *state, size_t state_size);
+
+/* The same for a step that needs nothing more than scratch for each thread. */
+ulna_status ulna_cpu_plain_step(const ulna_compiler *compiler, const char *kernel, const void *state,
+                                size_t state_size, size_t scratch);
+
+/* What such a step runs; a step of several phases calls it for each. */
+void ulna_cpu_run(const ulna_step *step, const ulna_frame *frame, const ulna_work *work);
+
+/* How many items to make of work that costs about so many vector instructions: 1 when it is too little to
+ * share. */
+size_t ulna_cpu_items(const ulna_compiler *compiler, double instructions, size_t most);
+
+/* Item `item` of `items` takes `count` things from the returned one up to the next item's. */
+static inline size_t ulna_share(size_t count, size_t item, size_t items)
+{
+    return (size_t)((uint64_t)count * item / items);
+}
+
+/* The layer at `index` if it alone reads what the one before it writes, or NULL. */
+const ulna_layer *ulna_cpu_follower(const ulna_compiler *compiler, size_t index);
+
+/* Kernels take FP32, and 8-bit tensors with one scale and a zero point within their type. NULL for those. */
+const char *ulna_cpu_declines_type(const ulna_tensor *tensor);
+/* The same for a layer's first input and output, which are both float or both not. */
+const char *ulna_cpu_declines_ends(const ulna_layer *layer);
+
+static inline bool ulna_is_f32(const ulna_tensor *tensor)
+{
+    return tensor->type == ULNA_FLOAT32;
+}
+
+static inline size_t ulna_dim(const ulna_tensor *tensor, int axis)
+{
+    return (size_t)tensor->shape.dims[axis < 0 ? axis + tensor->shape.rank : axis];
+}
+
+static inline size_t ulna_element_size(const ulna_tensor *tensor)
+{
+    return ulna_types[tensor->type].size;
+}
+
+ulna_reading ulna_reading_of(const ulna_tensor *input);
+ulna_ending ulna_ending_of(const ulna_tensor *output, ulna_clamp clamp);
+
+#endif

@@ -1,0 +1,181 @@
+/* Unary and binary layers. Both run over the output in chunks; an operand that broadcasts is first spread out
+ * in scratch, so the kernels only ever see operands of equal length. */
+#include <string.h>
+
+#include "backends/cpu/map.h"
+#include "engine/graph/strided.h"
+
+enum { CHUNK = 1024, LINE = 64 };
+
+typedef struct {
+    ulna_work work;
+    const ulna_tensor *input, *output;
+    ulna_map map;
+} mapping;
+
+/* Items start on whole cache lines. */
+static size_t item_start(size_t count, size_t step, size_t item, size_t items)
+{
+    return ULNA_MIN(ulna_share(ulna_divide_up(count, step), item, items) * step, count);
+}
+
+static void run_map(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
+{
+    (void)scratch;
+    const mapping *m = (const mapping *)work;
+    const size_t count = ulna_tensor_count(m->output), first = item_start(count, LINE, item, work->items);
+    ulna_map_apply(&m->map, (const uint8_t *)ulna_data(frame, m->input) + first * ulna_element_size(m->input),
+                   (uint8_t *)ulna_data(frame, m->output) + first * ulna_element_size(m->output),
+                   item_start(count, LINE, item + 1, work->items) - first);
+}
+
+static size_t items_of(const ulna_compiler *compiler, const ulna_tensor *output)
+{
+    return ulna_cpu_items(
+        compiler, 4.0 * (double)ulna_tensor_count(output) / (double)compiler->kernels->gemm_f32->lanes,
+        SIZE_MAX);
+}
+
+static ulna_status compile_map(const ulna_compiler *compiler)
+{
+    static const char *const names[] = {[ULNA_MAP_FUNCTION] = "function_f32",
+                                        [ULNA_MAP_TABLE] = "table_i8",
+                                        [ULNA_MAP_FLIP] = "flip_i8",
+                                        [ULNA_MAP_QUANTIZE] = "quantize",
+                                        [ULNA_MAP_DEQUANTIZE] = "dequantize"};
+    mapping m = {.input = ulna_map_input(compiler->layers[0])};
+    ulna_map_of(compiler->kernels, compiler->layers[0], &m.map);
+    const size_t end = ulna_map_extend(compiler, 1, &m.map);
+    m.output = compiler->layers[end - 1]->outputs[0];
+    m.work = (ulna_work){items_of(compiler, m.output), run_map};
+    ulna_step *step = ulna_cpu_step(compiler, end, names[m.map.kind], &m, sizeof m);
+    if (!step)
+        return ULNA_NO_MEMORY;
+    step->in_place = true;
+    return ULNA_OK;
+}
+
+static const char *declines_map(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
+{
+    ulna_map map;
+    return ulna_map_of(kernels, layer, &map) ? NULL : "there is no kernel for this function and these types";
+}
+
+const ulna_driver ulna_unary_driver = {declines_map, compile_map};
+
+typedef struct {
+    const ulna_tensor *tensor;
+    ulna_strided spread; /* to the output's shape, simplified */
+    size_t period;       /* its values repeat after so many of the output's */
+} operand;
+
+typedef struct {
+    ulna_work work;
+    operand operands[2];
+    const ulna_tensor *output;
+    ulna_combination combination;
+    ulna_map activation;
+    size_t chunk;
+} combining;
+
+/* The operand's values for `count` outputs from `first` on: in its own memory if they lie side by side there.
+ */
+static const uint8_t *values_of(const operand *side, const uint8_t *data, size_t first, size_t count,
+                                uint8_t *spread)
+{
+    const ulna_strided *copy = &side->spread;
+    const ulna_stride *inner = &copy->axes[copy->rank - 1];
+    const size_t size = copy->element_size;
+    size_t index[ULNA_MAX_RANK], at = 0;
+    for (int axis = copy->rank - 1; axis >= 0; first /= copy->axes[axis--].count) {
+        index[axis] = first % copy->axes[axis].count;
+        at += axis < copy->rank - 1 ? index[axis] * (size_t)copy->axes[axis].from : 0;
+    }
+    for (size_t done = 0, start = index[copy->rank - 1], run; done < count; done += run, start = 0) {
+        const uint8_t *from = data + (at + start * (size_t)inner->from) * size;
+        run = ULNA_MIN(inner->count - start, count - done);
+        if (inner->from && run == count)
+            return from;
+        if (inner->from)
+            memcpy(spread + done * size, from, run * size);
+        else
+            ulna_fill(spread + done * size, from, size, run);
+        for (int axis = copy->rank - 2; axis >= 0; index[axis--] = 0) {
+            at += (size_t)copy->axes[axis].from;
+            if (++index[axis] < copy->axes[axis].count)
+                break;
+            at -= copy->axes[axis].count * (size_t)copy->axes[axis].from;
+        }
+    }
+    return spread;
+}
+
+static void run_combination(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
+{
+    const combining *c = (const combining *)work;
+    const size_t count = ulna_tensor_count(c->output), size = ulna_element_size(c->output),
+                 end = item_start(count, c->chunk, item + 1, work->items);
+    const uint8_t *values[2] = {NULL, NULL};
+    for (size_t first = item_start(count, c->chunk, item, work->items); first < end; first += c->chunk) {
+        const size_t part = ULNA_MIN(c->chunk, end - first);
+        for (size_t i = 0; i < 2; i++)
+            if (!values[i] || c->chunk % c->operands[i].period)
+                values[i] = values_of(&c->operands[i], ulna_data(frame, c->operands[i].tensor), first, part,
+                                      (uint8_t *)scratch + i * CHUNK * size);
+        uint8_t *output = (uint8_t *)ulna_data(frame, c->output) + first * size;
+        ulna_combination_apply(&c->combination, values[0], values[1], output, part);
+        ulna_map_apply(&c->activation, output, output, part);
+    }
+}
+
+static operand operand_of(const ulna_tensor *tensor, const ulna_shape *shape)
+{
+    ptrdiff_t from[ULNA_MAX_RANK], to[ULNA_MAX_RANK];
+    ulna_broadcast_strides(&tensor->shape, shape, from);
+    ulna_dense_strides(shape, to);
+    ulna_strided spread = {.element_size = ulna_element_size(tensor), .rank = shape->rank};
+    size_t period = 1;
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        spread.axes[axis] = (ulna_stride){(size_t)shape->dims[axis], from[axis], to[axis]};
+        if (from[axis] && shape->dims[axis] > 1)
+            period = ulna_shape_span(shape, axis, shape->rank);
+    }
+    return (operand){tensor, ulna_strided_simplify(&spread), period};
+}
+
+static ulna_status compile_combination(const ulna_compiler *compiler)
+{
+    const ulna_layer *layer = compiler->layers[0], *next = ulna_cpu_follower(compiler, 1);
+    combining c = {.output = layer->outputs[0], .chunk = CHUNK};
+    if (ulna_map_of(compiler->kernels, layer, &c.activation))
+        return compile_map(compiler);
+    ulna_combination_of(compiler->kernels, layer, &c.combination);
+    for (size_t i = 0; i < 2; i++) {
+        c.operands[i] = operand_of(layer->inputs[i], &c.output->shape);
+        /* An operand that fits a chunk a whole number of times is spread only once. */
+        const size_t period = c.operands[i].period, step = period * LINE <= CHUNK ? period * LINE : period;
+        if (period > 1 && period <= CHUNK && period < ulna_tensor_count(c.output))
+            c.chunk = CHUNK / step * step;
+    }
+    size_t end = 1;
+    if (next && ulna_element_size(next->outputs[0]) == ulna_element_size(c.output) &&
+        ulna_map_of(compiler->kernels, next, &c.activation))
+        end = ulna_map_extend(compiler, 2, &c.activation);
+    c.output = compiler->layers[end - 1]->outputs[0];
+    c.work = (ulna_work){items_of(compiler, c.output), run_combination};
+    ulna_step *step =
+        ulna_cpu_step(compiler, end, c.combination.quantized ? "binary_i8" : "binary_f32", &c, sizeof c);
+    if (!step)
+        return ULNA_NO_MEMORY;
+    step->thread_scratch = 2 * (size_t)CHUNK * ulna_element_size(c.output);
+    step->in_place = true;
+    return ULNA_OK;
+}
+
+static const char *declines_combination(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
+{
+    ulna_combination combination;
+    return ulna_combination_of(kernels, layer, &combination);
+}
+
+const ulna_driver ulna_binary_driver = {declines_combination, compile_combination};

@@ -1,0 +1,103 @@
+#include "backends/cpu/filter.h"
+
+#include <string.h>
+
+#include "engine/layers/convolution.h"
+
+ulna_filter ulna_filter_of(const ulna_layer *layer)
+{
+    const ulna_tensor *x = layer->inputs[0], *w = layer->inputs[1];
+    ulna_filter_layout layout = {.groups = 1, .height = 1, .width = 1, .channel_step = 1};
+    if (w->shape.rank == 4) {
+        layout.height = ulna_dim(w, 1);
+        layout.width = ulna_dim(w, 2);
+        layout.x_step = (ptrdiff_t)ulna_dim(w, 3);
+        layout.y_step = layout.x_step * (ptrdiff_t)layout.width;
+    }
+    if (layer->op == &ulna_op_depthwise_convolution2d) {
+        layout.columns = ulna_dim(w, 3);
+        layout.channels = 1;
+        layout.column_step = 1;
+    } else {
+        layout.columns = ulna_dim(w, 0);
+        layout.channels = ulna_dim(w, -1);
+        layout.column_step = (ptrdiff_t)(layout.height * layout.width * layout.channels);
+    }
+    if (w->shape.rank == 4)
+        layout.groups = ulna_dim(x, 3) / layout.channels;
+    return (ulna_filter){layout, w->data, x, w, ulna_layer_input(layer, 2), layer->outputs[0]};
+}
+
+const char *ulna_declines_product(const ulna_layer *layer, bool constant_weights)
+{
+    const ulna_tensor *x = layer->inputs[0], *w = layer->inputs[1], *bias = ulna_layer_input(layer, 2),
+                      *y = layer->outputs[0];
+    if ((constant_weights && !w->data) || (bias && !bias->data))
+        return "its weights are computed";
+    if (!ulna_tensor_count(w))
+        return "an input is empty";
+    if (ulna_is_f32(x))
+        return ulna_cpu_declines_ends(layer);
+    if (!ulna_is_byte_type(x->type) || !ulna_is_byte_type(w->type) || (bias && bias->type != ULNA_INT32))
+        return "it takes FP32 and 8-bit tensors";
+    for (int i = 0; i < ULNA_MAX(w->quant.channels, 1); i++)
+        if (ulna_zero_point_of(w, i) < ulna_types[w->type].min ||
+            ulna_zero_point_of(w, i) > ulna_types[w->type].max)
+            return "a zero point is outside its type";
+    if (y->type == ULNA_INT32 && !ulna_is_quantized(y))
+        return ulna_is_quantized(x)   ? ulna_cpu_declines_type(x)
+               : ulna_tensor_count(x) ? NULL
+                                      : "an input is empty";
+    return ulna_cpu_declines_ends(layer);
+}
+
+int32_t ulna_filter_bias(const ulna_filter *filter, size_t column, int32_t weight_sum, uint8_t input_flip)
+{
+    const uint32_t bias = filter->bias ? ((const uint32_t *)filter->bias->data)[column] : 0;
+    return (int32_t)(bias - (uint32_t)(ulna_reading_of(filter->input).zero_point + input_flip) *
+                                (uint32_t)weight_sum);
+}
+
+static uint64_t hash_words(uint64_t hash, const void *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint32_t word;
+        memcpy(&word, (const char *)words + i * sizeof word, sizeof word);
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+        hash ^= hash >> 29;
+    }
+    return hash;
+}
+
+/* Tensors that share their bytes may still differ in what those mean. */
+static uint64_t hash_encoding(const ulna_tensor *tensor)
+{
+    const ulna_quant *quant = &tensor->quant;
+    const uint64_t hash = hash_words(hash_words(tensor->type + 1U, &quant->scale, 1), &quant->zero_point, 1);
+    return hash_words(hash_words(hash, quant->scales, (size_t)quant->channels), quant->zero_points,
+                      (size_t)quant->channels);
+}
+
+ulna_status ulna_filter_pack(const ulna_compiler *compiler, const ulna_filter *filter, const void *form,
+                             ulna_packing packing, const void **packed)
+{
+    const uint64_t names[] = {
+        (uintptr_t)form,
+        filter->weights->blob->serial,
+        filter->bias ? filter->bias->blob->serial : 0,
+        hash_encoding(filter->input),
+        hash_encoding(filter->weights),
+        hash_encoding(filter->output),
+    };
+    uint8_t key[sizeof names + sizeof filter->layout];
+    memcpy(mempcpy(key, names, sizeof names), &filter->layout, sizeof filter->layout);
+    packing.key = key;
+    packing.key_size = sizeof key;
+    return ulna_pack(compiler->builder, &packing, packed, compiler->err);
+}
+
+void ulna_forget_filter(ulna_step *step, const ulna_layer *layer)
+{
+    ulna_step_forget(step, layer->inputs[1]);
+    ulna_step_forget(step, ulna_layer_input(layer, 2));
+}

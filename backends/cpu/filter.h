@@ -1,0 +1,52 @@
+/* Weights as a model stores them, and what packing them needs to know. */
+#ifndef ULNA_CPU_FILTER_H
+#define ULNA_CPU_FILTER_H
+
+#include "backends/cpu/driver.h"
+
+/* The weight for output `column`, tap (y, x) and input `channel` of the column's group is element
+ * first + column * column_step + y * y_step + x * x_step + channel * channel_step. */
+typedef struct {
+    size_t columns, groups, height, width, channels;
+    ptrdiff_t first, column_step, y_step, x_step, channel_step;
+    size_t rows_are_runs; /* not 0 when the taps of a filter row lie side by side in the input */
+} ulna_filter_layout;
+
+typedef struct {
+    ulna_filter_layout layout;
+    const void *data;
+    const ulna_tensor *input, *weights, *bias, *output; /* the bias may be NULL */
+} ulna_filter;
+
+/* Of a convolution, depthwise convolution or fully connected layer, transposed or not. */
+ulna_filter ulna_filter_of(const ulna_layer *layer);
+
+/* NULL when the kernels take a layer that sums products of its first two inputs. */
+const char *ulna_declines_product(const ulna_layer *layer, bool constant_weights);
+
+/* A quantized weight less its zero point. */
+static inline int32_t ulna_filter_weight(const ulna_filter *filter, ptrdiff_t index, int32_t zero_point)
+{
+    const uint8_t byte = ((const uint8_t *)filter->data)[index];
+    return (filter->weights->type == ULNA_UINT8 ? byte : (int8_t)byte) - zero_point;
+}
+
+/* Takes as much of *weight as a kernel's weights of `size` bytes hold. */
+static inline int16_t ulna_take_weight(int16_t *weight, size_t size)
+{
+    const int16_t part = size > 1 ? *weight : (int16_t)ULNA_MAX(ULNA_MIN(*weight, INT8_MAX), -INT8_MAX);
+    *weight = (int16_t)(*weight - part);
+    return part;
+}
+
+/* A quantized column's bias, with the input's zero point as a kernel with `input_flip` sees it folded in. */
+int32_t ulna_filter_bias(const ulna_filter *filter, size_t column, int32_t weight_sum, uint8_t input_flip);
+
+/* Packs a constant filter once for all plans. `form` names the result's form: the kernel family. */
+ulna_status ulna_filter_pack(const ulna_compiler *compiler, const ulna_filter *filter, const void *form,
+                             ulna_packing packing, const void **packed);
+
+/* The step no longer reads the layer's weights and bias. */
+void ulna_forget_filter(ulna_step *step, const ulna_layer *layer);
+
+#endif

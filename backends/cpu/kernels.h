@@ -1,0 +1,194 @@
+/* The microkernels of one instruction set, as the drivers see them. A kernel computes a slice: it never
+ * allocates, locks or fails, and knows nothing of threads. It may read ULNA_SLACK bytes past its inputs, and
+ * writes only its outputs. Strides and offsets are in bytes.
+ *
+ * Kernels compute on signed 8-bit values. UINT8 becomes INT8 by flipping the top bit, which lowers the zero
+ * point by 128, so wherever bytes are read or written a `flip` of 0 or 0x80 goes with them. */
+#ifndef ULNA_CPU_KERNELS_H
+#define ULNA_CPU_KERNELS_H
+
+#include "engine/layers/binary.h"
+#include "engine/layers/resize.h"
+#include "engine/layers/unary.h"
+
+enum { ULNA_FLIP = 0x80 };
+
+/* How results are stored: floats are clamped, and quantized values rounded, offset, clamped and flipped. */
+typedef struct {
+    ulna_clamp clamp;
+    ulna_target target;
+    uint8_t flip;
+} ulna_ending;
+
+/* How quantized bytes are read: scale * ((byte ^ flip) - zero_point). */
+typedef struct {
+    float scale;
+    int32_t zero_point;
+    uint8_t flip;
+} ulna_reading;
+
+/* GEMM: a panel of weights against rows of input. A row is not one run of memory but a list of segments,
+ * which is how the taps of a filter, and the part of a weight that overflows a byte, are reached without
+ * copying. */
+typedef struct {
+    int32_t tap, start; /* it begins at tap_offsets[tap] + start in each row */
+    int32_t size;       /* a positive multiple of the family's unit */
+} ulna_segment;
+
+typedef struct {
+    const void *bias;    /* float or int32_t for each column, padded to whole vectors */
+    const float *scales; /* the same, of a quantized panel */
+    const void *weights; /* for each unit of each segment in turn: [column][the unit's values] */
+    const ulna_segment *segments;
+    size_t segment_count, columns;
+} ulna_panel;
+
+enum { ULNA_MAX_PANEL_VECTORS = 6, ULNA_MAX_TILE_ROWS = 8 };
+
+typedef struct {
+    const ulna_panel *panel;
+    const uint8_t *input;
+    const int32_t *row_offsets, *tap_offsets;
+    size_t rows;
+    uint8_t *output;
+    size_t output_stride;
+    const uint8_t *addend; /* floats laid out as the output and added before the clamp, or NULL */
+    bool raw_sums;         /* store a quantized panel's int32_t sums */
+    const ulna_ending *ending;
+} ulna_gemm_job;
+
+typedef struct {
+    const char *name;
+    size_t lanes, max_vectors; /* a panel is 1 to max_vectors vectors of `lanes` columns */
+    size_t tile_rows;          /* of the widest panel */
+    size_t depth;              /* values in a unit */
+    size_t input_size;         /* bytes of a value: 8-bit values are widened beforehand when it is 2 */
+    size_t weight_size;        /* with 1, a weight stays within -127..127 */
+    uint8_t input_flip;        /* ULNA_FLIP when it takes unsigned input */
+    bool split_pairs;          /* a vector holds its columns' first two values, then their last two */
+    void (*run)(const ulna_gemm_job *job);
+    void (*widen)(const uint8_t *x, uint8_t *y, size_t count, uint8_t flip); /* for an input size of 2 */
+} ulna_gemm_family;
+
+/* Depthwise convolution: one or two output rows, all channels. */
+typedef struct {
+    const uint8_t *const *input_rows;   /* all that the output rows touch; padding is a row of real 0 */
+    uint8_t *output_rows[2];            /* the second may be NULL */
+    size_t input_stride, output_stride; /* from pixel to pixel */
+    int32_t input_width, output_width,
+        first_column;                        /* output 0 starts at that input column, which may be negative */
+    int32_t height, width, stride, dilation; /* of the filter, for the general kernel */
+    size_t channels;
+    /* For each block of channels: biases, scales if quantized, then terms[block] sets of weights that add up.
+     * A set is [output row][filter column][group of input rows][channel][row of the group]; see
+     * ulna_depthwise_family. */
+    const uint8_t *weights, *terms;
+    uint8_t flip, padding; /* the input's flip, and its real 0 once flipped */
+    const ulna_ending *ending;
+} ulna_depthwise_job;
+
+typedef void ulna_depthwise_kernel(const ulna_depthwise_job *job);
+
+typedef struct {
+    const char *name;
+    size_t block;       /* channels */
+    size_t group;       /* input rows that one multiply takes; with 1, the output rows share their weights */
+    size_t weight_size; /* as for GEMM */
+    uint8_t input_flip;
+    ulna_depthwise_kernel *square[2][2]; /* [3x3, 5x5][stride 1 and two output rows, stride 2 and one] */
+    ulna_depthwise_kernel *general;      /* one output row */
+} ulna_depthwise_family;
+
+/* Winograd's transforms of one tile, all channels. The tile's output is `size` square, its input two more. */
+typedef struct {
+    uint8_t *image;
+    ptrdiff_t offset; /* of the tile's first pixel, which may lie outside */
+    size_t row_stride, pixel_stride;
+    uint8_t first_row, end_row, first_column, end_column; /* the part that is inside */
+    uint8_t *points; /* whole vectors of channels for each transformed point */
+    size_t point_stride, channels;
+    const float *bias; /* these three for the output transform */
+    const uint8_t *addend;
+    ulna_clamp clamp;
+} ulna_winograd_job;
+
+typedef struct {
+    const char *name;
+    int size;
+    void (*input)(const ulna_winograd_job *job), (*output)(const ulna_winograd_job *job);
+} ulna_winograd_family;
+
+/* One output pixel from a rectangle of at least one cell. Sums are multiplied by `multiplier`, as is a
+ * quantized extreme. */
+typedef enum { ULNA_FOLD_SUM, ULNA_FOLD_MAX, ULNA_FOLD_MIN, ULNA_FOLD_COUNT } ulna_fold;
+
+typedef struct {
+    const uint8_t *input;
+    size_t rows, row_stride, columns, column_stride, channels;
+    uint8_t *output;
+    float multiplier;
+    const ulna_reading *reading;
+    const ulna_ending *ending;
+} ulna_fold_job;
+
+/* Kernels over `count` elements, where the output may be one of the inputs. */
+typedef void ulna_unary_kernel(const float *x, float *y, size_t count, const ulna_unary_params *params);
+typedef void ulna_binary_kernel(const float *a, const float *b, float *y, size_t count, ulna_clamp clamp);
+
+typedef struct {
+    ulna_unary_kernel *unary[ULNA_UNARY_NOT]; /* NULL where there is none */
+    ulna_binary_kernel *binary[ULNA_BINARY_POW];
+    void (*dequantize)(const uint8_t *x, float *y, size_t count, const ulna_reading *reading);
+    void (*quantize)(const float *x, uint8_t *y, size_t count, float divisor, const ulna_ending *ending);
+    void (*requantize)(const float *x, uint8_t *y, size_t count, float multiplier, const ulna_ending *ending);
+    void (*add_quantized)(const uint8_t *a, const uint8_t *b, uint8_t *y, size_t count,
+                          const ulna_reading readings[2], float multiplier, const ulna_ending *ending);
+    void (*look_up)(const uint8_t *x, uint8_t *y, size_t count, const uint8_t table[256]);
+    void (*flip)(const uint8_t *x, uint8_t *y, size_t count, uint8_t flip);
+    void (*blend)(const float *p, const float *q, float *y, size_t count, float weight);
+} ulna_element_kernels;
+
+typedef struct {
+    void (*fold[2][ULNA_FOLD_COUNT])(const ulna_fold_job *job); /* [float, quantized] */
+    float (*fold_row[ULNA_FOLD_COUNT])(const float *x, size_t count);
+    void (*softmax)(const float *x, float *y, size_t rows, size_t length, float beta);
+    /* `scale` and `offset` hold `length` values, or are NULL. */
+    void (*normalize)(const float *x, float *y, size_t length, const float *scale, const float *offset,
+                      float epsilon);
+    /* For each of `channels`, the first of `rows` rows with the largest value times `sign`. */
+    void (*find_best)(const float *x, size_t rows, size_t channels, float sign, int32_t *best);
+    /* Writes up to ULNA_SLACK bytes past its output. */
+    void (*blend_pixels)(const float *x, float *y, const ulna_resize_tap *taps, size_t pixels,
+                         size_t channels);
+    /* y[column][row] = x[row][column], for elements of four bytes. */
+    void (*transpose)(const uint8_t *x, size_t x_stride, uint8_t *y, size_t y_stride, size_t rows,
+                      size_t columns);
+} ulna_row_kernels;
+
+typedef struct {
+    const char *name;
+    const ulna_gemm_family *gemm_f32, *gemm_i8;
+    const ulna_depthwise_family *depthwise_f32, *depthwise_i8;
+    const ulna_winograd_family *winograd; /* sizes 2 and 4 */
+    const ulna_element_kernels *elements;
+    const ulna_row_kernels *rows;
+} ulna_cpu_kernels;
+
+/* What the templates in micro/ define for a KERNELS prefix. */
+#define ULNA_DECLARE_SHARED_KERNELS(prefix)                           \
+    extern const ulna_gemm_family prefix##_gemm_f32;                  \
+    extern const ulna_depthwise_family prefix##_depthwise_f32_family; \
+    extern const ulna_winograd_family prefix##_winograd[2];           \
+    extern const ulna_element_kernels prefix##_elements;              \
+    extern const ulna_row_kernels prefix##_rows
+
+#define ULNA_SHARED_KERNELS(prefix)                                                  \
+    .gemm_f32 = &prefix##_gemm_f32, .depthwise_f32 = &prefix##_depthwise_f32_family, \
+    .winograd = prefix##_winograd, .elements = &prefix##_elements, .rows = &prefix##_rows
+
+/* The sets that this CPU runs, the best first, ending with NULL. Each architecture's folder defines both. */
+extern const char ulna_cpu_backend_name[];
+enum { ULNA_MAX_KERNEL_SETS = 3 };
+void ulna_cpu_detect(const ulna_cpu_kernels *sets[ULNA_MAX_KERNEL_SETS + 1]);
+
+#endif

@@ -1,0 +1,105 @@
+/* Products of two computed matrices, as in attention. Each panel of the right side is packed just before its
+ * use. */
+#include "engine/layers/matmul.h"
+#include "backends/cpu/dense.h"
+#include "engine/graph/strided.h"
+
+typedef struct {
+    ulna_work work;
+    const ulna_cpu_kernels *kernels;
+    ulna_filter filter;
+    ulna_dense dense;
+    ulna_shape batch;
+    ptrdiff_t a_strides[ULNA_MAX_RANK], b_strides[ULNA_MAX_RANK]; /* in matrices */
+    size_t panels, parts, bands, panel_at, turned_at;
+    bool transpose_a;
+} matmul;
+
+static size_t matrix_of(const ulna_shape *batch, const ptrdiff_t *strides, size_t index)
+{
+    size_t matrix = 0;
+    for (int axis = batch->rank - 1; axis >= 0; index /= (size_t)batch->dims[axis--])
+        matrix += index % (size_t)batch->dims[axis] * (size_t)strides[axis];
+    return matrix;
+}
+
+static void run_part(const ulna_work *work, const ulna_frame *frame, size_t item, void *memory)
+{
+    const matmul *m = (const matmul *)work;
+    const ulna_dense *dense = &m->dense;
+    const size_t part = item % m->parts, first = item / m->parts % m->bands * dense->band_rows,
+                 index = item / m->parts / m->bands;
+    const size_t height = (size_t)dense->y.output, rows = ULNA_MIN(dense->band_rows, height - first),
+                 depth = dense->channels, size = dense->input_size;
+    const uint8_t *a = (const uint8_t *)ulna_data(frame, m->filter.input) +
+                       matrix_of(&m->batch, m->a_strides, index) * height * depth * size;
+    uint8_t *scratch = memory;
+    if (m->transpose_a)
+        ulna_strided_copy(
+            &(ulna_strided){size, first, 0, 2, {{rows, 1, (ptrdiff_t)depth}, {depth, (ptrdiff_t)height, 1}}},
+            scratch + m->turned_at, a);
+    a = m->transpose_a ? scratch + m->turned_at : a + first * depth * size;
+
+    ulna_filter filter = m->filter;
+    filter.data = (const uint8_t *)ulna_data(frame, filter.weights) +
+                  matrix_of(&m->batch, m->b_strides, index) * depth * filter.layout.columns * size;
+    const ulna_band band = {ulna_dense_input(dense, a, 0, rows, scratch), rows,
+                            (uint8_t *)ulna_data(frame, filter.output) +
+                                (index * height + first) * dense->row_stride};
+    for (size_t i = ulna_share(m->panels, part, m->parts); i < ulna_share(m->panels, part + 1, m->parts);
+         i++) {
+        ulna_panel panel;
+        ulna_panel_pack(m->kernels, &filter, i, scratch + m->panel_at, &panel);
+        ulna_dense_panel(dense, &band, &panel, 0, ulna_panel_first_column(dense->family, &filter.layout, i));
+    }
+}
+
+static ulna_status compile(const ulna_compiler *compiler)
+{
+    enum { BAND_VALUES = 64 << 10, LEAST_ROWS = 64 };
+    const ulna_layer *layer = compiler->layers[0];
+    const ulna_batch_matmul_params *params = layer->params;
+    const ulna_matmul_sizes sizes = ulna_batch_matmul_sizes(layer);
+    const size_t rows = (size_t)sizes.rows, depth = (size_t)sizes.depth, columns = (size_t)sizes.columns;
+    const bool by_column = params->transpose_b || columns == 1;
+    matmul m = {
+        .kernels = compiler->kernels,
+        .filter = {{columns, 1, 1, 1, depth, .column_step = by_column ? (ptrdiff_t)depth : 1,
+                    .channel_step = by_column ? 1 : (ptrdiff_t)columns},
+                   .input = layer->inputs[0],
+                   .weights = layer->inputs[1],
+                   .output = layer->outputs[0]},
+        .batch = sizes.batch,
+        .transpose_a = params->transpose_a && rows > 1,
+    };
+    ulna_broadcast_strides(&sizes.a_batch, &sizes.batch, m.a_strides);
+    ulna_broadcast_strides(&sizes.b_batch, &sizes.batch, m.b_strides);
+    m.dense = ulna_dense_begin(&m.filter, ulna_plain_axis(rows), ulna_plain_axis(1),
+                               ulna_ending_of(m.filter.output, (ulna_clamp)ULNA_NO_CLAMP));
+    m.bands = ulna_divide_up(rows, ULNA_MAX(BAND_VALUES / depth, LEAST_ROWS));
+    m.dense.band_rows = ulna_divide_up(rows, m.bands);
+    m.bands = ulna_divide_up(rows, m.dense.band_rows);
+    ULNA_TRY(ulna_dense_prepare(compiler, &m.filter, &m.dense));
+
+    const size_t bands = m.bands * ulna_shape_span(&sizes.batch, 0, sizes.batch.rank);
+    const size_t items =
+        ulna_cpu_items(compiler, ulna_dense_instructions(compiler->kernels, layer), SIZE_MAX);
+    m.panels = ulna_panels_per_group(m.dense.family, &m.filter.layout);
+    m.parts = ULNA_MIN(ulna_divide_up(items, bands), m.panels);
+    m.work = (ulna_work){bands * m.parts, run_part, items == 1};
+    m.panel_at = ulna_round_up(m.dense.scratch, ULNA_ALIGNMENT);
+    m.turned_at =
+        m.panel_at + ulna_round_up(ulna_panel_room(m.dense.family, &m.filter.layout), ULNA_ALIGNMENT);
+    return ulna_cpu_plain_step(compiler, m.dense.family->name, &m, sizeof m,
+                               m.turned_at +
+                                   (m.transpose_a ? m.dense.band_rows * depth * m.dense.input_size : 0));
+}
+
+static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
+{
+    (void)kernels;
+    return ulna_batch_matmul_sizes(layer).depth > 1 << 20 ? "its rows are too long"
+                                                          : ulna_declines_product(layer, false);
+}
+
+const ulna_driver ulna_matmul_driver = {declines, compile};

@@ -1,0 +1,163 @@
+/* The depthwise kernels. Include it once for each family, with
+ *   DEPTHWISE(name)      the family's prefix before a name
+ *   DEPTHWISE_NAME, DEPTHWISE_FLIP  its name and input flip
+ *   DEPTHWISE_QUANTIZED  0 or 1
+ *   DEPTHWISE_VECTORS    vectors of sums in a block of channels, 1 or 2
+ *   DEPTHWISE_GROUP      input rows that one multiply takes
+ *   DEPTHWISE(cells)     a type for a block's values in a group of rows; its weights are as large
+ *   DEPTHWISE(load)(rows, count, offset, flip), DEPTHWISE(fill)(byte), DEPTHWISE(multiply_add)(sums, cells,
+ * weights). A tile is four output pixels of one or two rows. Each input cell is loaded once for it. */
+#include "backends/cpu/micro/depthwise_store.h"
+
+/* Adds one set of weights to a tile whose first input column is at `offset`, and returns the next set. */
+INLINE const uint8_t *DEPTHWISE(square_set)(const ulna_depthwise_job *job, depthwise_sums sums,
+                                            const uint8_t *const *input, ptrdiff_t offset, unsigned inside,
+                                            const uint8_t *weights, const int size, const int stride,
+                                            const int rows)
+{
+    const int input_rows = (rows - 1) * stride + size,
+              groups = (input_rows + DEPTHWISE_GROUP - 1) / DEPTHWISE_GROUP;
+    const vb flip = vb_splat(job->flip);
+    const ptrdiff_t step = (ptrdiff_t)job->input_stride;
+    UNROLLED
+    for (int column = 0; column < (TILE_PIXELS - 1) * stride + size; column++, offset += step) {
+        DEPTHWISE(cells) cells[6];
+        UNROLLED
+        for (int g = 0; g < groups; g++)
+            cells[g] = DEPTHWISE(fill)(job->padding);
+        if (inside >> column & 1) {
+            UNROLLED
+            for (int g = 0; g < groups; g++)
+                cells[g] = DEPTHWISE(load)(input + (ptrdiff_t)g * DEPTHWISE_GROUP,
+                                           ULNA_MIN(input_rows - g * DEPTHWISE_GROUP, DEPTHWISE_GROUP),
+                                           offset, flip);
+        }
+        UNROLLED
+        for (int g = 0; g < groups; g++) {
+            UNROLLED
+            for (int r = 0; r < rows; r++) {
+                const int top = g * DEPTHWISE_GROUP - r * stride;
+                UNROLLED
+                for (int x = 0; x < TILE_PIXELS; x++) {
+                    const int tap = column - x * stride;
+                    const int index = DEPTHWISE_GROUP == 1 ? tap * size + top : (r * size + tap) * groups + g;
+                    if (tap >= 0 && tap < size && top > -DEPTHWISE_GROUP && top < size)
+                        DEPTHWISE(multiply_add)
+                    (sums[r][x], cells[g], weights + (size_t)index * sizeof cells[0]);
+                }
+            }
+        }
+    }
+    return weights +
+           (size_t)(DEPTHWISE_GROUP == 1 ? size * size : rows * size * groups) * sizeof(DEPTHWISE(cells));
+}
+
+INLINE const uint8_t *DEPTHWISE(general_set)(const ulna_depthwise_job *job, depthwise_sums sums,
+                                             int32_t first_column, ptrdiff_t offset, const uint8_t *weights)
+{
+    const vb flip = vb_splat(job->flip);
+    for (int32_t tap = 0; tap < job->width; tap++) {
+        for (int32_t top = 0; top < job->height;
+             top += DEPTHWISE_GROUP, weights += sizeof(DEPTHWISE(cells))) {
+            UNROLLED
+            for (int x = 0; x < TILE_PIXELS; x++) {
+                const int64_t across = (int64_t)x * job->stride + (int64_t)tap * job->dilation;
+                DEPTHWISE(cells) cells = DEPTHWISE(fill)(job->padding);
+                if ((uint64_t)(first_column + across) < (uint64_t)job->input_width)
+                    cells = DEPTHWISE(load)(job->input_rows + top, DEPTHWISE_GROUP,
+                                            offset + (ptrdiff_t)across * (ptrdiff_t)job->input_stride, flip);
+                DEPTHWISE(multiply_add)(sums[0][x], cells, weights);
+            }
+        }
+    }
+    return weights;
+}
+
+/* All channels of a tile. A size of 0 is the general kernel. */
+INLINE void DEPTHWISE(tile)(const ulna_depthwise_job *job, const uint8_t *const *input, int32_t x,
+                            int32_t column, unsigned inside, int pixels, const int size, const int stride,
+                            const int rows)
+{
+    const size_t element = DEPTHWISE_QUANTIZED ? 1 : sizeof(float), block = (size_t)DEPTHWISE_VECTORS * LANES;
+    const uint8_t *weights = job->weights, *terms = job->terms;
+    for (size_t channel = 0; channel < job->channels; channel += block) {
+        const uint8_t *head = weights;
+        const ptrdiff_t offset =
+            (ptrdiff_t)column * (ptrdiff_t)job->input_stride + (ptrdiff_t)(channel * element);
+        depthwise_sums sums;
+        UNROLLED
+        for (int i = 0; i < rows * TILE_PIXELS; i++)
+            UNROLLED
+        for (int v = 0; v < DEPTHWISE_VECTORS; v++)
+            sums[i / TILE_PIXELS][i % TILE_PIXELS][v] = (vi)vf_load(head + (size_t)v * VECTOR_BYTES);
+        weights += block * 4 * (1 + DEPTHWISE_QUANTIZED);
+        int sets = DEPTHWISE_GROUP == 4 ? *terms++ : 1;
+        do
+            weights =
+                size ? DEPTHWISE(square_set)(job, sums, input, offset, inside, weights, size, stride, rows)
+                     : DEPTHWISE(general_set)(job, sums, column, offset, weights);
+        while (--sets);
+
+        const size_t at = (size_t)x * job->output_stride + channel * element, left = job->channels - channel;
+        if (left >= block)
+            depthwise_store(job, sums, head + block * 4, at, block, pixels, rows, DEPTHWISE_VECTORS,
+                            DEPTHWISE_QUANTIZED);
+        else
+            depthwise_store(job, sums, head + block * 4, at, left, pixels, rows, DEPTHWISE_VECTORS,
+                            DEPTHWISE_QUANTIZED);
+    }
+}
+
+INLINE void DEPTHWISE(row)(const ulna_depthwise_job *given, const int size, const int stride, const int rows)
+{
+    /* Copies, which stores to the output cannot be thought to change. */
+    const ulna_ending ending = *given->ending;
+    ulna_depthwise_job job = *given;
+    job.ending = &ending;
+    const uint8_t *input[6];
+    UNROLLED
+    for (int r = 0; r < (rows - 1) * stride + size; r++)
+        input[r] = job.input_rows[r];
+
+    const int span = (TILE_PIXELS - 1) * stride + size;
+    for (int32_t x = 0; x < job.output_width; x += TILE_PIXELS) {
+        const int32_t column = job.first_column + x * (size ? stride : job.stride);
+        const int before = ULNA_MIN(ULNA_MAX(-column, 0), span),
+                  until = ULNA_MIN(ULNA_MAX(job.input_width - column, 0), span);
+        const unsigned inside = ((1U << until) - 1) >> before << before;
+        const int pixels = ULNA_MIN(job.output_width - x, TILE_PIXELS);
+        if (size == 3 && before == 0 && until == span && pixels == TILE_PIXELS)
+            DEPTHWISE(tile)(&job, input, x, column, ~0U, TILE_PIXELS, size, stride, rows);
+        else
+            DEPTHWISE(tile)(&job, input, x, column, inside, pixels, size, stride, rows);
+    }
+}
+
+#define DEPTHWISE_KERNEL(name, size, stride, rows)             \
+    static void DEPTHWISE(name)(const ulna_depthwise_job *job) \
+    {                                                          \
+        DEPTHWISE(row)(job, size, stride, rows);               \
+    }
+DEPTHWISE_KERNEL(3x3, 3, 1, 2)
+DEPTHWISE_KERNEL(3x3_halving, 3, 2, 1)
+DEPTHWISE_KERNEL(5x5, 5, 1, 2)
+DEPTHWISE_KERNEL(5x5_halving, 5, 2, 1)
+DEPTHWISE_KERNEL(general, 0, 1, 1)
+
+const ulna_depthwise_family DEPTHWISE(family) = {
+    .name = DEPTHWISE_NAME,
+    .block = (size_t)DEPTHWISE_VECTORS * LANES,
+    .group = DEPTHWISE_GROUP,
+    .weight_size = sizeof(DEPTHWISE(cells)) / DEPTHWISE_GROUP / DEPTHWISE_VECTORS / LANES,
+    .input_flip = DEPTHWISE_FLIP,
+    .square = {{DEPTHWISE(3x3), DEPTHWISE(3x3_halving)}, {DEPTHWISE(5x5), DEPTHWISE(5x5_halving)}},
+    .general = DEPTHWISE(general),
+};
+
+#undef DEPTHWISE_KERNEL
+#undef DEPTHWISE
+#undef DEPTHWISE_NAME
+#undef DEPTHWISE_FLIP
+#undef DEPTHWISE_QUANTIZED
+#undef DEPTHWISE_VECTORS
+#undef DEPTHWISE_GROUP

@@ -1,0 +1,159 @@
+/* The kernels that map elements one by one. */
+#include "backends/cpu/micro/functions.h"
+
+#define UNARY_FUNCTIONS(X)                                                                        \
+    X(CLAMP, vf_min(b, vf_max(a, x)))                                                             \
+    X(LINEAR, a *x + b)                                                                           \
+    X(ABS, vf_abs(x))                                                                             \
+    X(NEG, -x)                                                                                    \
+    X(SQUARE, x *x)                                                                               \
+    X(SQRT, vf_sqrt(x))                                                                           \
+    X(RSQRT, vf_div(vf_splat(1), vf_sqrt(x)))                                                     \
+    X(RECIPROCAL, vf_div(vf_splat(1), x))                                                         \
+    X(EXP, vf_exp(x))                                                                             \
+    X(ERF, vf_erf(x))                                                                             \
+    X(SIGMOID, vf_sigmoid(x))                                                                     \
+    X(TANH, vf_tanh(x))                                                                           \
+    X(SCALED_TANH, a *vf_tanh(b *x))                                                              \
+    X(LEAKY_RELU, vf_select(x < 0, a * x, x))                                                     \
+    X(ELU, vf_select(x < 0, a * vf_expm1_of_small(-vf_abs(x)), x))                                \
+    X(SELU, b *vf_select(x < 0, a * vf_expm1_of_small(-vf_abs(x)), x))                            \
+    X(HARD_SIGMOID, vf_clamp(vf_fma(a, x, b), (ulna_clamp){0, 1}))                                \
+    X(HARD_SWISH, x *vf_clamp(vf_fma(x, vf_splat(1.0F / 6), vf_splat(0.5F)), (ulna_clamp){0, 1})) \
+    X(SILU, x *vf_sigmoid(x))                                                                     \
+    X(MISH, vf_mish(x))                                                                           \
+    X(GELU, vf_gelu(x))                                                                           \
+    X(GELU_TANH, x *vf_sigmoid(x *vf_fma(x *x, vf_splat(0.0713548163F), vf_splat(1.59576912F))))  \
+    X(SOFTSIGN, vf_div(x, 1 + vf_abs(x)))
+
+#define BINARY_FUNCTIONS(X)                  \
+    X(ADD, a + b)                            \
+    X(SUB, a - b)                            \
+    X(MUL, a *b)                             \
+    X(DIV, vf_div(a, b))                     \
+    X(MAX, vf_larger(a, b))                  \
+    X(MIN, vf_smaller(a, b))                 \
+    X(SQUARED_DIFFERENCE, (a - b) * (a - b)) \
+    X(PRELU, vf_select(a < 0, a * b, a))
+
+/* Stores `result`, an expression of the index `i`, for each vector of `count` floats. */
+#define FOR_EACH_VECTOR(y, count, result)    \
+    size_t i = 0;                            \
+    for (; i + LANES <= (count); i += LANES) \
+        vf_store((y) + i, result);           \
+    if (i < (count))                         \
+    vf_store_part((y) + i, result, (count)-i)
+
+#define DEFINE_UNARY(function, result)                                                                    \
+    INLINE vf vf_##function(vf x, vf a, vf b)                                                             \
+    {                                                                                                     \
+        (void)a, (void)b;                                                                                 \
+        return result;                                                                                    \
+    }                                                                                                     \
+    static void unary_##function(const float *x, float *y, size_t count, const ulna_unary_params *params) \
+    {                                                                                                     \
+        const vf a = vf_splat(params->a), b = vf_splat(params->b);                                        \
+        FOR_EACH_VECTOR(y, count, vf_##function(vf_load(x + i), a, b));                                   \
+    }
+UNARY_FUNCTIONS(DEFINE_UNARY)
+
+#define DEFINE_BINARY(function, result)                                                                     \
+    INLINE vf vf_##function(vf a, vf b)                                                                     \
+    {                                                                                                       \
+        return result;                                                                                      \
+    }                                                                                                       \
+    static void binary_##function(const float *a, const float *b, float *y, size_t count, ulna_clamp clamp) \
+    {                                                                                                       \
+        FOR_EACH_VECTOR(y, count, vf_clamp(vf_##function(vf_load(a + i), vf_load(b + i)), clamp));          \
+    }
+BINARY_FUNCTIONS(DEFINE_BINARY)
+
+static void blend(const float *p, const float *q, float *y, size_t count, float weight)
+{
+    FOR_EACH_VECTOR(y, count, vf_load(p + i) + (vf_load(q + i) - vf_load(p + i)) * weight);
+}
+
+INLINE vf vf_read(const uint8_t *x, const ulna_reading *reading)
+{
+    return vf_from(vi_load_bytes(x, vb_splat(reading->flip)) - reading->zero_point) * reading->scale;
+}
+
+static void dequantize(const uint8_t *x, float *y, size_t count, const ulna_reading *given)
+{
+    const ulna_reading reading = *given;
+    FOR_EACH_VECTOR(y, count, vf_read(x + i, &reading));
+}
+
+/* Stores `result`, an expression of the index `i` that counts output steps, for each vector of `count` bytes.
+ */
+#define ROUND_EACH_VECTOR(y, count, how, result)                                          \
+    const byte_ending ending = byte_ending_of(how);                                       \
+    for (size_t at = 0; at < (count); at += VECTOR_BYTES) {                               \
+        vf steps[4];                                                                      \
+        UNROLLED                                                                          \
+        for (size_t quarter = 0; quarter < 4; quarter++) {                                \
+            const size_t i = at + (at + quarter * LANES < (count) ? quarter * LANES : 0); \
+            steps[quarter] = result;                                                      \
+        }                                                                                 \
+        vb_store_up_to((y) + at, round_steps(steps, &ending), (count)-at);                \
+    }
+
+INLINE vf vf_number_or_zero(vf x)
+{
+    return (vf)((vi)x & vf_is_number(x));
+}
+
+static void quantize(const float *x, uint8_t *y, size_t count, float divisor, const ulna_ending *how)
+{
+    ROUND_EACH_VECTOR(y, count, how, vf_number_or_zero(vf_div(vf_load(x + i), vf_splat(divisor))))
+}
+
+static void requantize(const float *x, uint8_t *y, size_t count, float multiplier, const ulna_ending *how)
+{
+    ROUND_EACH_VECTOR(y, count, how, vf_number_or_zero(vf_load(x + i) * multiplier))
+}
+
+static void add_quantized(const uint8_t *a, const uint8_t *b, uint8_t *y, size_t count,
+                          const ulna_reading readings[2], float multiplier, const ulna_ending *how)
+{
+    const ulna_reading of_a = readings[0], of_b = readings[1];
+    ROUND_EACH_VECTOR(y, count, how, (vf_read(a + i, &of_a) + vf_read(b + i, &of_b)) * multiplier)
+}
+
+static void look_up(const uint8_t *x, uint8_t *y, size_t count, const uint8_t table[256])
+{
+    const vb_table entries = vb_load_table(table);
+    for (size_t at = 0; at < count; at += VECTOR_BYTES)
+        vb_store_up_to(y + at, vb_look_up((vb)vf_load(x + at), &entries), count - at);
+}
+
+static void flip_bytes(const uint8_t *x, uint8_t *y, size_t count, uint8_t flip)
+{
+    size_t at = 0;
+    for (; at + 4 * (size_t)VECTOR_BYTES <= count; at += 4 * (size_t)VECTOR_BYTES) {
+        vb bytes[4];
+        UNROLLED
+        for (size_t i = 0; i < 4; i++)
+            bytes[i] = (vb)vf_load(x + at + i * VECTOR_BYTES) ^ vb_splat(flip);
+        UNROLLED
+        for (size_t i = 0; i < 4; i++)
+            vf_store(y + at + i * VECTOR_BYTES, (vf)bytes[i]);
+    }
+    for (; at < count; at += VECTOR_BYTES)
+        vb_store_up_to(y + at, (vb)vf_load(x + at) ^ vb_splat(flip), count - at);
+}
+
+#define LIST_UNARY(function, result) [ULNA_UNARY_##function] = unary_##function,
+#define LIST_BINARY(function, result) [ULNA_BINARY_##function] = binary_##function,
+
+const ulna_element_kernels KERNELS(elements) = {
+    .unary = {UNARY_FUNCTIONS(LIST_UNARY)},
+    .binary = {BINARY_FUNCTIONS(LIST_BINARY)},
+    .dequantize = dequantize,
+    .quantize = quantize,
+    .requantize = requantize,
+    .add_quantized = add_quantized,
+    .look_up = look_up,
+    .flip = flip_bytes,
+    .blend = blend,
+};

@@ -1,0 +1,108 @@
+/* Transcendental functions of vectors, to within a few units in the last place. The polynomials are
+ * least-squares fits at Chebyshev nodes. */
+#ifndef ULNA_CPU_MICRO_FUNCTIONS_H
+#define ULNA_CPU_MICRO_FUNCTIONS_H
+
+#include "backends/cpu/micro/ending.h"
+
+INLINE vf vf_abs(vf x)
+{
+    return (vf)((vi)x & INT32_MAX);
+}
+
+INLINE vf vf_with_sign_of(vf magnitude, vf x)
+{
+    return (vf)(((vi)magnitude & INT32_MAX) | ((vi)x & INT32_MIN));
+}
+
+INLINE vf vf_polynomial(vf x, const float *highest_first, const int count)
+{
+    vf sum = vf_splat(highest_first[0]);
+    UNROLLED
+    for (int i = 1; i < count; i++)
+        sum = vf_fma(sum, x, vf_splat(highest_first[i]));
+    return sum;
+}
+
+/* exp(x) is *power * (1 + the result). Below -87.7 the power is 0; x is at most 88.3. */
+INLINE vf vf_exp_parts(vf x, vf *power)
+{
+    static const float fit[] = {0.00139336435F, 0.00836317557F, 0.041666465F, 0.16666577F, 0.5F};
+    /* Adding 1.5 * 2^23 rounds, and leaves the biased exponent in the low bits. */
+    const vf rounder = vf_splat(0x1.8p23F + 127);
+    x = vf_max(vf_splat(-88), x);
+    const vf shifted = vf_fma(x, vf_splat(1.44269504F), rounder), n = shifted - rounder;
+    const vf r = vf_fma(n, vf_splat(2.12194440e-4F), vf_fma(n, vf_splat(-0.693359375F), x));
+    *power = (vf)(((vi)shifted & 0xff) << 23);
+    return vf_fma(vf_polynomial(r, fit, ULNA_COUNT(fit)), r * r, r);
+}
+
+INLINE vf vf_exp_of_small(vf x)
+{
+    vf power;
+    const vf rest = vf_exp_parts(x, &power);
+    return vf_fma(rest, power, power);
+}
+
+INLINE vf vf_expm1_of_small(vf x)
+{
+    vf power;
+    const vf rest = vf_exp_parts(x, &power);
+    return vf_fma(rest, power, power - 1);
+}
+
+INLINE vf vf_exp(vf x)
+{
+    const vf root = vf_exp_of_small(vf_min(vf_splat(88), x * 0.5F));
+    return root * root;
+}
+
+INLINE vf vf_sigmoid(vf x)
+{
+    const vf small = vf_exp_of_small(-vf_abs(x)), one = vf_splat(1);
+    return vf_div(vf_select(x < 0, small, one), one + small);
+}
+
+INLINE vf vf_tanh(vf x)
+{
+    const vf less_one = vf_expm1_of_small(vf_abs(x) * -2);
+    return vf_with_sign_of(vf_div(less_one, less_one + 2), x);
+}
+
+/* For x of 0 or more. Past 4, where erfc is below 2e-8, it only keeps falling. */
+INLINE vf vf_log_erfc(vf x)
+{
+    static const float fit[] = {-1.71073499e-5F, 1.93011201e-4F, -6.65003202e-4F, -1.12319735e-3F,
+                                0.0200836813F,   -0.103141863F,  -0.636551621F,   -1.12838351F};
+    return x * vf_polynomial(vf_min(vf_splat(4), x), fit, ULNA_COUNT(fit));
+}
+
+INLINE vf vf_erf(vf x)
+{
+    return vf_with_sign_of(vf_expm1_of_small(vf_log_erfc(vf_abs(x))), x);
+}
+
+INLINE vf vf_gelu(vf x)
+{
+    const vf tail = vf_exp_of_small(vf_log_erfc(vf_abs(x) * 0.707106781F)) * 0.5F;
+    return x * vf_select(x < 0, tail, 1 - tail);
+}
+
+INLINE vf vf_mish(vf x)
+{
+    const vf e = vf_exp_of_small(vf_min(vf_splat(20), x)), n = e * (e + 2);
+    return x * vf_div(n, n + 2);
+}
+
+/* NaN when either is. */
+INLINE vf vf_larger(vf a, vf b)
+{
+    return vf_select(vf_is_number(a), vf_max(a, b), a);
+}
+
+INLINE vf vf_smaller(vf a, vf b)
+{
+    return vf_select(vf_is_number(a), vf_min(a, b), a);
+}
+
+#endif

@@ -1,0 +1,92 @@
+/* The end of a GEMM tile, for every family. */
+#ifndef ULNA_CPU_MICRO_GEMM_STORE_H
+#define ULNA_CPU_MICRO_GEMM_STORE_H
+
+#include "backends/cpu/micro/ending.h"
+
+typedef vi gemm_sums[ULNA_MAX_TILE_ROWS][ULNA_MAX_PANEL_VECTORS];
+
+INLINE void gemm_store_words(uint8_t *output, size_t stride, size_t columns, gemm_sums sums, size_t valid,
+                             const int rows, const int vectors)
+{
+    const size_t last = columns - (size_t)(vectors - 1) * LANES;
+    UNROLLED
+    for (int r = 0; r < rows; r++) {
+        if ((size_t)r >= valid)
+            break;
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            vf_store_up_to(output + (size_t)v * VECTOR_BYTES, (vf)sums[r][v], v < vectors - 1 ? LANES : last);
+        output += stride;
+    }
+}
+
+/* Four vectors are narrowed at a time: of one row, or of two or four narrow ones. */
+INLINE void gemm_store_bytes(uint8_t *output, size_t stride, size_t columns, const float *scales,
+                             const ulna_ending *how, gemm_sums sums, size_t valid, const int rows,
+                             const int first_vector, const int vectors)
+{
+    const byte_ending ending = byte_ending_of(how);
+    const int width = vectors == 3 ? 4 : vectors, together = 4 / width;
+    vf scale[4];
+    UNROLLED
+    for (int v = 0; v < vectors; v++)
+        scale[v] = vf_load(scales + (size_t)(first_vector + v) * LANES);
+    UNROLLED
+    for (int r = 0; r < rows; r += together) {
+        vf steps[4];
+        UNROLLED
+        for (int i = 0; i < 4; i++) {
+            const int row = ULNA_MIN(r + i / width, rows - 1), v = ULNA_MIN(i % width, vectors - 1);
+            steps[i] = vf_from(sums[row][first_vector + v]) * scale[v];
+        }
+        const vb bytes = round_steps(steps, &ending);
+        UNROLLED
+        for (int i = 0; i < together; i++, output += stride)
+            if (r + i < rows && (size_t)r + (size_t)i < valid)
+                vb_store_part(output, bytes, i * width, columns);
+    }
+}
+
+INLINE void gemm_store(const ulna_gemm_job *job, const ulna_panel *panel, gemm_sums sums, size_t first,
+                       size_t valid, const int rows, const int vectors, const bool quantized)
+{
+    const size_t stride = job->output_stride, columns = panel->columns, whole = (size_t)vectors * LANES;
+    uint8_t *output = job->output + first * stride;
+    if (!quantized) {
+        const ulna_clamp clamp = job->ending->clamp;
+        if (job->addend) {
+            UNROLLED
+            for (int r = 0; r < rows; r++) {
+                const uint8_t *addend = job->addend + (first + ((size_t)r < valid ? (size_t)r : 0)) * stride;
+                UNROLLED
+                for (int v = 0; v < vectors; v++)
+                    sums[r][v] = (vi)((vf)sums[r][v] + vf_load(addend + (size_t)v * VECTOR_BYTES));
+            }
+        }
+        UNROLLED
+        for (int r = 0; r < rows; r++)
+            UNROLLED
+        for (int v = 0; v < vectors; v++)
+            sums[r][v] = (vi)vf_clamp((vf)sums[r][v], clamp);
+    }
+    /* Whole panels have code of their own, in which the sizes of stores are constants. */
+    if (!quantized && columns == whole) {
+        gemm_store_words(output, stride, whole, sums, valid, rows, vectors);
+    } else if (!quantized || job->raw_sums) {
+        gemm_store_words(output, stride, columns, sums, valid, rows, vectors);
+    } else {
+        const int head = vectors > 4 ? 4 : 0;
+        const size_t done = (size_t)head * LANES;
+        if (head)
+            gemm_store_bytes(output, stride, done, panel->scales, job->ending, sums, valid, rows, 0, head);
+        if (columns == whole)
+            gemm_store_bytes(output + done, stride, whole - done, panel->scales, job->ending, sums, valid,
+                             rows, head, vectors - head);
+        else
+            gemm_store_bytes(output + done, stride, columns - done, panel->scales, job->ending, sums, valid,
+                             rows, head, vectors - head);
+    }
+}
+
+#endif

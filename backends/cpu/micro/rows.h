@@ -1,0 +1,225 @@
+/* The kernels that work along rows or over windows. */
+#include "backends/cpu/micro/functions.h"
+
+INLINE vf vf_fold(vf a, vf b, const ulna_fold fold)
+{
+    return fold == ULNA_FOLD_SUM ? a + b : fold == ULNA_FOLD_MAX ? vf_larger(a, b) : vf_smaller(a, b);
+}
+
+INLINE float fold_start(const ulna_fold fold)
+{
+    return fold == ULNA_FOLD_SUM ? 0 : fold == ULNA_FOLD_MAX ? -INFINITY : INFINITY;
+}
+
+/* `vectors` vectors of channels from `channel` on. */
+INLINE void fold_floats(const ulna_fold_job *job, size_t channel, const int vectors, const ulna_fold fold)
+{
+    vf folded[4];
+    UNROLLED
+    for (int v = 0; v < vectors; v++)
+        folded[v] = vf_splat(fold_start(fold));
+    for (size_t y = 0; y < job->rows; y++) {
+        const uint8_t *cell = job->input + y * job->row_stride + channel * sizeof(float);
+        for (size_t x = 0; x < job->columns; x++, cell += job->column_stride)
+            UNROLLED
+        for (int v = 0; v < vectors; v++)
+            folded[v] = vf_fold(folded[v], vf_load(cell + (size_t)v * VECTOR_BYTES), fold);
+    }
+    UNROLLED
+    for (int v = 0; v < vectors; v++, channel += LANES)
+        vf_store_up_to(job->output + channel * sizeof(float),
+                       vf_clamp(folded[v] * job->multiplier, job->ending->clamp), job->channels - channel);
+}
+
+INLINE void fold_float_channels(const ulna_fold_job job, const ulna_fold fold)
+{
+    size_t channel = 0;
+    for (; channel + 3 * (size_t)LANES < job.channels; channel += 4 * (size_t)LANES)
+        fold_floats(&job, channel, 4, fold);
+    for (; channel < job.channels; channel += LANES)
+        fold_floats(&job, channel, 1, fold);
+}
+
+INLINE void fold_byte_channels(const ulna_fold_job job, const ulna_fold fold)
+{
+    const vb flip = vb_splat(job.reading->flip);
+    const byte_ending ending = byte_ending_of(job.ending);
+    const int32_t offset =
+        job.reading->zero_point * (fold == ULNA_FOLD_SUM ? (int32_t)(job.rows * job.columns) : 1);
+    for (size_t channel = 0; channel < job.channels; channel += VECTOR_BYTES) {
+        vi sums[4] = {{0}};
+        vb extreme = vb_splat(fold == ULNA_FOLD_MAX ? INT8_MIN : INT8_MAX);
+        for (size_t y = 0; y < job.rows; y++) {
+            const uint8_t *cell = job.input + y * job.row_stride + channel;
+            for (size_t x = 0; x < job.columns; x++, cell += job.column_stride) {
+                const vb bytes = (vb)vf_load(cell) ^ flip;
+                extreme = fold == ULNA_FOLD_MAX ? vb_max(extreme, bytes) : vb_min(extreme, bytes);
+                UNROLLED
+                for (int v = 0; v < 4; v++)
+                    sums[v] += vi_load_bytes(cell + (size_t)v * LANES, flip);
+            }
+        }
+        vf steps[4];
+        UNROLLED
+        for (int v = 0; v < 4; v++) {
+            const vi folded = fold == ULNA_FOLD_SUM
+                                  ? sums[v]
+                                  : vi_load_bytes((const int8_t *)&extreme + (size_t)v * LANES, vb_splat(0));
+            steps[v] = vf_from(folded - offset) * job.multiplier;
+        }
+        vb_store_up_to(job.output + channel, round_steps(steps, &ending), job.channels - channel);
+    }
+}
+
+/* Every lane of the result holds the fold of all lanes. */
+INLINE vf vf_fold_lanes(vf x, const ulna_fold fold)
+{
+    UNROLLED
+    for (int distance = LANES / 2; distance; distance /= 2)
+        x = vf_fold(x, vf_swap(x, distance), fold);
+    return x;
+}
+
+/* The lanes from `count` on become `filler`. */
+INLINE vf vf_first_lanes(vf x, size_t count, float filler)
+{
+    return vf_select(vi_lane_numbers() < (int32_t)count, x, vf_splat(filler));
+}
+
+INLINE vf fold_row(const float *x, size_t count, const ulna_fold fold)
+{
+    vf even = vf_splat(fold_start(fold)), odd = even;
+    size_t i = 0;
+    for (; i + 2 * (size_t)LANES <= count; i += 2 * (size_t)LANES) {
+        even = vf_fold(even, vf_load(x + i), fold);
+        odd = vf_fold(odd, vf_load(x + i + LANES), fold);
+    }
+    for (; i < count; i += LANES)
+        even = vf_fold(even, vf_first_lanes(vf_load(x + i), count - i, fold_start(fold)), fold);
+    return vf_fold_lanes(vf_fold(even, odd, fold), fold);
+}
+
+#define DEFINE_FOLD(name, fold)                              \
+    static void name##_of_floats(const ulna_fold_job *job)   \
+    {                                                        \
+        fold_float_channels(*job, fold);                     \
+    }                                                        \
+    static void name##_of_bytes(const ulna_fold_job *job)    \
+    {                                                        \
+        fold_byte_channels(*job, fold);                      \
+    }                                                        \
+    static float name##_of_row(const float *x, size_t count) \
+    {                                                        \
+        return fold_row(x, count, fold)[0];                  \
+    }
+DEFINE_FOLD(sum, ULNA_FOLD_SUM)
+DEFINE_FOLD(max, ULNA_FOLD_MAX)
+DEFINE_FOLD(min, ULNA_FOLD_MIN)
+
+static void softmax(const float *x, float *y, size_t rows, size_t length, float beta)
+{
+    const size_t whole = (length - 1) / LANES * LANES;
+    for (; rows; rows--, x += length, y += length) {
+        const vf most = fold_row(x, length, ULNA_FOLD_MAX);
+        const vf last =
+            vf_exp_of_small(vf_first_lanes((vf_load(x + whole) - most) * beta, length - whole, -INFINITY));
+        vf sum = last;
+        for (size_t i = 0; i < whole; i += LANES) {
+            const vf power = vf_exp_of_small((vf_load(x + i) - most) * beta);
+            vf_store(y + i, power);
+            sum += power;
+        }
+        const vf share = vf_div(vf_splat(1), vf_fold_lanes(sum, ULNA_FOLD_SUM));
+        for (size_t i = 0; i < whole; i += LANES)
+            vf_store(y + i, vf_load(y + i) * share);
+        vf_store_up_to(y + whole, last * share, length - whole);
+    }
+}
+
+static void normalize(const float *x, float *y, size_t length, const float *scale, const float *offset,
+                      float epsilon)
+{
+    const vf count = vf_splat((float)length), mean = vf_div(fold_row(x, length, ULNA_FOLD_SUM), count);
+    vf squares = vf_splat(0);
+    for (size_t i = 0; i < length; i += LANES) {
+        const vf deviation = vf_first_lanes(vf_load(x + i) - mean, length - i, 0);
+        squares = vf_fma(deviation, deviation, squares);
+    }
+    const vf factor =
+        vf_div(vf_splat(1), vf_sqrt(vf_div(vf_fold_lanes(squares, ULNA_FOLD_SUM), count) + epsilon));
+    for (size_t i = 0; i < length; i += LANES) {
+        const vf scaled = (vf_load(x + i) - mean) * (scale ? factor * vf_load(scale + i) : factor);
+        vf_store_up_to(y + i, offset ? scaled + vf_load(offset + i) : scaled, length - i);
+    }
+}
+
+static void blend_pixels(const float *x, float *y, const ulna_resize_tap *taps, size_t pixels,
+                         size_t channels)
+{
+    for (; pixels; pixels--, taps++, y += channels) {
+        const float *p = x + (size_t)taps->first * channels, *q = x + (size_t)taps->second * channels,
+                    weight = taps->weight;
+        for (size_t i = 0; i < channels; i += LANES)
+            vf_store(y + i, vf_load(p + i) + (vf_load(q + i) - vf_load(p + i)) * weight);
+    }
+}
+
+/* A square of vectors is transposed by exchanging blocks of each size in turn. */
+INLINE void vf_transpose(vf rows[LANES])
+{
+    UNROLLED
+    for (int distance = LANES / 2; distance; distance /= 2) {
+        UNROLLED
+        for (int i = 0; i < LANES; i++) {
+            if (i & distance)
+                continue;
+            const vf upper = rows[i], lower = rows[i + distance];
+            rows[i] = vf_interleave(upper, lower, distance, 0);
+            rows[i + distance] = vf_interleave(upper, lower, distance, 1);
+        }
+    }
+}
+
+static void transpose(const uint8_t *x, size_t x_stride, uint8_t *y, size_t y_stride, size_t rows,
+                      size_t columns)
+{
+    for (size_t column = 0; column < columns; column += LANES) {
+        for (size_t row = 0; row < rows; row += LANES) {
+            vf square[LANES];
+            UNROLLED
+            for (size_t i = 0; i < LANES; i++)
+                square[i] = vf_load(x + (row + (row + i < rows ? i : 0)) * x_stride + column * 4);
+            vf_transpose(square);
+            UNROLLED
+            for (size_t i = 0; i < LANES; i++)
+                if (column + i < columns)
+                    vf_store_up_to(y + (column + i) * y_stride + row * 4, square[i], rows - row);
+        }
+    }
+}
+
+/* The first NaN wins, as in NumPy. */
+static void find_best(const float *x, size_t rows, size_t channels, float sign, int32_t *best)
+{
+    for (size_t channel = 0; channel < channels; channel += LANES) {
+        vf most = vf_load(x + channel) * sign;
+        vi index = {0};
+        for (size_t row = 1; row < rows; row++) {
+            const vf value = vf_load(x + row * channels + channel) * sign;
+            const vi better = ~(value <= most) & vf_is_number(most);
+            most = vf_select(better, value, most);
+            index = (better & (int32_t)row) | (~better & index);
+        }
+        vf_store_up_to(best + channel, (vf)index, channels - channel);
+    }
+}
+
+const ulna_row_kernels KERNELS(rows) = {
+    .fold = {{sum_of_floats, max_of_floats, min_of_floats}, {sum_of_bytes, max_of_bytes, min_of_bytes}},
+    .fold_row = {sum_of_row, max_of_row, min_of_row},
+    .softmax = softmax,
+    .normalize = normalize,
+    .find_best = find_best,
+    .blend_pixels = blend_pixels,
+    .transpose = transpose,
+};

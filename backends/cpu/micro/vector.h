@@ -1,0 +1,122 @@
+/* The microkernels in this folder are written once, over a small vocabulary of vector operations. A source
+ * file in neon/ or x86/ sets LANES, includes this file, defines the vocabulary with intrinsics, and includes
+ * the kernels. Operators on `vf` and `vi` are the compiler's own.
+ *
+ *   vf vf_fma(a, b, c)                      a * b + c
+ *   vf vf_min(bound, x), vf_max(bound, x)   NaN when x is
+ *   vf vf_div(a, b), vf_sqrt(x)             correctly rounded
+ *   vi vf_round(x)                          half to even; saturates below, and above with ROUNDING_SATURATES
+ *   void vf_store_part(p, x, count)         the first `count` lanes, at most all
+ *   vi vi_load_bytes(p, vb flip)            LANES bytes, flipped and sign-extended
+ *   vb vb_narrow(const vi x[4], zero_point) the four in order, plus the zero point, saturated to int8
+ *   vb vb_min(a, b), vb_max(a, b)
+ *   void vb_store_part(p, x, first, count)  `count` bytes from quarter `first` on
+ *   vb_table vb_load_table(256 bytes), vb vb_look_up(x, &table)
+ */
+#ifndef ULNA_CPU_MICRO_VECTOR_H
+#define ULNA_CPU_MICRO_VECTOR_H
+
+#include <math.h>
+#include <string.h>
+
+#include "backends/cpu/kernels.h"
+#include "engine/graph/util.h"
+
+/* Tiles are arrays indexed by constants. They stay in registers only if all of this is inlined and unrolled.
+ */
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 32")
+
+enum { VECTOR_BYTES = LANES * 4 };
+
+typedef float vf __attribute__((vector_size(LANES * 4)));
+typedef int32_t vi __attribute__((vector_size(LANES * 4)));
+typedef int8_t vb __attribute__((vector_size(LANES * 4)));
+
+/* For loads and stores at any address, of memory of any type. */
+typedef float vf_in_memory __attribute__((vector_size(LANES * 4), aligned(1), may_alias));
+
+INLINE vf vf_load(const void *p)
+{
+    return *(const vf_in_memory *)p;
+}
+
+INLINE void vf_store(void *p, vf x)
+{
+    *(vf_in_memory *)p = x;
+}
+
+INLINE vf vf_splat(float x)
+{
+    return x - (vf){0};
+}
+
+INLINE vi vi_splat(int32_t x)
+{
+    return x + (vi){0};
+}
+
+INLINE vb vb_splat(int x)
+{
+    return (int8_t)x + (vb){0};
+}
+
+INLINE vf vf_from(vi x)
+{
+    return __builtin_convertvector(x, vf);
+}
+
+INLINE vf vf_select(vi mask, vf yes, vf no)
+{
+    return (vf)((mask & (vi)yes) | (~mask & (vi)no));
+}
+
+INLINE vi vf_is_number(vf x)
+{
+    return x >= -INFINITY;
+}
+
+INLINE vi vi_lane_numbers(void)
+{
+    vi numbers = {0};
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        numbers[i] = i;
+    return numbers;
+}
+
+/* Lanes of `a`, or from LANES on of `b`. With constant indices GCC makes it one instruction. */
+INLINE vf vf_shuffle(vf a, vf b, vi indices)
+{
+#ifdef __clang__
+    vf picked;
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        picked[i] = indices[i] < LANES ? a[indices[i]] : b[indices[i] - LANES];
+    return picked;
+#else
+    return __builtin_shuffle(a, b, indices);
+#endif
+}
+
+/* Neighbouring blocks of `size` lanes change places. */
+INLINE vf vf_swap(vf x, int size)
+{
+    return vf_shuffle(x, x, vi_lane_numbers() ^ size);
+}
+
+/* The even or the odd blocks of `size` lanes, from `a` and `b` in turn. */
+INLINE vf vf_interleave(vf a, vf b, int size, int odd)
+{
+    const vi lanes = vi_lane_numbers();
+    return vf_shuffle(a, b, lanes + odd * size + (((lanes & size) != 0) & (LANES - size)));
+}
+
+INLINE int32_t load_word(const void *p)
+{
+    int32_t word;
+    memcpy(&word, p, sizeof word);
+    return word;
+}
+
+#endif

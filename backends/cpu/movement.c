@@ -1,0 +1,160 @@
+/* Layers that only move elements, as a list of strided copies that the threads share. */
+#include "engine/layers/movement.h"
+
+#include <string.h>
+
+#include "backends/cpu/driver.h"
+#include "engine/graph/element.h"
+#include "engine/layers/patterns.h"
+
+typedef struct {
+    const ulna_tensor *from, *to; /* without `from`, it fills with the padding */
+    ulna_strided copy;            /* simplified */
+    int turned_axis;              /* the source's innermost axis when that is not the destination's, or -1 */
+} move;
+
+typedef struct {
+    ulna_work work;
+    const ulna_cpu_kernels *kernels;
+    move *moves;
+    size_t count;
+    int64_t padding;
+} movement;
+
+/* Transposes a matrix for each index of the other axes; a share of them, or of the longer side of each. */
+static void turn(const movement *m, const move *one, uint8_t *to, const uint8_t *from, size_t part)
+{
+    const ulna_strided *copy = &one->copy;
+    const ulna_stride *rows = &copy->axes[copy->rank - 1], *columns = &copy->axes[one->turned_axis];
+    const ulna_stride *cut = rows->count > columns->count ? rows : columns;
+    const size_t first = ulna_share(cut->count, part, m->work.items),
+                 count = ulna_share(cut->count, part + 1, m->work.items) - first;
+    size_t matrices = count > 0;
+    for (int axis = 0; axis < copy->rank - 1; axis++)
+        matrices *= axis == one->turned_axis ? 1 : copy->axes[axis].count;
+    for (size_t matrix = 0; matrix < matrices; matrix++) {
+        ptrdiff_t source = (ptrdiff_t)copy->from_offset + (ptrdiff_t)first * cut->from,
+                  target = (ptrdiff_t)copy->to_offset + (ptrdiff_t)first * cut->to;
+        for (size_t axis = (size_t)copy->rank - 1, rest = matrix; axis--;) {
+            const size_t length = (int)axis == one->turned_axis ? 1 : copy->axes[axis].count;
+            source += (ptrdiff_t)(rest % length) * copy->axes[axis].from;
+            target += (ptrdiff_t)(rest % length) * copy->axes[axis].to;
+            rest /= length;
+        }
+        m->kernels->rows->transpose(from + source * 4, (size_t)rows->from * 4, to + target * 4,
+                                    (size_t)columns->to * 4, cut == rows ? count : rows->count,
+                                    cut == rows ? columns->count : count);
+    }
+}
+
+static void run_part(const ulna_work *work, const ulna_frame *frame, size_t part, void *scratch)
+{
+    (void)scratch;
+    const movement *m = (const movement *)work;
+    for (const move *one = m->moves; one < m->moves + m->count; one++) {
+        const void *from = one->from ? ulna_data(frame, one->from) : &m->padding;
+        if (one->turned_axis >= 0)
+            turn(m, one, ulna_data(frame, one->to), from, part);
+        else
+            ulna_strided_copy_part(&one->copy, ulna_data(frame, one->to), from, part, work->items);
+    }
+}
+
+static void add_move(movement *m, const ulna_tensor *from, const ulna_tensor *to, const ulna_strided *copy)
+{
+    for (int axis = 0; axis < copy->rank; axis++)
+        if (!copy->axes[axis].count)
+            return;
+    move *one = &m->moves[m->count++];
+    *one = (move){from, to, ulna_strided_simplify(copy), -1};
+    const ulna_stride *inner = &one->copy.axes[one->copy.rank - 1];
+    for (int axis = 0;
+         one->copy.element_size == 4 && inner->to == 1 && inner->from > 1 && axis < one->copy.rank - 1;
+         axis++)
+        if (one->copy.axes[axis].from == 1 && one->copy.axes[axis].to > 0)
+            one->turned_axis = axis;
+}
+
+/* The border is two slabs for each axis, which span the interior of the axes before it and all of those
+ * after. */
+static void add_pad(movement *m, const ulna_layer *layer)
+{
+    const ulna_tensor *y = layer->outputs[0], *value = ulna_layer_input(layer, 2);
+    const ulna_pad_amounts amounts = ulna_pad_amounts_of(layer);
+    if (value)
+        memcpy(&m->padding, value->data, ulna_element_size(y));
+    else if (ulna_is_quantized(y))
+        ulna_set_real(y, &m->padding, 0, 0);
+    ptrdiff_t strides[ULNA_MAX_RANK];
+    ulna_dense_strides(&y->shape, strides);
+    ulna_strided inside = {.element_size = ulna_element_size(y), .rank = y->shape.rank};
+    for (int axis = 0; axis < y->shape.rank; axis++)
+        inside.axes[axis] = (ulna_stride){ulna_dim(y, axis), 0, strides[axis]};
+    for (int axis = 0; axis < y->shape.rank; axis++) {
+        const size_t length = ulna_dim(y, axis),
+                     before = (size_t)ULNA_MIN(ULNA_MAX(amounts.before[axis], 0), (int64_t)length);
+        const size_t after = (size_t)ULNA_MIN(ULNA_MAX(amounts.after[axis], 0), (int64_t)(length - before));
+        ulna_strided slab = inside;
+        slab.axes[axis].count = before;
+        add_move(m, NULL, y, &slab);
+        slab.axes[axis].count = after;
+        slab.to_offset += (length - after) * (size_t)strides[axis];
+        add_move(m, NULL, y, &slab);
+        inside.axes[axis].count = length - before - after;
+        inside.to_offset += before * (size_t)strides[axis];
+    }
+    const ulna_strided interior = ulna_pad_copy(layer);
+    add_move(m, layer->inputs[0], y, &interior);
+}
+
+static bool joins(const ulna_layer *layer)
+{
+    return layer->op == &ulna_op_concat || layer->op == &ulna_op_stack;
+}
+
+static ulna_status compile(const ulna_compiler *compiler)
+{
+    const ulna_layer *layer = compiler->layers[0];
+    const ulna_tensor *x = layer->inputs[0], *y = layer->outputs[0];
+    const size_t parts = joins(layer) ? layer->input_count : layer->output_count;
+    movement m = {.kernels = compiler->kernels,
+                  .moves =
+                      ulna_region_new(compiler->builder->region, move,
+                                      layer->op == &ulna_op_pad ? 2 * (size_t)y->shape.rank + 1 : parts)};
+    if (!m.moves)
+        return ulna_no_memory(compiler->err);
+    ulna_strided copy;
+    if (layer->op == &ulna_op_pad) {
+        add_pad(&m, layer);
+    } else if (ulna_layer_as_copy(layer, &copy)) {
+        add_move(&m, x, y, &copy);
+    } else {
+        for (size_t i = 0, offset = 0; i < parts; i++) {
+            const ulna_tensor *part = joins(layer) ? layer->inputs[i] : layer->outputs[i];
+            copy = ulna_part_copy(layer, part, &offset);
+            add_move(&m, joins(layer) ? part : x, joins(layer) ? y : part, &copy);
+        }
+    }
+    m.work = (ulna_work){ulna_cpu_items(compiler, (double)(ulna_tensor_bytes(y) * layer->output_count) / 16,
+                                        compiler->builder->threads),
+                         run_part};
+    return ulna_cpu_plain_step(compiler, m.count && m.moves[0].turned_axis >= 0 ? "transpose" : "copy", &m,
+                               sizeof m, 0);
+}
+
+static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
+{
+    (void)kernels;
+    for (size_t i = 0; joins(layer) && i < layer->input_count; i++)
+        if (!ulna_same_encoding(layer->inputs[i], layer->outputs[0]))
+            return "it changes the quantization";
+    if (layer->op != &ulna_op_pad)
+        return NULL;
+    const ulna_tensor *value = ulna_layer_input(layer, 2), *y = layer->outputs[0];
+    const bool plain =
+        ((const ulna_pad_params *)layer->params)->mode == ULNA_PAD_CONSTANT && !y->quant.channels;
+    return plain && (!value || (value->data && value->type == y->type)) ? NULL
+                                                                        : "its padding is not one constant";
+}
+
+const ulna_driver ulna_movement_driver = {declines, compile};

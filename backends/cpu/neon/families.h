@@ -1,0 +1,11 @@
+/* The families of kernels for Arm. 32-bit Arm has only the first of each kind. */
+#ifndef ULNA_CPU_NEON_FAMILIES_H
+#define ULNA_CPU_NEON_FAMILIES_H
+
+#include "backends/cpu/kernels.h"
+
+ULNA_DECLARE_SHARED_KERNELS(ulna_neon);
+extern const ulna_gemm_family ulna_neon_gemm_i8, ulna_dot_gemm_i8, ulna_i8mm_gemm_i8;
+extern const ulna_depthwise_family ulna_neon_depthwise_i8_family, ulna_dot_depthwise_i8_family;
+
+#endif

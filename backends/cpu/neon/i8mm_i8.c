@@ -1,0 +1,63 @@
+/* 8-bit products with SMMLA, which multiplies two rows by two columns: Cortex-A510, A710, Neoverse N2 and
+ * later. */
+#include "backends/cpu/neon/neon.h"
+
+#include "backends/cpu/micro/gemm_store.h"
+
+#define GEMM(name) gemm_i8_##name
+#define GEMM_QUANTIZED 1
+#define GEMM_VECTORS 6
+#define GEMM_ROWS(vectors) ((vectors) > 3 ? 4 : 8)
+#define GEMM_EXCHANGE exchange
+
+/* While they accumulate, the sums of rows r and r + 1 are two squares: of a vector's first two columns, and
+ * of its last two. The same exchange leads there and back. */
+INLINE void exchange(gemm_sums sums, const int rows, const int vectors)
+{
+    UNROLLED
+    for (int r = 0; r < rows; r += 2) {
+        UNROLLED
+        for (int v = 0; v < vectors; v++) {
+            const int64x2_t upper = (int64x2_t)sums[r][v], lower = (int64x2_t)sums[r + 1][v];
+            sums[r][v] = (vi)vzip1q_s64(upper, lower);
+            sums[r + 1][v] = (vi)vzip2q_s64(upper, lower);
+        }
+    }
+}
+
+INLINE const uint8_t *GEMM(accumulate)(gemm_sums sums, const int rows, const int vectors,
+                                       const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
+                                       const uint8_t *weights)
+{
+    do {
+        vb pairs[ULNA_MAX_TILE_ROWS / 2];
+        UNROLLED
+        for (int r = 0; r < rows; r += 2)
+            pairs[r / 2] = (vb)vzip1q_s64((int64x2_t)vf_load(input[r] + at),
+                                          (int64x2_t)vf_load(input[ULNA_MIN(r + 1, rows - 1)] + at));
+        UNROLLED
+        for (int half = 0; half < 2 * vectors; half++) {
+            const vb columns = (vb)vf_load(weights + (size_t)half * VECTOR_BYTES);
+            UNROLLED
+            for (int r = 0; r < rows; r += 2)
+                sums[r + half % 2][half / 2] =
+                    vmmlaq_s32(sums[r + half % 2][half / 2], pairs[r / 2], columns);
+        }
+        weights += (size_t)vectors * 2 * VECTOR_BYTES;
+        at += 8;
+    } while (at != end);
+    return weights;
+}
+
+#include "backends/cpu/micro/gemm.h"
+
+const ulna_gemm_family ulna_i8mm_gemm_i8 = {
+    .name = "gemm_i8_i8mm",
+    .lanes = LANES,
+    .max_vectors = 6,
+    .tile_rows = 4,
+    .depth = 8,
+    .input_size = 1,
+    .weight_size = 1,
+    .run = gemm_i8_run,
+};

@@ -1,0 +1,5 @@
+#include "backends/cpu/neon/neon.h"
+
+#include "backends/cpu/micro/elements.h"
+#include "backends/cpu/micro/rows.h"
+#include "backends/cpu/micro/winograd.h"

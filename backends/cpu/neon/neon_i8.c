@@ -1,0 +1,96 @@
+/* 8-bit products without the dot-product extension: Cortex-A53, A72 and Armv7. */
+#include "backends/cpu/neon/neon.h"
+
+#include "backends/cpu/micro/gemm_store.h"
+
+#define GEMM(name) gemm_i8_##name
+#define GEMM_QUANTIZED 1
+#ifdef __aarch64__
+enum { WIDEST = 4 };
+#else
+enum { WIDEST = 2 };
+#define vmlal_high_s8(sum, a, b) vmlal_s8(sum, vget_high_s8(a), vget_high_s8(b))
+#define vmlal_high_s16(sum, a, b) vmlal_s16(sum, vget_high_s16(a), vget_high_s16(b))
+#endif
+#define GEMM_VECTORS WIDEST
+#define GEMM_ROWS(vectors) (WIDEST == 4 && (vectors) <= 2 ? 8 : 4)
+
+/* Two products fit 16 bits, because no weight is -128. */
+INLINE vi multiply_add(vi sum, vb weights, vb pairs)
+{
+    return vpadalq_s16(sum,
+                       vmlal_high_s8(vmull_s8(vget_low_s8(weights), vget_low_s8(pairs)), weights, pairs));
+}
+
+INLINE const uint8_t *GEMM(accumulate)(gemm_sums sums, const int rows, const int vectors,
+                                       const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
+                                       const uint8_t *weights)
+{
+    /* Repeats a unit's first pair in one half of a register, and its second in the other. */
+    static const int8x16_t spread = {0, 1, 0, 1, 0, 1, 0, 1, 2, 3, 2, 3, 2, 3, 2, 3};
+    do {
+        vb w[ULNA_MAX_PANEL_VECTORS];
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            w[v] = (vb)vf_load(weights + (size_t)v * VECTOR_BYTES);
+        UNROLLED
+        for (int r = 0; r < rows; r++) {
+#ifdef __aarch64__
+            const vb pairs = vqtbl1q_s8((vb)vf_load(input[r] + at), (uint8x16_t)spread);
+#else
+            const int8x8_t unit = load_half(input[r] + at);
+            const vb pairs =
+                vcombine_s8(vtbl1_s8(unit, vget_low_s8(spread)), vtbl1_s8(unit, vget_high_s8(spread)));
+#endif
+            UNROLLED
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] = multiply_add(sums[r][v], w[v], pairs);
+        }
+        weights += (size_t)vectors * VECTOR_BYTES;
+        at += 4;
+    } while (at != end);
+    return weights;
+}
+
+#include "backends/cpu/micro/gemm.h"
+
+const ulna_gemm_family ulna_neon_gemm_i8 = {
+    .name = "gemm_i8_neon",
+    .lanes = LANES,
+    .max_vectors = WIDEST,
+    .tile_rows = 4,
+    .depth = 4,
+    .input_size = 1,
+    .weight_size = 1,
+    .split_pairs = true,
+    .run = gemm_i8_run,
+};
+
+#define DEPTHWISE(name) KERNELS(depthwise_i8_##name)
+#define DEPTHWISE_NAME "depthwise_i8_neon"
+#define DEPTHWISE_FLIP 0
+#define DEPTHWISE_QUANTIZED 1
+#define DEPTHWISE_VECTORS 2
+#define DEPTHWISE_GROUP 1
+
+typedef int16x8_t DEPTHWISE(cells);
+
+INLINE int16x8_t DEPTHWISE(load)(const uint8_t *const *rows, int count, ptrdiff_t offset, vb flip)
+{
+    (void)count;
+    return vmovl_s8(load_half(rows[0] + offset) ^ vget_low_s8(flip));
+}
+
+INLINE int16x8_t DEPTHWISE(fill)(uint8_t padding)
+{
+    return vdupq_n_s16((int8_t)padding);
+}
+
+INLINE void DEPTHWISE(multiply_add)(vi *sums, int16x8_t cells, const uint8_t *weights)
+{
+    const int16x8_t w = (int16x8_t)vf_load(weights);
+    sums[0] = vmlal_s16(sums[0], vget_low_s16(cells), vget_low_s16(w));
+    sums[1] = vmlal_high_s16(sums[1], cells, w);
+}
+
+#include "backends/cpu/micro/depthwise.h"

@@ -1,0 +1,260 @@
+/* A panel's memory holds its biases, scales, weights and segments, in that order.
+ *
+ * A uint8 weight less its zero point needs nine bits. Where kernels multiply bytes, the panel holds what
+ * fits, then further segments with the remainders for just those units that have any: in real models, very
+ * few. */
+#include "backends/cpu/panels.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_TERMS = 3 }; /* 255 is 127 + 127 + 1 */
+
+/* A filter as the kernel walks it: taps, each a run of values padded to whole units. */
+typedef struct {
+    size_t taps, values, units;
+} runs;
+
+static runs runs_of(const ulna_gemm_family *family, const ulna_filter_layout *layout)
+{
+    const size_t joined = layout->rows_are_runs && layout->width ? layout->width : 1,
+                 values = joined * layout->channels;
+    return (runs){layout->height * layout->width / joined, values, ulna_divide_up(values, family->depth)};
+}
+
+const ulna_gemm_family *ulna_gemm_family_of(const ulna_cpu_kernels *kernels, const ulna_tensor *input)
+{
+    return ulna_is_f32(input) ? kernels->gemm_f32 : kernels->gemm_i8;
+}
+
+size_t ulna_panels_per_group(const ulna_gemm_family *family, const ulna_filter_layout *layout)
+{
+    return ulna_divide_up(layout->columns / layout->groups, family->max_vectors * family->lanes);
+}
+
+size_t ulna_panel_first_column(const ulna_gemm_family *family, const ulna_filter_layout *layout, size_t panel)
+{
+    const size_t per_group = ulna_panels_per_group(family, layout);
+    return panel / per_group * (layout->columns / layout->groups) +
+           panel % per_group * family->max_vectors * family->lanes;
+}
+
+size_t ulna_panel_room(const ulna_gemm_family *family, const ulna_filter_layout *layout)
+{
+    const runs run = runs_of(family, layout);
+    const size_t width = ulna_round_up(
+        ULNA_MIN(layout->columns / layout->groups, family->max_vectors * family->lanes), family->lanes);
+    const size_t unit = width * family->depth;
+    if (family->weight_size == sizeof(float))
+        return width * sizeof(float) + run.taps * (run.units * unit * sizeof(float) + sizeof(ulna_segment));
+    /* With room to work in: the weights in 16 bits, and the segments before their place is known. */
+    return width * 2 * sizeof(float) +
+           run.taps * run.units *
+               (unit * (MOST_TERMS + sizeof(int16_t)) + sizeof(ulna_segment) * 2 * MOST_TERMS);
+}
+
+static ptrdiff_t tap_index(const ulna_filter_layout *layout, size_t column, size_t y, size_t x)
+{
+    return layout->first + (ptrdiff_t)column * layout->column_step + (ptrdiff_t)y * layout->y_step +
+           (ptrdiff_t)x * layout->x_step;
+}
+
+static size_t pack_floats(const ulna_cpu_kernels *kernels, const ulna_filter *filter, size_t first,
+                          float *memory, ulna_panel *panel)
+{
+    const ulna_filter_layout *layout = &filter->layout;
+    const runs run = runs_of(kernels->gemm_f32, layout);
+    const size_t columns = panel->columns, width = ulna_round_up(columns, kernels->gemm_f32->lanes);
+    memset(memory, 0, (columns < width ? 1 + run.taps * run.values : 1) * width * sizeof(float));
+    if (filter->bias)
+        memcpy(memory, (const float *)filter->bias->data + first, columns * sizeof(float));
+
+    float *to = memory + width;
+    panel->weights = to;
+    for (size_t tap = 0; tap < layout->height * layout->width; tap++, to += layout->channels * width) {
+        const float *from =
+            (const float *)filter->data + tap_index(layout, first, tap / layout->width, tap % layout->width);
+        if (layout->column_step == 1) {
+            for (size_t channel = 0; channel < layout->channels; channel++)
+                memcpy(to + channel * width, from + (ptrdiff_t)channel * layout->channel_step,
+                       columns * sizeof(float));
+        } else {
+            kernels->rows->transpose((const uint8_t *)from, (size_t)layout->column_step * sizeof(float),
+                                     (uint8_t *)to, width * sizeof(float), columns, layout->channels);
+        }
+    }
+    ulna_segment *segments = (ulna_segment *)to;
+    for (size_t tap = 0; tap < run.taps; tap++)
+        segments[tap] = (ulna_segment){(int32_t)tap, 0, (int32_t)(run.values * sizeof(float))};
+    panel->segments = segments;
+    panel->segment_count = run.taps;
+    return (size_t)((uint8_t *)(segments + run.taps) - (uint8_t *)memory);
+}
+
+/* Puts a column's weights, less their zero point, where the kernel wants them in each unit. Returns their
+ * sum. */
+static int32_t spread_column(const ulna_gemm_family *family, const ulna_filter *filter, size_t column,
+                             size_t place, size_t width, int16_t *units)
+{
+    const ulna_filter_layout *layout = &filter->layout;
+    const size_t depth = family->depth, lanes = family->lanes, values = runs_of(family, layout).values;
+    const int32_t zero_point = ulna_zero_point_of(filter->weights, (int)column);
+    /* With split pairs, the third and fourth values lie half a vector further on. */
+    const size_t second_pair = family->split_pairs ? 2 * lanes - 2 : 0;
+    int16_t *unit =
+        units + (family->split_pairs ? place / lanes * lanes * depth + place % lanes * 2 : place * depth);
+    uint32_t sum = 0;
+    for (size_t tap = 0, in_unit = 0, in_run = 0; tap < layout->height * layout->width; tap++) {
+        ptrdiff_t index = tap_index(layout, column, tap / layout->width, tap % layout->width);
+        for (size_t channel = 0; channel < layout->channels; channel++, index += layout->channel_step) {
+            const int32_t weight = ulna_filter_weight(filter, index, zero_point);
+            unit[in_unit + (in_unit < 2 ? 0 : second_pair)] = (int16_t)weight;
+            sum += (uint32_t)weight;
+            in_run = in_run + 1 == values ? 0 : in_run + 1;
+            if (++in_unit == depth || !in_run) {
+                in_unit = 0;
+                unit += width * depth;
+            }
+        }
+    }
+    return (int32_t)sum;
+}
+
+/* Moves what fits of a unit's weights to `to`, and tells whether any is left. */
+static bool take_unit(int16_t *unit, size_t count, size_t weight_size, uint8_t *to)
+{
+    int left = 0;
+    if (weight_size == sizeof *unit)
+        memcpy(to, unit, count * sizeof *unit);
+    for (size_t i = 0; weight_size == 1 && i < count; i++) {
+        to[i] = (uint8_t)ulna_take_weight(&unit[i], 1);
+        left |= unit[i];
+    }
+    return left != 0;
+}
+
+static bool any_weight(const int16_t *unit, size_t count)
+{
+    return unit[0] || memcmp(unit, unit + 1, (count - 1) * sizeof *unit) != 0;
+}
+
+static size_t pack_bytes(const ulna_gemm_family *family, const ulna_filter *filter, size_t first,
+                         uint8_t *memory, ulna_panel *panel)
+{
+    const runs run = runs_of(family, &filter->layout);
+    const size_t width = ulna_round_up(panel->columns, family->lanes), unit = width * family->depth,
+                 units = run.taps * run.units;
+    int32_t *bias = memset(memory, 0, width * 2 * sizeof(float));
+    float *scales = (float *)(bias + width);
+    uint8_t *to = (uint8_t *)(scales + width);
+    ulna_segment *segments = (ulna_segment *)(to + units * MOST_TERMS * (unit + sizeof(ulna_segment)));
+    int16_t *wide = memset(segments + units * MOST_TERMS, 0, units * unit * sizeof *wide);
+    panel->scales = scales;
+    panel->weights = to;
+    for (size_t i = 0; i < panel->columns; i++) {
+        bias[i] = ulna_filter_bias(
+            filter, first + i, spread_column(family, filter, first + i, i, width, wide), family->input_flip);
+        scales[i] = ulna_product_multiplier(filter->input, filter->weights, (int)(first + i), filter->output);
+    }
+
+    const int32_t size = (int32_t)(family->depth * family->input_size);
+    size_t count = 0;
+    for (bool first_term = true, left = true; left; first_term = false) {
+        left = false;
+        for (size_t i = 0; i < units; i++) {
+            if (!first_term && !any_weight(wide + i * unit, unit))
+                continue;
+            left |= take_unit(wide + i * unit, unit, family->weight_size, to);
+            to += unit * family->weight_size;
+            const ulna_segment next = {(int32_t)(i / run.units), (int32_t)(i % run.units) * size, size};
+            if (count && segments[count - 1].tap == next.tap &&
+                segments[count - 1].start + segments[count - 1].size == next.start)
+                segments[count - 1].size += size;
+            else
+                segments[count++] = next;
+        }
+    }
+    panel->segments = memmove(to, segments, count * sizeof *segments);
+    panel->segment_count = count;
+    return (size_t)(to - memory) + count * sizeof *segments;
+}
+
+size_t ulna_panel_pack(const ulna_cpu_kernels *kernels, const ulna_filter *filter, size_t index, void *memory,
+                       ulna_panel *panel)
+{
+    const ulna_gemm_family *family = ulna_gemm_family_of(kernels, filter->input);
+    const size_t first = ulna_panel_first_column(family, &filter->layout, index);
+    *panel = (ulna_panel){.bias = memory,
+                          .columns = ulna_panel_first_column(family, &filter->layout, index + 1) - first};
+    return ulna_is_f32(filter->input) ? pack_floats(kernels, filter, first, memory, panel)
+                                      : pack_bytes(family, filter, first, memory, panel);
+}
+
+static const void *moved(const void *pointer, const void *from, const void *to)
+{
+    return pointer ? (const uint8_t *)to + ((const uint8_t *)pointer - (const uint8_t *)from) : NULL;
+}
+
+ulna_panels *ulna_panels_create(const ulna_cpu_kernels *kernels, const ulna_filter *filter)
+{
+    const ulna_gemm_family *family = ulna_gemm_family_of(kernels, filter->input);
+    const size_t per_group = ulna_panels_per_group(family, &filter->layout),
+                 count = per_group * filter->layout.groups;
+    ulna_panels *panels = calloc(1, sizeof *panels + count * sizeof(ulna_panel));
+    void *room = ulna_allocate(ulna_panel_room(family, &filter->layout));
+    while (panels && room && panels->count < count) {
+        ulna_panel panel;
+        const size_t size = ulna_panel_pack(kernels, filter, panels->count, room, &panel);
+        void *memory = ulna_allocate(size);
+        if (!memory)
+            break;
+        panels->at[panels->count++] = (ulna_panel){memcpy(memory, room, size),
+                                                   moved(panel.scales, room, memory),
+                                                   moved(panel.weights, room, memory),
+                                                   moved(panel.segments, room, memory),
+                                                   panel.segment_count,
+                                                   panel.columns};
+        panels->bytes += size;
+        panels->per_group = per_group;
+    }
+    free(room);
+    if (!panels || panels->count == count)
+        return panels;
+    ulna_panels_free(panels);
+    return NULL;
+}
+
+void ulna_panels_free(void *panels)
+{
+    ulna_panels *all = panels;
+    for (size_t i = 0; i < all->count; i++)
+        free((void *)all->at[i].bias);
+    free(all);
+}
+
+typedef struct {
+    const ulna_cpu_kernels *kernels;
+    const ulna_filter *filter;
+} order;
+
+static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_error *err)
+{
+    const order *wanted = context;
+    ulna_panels *panels = *packed = ulna_panels_create(wanted->kernels, wanted->filter);
+    if (!panels)
+        return ulna_no_memory(err);
+    *bytes = panels->bytes;
+    return ULNA_OK;
+}
+
+ulna_status ulna_panels_of(const ulna_compiler *compiler, const ulna_filter *filter,
+                           const ulna_panels **panels)
+{
+    const ulna_packing packing = {
+        .make = make, .destroy = ulna_panels_free, .context = &(order){compiler->kernels, filter}};
+    const void *packed = NULL;
+    const ulna_status status = ulna_filter_pack(
+        compiler, filter, ulna_gemm_family_of(compiler->kernels, filter->input), packing, &packed);
+    *panels = packed;
+    return status;
+}

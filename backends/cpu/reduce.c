@@ -1,0 +1,173 @@
+/* Reductions over neighbouring axes, and arg-max. Both see their input as [outer, length, inner]. */
+#include "engine/layers/reduce.h"
+#include "backends/cpu/driver.h"
+#include "engine/graph/element.h"
+#include "engine/layers/rules.h"
+
+enum { MOST_BYTES = 1 << 22, LINE = 64, CHUNK = 4096 };
+
+typedef struct {
+    size_t outer, length, inner;
+} extents;
+
+typedef struct {
+    ulna_work work;
+    const ulna_cpu_kernels *kernels;
+    const ulna_tensor *input, *output;
+    extents size;
+    size_t parts; /* of the inner axis */
+    ulna_fold fold;
+    float multiplier;
+    ulna_reading reading;
+    ulna_ending ending;
+} reduction;
+
+/* False when an axis that stays lies between reduced ones. */
+static bool extents_of(const ulna_shape *shape, uint32_t reduced, extents *size)
+{
+    *size = (extents){1, 1, 1};
+    for (int axis = 0; axis < shape->rank; axis++) {
+        const size_t length = (size_t)shape->dims[axis];
+        if (reduced >> axis & 1 && length > 1 && size->inner > 1)
+            return false;
+        *(reduced >> axis & 1 ? &size->length : size->length > 1 ? &size->inner : &size->outer) *= length;
+    }
+    return true;
+}
+
+static void reduce_part(const reduction *r, const ulna_frame *frame, size_t outer, size_t part)
+{
+    const size_t element = ulna_element_size(r->input), inner = r->size.inner,
+                 lines = ulna_divide_up(inner, LINE);
+    const size_t first = ulna_share(lines, part, r->parts) * LINE,
+                 end = ULNA_MIN(ulna_share(lines, part + 1, r->parts) * LINE, inner);
+    const uint8_t *input =
+        (const uint8_t *)ulna_data(frame, r->input) + (outer * r->size.length * inner + first) * element;
+    uint8_t *output = (uint8_t *)ulna_data(frame, r->output) + (outer * inner + first) * element;
+    if (inner == 1 && ulna_is_f32(r->input))
+        *(float *)output =
+            r->kernels->rows->fold_row[r->fold]((const float *)input, r->size.length) * r->multiplier;
+    else
+        r->kernels->rows->fold[!ulna_is_f32(r->input)][r->fold](
+            &(ulna_fold_job){input, 1, 0, r->size.length, inner * element, end - first, output, r->multiplier,
+                             &r->reading, &r->ending});
+}
+
+static void run_reduction(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
+{
+    (void)scratch;
+    const reduction *r = (const reduction *)work;
+    const size_t count = r->size.outer * r->parts;
+    for (size_t i = ulna_share(count, item, work->items); i < ulna_share(count, item + 1, work->items); i++)
+        reduce_part(r, frame, i / r->parts, i % r->parts);
+}
+
+static reduction begin(const ulna_compiler *compiler, uint32_t axes, ulna_item_runner *run)
+{
+    const ulna_layer *layer = compiler->layers[0];
+    reduction r = {.kernels = compiler->kernels,
+                   .input = layer->inputs[0],
+                   .output = layer->outputs[0],
+                   .reading = ulna_reading_of(layer->inputs[0])};
+    extents_of(&r.input->shape, axes, &r.size);
+    const size_t lines = ulna_divide_up(r.size.inner, LINE);
+    r.work = (ulna_work){
+        ulna_cpu_items(compiler,
+                       2.0 * (double)ulna_tensor_count(r.input) / (double)r.kernels->gemm_f32->lanes,
+                       r.size.outer * lines),
+        run};
+    r.parts = ULNA_MIN(ulna_divide_up(r.work.items, r.size.outer), lines);
+    return r;
+}
+
+static ulna_status compile_reduction(const ulna_compiler *compiler)
+{
+    const ulna_reduce_function function = ((const ulna_reduce_params *)compiler->layers[0]->params)->function;
+    reduction r = begin(compiler, ulna_reduced_axes(compiler->layers[0]), run_reduction);
+    r.fold = function == ULNA_REDUCE_MAX   ? ULNA_FOLD_MAX
+             : function == ULNA_REDUCE_MIN ? ULNA_FOLD_MIN
+                                           : ULNA_FOLD_SUM;
+    r.multiplier = ulna_sum_multiplier(r.input, function == ULNA_REDUCE_MEAN ? r.size.length : 1, r.output);
+    r.ending = ulna_ending_of(r.output, (ulna_clamp)ULNA_NO_CLAMP);
+    return ulna_cpu_plain_step(compiler, ulna_is_f32(r.input) ? "reduce_f32" : "reduce_i8", &r, sizeof r, 0);
+}
+
+static const char *declines_reduction(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
+{
+    (void)kernels;
+    extents size;
+    if (((const ulna_reduce_params *)layer->params)->function > ULNA_REDUCE_MIN)
+        return "there is no kernel for this function";
+    if (!extents_of(&layer->inputs[0]->shape, ulna_reduced_axes(layer), &size))
+        return "its axes are not neighbours";
+    return !ulna_is_f32(layer->inputs[0]) && size.length > MOST_BYTES ? "it sums too many values"
+                                                                      : ulna_cpu_declines_ends(layer);
+}
+
+const ulna_driver ulna_reduce_driver = {declines_reduction, compile_reduction};
+
+static int32_t best_of_row(const reduction *r, const float *values)
+{
+    const float best = r->kernels->rows->fold_row[r->fold](values, r->size.length);
+    int32_t index = 0;
+    while (values[index] != best && !isnan(values[index]))
+        index++;
+    return index;
+}
+
+/* Bytes become floats first, several slices at a time. */
+static size_t slices_at_once(const reduction *r)
+{
+    return ULNA_MAX(CHUNK / (r->size.length * r->size.inner), 1);
+}
+
+static void run_arg_extreme(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
+{
+    const reduction *r = (const reduction *)work;
+    const size_t inner = r->size.inner, slice = r->size.length * inner, together = slices_at_once(r);
+    const size_t first = ulna_share(r->size.outer, item, work->items),
+                 end = ulna_share(r->size.outer, item + 1, work->items);
+    int32_t *best = scratch;
+    float *converted = (float *)(best + inner);
+    for (size_t outer = first; outer < end; outer++) {
+        const float *values = converted + (outer - first) % together * slice;
+        if (ulna_is_f32(r->input))
+            values = (const float *)ulna_data(frame, r->input) + outer * slice;
+        else if (values == converted)
+            r->kernels->elements->dequantize((const uint8_t *)ulna_data(frame, r->input) + outer * slice,
+                                             converted, ULNA_MIN(together, end - outer) * slice, &r->reading);
+        if (inner == 1)
+            best[0] = best_of_row(r, values);
+        else
+            r->kernels->rows->find_best(values, r->size.length, inner, r->fold == ULNA_FOLD_MAX ? 1 : -1,
+                                        best);
+        for (size_t i = 0; i < inner; i++)
+            ulna_set_integer(r->output->type, ulna_data(frame, r->output), outer * inner + i, best[i]);
+    }
+}
+
+static ulna_status compile_arg_extreme(const ulna_compiler *compiler)
+{
+    const ulna_arg_extreme_params *params = compiler->layers[0]->params;
+    reduction r = begin(compiler, 1U << ulna_axis(params->axis, compiler->layers[0]->inputs[0]->shape.rank),
+                        run_arg_extreme);
+    r.fold = params->smallest ? ULNA_FOLD_MIN : ULNA_FOLD_MAX;
+    r.reading = ulna_reading_of(&(ulna_tensor){.type = r.input->type});
+    const size_t converted = ulna_is_f32(r.input) ? 0 : slices_at_once(&r) * r.size.length * r.size.inner;
+    return ulna_cpu_plain_step(compiler, "arg_extreme", &r, sizeof r,
+                               (r.size.inner + converted) * sizeof(float));
+}
+
+static const char *declines_arg_extreme(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
+{
+    (void)kernels;
+    const ulna_tensor *x = layer->inputs[0];
+    if (((const ulna_arg_extreme_params *)layer->params)->last)
+        return "it wants the last among equals";
+    return ulna_is_f32(x) ||
+                   (ulna_is_byte_type(x->type) && !x->quant.channels && ulna_tensor_count(x) < 1 << 28)
+               ? NULL
+               : "it takes FP32 and 8-bit tensors";
+}
+
+const ulna_driver ulna_arg_extreme_driver = {declines_arg_extreme, compile_arg_extreme};

@@ -1,0 +1,5 @@
+#include "backends/cpu/x86/avx512.h"
+
+#include "backends/cpu/micro/elements.h"
+#include "backends/cpu/micro/rows.h"
+#include "backends/cpu/micro/winograd.h"

@@ -1,0 +1,23 @@
+#include "backends/cpu/x86/families.h"
+
+static const ulna_cpu_kernels avx2 = {.name = "avx2",
+                                      .gemm_i8 = &ulna_avx2_gemm_i8,
+                                      .depthwise_i8 = &ulna_avx2_depthwise_i8_family,
+                                      ULNA_SHARED_KERNELS(ulna_avx2)};
+static const ulna_cpu_kernels avx512 = {.name = "avx512",
+                                        .gemm_i8 = &ulna_avx512_gemm_i8,
+                                        .depthwise_i8 = &ulna_avx512_depthwise_i8_family,
+                                        ULNA_SHARED_KERNELS(ulna_avx512)};
+
+const char ulna_cpu_backend_name[] = "x86";
+
+void ulna_cpu_detect(const ulna_cpu_kernels *sets[ULNA_MAX_KERNEL_SETS + 1])
+{
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi") &&
+        __builtin_cpu_supports("avx512vnni"))
+        *sets++ = &avx512;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        *sets++ = &avx2;
+    *sets = NULL;
+}

@@ -1,0 +1,212 @@
+/* The GEMM, depthwise and Winograd kernels and their drivers, against the reference. */
+#include "engine/layers/binary.h"
+#include "engine/layers/convolution.h"
+#include "engine/layers/matmul.h"
+#include "engine/layers/unary.h"
+#include "tests/unit/support/random_layers.h"
+#include "tests/unit/support/test.h"
+
+/* INT8 weights are symmetric and per channel, -128 included. UINT8 ones have any zero point. */
+static ulna_tensor *weights(ulna_graph *graph, ulna_type type, const ulna_shape *shape, int axis)
+{
+    ulna_tensor *w = test_noise(graph, type, shape);
+    if (type == ULNA_INT8) {
+        const size_t channels = (size_t)shape->dims[axis];
+        float *scales = ulna_graph_array(graph, channels, sizeof(float));
+        for (size_t i = 0; i < channels; i++)
+            scales[i] = test_uniform(0.005F, 0.015F);
+        w->quant = (ulna_quant){scales[0],     0,      axis,
+                                (int)channels, scales, ulna_graph_array(graph, channels, sizeof(int32_t))};
+    }
+    return w;
+}
+
+/* The output's scale suits the sum's spread, so that few results saturate; now and then nearly all do. */
+static ulna_tensor *product(ulna_graph *graph, const ulna_op *op, const void *params, ulna_tensor *x,
+                            const ulna_shape *filter)
+{
+    const int axis = op == &ulna_op_depthwise_convolution2d ? 3 : 0;
+    ulna_tensor *w = weights(graph, x->type, filter, axis);
+    ulna_tensor *bias = test_between(0, 3)
+                            ? test_noise(graph, x->type == ULNA_FLOAT32 ? ULNA_FLOAT32 : ULNA_INT32,
+                                         SHAPE(filter->dims[axis]))
+                            : NULL;
+    const float terms = (float)ulna_tensor_count(w) / (float)filter->dims[axis];
+    const float scale =
+        ulna_scale_of(x, 0) * (x->type == ULNA_UINT8 ? sqrtf(terms) + terms / 4 : sqrtf(terms));
+    return test_encode(test_layer(graph, op, params, ULNA_TENSORS(x, w, bias)),
+                       test_between(0, 15) ? scale : 1e-11F);
+}
+
+static ulna_convolution_params any_window(int32_t most_stride, int32_t most_dilation)
+{
+    ulna_convolution_params params = {ULNA_PLAIN_WINDOW, test_clamp()};
+    params.window.padding = (ulna_padding)test_between(0, 2);
+    for (int i = 0; i < 4; i++) {
+        params.window.stride[i / 2] = test_between(1, most_stride);
+        params.window.dilation[i / 2] = test_between(0, 2) ? 1 : test_between(1, most_dilation);
+        params.window.pad[i] = params.window.padding ? 0 : test_between(0, 1) * test_between(0, 4);
+    }
+    return params;
+}
+
+static ulna_tensor *image(ulna_graph *graph, ulna_type type, int32_t side, int64_t channels)
+{
+    return test_input(graph, type,
+                      SHAPE(test_between(1, 2), test_between(1, side), test_between(1, side), channels));
+}
+
+static ulna_tensor *maybe_add(ulna_graph *graph, ulna_tensor *x)
+{
+    if (!x || test_between(0, 1))
+        return x;
+    ulna_tensor *other = test_input(graph, x->type, &x->shape);
+    const bool swapped = test_between(0, 1);
+    return test_encode(test_layer(graph, &ulna_op_binary,
+                                  &(ulna_binary_params){ULNA_BINARY_ADD, test_clamp()},
+                                  ULNA_TENSORS(swapped ? other : x, swapped ? x : other)),
+                       ulna_scale_of(x, 0));
+}
+
+static ulna_tensor *maybe_activate(ulna_graph *graph, ulna_tensor *x)
+{
+    if (!x || test_between(0, 2))
+        return x;
+    return test_encode(
+        test_layer(graph, &ulna_op_unary, &(ulna_unary_params){ULNA_UNARY_HARD_SWISH}, ULNA_TENSORS(x)),
+        ulna_scale_of(x, 0));
+}
+
+static ulna_tensor *convolution(ulna_graph *graph, ulna_type type)
+{
+    const int64_t groups = test_between(0, 3) ? 1 : test_between(2, 3), channels = test_length(20);
+    const ulna_convolution_params params = any_window(3, 3);
+    ulna_tensor *x = image(graph, type, 12, groups * channels);
+    return maybe_activate(graph, maybe_add(graph, product(graph, &ulna_op_convolution2d, &params, x,
+                                                          SHAPE(groups * test_length(70), test_between(1, 4),
+                                                                test_between(1, 4), channels))));
+}
+
+static ulna_tensor *fully_connected(ulna_graph *graph, ulna_type type)
+{
+    const int64_t depth = test_length(150);
+    ulna_tensor *x = test_input(graph, type, SHAPE(test_length(40), depth));
+    return maybe_activate(graph, maybe_add(graph, product(graph, &ulna_op_fully_connected,
+                                                          &(ulna_fully_connected_params){false, test_clamp()},
+                                                          x, SHAPE(test_length(200), depth))));
+}
+
+static ulna_tensor *integer_sums(ulna_graph *graph, ulna_type type)
+{
+    const int64_t depth = test_length(50);
+    if (type == ULNA_FLOAT32)
+        return NULL;
+    ulna_tensor *x = test_input(graph, type, SHAPE(test_length(20), depth));
+    ulna_tensor *y = product(graph, &ulna_op_fully_connected, NULL, x, SHAPE(test_length(100), depth));
+    y->type = ULNA_INT32;
+    y->quant = (ulna_quant){0};
+    return y;
+}
+
+static ulna_tensor *winograd_of(ulna_graph *graph, ulna_type type, int32_t side, int64_t channels,
+                                int64_t columns)
+{
+    const ulna_convolution_params params = any_window(1, 1);
+    if (type != ULNA_FLOAT32)
+        return NULL;
+    return maybe_activate(
+        graph, maybe_add(graph, product(graph, &ulna_op_convolution2d, &params,
+                                        image(graph, type, side, channels), SHAPE(columns, 3, 3, channels))));
+}
+
+static ulna_tensor *many_tiles(ulna_graph *graph, ulna_type type)
+{
+    return winograd_of(graph, type, 30, 8 + test_length(20), 8 + test_length(40));
+}
+
+static ulna_tensor *few_tiles(ulna_graph *graph, ulna_type type)
+{
+    return winograd_of(graph, type, 8, 130 + test_length(9), 130 + test_length(9));
+}
+
+static ulna_tensor *depthwise_of(ulna_graph *graph, ulna_tensor *x, int64_t multiplier)
+{
+    ulna_convolution_params params = any_window(2, 3);
+    int64_t height = test_between(1, 6), width = test_between(1, 6);
+    if (test_between(0, 3)) {
+        height = width = test_between(0, 2) ? 3 : 5;
+        params.window.stride[0] = params.window.stride[1];
+    }
+    return x ? maybe_activate(graph, product(graph, &ulna_op_depthwise_convolution2d, &params, x,
+                                             SHAPE(1, height, width, x->shape.dims[3] * multiplier)))
+             : NULL;
+}
+
+static ulna_tensor *depthwise(ulna_graph *graph, ulna_type type)
+{
+    ulna_tensor *x = image(graph, type, 20, test_length(40));
+    return depthwise_of(graph, x, test_between(0, 7) ? 1 : test_between(2, 3));
+}
+
+static ulna_tensor *block(ulna_graph *graph, ulna_type type)
+{
+    const ulna_convolution_params first = any_window(2, 1), last = {ULNA_PLAIN_WINDOW, test_clamp()};
+    const int64_t channels = test_between(1, 7), expanded = test_length(50), size = test_between(1, 3);
+    ulna_tensor *x = image(graph, type, 44, channels);
+    if (test_between(0, 3))
+        x = maybe_activate(
+            graph, product(graph, &ulna_op_convolution2d, &first, x, SHAPE(expanded, size, size, channels)));
+    x = depthwise_of(graph, x, 1);
+    if (!x || !test_between(0, 3))
+        return x;
+    return maybe_activate(graph, maybe_add(graph, product(graph, &ulna_op_convolution2d, &last, x,
+                                                          SHAPE(test_length(24), 1, 1, x->shape.dims[3]))));
+}
+
+static ulna_tensor *transposed(ulna_graph *graph, ulna_type type)
+{
+    const int64_t groups = test_between(1, 2), channels = test_length(12);
+    const ulna_transpose_convolution_params params = {
+        test_between(0, 3) ? any_window(3, 1) : any_window(1, 3), {test_between(0, 1), test_between(0, 1)}};
+    ulna_tensor *x = image(graph, type, 9, groups * channels);
+    return product(graph, &ulna_op_transpose_convolution2d, &params, x,
+                   SHAPE(groups * test_length(20), test_between(1, 5), test_between(1, 5), channels));
+}
+
+static ulna_tensor *matmul(ulna_graph *graph, ulna_type type)
+{
+    const ulna_batch_matmul_params params = {test_between(0, 1), test_between(0, 1)};
+    const int64_t rows = test_length(30), depth = test_length(40), columns = test_length(90);
+    ulna_tensor *a = test_input(
+        graph, type, SHAPE(2, 1, params.transpose_a ? depth : rows, params.transpose_a ? rows : depth));
+    ulna_tensor *b = test_input(graph, type,
+                                SHAPE(test_between(1, 3), params.transpose_b ? columns : depth,
+                                      params.transpose_b ? depth : columns));
+    return test_encode(test_layer(graph, &ulna_op_batch_matmul, &params, ULNA_TENSORS(a, b)), 0.1F);
+}
+
+SWEEP(convolutions_match, convolution, 60, "gemm_i8", true)
+SWEEP(fully_connected_layers_match, fully_connected, 60, "gemm_f32", true)
+SWEEP(integer_sums_match, integer_sums, 15, "gemm_i8", true)
+SWEEP(winograd_with_many_tiles_matches, many_tiles, 20, "winograd_4x4", true)
+SWEEP(winograd_with_few_tiles_matches, few_tiles, 6, "winograd_2x2", true)
+SWEEP(depthwise_convolutions_match, depthwise, 100, "depthwise_i8", true)
+SWEEP(fused_blocks_match, block, 50, "+gemm_i8", true)
+SWEEP(transposed_convolutions_match, transposed, 50, "gemm_i8", true)
+SWEEP(matrix_products_match, matmul, 40, "gemm_f32", false)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(convolutions_match),
+        cmocka_unit_test(fully_connected_layers_match),
+        cmocka_unit_test(integer_sums_match),
+        cmocka_unit_test(winograd_with_many_tiles_matches),
+        cmocka_unit_test(winograd_with_few_tiles_matches),
+        cmocka_unit_test(depthwise_convolutions_match),
+        cmocka_unit_test(fused_blocks_match),
+        cmocka_unit_test(transposed_convolutions_match),
+        cmocka_unit_test(matrix_products_match),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

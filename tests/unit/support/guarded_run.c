@@ -1,0 +1,96 @@
+#include "tests/unit/support/guarded_run.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "backends/reference/reference.h"
+#include "engine/graph/copy.h"
+#include "engine/runtime/plan.h"
+#include "tests/unit/support/test.h"
+
+enum { UNTOUCHED = 0xff }; /* as a float, NaN */
+
+typedef struct {
+    uint8_t *pages, *data;
+    size_t size, mapped;
+} guarded;
+
+static guarded guard(size_t size)
+{
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE),
+                 room = ulna_round_up(size + 2 * (size_t)ULNA_SLACK, page);
+    uint8_t *pages = mmap(NULL, room + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_ptr_not_equal(pages, MAP_FAILED);
+    assert_int_equal(mprotect(pages + room, page, PROT_NONE), 0);
+    memset(pages, UNTOUCHED, room);
+    return (guarded){pages, pages + room - ULNA_SLACK - ulna_round_up(size, sizeof(int64_t)), size,
+                     room + page};
+}
+
+static void unguard(const guarded *memory)
+{
+    for (size_t i = 0; i < ULNA_SLACK; i++)
+        if (memory->data[memory->size + i] != UNTOUCHED || *(memory->data - 1 - i) != UNTOUCHED)
+            fail_msg("a step wrote outside a buffer of %zu bytes", memory->size);
+    munmap(memory->pages, memory->mapped);
+}
+
+static void run_steps(const ulna_plan *plan, void **data, ulna_team *team)
+{
+    for (const ulna_step *step = plan->steps; step; step = step->next) {
+        const guarded scratch = guard(step->shared_scratch + ulna_team_size(team) * step->thread_scratch);
+        assert_ok(
+            step->run(step, &(ulna_frame){.data = data, .scratch = scratch.data, .team = team}, &test_error));
+        unguard(&scratch);
+    }
+}
+
+test_guarded_result test_guarded_run(const ulna_graph *graph, const ulna_backend *backend, ulna_team *team,
+                                     uint64_t seed)
+{
+    const ulna_load_options options = {
+        {{backend, &ulna_reference_backend}, 2}, ulna_team_size(team), 1 << 30};
+    ulna_packings *packings = ulna_packings_create();
+    ulna_graph *copy = ulna_graph_copy(graph);
+    ulna_plan *plan;
+    assert_ok(ulna_plan_create(copy, &options, packings, &plan, &test_error));
+
+    guarded *memory = calloc(copy->tensor_count, sizeof *memory);
+    void **data = calloc(copy->tensor_count, sizeof *data);
+    for (size_t i = 0; i < copy->tensor_count; i++) {
+        if (plan->places[i].kind == ULNA_IN_ARENA || plan->places[i].kind == ULNA_IN_INPUT)
+            memory[i] = guard(ulna_tensor_bytes(copy->tensors[i]));
+        data[i] = memory[i].pages ? memory[i].data : copy->tensors[i]->data;
+    }
+    for (const ulna_layer *layer = copy->first; layer; layer = layer->next)
+        if (ulna_is_free(layer))
+            data[layer->outputs[0]->id] = data[layer->inputs[0]->id];
+    test_seed(seed);
+    for (size_t i = 0; i < copy->inputs.count; i++) {
+        ulna_tensor input = *copy->inputs.at[i].tensor;
+        input.data = data[input.id];
+        test_fill(&input);
+    }
+    run_steps(plan, data, team);
+
+    const ulna_tensor *output = plan->results[0];
+    test_guarded_result result = {{.type = output->type, .shape = output->shape}, plan->step_count};
+    assert_ok(ulna_tensor_allocate(&result.output, &test_error));
+    memcpy(result.output.data, data[output->id], ulna_tensor_bytes(output));
+    for (const ulna_step *step = plan->steps; step; step = step->next)
+        result.own_steps += step->backend == backend;
+    snprintf(result.first_kernel, sizeof result.first_kernel, "%s", plan->steps ? plan->steps->kernel : "");
+
+    for (size_t i = 0; i < copy->tensor_count; i++)
+        if (memory[i].pages)
+            unguard(&memory[i]);
+    free(memory);
+    free(data);
+    ulna_plan_release(plan);
+    ulna_graph_release(copy);
+    ulna_packings_free(packings);
+    return result;
+}
