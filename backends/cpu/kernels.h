@@ -175,16 +175,16 @@ typedef struct {
 } ulna_cpu_kernels;
 
 /* What the templates in micro/ define for a KERNELS prefix. */
-#define ULNA_DECLARE_SHARED_KERNELS(prefix)                           \
-    extern const ulna_gemm_family prefix##_gemm_f32;                  \
-    extern const ulna_depthwise_family prefix##_depthwise_f32_family; \
-    extern const ulna_winograd_family prefix##_winograd[2];           \
-    extern const ulna_element_kernels prefix##_elements;              \
+#define ULNA_DECLARE_SHARED_KERNELS(prefix)                    \
+    extern const ulna_gemm_family prefix##_gemm_f32;           \
+    extern const ulna_depthwise_family prefix##_depthwise_f32; \
+    extern const ulna_winograd_family prefix##_winograd[2];    \
+    extern const ulna_element_kernels prefix##_elements;       \
     extern const ulna_row_kernels prefix##_rows
 
-#define ULNA_SHARED_KERNELS(prefix)                                                  \
-    .gemm_f32 = &prefix##_gemm_f32, .depthwise_f32 = &prefix##_depthwise_f32_family, \
-    .winograd = prefix##_winograd, .elements = &prefix##_elements, .rows = &prefix##_rows
+#define ULNA_SHARED_KERNELS(prefix)                                                                          \
+    .gemm_f32 = &prefix##_gemm_f32, .depthwise_f32 = &prefix##_depthwise_f32, .winograd = prefix##_winograd, \
+    .elements = &prefix##_elements, .rows = &prefix##_rows
 
 /* The sets that this CPU runs, the best first, ending with NULL. Each architecture's folder defines both. */
 extern const char ulna_cpu_backend_name[];

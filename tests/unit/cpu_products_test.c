@@ -32,6 +32,9 @@ static ulna_tensor *product(ulna_graph *graph, const ulna_op *op, const void *pa
                                          SHAPE(filter->dims[axis]))
                             : NULL;
     const float terms = (float)ulna_tensor_count(w) / (float)filter->dims[axis];
+    /* Float sums stay near 1, so that a clamp does not hide how large they were. */
+    for (size_t i = 0; w->type == ULNA_FLOAT32 && i < ulna_tensor_count(w); i++)
+        ((float *)w->data)[i] *= 3 / sqrtf(terms);
     const float scale =
         ulna_scale_of(x, 0) * (x->type == ULNA_UINT8 ? sqrtf(terms) + terms / 4 : sqrtf(terms));
     return test_encode(test_layer(graph, op, params, ULNA_TENSORS(x, w, bias)),

@@ -1,19 +1,17 @@
-/* The depthwise kernels. Include it once for each family, with
- *   DEPTHWISE(name)      the family's prefix before a name
+/* The depthwise kernels. A family is a source file that includes sums.h, and defines
  *   DEPTHWISE_NAME, DEPTHWISE_FLIP  its name and input flip
- *   DEPTHWISE_QUANTIZED  0 or 1
  *   DEPTHWISE_VECTORS    vectors of sums in a block of channels, 1 or 2
  *   DEPTHWISE_GROUP      input rows that one multiply takes
- *   DEPTHWISE(cells)     a type for a block's values in a group of rows; its weights are as large
- *   DEPTHWISE(load)(rows, count, offset, flip), DEPTHWISE(fill)(byte), DEPTHWISE(multiply_add)(sums, cells,
+ *   depthwise_cells     a type for a block's values in a group of rows; its weights are as large
+ *   depthwise_load(rows, count, offset, flip), depthwise_fill(byte), depthwise_multiply_add(sums, cells,
  * weights). A tile is four output pixels of one or two rows. Each input cell is loaded once for it. */
 #include "backends/cpu/micro/depthwise_store.h"
 
 /* Adds one set of weights to a tile whose first input column is at `offset`, and returns the next set. */
-INLINE const uint8_t *DEPTHWISE(square_set)(const ulna_depthwise_job *job, depthwise_sums sums,
-                                            const uint8_t *const *input, ptrdiff_t offset, unsigned inside,
-                                            const uint8_t *weights, const int size, const int stride,
-                                            const int rows)
+INLINE const uint8_t *depthwise_square_set(const ulna_depthwise_job *job, depthwise_sums sums,
+                                           const uint8_t *const *input, ptrdiff_t offset, unsigned inside,
+                                           const uint8_t *weights, const int size, const int stride,
+                                           const int rows)
 {
     const int input_rows = (rows - 1) * stride + size,
               groups = (input_rows + DEPTHWISE_GROUP - 1) / DEPTHWISE_GROUP;
@@ -21,16 +19,16 @@ INLINE const uint8_t *DEPTHWISE(square_set)(const ulna_depthwise_job *job, depth
     const ptrdiff_t step = (ptrdiff_t)job->input_stride;
     UNROLLED
     for (int column = 0; column < (TILE_PIXELS - 1) * stride + size; column++, offset += step) {
-        DEPTHWISE(cells) cells[6];
+        depthwise_cells cells[6];
         UNROLLED
         for (int g = 0; g < groups; g++)
-            cells[g] = DEPTHWISE(fill)(job->padding);
+            cells[g] = depthwise_fill(job->padding);
         if (inside >> column & 1) {
             UNROLLED
             for (int g = 0; g < groups; g++)
-                cells[g] = DEPTHWISE(load)(input + (ptrdiff_t)g * DEPTHWISE_GROUP,
-                                           ULNA_MIN(input_rows - g * DEPTHWISE_GROUP, DEPTHWISE_GROUP),
-                                           offset, flip);
+                cells[g] =
+                    depthwise_load(input + (ptrdiff_t)g * DEPTHWISE_GROUP,
+                                   ULNA_MIN(input_rows - g * DEPTHWISE_GROUP, DEPTHWISE_GROUP), offset, flip);
         }
         UNROLLED
         for (int g = 0; g < groups; g++) {
@@ -42,31 +40,30 @@ INLINE const uint8_t *DEPTHWISE(square_set)(const ulna_depthwise_job *job, depth
                     const int tap = column - x * stride;
                     const int index = DEPTHWISE_GROUP == 1 ? tap * size + top : (r * size + tap) * groups + g;
                     if (tap >= 0 && tap < size && top > -DEPTHWISE_GROUP && top < size)
-                        DEPTHWISE(multiply_add)
-                    (sums[r][x], cells[g], weights + (size_t)index * sizeof cells[0]);
+                        depthwise_multiply_add(sums[r][x], cells[g],
+                                               weights + (size_t)index * sizeof cells[0]);
                 }
             }
         }
     }
     return weights +
-           (size_t)(DEPTHWISE_GROUP == 1 ? size * size : rows * size * groups) * sizeof(DEPTHWISE(cells));
+           (size_t)(DEPTHWISE_GROUP == 1 ? size * size : rows * size * groups) * sizeof(depthwise_cells);
 }
 
-INLINE const uint8_t *DEPTHWISE(general_set)(const ulna_depthwise_job *job, depthwise_sums sums,
-                                             int32_t first_column, ptrdiff_t offset, const uint8_t *weights)
+INLINE const uint8_t *depthwise_general_set(const ulna_depthwise_job *job, depthwise_sums sums,
+                                            int32_t first_column, ptrdiff_t offset, const uint8_t *weights)
 {
     const vb flip = vb_splat(job->flip);
     for (int32_t tap = 0; tap < job->width; tap++) {
-        for (int32_t top = 0; top < job->height;
-             top += DEPTHWISE_GROUP, weights += sizeof(DEPTHWISE(cells))) {
+        for (int32_t top = 0; top < job->height; top += DEPTHWISE_GROUP, weights += sizeof(depthwise_cells)) {
             UNROLLED
             for (int x = 0; x < TILE_PIXELS; x++) {
                 const int64_t across = (int64_t)x * job->stride + (int64_t)tap * job->dilation;
-                DEPTHWISE(cells) cells = DEPTHWISE(fill)(job->padding);
+                depthwise_cells cells = depthwise_fill(job->padding);
                 if ((uint64_t)(first_column + across) < (uint64_t)job->input_width)
-                    cells = DEPTHWISE(load)(job->input_rows + top, DEPTHWISE_GROUP,
-                                            offset + (ptrdiff_t)across * (ptrdiff_t)job->input_stride, flip);
-                DEPTHWISE(multiply_add)(sums[0][x], cells, weights);
+                    cells = depthwise_load(job->input_rows + top, DEPTHWISE_GROUP,
+                                           offset + (ptrdiff_t)across * (ptrdiff_t)job->input_stride, flip);
+                depthwise_multiply_add(sums[0][x], cells, weights);
             }
         }
     }
@@ -74,11 +71,11 @@ INLINE const uint8_t *DEPTHWISE(general_set)(const ulna_depthwise_job *job, dept
 }
 
 /* All channels of a tile. A size of 0 is the general kernel. */
-INLINE void DEPTHWISE(tile)(const ulna_depthwise_job *job, const uint8_t *const *input, int32_t x,
-                            int32_t column, unsigned inside, int pixels, const int size, const int stride,
-                            const int rows)
+INLINE void depthwise_tile(const ulna_depthwise_job *job, const uint8_t *const *input, int32_t x,
+                           int32_t column, unsigned inside, int pixels, const int size, const int stride,
+                           const int rows)
 {
-    const size_t element = DEPTHWISE_QUANTIZED ? 1 : sizeof(float), block = (size_t)DEPTHWISE_VECTORS * LANES;
+    const size_t element = QUANTIZED ? 1 : sizeof(float), block = (size_t)DEPTHWISE_VECTORS * LANES;
     const uint8_t *weights = job->weights, *terms = job->terms;
     for (size_t channel = 0; channel < job->channels; channel += block) {
         const uint8_t *head = weights;
@@ -89,26 +86,24 @@ INLINE void DEPTHWISE(tile)(const ulna_depthwise_job *job, const uint8_t *const 
         for (int i = 0; i < rows * TILE_PIXELS; i++)
             UNROLLED
         for (int v = 0; v < DEPTHWISE_VECTORS; v++)
-            sums[i / TILE_PIXELS][i % TILE_PIXELS][v] = (vi)vf_load(head + (size_t)v * VECTOR_BYTES);
-        weights += block * 4 * (1 + DEPTHWISE_QUANTIZED);
+            sums[i / TILE_PIXELS][i % TILE_PIXELS][v] = (vsum)vf_load(head + (size_t)v * VECTOR_BYTES);
+        weights += block * 4 * (1 + QUANTIZED);
         int sets = DEPTHWISE_GROUP == 4 ? *terms++ : 1;
         do
             weights =
-                size ? DEPTHWISE(square_set)(job, sums, input, offset, inside, weights, size, stride, rows)
-                     : DEPTHWISE(general_set)(job, sums, column, offset, weights);
+                size ? depthwise_square_set(job, sums, input, offset, inside, weights, size, stride, rows)
+                     : depthwise_general_set(job, sums, column, offset, weights);
         while (--sets);
 
         const size_t at = (size_t)x * job->output_stride + channel * element, left = job->channels - channel;
         if (left >= block)
-            depthwise_store(job, sums, head + block * 4, at, block, pixels, rows, DEPTHWISE_VECTORS,
-                            DEPTHWISE_QUANTIZED);
+            depthwise_store(job, sums, head + block * 4, at, block, pixels, rows, DEPTHWISE_VECTORS);
         else
-            depthwise_store(job, sums, head + block * 4, at, left, pixels, rows, DEPTHWISE_VECTORS,
-                            DEPTHWISE_QUANTIZED);
+            depthwise_store(job, sums, head + block * 4, at, left, pixels, rows, DEPTHWISE_VECTORS);
     }
 }
 
-INLINE void DEPTHWISE(row)(const ulna_depthwise_job *given, const int size, const int stride, const int rows)
+INLINE void depthwise_row(const ulna_depthwise_job *given, const int size, const int stride, const int rows)
 {
     /* Copies, which stores to the output cannot be thought to change. */
     const ulna_ending ending = *given->ending;
@@ -127,16 +122,16 @@ INLINE void DEPTHWISE(row)(const ulna_depthwise_job *given, const int size, cons
         const unsigned inside = ((1U << until) - 1) >> before << before;
         const int pixels = ULNA_MIN(job.output_width - x, TILE_PIXELS);
         if (size == 3 && before == 0 && until == span && pixels == TILE_PIXELS)
-            DEPTHWISE(tile)(&job, input, x, column, ~0U, TILE_PIXELS, size, stride, rows);
+            depthwise_tile(&job, input, x, column, ~0U, TILE_PIXELS, size, stride, rows);
         else
-            DEPTHWISE(tile)(&job, input, x, column, inside, pixels, size, stride, rows);
+            depthwise_tile(&job, input, x, column, inside, pixels, size, stride, rows);
     }
 }
 
-#define DEPTHWISE_KERNEL(name, size, stride, rows)             \
-    static void DEPTHWISE(name)(const ulna_depthwise_job *job) \
-    {                                                          \
-        DEPTHWISE(row)(job, size, stride, rows);               \
+#define DEPTHWISE_KERNEL(name, size, stride, rows)              \
+    static void depthwise_##name(const ulna_depthwise_job *job) \
+    {                                                           \
+        depthwise_row(job, size, stride, rows);                 \
     }
 DEPTHWISE_KERNEL(3x3, 3, 1, 2)
 DEPTHWISE_KERNEL(3x3_halving, 3, 2, 1)
@@ -144,20 +139,12 @@ DEPTHWISE_KERNEL(5x5, 5, 1, 2)
 DEPTHWISE_KERNEL(5x5_halving, 5, 2, 1)
 DEPTHWISE_KERNEL(general, 0, 1, 1)
 
-const ulna_depthwise_family DEPTHWISE(family) = {
+const ulna_depthwise_family DEPTHWISE_FAMILY = {
     .name = DEPTHWISE_NAME,
     .block = (size_t)DEPTHWISE_VECTORS * LANES,
     .group = DEPTHWISE_GROUP,
-    .weight_size = sizeof(DEPTHWISE(cells)) / DEPTHWISE_GROUP / DEPTHWISE_VECTORS / LANES,
+    .weight_size = sizeof(depthwise_cells) / DEPTHWISE_GROUP / DEPTHWISE_VECTORS / LANES,
     .input_flip = DEPTHWISE_FLIP,
-    .square = {{DEPTHWISE(3x3), DEPTHWISE(3x3_halving)}, {DEPTHWISE(5x5), DEPTHWISE(5x5_halving)}},
-    .general = DEPTHWISE(general),
+    .square = {{depthwise_3x3, depthwise_3x3_halving}, {depthwise_5x5, depthwise_5x5_halving}},
+    .general = depthwise_general,
 };
-
-#undef DEPTHWISE_KERNEL
-#undef DEPTHWISE
-#undef DEPTHWISE_NAME
-#undef DEPTHWISE_FLIP
-#undef DEPTHWISE_QUANTIZED
-#undef DEPTHWISE_VECTORS
-#undef DEPTHWISE_GROUP

@@ -4,16 +4,11 @@
 
 #include "backends/cpu/micro/ending.h"
 
-enum { TILE_PIXELS = 4 };
-
-typedef vi depthwise_sums[2][TILE_PIXELS][2];
-
 INLINE void depthwise_store(const ulna_depthwise_job *job, depthwise_sums sums, const uint8_t *scales,
-                            size_t offset, size_t channels, int pixels, const int rows, const int vectors,
-                            const bool quantized)
+                            size_t offset, size_t channels, int pixels, const int rows, const int vectors)
 {
     const byte_ending ending = byte_ending_of(job->ending);
-    const int together = quantized ? 4 / vectors : 1;
+    const int together = QUANTIZED ? 4 / vectors : 1;
     UNROLLED
     for (int r = 0; r < rows; r++) {
         if (r && !job->output_rows[r])
@@ -23,7 +18,7 @@ INLINE void depthwise_store(const ulna_depthwise_job *job, depthwise_sums sums, 
         for (int x = 0; x < TILE_PIXELS; x += together) {
             if (x && x >= pixels)
                 break;
-            if (!quantized) {
+            if (!QUANTIZED) {
                 vf_store_up_to(output, vf_clamp((vf)sums[r][x][0], job->ending->clamp), channels);
                 output += job->output_stride;
                 continue;
@@ -31,7 +26,7 @@ INLINE void depthwise_store(const ulna_depthwise_job *job, depthwise_sums sums, 
             vf steps[4];
             UNROLLED
             for (int i = 0; i < 4; i++)
-                steps[i] = vf_from(sums[r][x + i / vectors][i % vectors]) *
+                steps[i] = vf_from((vi)sums[r][x + i / vectors][i % vectors]) *
                            vf_load(scales + (size_t)(i % vectors) * VECTOR_BYTES);
             const vb bytes = round_steps(steps, &ending);
             UNROLLED

@@ -1,9 +1,7 @@
-/* The GEMM kernel. Include it once for each family, with
- *   GEMM(name)       the family's prefix before a name
- *   GEMM_QUANTIZED   0 or 1
+/* The GEMM kernel. A family is a source file that includes sums.h, and defines
  *   GEMM_VECTORS     the widest panel
  *   GEMM_ROWS(v)     the rows of a tile that is v vectors wide
- *   GEMM(accumulate)(sums, rows, vectors, input rows, from, to, weights), which returns the weights after its
+ *   gemm_accumulate(sums, rows, vectors, input rows, from, to, weights), which returns the weights after its
  * own. GEMM_EXCHANGE(sums, rows, vectors)  optional: puts the sums into the order that it needs, and back The
  * sums are `vi` for floats too, as bits. */
 #include "backends/cpu/micro/gemm_store.h"
@@ -12,8 +10,8 @@
 #define GEMM_EXCHANGE(sums, rows, vectors)
 #endif
 
-INLINE void GEMM(tile)(const ulna_gemm_job *job, const ulna_panel *panel, size_t first, size_t valid,
-                       const int rows, const int vectors)
+INLINE void gemm_tile(const ulna_gemm_job *job, const ulna_panel *panel, size_t first, size_t valid,
+                      const int rows, const int vectors)
 {
     gemm_sums sums;
     const uint8_t *input[ULNA_MAX_TILE_ROWS];
@@ -24,36 +22,36 @@ INLINE void GEMM(tile)(const ulna_gemm_job *job, const ulna_panel *panel, size_t
     for (int r = 0; r < rows + rows % 2; r++)
         UNROLLED
     for (int v = 0; v < vectors; v++)
-        sums[r][v] = (vi)vf_load((const vf *)panel->bias + v);
+        sums[r][v] = (vsum)vf_load((const vf *)panel->bias + v);
     GEMM_EXCHANGE(sums, rows, vectors);
     const uint8_t *weights = panel->weights;
     for (const ulna_segment *s = panel->segments, *end = s + panel->segment_count; s < end; s++) {
         const ptrdiff_t from = (ptrdiff_t)job->tap_offsets[s->tap] + s->start;
-        weights = GEMM(accumulate)(sums, rows, vectors, input, from, from + s->size, weights);
+        weights = gemm_accumulate(sums, rows, vectors, input, from, from + s->size, weights);
     }
     GEMM_EXCHANGE(sums, rows, vectors);
-    gemm_store(job, panel, sums, first, valid, rows, vectors, GEMM_QUANTIZED);
+    gemm_store(job, panel, sums, first, valid, rows, vectors);
 }
 
-INLINE void GEMM(panel)(const ulna_gemm_job *job, const int vectors)
+INLINE void gemm_panel(const ulna_gemm_job *job, const int vectors)
 {
     const int rows = GEMM_ROWS(vectors), half = (rows + 1) / 2;
     const ulna_panel *panel = job->panel;
     size_t first = 0;
     for (; first + (size_t)rows <= job->rows; first += (size_t)rows)
-        GEMM(tile)(job, panel, first, (size_t)rows, rows, vectors);
+        gemm_tile(job, panel, first, (size_t)rows, rows, vectors);
     for (; first + 1 < job->rows; first += (size_t)half)
-        GEMM(tile)(job, panel, first, job->rows - first, half, vectors);
+        gemm_tile(job, panel, first, job->rows - first, half, vectors);
     if (first < job->rows)
-        GEMM(tile)(job, panel, first, 1, 1, vectors);
+        gemm_tile(job, panel, first, 1, 1, vectors);
 }
 
 /* A function for each width keeps the register allocator's problem small. */
-#define GEMM_OF_WIDTH(vectors)                                                            \
-    __attribute__((noinline)) static void GEMM(width_##vectors)(const ulna_gemm_job *job) \
-    {                                                                                     \
-        if ((vectors) <= GEMM_VECTORS)                                                    \
-            GEMM(panel)(job, vectors);                                                    \
+#define GEMM_OF_WIDTH(vectors)                                                           \
+    __attribute__((noinline)) static void gemm_width_##vectors(const ulna_gemm_job *job) \
+    {                                                                                    \
+        if ((vectors) <= GEMM_VECTORS)                                                   \
+            gemm_panel(job, vectors);                                                    \
     }
 GEMM_OF_WIDTH(1)
 GEMM_OF_WIDTH(2)
@@ -62,15 +60,9 @@ GEMM_OF_WIDTH(4)
 GEMM_OF_WIDTH(5)
 GEMM_OF_WIDTH(6)
 
-static void GEMM(run)(const ulna_gemm_job *job)
+static void gemm_run(const ulna_gemm_job *job)
 {
     static void (*const widths[ULNA_MAX_PANEL_VECTORS])(const ulna_gemm_job *) = {
-        GEMM(width_1), GEMM(width_2), GEMM(width_3), GEMM(width_4), GEMM(width_5), GEMM(width_6)};
+        gemm_width_1, gemm_width_2, gemm_width_3, gemm_width_4, gemm_width_5, gemm_width_6};
     widths[(job->panel->columns - 1) / LANES](job);
 }
-
-#undef GEMM_OF_WIDTH
-#undef GEMM
-#undef GEMM_QUANTIZED
-#undef GEMM_VECTORS
-#undef GEMM_ROWS

@@ -1,30 +1,30 @@
-/* GEMM(accumulate) for a unit of four bytes that is broadcast from memory, given
- *   GEMM(multiply_add)(sum, weights, unit).
+/* gemm_accumulate for a unit of four bytes that is broadcast from memory, given
+ *   gemm_multiply_add(sum, weights, unit).
  * With GEMM_BY_LANE defined it first takes four units at a time, for instructions that pick a lane:
  *   GEMM_BY_LANE(sum, weights, units, lane) */
 #include "backends/cpu/micro/gemm_store.h"
 
-INLINE const uint8_t *GEMM(accumulate)(gemm_sums sums, const int rows, const int vectors,
-                                       const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
-                                       const uint8_t *weights)
+INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int vectors,
+                                      const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
+                                      const uint8_t *weights)
 {
-    vi w[ULNA_MAX_PANEL_VECTORS];
+    vsum w[ULNA_MAX_PANEL_VECTORS];
 #ifdef GEMM_BY_LANE
-#define GEMM_LANE(lane)                                                            \
-    UNROLLED                                                                       \
-    for (int v = 0; v < vectors; v++)                                              \
-        w[v] = (vi)vf_load(weights + (size_t)((lane)*vectors + v) * VECTOR_BYTES); \
-    UNROLLED                                                                       \
-    for (int r = 0; r < rows; r++)                                                 \
-        UNROLLED                                                                   \
-    for (int v = 0; v < vectors; v++)                                              \
+#define GEMM_LANE(lane)                                                              \
+    UNROLLED                                                                         \
+    for (int v = 0; v < vectors; v++)                                                \
+        w[v] = (vsum)vf_load(weights + (size_t)((lane)*vectors + v) * VECTOR_BYTES); \
+    UNROLLED                                                                         \
+    for (int r = 0; r < rows; r++)                                                   \
+        UNROLLED                                                                     \
+    for (int v = 0; v < vectors; v++)                                                \
         sums[r][v] = GEMM_BY_LANE(sums[r][v], w[v], units[r], lane);
 
     for (; at + 16 <= end; at += 16, weights += (size_t)vectors * 4 * VECTOR_BYTES) {
-        vi units[ULNA_MAX_TILE_ROWS];
+        vsum units[ULNA_MAX_TILE_ROWS];
         UNROLLED
         for (int r = 0; r < rows; r++)
-            units[r] = (vi)vf_load(input[r] + at);
+            units[r] = (vsum)vf_load(input[r] + at);
         GEMM_LANE(0)
         GEMM_LANE(1)
         GEMM_LANE(2)
@@ -32,19 +32,17 @@ INLINE const uint8_t *GEMM(accumulate)(gemm_sums sums, const int rows, const int
     }
     if (at == end)
         return weights;
-#undef GEMM_LANE
-#undef GEMM_BY_LANE
 #endif
     do {
         UNROLLED
         for (int v = 0; v < vectors; v++)
-            w[v] = (vi)vf_load(weights + (size_t)v * VECTOR_BYTES);
+            w[v] = (vsum)vf_load(weights + (size_t)v * VECTOR_BYTES);
         UNROLLED
         for (int r = 0; r < rows; r++) {
-            const vi unit = vi_splat(load_word(input[r] + at));
+            const vsum unit = vsum_repeat(input[r] + at);
             UNROLLED
             for (int v = 0; v < vectors; v++)
-                sums[r][v] = GEMM(multiply_add)(sums[r][v], w[v], unit);
+                sums[r][v] = gemm_multiply_add(sums[r][v], w[v], unit);
         }
         weights += (size_t)vectors * VECTOR_BYTES;
         at += 4;

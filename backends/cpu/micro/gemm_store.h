@@ -4,8 +4,6 @@
 
 #include "backends/cpu/micro/ending.h"
 
-typedef vi gemm_sums[ULNA_MAX_TILE_ROWS][ULNA_MAX_PANEL_VECTORS];
-
 INLINE void gemm_store_words(uint8_t *output, size_t stride, size_t columns, gemm_sums sums, size_t valid,
                              const int rows, const int vectors)
 {
@@ -38,7 +36,7 @@ INLINE void gemm_store_bytes(uint8_t *output, size_t stride, size_t columns, con
         UNROLLED
         for (int i = 0; i < 4; i++) {
             const int row = ULNA_MIN(r + i / width, rows - 1), v = ULNA_MIN(i % width, vectors - 1);
-            steps[i] = vf_from(sums[row][first_vector + v]) * scale[v];
+            steps[i] = vf_from((vi)sums[row][first_vector + v]) * scale[v];
         }
         const vb bytes = round_steps(steps, &ending);
         UNROLLED
@@ -49,11 +47,11 @@ INLINE void gemm_store_bytes(uint8_t *output, size_t stride, size_t columns, con
 }
 
 INLINE void gemm_store(const ulna_gemm_job *job, const ulna_panel *panel, gemm_sums sums, size_t first,
-                       size_t valid, const int rows, const int vectors, const bool quantized)
+                       size_t valid, const int rows, const int vectors)
 {
     const size_t stride = job->output_stride, columns = panel->columns, whole = (size_t)vectors * LANES;
     uint8_t *output = job->output + first * stride;
-    if (!quantized) {
+    if (!QUANTIZED) {
         const ulna_clamp clamp = job->ending->clamp;
         if (job->addend) {
             UNROLLED
@@ -61,19 +59,19 @@ INLINE void gemm_store(const ulna_gemm_job *job, const ulna_panel *panel, gemm_s
                 const uint8_t *addend = job->addend + (first + ((size_t)r < valid ? (size_t)r : 0)) * stride;
                 UNROLLED
                 for (int v = 0; v < vectors; v++)
-                    sums[r][v] = (vi)((vf)sums[r][v] + vf_load(addend + (size_t)v * VECTOR_BYTES));
+                    sums[r][v] = (vsum)((vf)sums[r][v] + vf_load(addend + (size_t)v * VECTOR_BYTES));
             }
         }
         UNROLLED
         for (int r = 0; r < rows; r++)
             UNROLLED
         for (int v = 0; v < vectors; v++)
-            sums[r][v] = (vi)vf_clamp((vf)sums[r][v], clamp);
+            sums[r][v] = (vsum)vf_clamp((vf)sums[r][v], clamp);
     }
     /* Whole panels have code of their own, in which the sizes of stores are constants. */
-    if (!quantized && columns == whole) {
+    if (!QUANTIZED && columns == whole) {
         gemm_store_words(output, stride, whole, sums, valid, rows, vectors);
-    } else if (!quantized || job->raw_sums) {
+    } else if (!QUANTIZED || job->raw_sums) {
         gemm_store_words(output, stride, columns, sums, valid, rows, vectors);
     } else {
         const int head = vectors > 4 ? 4 : 0;

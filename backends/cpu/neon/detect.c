@@ -5,7 +5,7 @@
 
 static const ulna_cpu_kernels neon = {.name = "neon",
                                       .gemm_i8 = &ulna_neon_gemm_i8,
-                                      .depthwise_i8 = &ulna_neon_depthwise_i8_family,
+                                      .depthwise_i8 = &ulna_neon_depthwise_i8,
                                       ULNA_SHARED_KERNELS(ulna_neon)};
 
 const char ulna_cpu_backend_name[] = "neon";
@@ -15,11 +15,11 @@ void ulna_cpu_detect(const ulna_cpu_kernels *sets[ULNA_MAX_KERNEL_SETS + 1])
 #ifdef __aarch64__
     static const ulna_cpu_kernels dot = {.name = "dot",
                                          .gemm_i8 = &ulna_dot_gemm_i8,
-                                         .depthwise_i8 = &ulna_dot_depthwise_i8_family,
+                                         .depthwise_i8 = &ulna_dot_depthwise_i8,
                                          ULNA_SHARED_KERNELS(ulna_neon)};
     static const ulna_cpu_kernels i8mm = {.name = "i8mm",
                                           .gemm_i8 = &ulna_i8mm_gemm_i8,
-                                          .depthwise_i8 = &ulna_dot_depthwise_i8_family,
+                                          .depthwise_i8 = &ulna_dot_depthwise_i8,
                                           ULNA_SHARED_KERNELS(ulna_neon)};
     if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) {
         if (getauxval(AT_HWCAP2) & HWCAP2_I8MM)

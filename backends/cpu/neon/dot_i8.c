@@ -1,13 +1,14 @@
 /* 8-bit products with SDOT: Cortex-A55, A76 and later. */
 #include "backends/cpu/neon/neon.h"
 
-INLINE vi gemm_i8_multiply_add(vi sum, vi weights, vi unit)
+#define QUANTIZED 1
+#include "backends/cpu/micro/sums.h"
+
+INLINE vi gemm_multiply_add(vi sum, vi weights, vi unit)
 {
     return vdotq_s32(sum, (vb)weights, (vb)unit);
 }
 
-#define GEMM(name) gemm_i8_##name
-#define GEMM_QUANTIZED 1
 #define GEMM_VECTORS 4
 #define GEMM_ROWS(vectors) ((vectors) == 4 ? 5 : (vectors) == 3 ? 6 : 8)
 #define GEMM_BY_LANE(sum, weights, units, lane) vdotq_laneq_s32(sum, (vb)(weights), (vb)(units), lane)
@@ -23,22 +24,21 @@ const ulna_gemm_family ulna_dot_gemm_i8 = {
     .depth = 4,
     .input_size = 1,
     .weight_size = 1,
-    .run = gemm_i8_run,
+    .run = gemm_run,
 };
 
-#define DEPTHWISE(name) ulna_dot_depthwise_i8_##name
+#define DEPTHWISE_FAMILY ulna_dot_depthwise_i8
 #define DEPTHWISE_NAME "depthwise_i8_dot"
 #define DEPTHWISE_FLIP 0
-#define DEPTHWISE_QUANTIZED 1
 #define DEPTHWISE_VECTORS 2
 #define DEPTHWISE_GROUP 4
 
 typedef struct {
     vb low, high;
-} DEPTHWISE(cells);
+} depthwise_cells;
 
 /* Two rounds of zips bring each channel's four values together. */
-INLINE DEPTHWISE(cells) DEPTHWISE(load)(const uint8_t *const *rows, int count, ptrdiff_t offset, vb flip)
+INLINE depthwise_cells depthwise_load(const uint8_t *const *rows, int count, ptrdiff_t offset, vb flip)
 {
     vb row[4];
     UNROLLED
@@ -46,15 +46,15 @@ INLINE DEPTHWISE(cells) DEPTHWISE(load)(const uint8_t *const *rows, int count, p
         row[i] = i < count ? (vb)vf_load(rows[i] + offset) : flip;
     const int16x8_t upper = (int16x8_t)(vzip1q_s8(row[0], row[1]) ^ flip);
     const int16x8_t lower = count > 2 ? (int16x8_t)(vzip1q_s8(row[2], row[3]) ^ flip) : upper;
-    return (DEPTHWISE(cells)){(vb)vzip1q_s16(upper, lower), (vb)vzip2q_s16(upper, lower)};
+    return (depthwise_cells){(vb)vzip1q_s16(upper, lower), (vb)vzip2q_s16(upper, lower)};
 }
 
-INLINE DEPTHWISE(cells) DEPTHWISE(fill)(uint8_t padding)
+INLINE depthwise_cells depthwise_fill(uint8_t padding)
 {
-    return (DEPTHWISE(cells)){vb_splat(padding), vb_splat(padding)};
+    return (depthwise_cells){vb_splat(padding), vb_splat(padding)};
 }
 
-INLINE void DEPTHWISE(multiply_add)(vi *sums, DEPTHWISE(cells) cells, const uint8_t *weights)
+INLINE void depthwise_multiply_add(vi *sums, depthwise_cells cells, const uint8_t *weights)
 {
     sums[0] = vdotq_s32(sums[0], cells.low, (vb)vf_load(weights));
     sums[1] = vdotq_s32(sums[1], cells.high, (vb)vf_load(weights + VECTOR_BYTES));

@@ -6,6 +6,6 @@
 
 ULNA_DECLARE_SHARED_KERNELS(ulna_neon);
 extern const ulna_gemm_family ulna_neon_gemm_i8, ulna_dot_gemm_i8, ulna_i8mm_gemm_i8;
-extern const ulna_depthwise_family ulna_neon_depthwise_i8_family, ulna_dot_depthwise_i8_family;
+extern const ulna_depthwise_family ulna_neon_depthwise_i8, ulna_dot_depthwise_i8;
 
 #endif

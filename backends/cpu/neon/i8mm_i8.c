@@ -2,10 +2,9 @@
  * later. */
 #include "backends/cpu/neon/neon.h"
 
-#include "backends/cpu/micro/gemm_store.h"
+#define QUANTIZED 1
+#include "backends/cpu/micro/sums.h"
 
-#define GEMM(name) gemm_i8_##name
-#define GEMM_QUANTIZED 1
 #define GEMM_VECTORS 6
 #define GEMM_ROWS(vectors) ((vectors) > 3 ? 4 : 8)
 #define GEMM_EXCHANGE exchange
@@ -25,9 +24,9 @@ INLINE void exchange(gemm_sums sums, const int rows, const int vectors)
     }
 }
 
-INLINE const uint8_t *GEMM(accumulate)(gemm_sums sums, const int rows, const int vectors,
-                                       const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
-                                       const uint8_t *weights)
+INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int vectors,
+                                      const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
+                                      const uint8_t *weights)
 {
     do {
         vb pairs[ULNA_MAX_TILE_ROWS / 2];
@@ -59,5 +58,5 @@ const ulna_gemm_family ulna_i8mm_gemm_i8 = {
     .depth = 8,
     .input_size = 1,
     .weight_size = 1,
-    .run = gemm_i8_run,
+    .run = gemm_run,
 };

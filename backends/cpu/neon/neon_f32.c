@@ -3,13 +3,11 @@
 #ifdef __aarch64__
 #define GEMM_VECTORS 4
 #define GEMM_ROWS(vectors) ((vectors) == 4 ? 5 : (vectors) == 3 ? 6 : 8)
-#define GEMM_BY_LANE(sum, weights, units, lane) \
-    (vi) vfmaq_laneq_f32((vf)(sum), (vf)(weights), (vf)(units), lane)
+#define GEMM_BY_LANE vfmaq_laneq_f32
 #else
 #define GEMM_VECTORS 2
 #define GEMM_ROWS(vectors) 4
-#define GEMM_BY_LANE(sum, weights, units, lane)   \
-    (vi) vmlaq_lane_f32((vf)(sum), (vf)(weights), \
-                        (lane) < 2 ? vget_low_f32((vf)(units)) : vget_high_f32((vf)(units)), (lane) % 2)
+#define GEMM_BY_LANE(sum, weights, units, lane) \
+    vmlaq_lane_f32(sum, weights, (lane) < 2 ? vget_low_f32(units) : vget_high_f32(units), (lane) % 2)
 #endif
 #include "backends/cpu/micro/float.h"

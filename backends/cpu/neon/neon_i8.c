@@ -1,10 +1,9 @@
 /* 8-bit products without the dot-product extension: Cortex-A53, A72 and Armv7. */
 #include "backends/cpu/neon/neon.h"
 
-#include "backends/cpu/micro/gemm_store.h"
+#define QUANTIZED 1
+#include "backends/cpu/micro/sums.h"
 
-#define GEMM(name) gemm_i8_##name
-#define GEMM_QUANTIZED 1
 #ifdef __aarch64__
 enum { WIDEST = 4 };
 #else
@@ -22,9 +21,9 @@ INLINE vi multiply_add(vi sum, vb weights, vb pairs)
                        vmlal_high_s8(vmull_s8(vget_low_s8(weights), vget_low_s8(pairs)), weights, pairs));
 }
 
-INLINE const uint8_t *GEMM(accumulate)(gemm_sums sums, const int rows, const int vectors,
-                                       const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
-                                       const uint8_t *weights)
+INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int vectors,
+                                      const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
+                                      const uint8_t *weights)
 {
     /* Repeats a unit's first pair in one half of a register, and its second in the other. */
     static const int8x16_t spread = {0, 1, 0, 1, 0, 1, 0, 1, 2, 3, 2, 3, 2, 3, 2, 3};
@@ -63,30 +62,29 @@ const ulna_gemm_family ulna_neon_gemm_i8 = {
     .input_size = 1,
     .weight_size = 1,
     .split_pairs = true,
-    .run = gemm_i8_run,
+    .run = gemm_run,
 };
 
-#define DEPTHWISE(name) KERNELS(depthwise_i8_##name)
+#define DEPTHWISE_FAMILY KERNELS(depthwise_i8)
 #define DEPTHWISE_NAME "depthwise_i8_neon"
 #define DEPTHWISE_FLIP 0
-#define DEPTHWISE_QUANTIZED 1
 #define DEPTHWISE_VECTORS 2
 #define DEPTHWISE_GROUP 1
 
-typedef int16x8_t DEPTHWISE(cells);
+typedef int16x8_t depthwise_cells;
 
-INLINE int16x8_t DEPTHWISE(load)(const uint8_t *const *rows, int count, ptrdiff_t offset, vb flip)
+INLINE int16x8_t depthwise_load(const uint8_t *const *rows, int count, ptrdiff_t offset, vb flip)
 {
     (void)count;
     return vmovl_s8(load_half(rows[0] + offset) ^ vget_low_s8(flip));
 }
 
-INLINE int16x8_t DEPTHWISE(fill)(uint8_t padding)
+INLINE int16x8_t depthwise_fill(uint8_t padding)
 {
     return vdupq_n_s16((int8_t)padding);
 }
 
-INLINE void DEPTHWISE(multiply_add)(vi *sums, int16x8_t cells, const uint8_t *weights)
+INLINE void depthwise_multiply_add(vi *sums, int16x8_t cells, const uint8_t *weights)
 {
     const int16x8_t w = (int16x8_t)vf_load(weights);
     sums[0] = vmlal_s16(sums[0], vget_low_s16(cells), vget_low_s16(w));

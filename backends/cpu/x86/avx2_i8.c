@@ -2,8 +2,11 @@
  */
 #include "backends/cpu/x86/avx2.h"
 
+#define QUANTIZED 1
+#include "backends/cpu/micro/sums.h"
+
 /* In assembly, or GCC gathers the products of a whole tile before it adds any, and spills. */
-INLINE vi gemm_i8_multiply_add(vi sum, vi weights, vi unit)
+INLINE vi gemm_multiply_add(vi sum, vi weights, vi unit)
 {
     vi products;
     __asm__("vpmaddwd %2, %3, %1\n\tvpaddd %1, %0, %0"
@@ -12,8 +15,6 @@ INLINE vi gemm_i8_multiply_add(vi sum, vi weights, vi unit)
     return sum;
 }
 
-#define GEMM(name) gemm_i8_##name
-#define GEMM_QUANTIZED 1
 #define GEMM_VECTORS 2
 #define GEMM_ROWS(vectors) ((vectors) == 1 ? 8 : 6)
 #include "backends/cpu/micro/gemm_broadcast.h"
@@ -37,20 +38,19 @@ const ulna_gemm_family ulna_avx2_gemm_i8 = {
     .depth = 2,
     .input_size = 2,
     .weight_size = 2,
-    .run = gemm_i8_run,
+    .run = gemm_run,
     .widen = widen,
 };
 
-#define DEPTHWISE(name) KERNELS(depthwise_i8_##name)
+#define DEPTHWISE_FAMILY KERNELS(depthwise_i8)
 #define DEPTHWISE_NAME "depthwise_i8_avx2"
 #define DEPTHWISE_FLIP 0
-#define DEPTHWISE_QUANTIZED 1
 #define DEPTHWISE_VECTORS 1
 #define DEPTHWISE_GROUP 2
 
-typedef vi DEPTHWISE(cells);
+typedef vi depthwise_cells;
 
-INLINE vi DEPTHWISE(load)(const uint8_t *const *rows, int count, ptrdiff_t offset, vb flip)
+INLINE vi depthwise_load(const uint8_t *const *rows, int count, ptrdiff_t offset, vb flip)
 {
     const __m128i upper = _mm_loadl_epi64((const void *)(rows[0] + offset));
     return (vi)_mm256_cvtepi8_epi16(
@@ -58,14 +58,14 @@ INLINE vi DEPTHWISE(load)(const uint8_t *const *rows, int count, ptrdiff_t offse
         low_half(flip));
 }
 
-INLINE vi DEPTHWISE(fill)(uint8_t padding)
+INLINE vi depthwise_fill(uint8_t padding)
 {
     return (vi)_mm256_set1_epi16((int8_t)padding);
 }
 
-INLINE void DEPTHWISE(multiply_add)(vi *sums, vi cells, const uint8_t *weights)
+INLINE void depthwise_multiply_add(vi *sums, vi cells, const uint8_t *weights)
 {
-    sums[0] = gemm_i8_multiply_add(sums[0], (vi)vf_load(weights), cells);
+    sums[0] = gemm_multiply_add(sums[0], (vi)vf_load(weights), cells);
 }
 
 #include "backends/cpu/micro/depthwise.h"

@@ -1,15 +1,16 @@
 /* 8-bit products with VPDPBUSD, which takes unsigned inputs and signed weights. */
 #include "backends/cpu/x86/avx512.h"
 
+#define QUANTIZED 1
+#include "backends/cpu/micro/sums.h"
+
 /* In assembly, or GCC 12 copies each sum to another register and back. */
-INLINE vi gemm_i8_multiply_add(vi sum, vi weights, vi unit)
+INLINE vi gemm_multiply_add(vi sum, vi weights, vi unit)
 {
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(unit), "v"(weights));
     return sum;
 }
 
-#define GEMM(name) gemm_i8_##name
-#define GEMM_QUANTIZED 1
 #define GEMM_VECTORS 4
 #define GEMM_ROWS(vectors) ((vectors) == 4 ? 6 : 8)
 #include "backends/cpu/micro/gemm_broadcast.h"
@@ -25,20 +26,19 @@ const ulna_gemm_family ulna_avx512_gemm_i8 = {
     .input_size = 1,
     .weight_size = 1,
     .input_flip = ULNA_FLIP,
-    .run = gemm_i8_run,
+    .run = gemm_run,
 };
 
-#define DEPTHWISE(name) KERNELS(depthwise_i8_##name)
+#define DEPTHWISE_FAMILY KERNELS(depthwise_i8)
 #define DEPTHWISE_NAME "depthwise_i8_avx512"
 #define DEPTHWISE_FLIP ULNA_FLIP
-#define DEPTHWISE_QUANTIZED 1
 #define DEPTHWISE_VECTORS 1
 #define DEPTHWISE_GROUP 4
 
-typedef vi DEPTHWISE(cells);
+typedef vi depthwise_cells;
 
 /* Each row gets a quarter of the register, and one permutation brings each channel's four values together. */
-INLINE vi DEPTHWISE(load)(const uint8_t *const *rows, int count, ptrdiff_t offset, vb flip)
+INLINE vi depthwise_load(const uint8_t *const *rows, int count, ptrdiff_t offset, vb flip)
 {
     __m512i quarters = _mm512_castsi128_si512(_mm_loadu_si128((const void *)(rows[0] + offset)));
     if (count > 1)
@@ -51,14 +51,14 @@ INLINE vi DEPTHWISE(load)(const uint8_t *const *rows, int count, ptrdiff_t offse
            (vi)flip;
 }
 
-INLINE vi DEPTHWISE(fill)(uint8_t padding)
+INLINE vi depthwise_fill(uint8_t padding)
 {
     return (vi)vb_splat(padding);
 }
 
-INLINE void DEPTHWISE(multiply_add)(vi *sums, vi cells, const uint8_t *weights)
+INLINE void depthwise_multiply_add(vi *sums, vi cells, const uint8_t *weights)
 {
-    sums[0] = gemm_i8_multiply_add(sums[0], (vi)vf_load(weights), cells);
+    sums[0] = gemm_multiply_add(sums[0], (vi)vf_load(weights), cells);
 }
 
 #include "backends/cpu/micro/depthwise.h"

@@ -1,0 +1,26 @@
+/* The tiles of sums that the kernels of one source file hold in registers. Define QUANTIZED as 0 or 1 first.
+ */
+#ifndef ULNA_CPU_MICRO_SUMS_H
+#define ULNA_CPU_MICRO_SUMS_H
+
+/* One type throughout a loop: given casts, GCC keeps a copy of each sum in each type. */
+#if QUANTIZED
+typedef vi vsum;
+#else
+typedef vf vsum;
+#endif
+
+enum { TILE_PIXELS = 4 };
+
+typedef vsum gemm_sums[ULNA_MAX_TILE_ROWS][ULNA_MAX_PANEL_VECTORS];
+typedef vsum depthwise_sums[2][TILE_PIXELS][2];
+
+/* Four bytes in every lane. */
+INLINE vsum vsum_repeat(const void *p)
+{
+    float value;
+    memcpy(&value, p, sizeof value);
+    return QUANTIZED ? (vsum)vi_splat(load_word(p)) : (vsum)vf_splat(value);
+}
+
+#endif
