@@ -4,6 +4,7 @@
 
 #include "backends/reference/values.h"
 #include "backends/reference/walk.h"
+#include "engine/layers/patterns.h"
 
 /* Reads pixels of one image of x and writes pixels of y. */
 typedef struct {

@@ -31,26 +31,6 @@ ulna_lines ulna_lines_along(const ulna_shape *shape, int32_t axis)
     return (ulna_lines){ulna_shape_span(shape, 0, along) * stride, (size_t)shape->dims[along], stride};
 }
 
-static int64_t wrap(int64_t index, int64_t period)
-{
-    return (index % period + period) % period;
-}
-
-int64_t ulna_border_cell(ulna_pad_mode mode, int64_t index, int64_t length)
-{
-    if (index >= 0 && index < length)
-        return index;
-    if (mode == ULNA_PAD_CONSTANT)
-        return -1;
-    if (mode == ULNA_PAD_EDGE || length == 1)
-        return index < 0 ? 0 : length - 1;
-    if (mode == ULNA_PAD_WRAP)
-        return wrap(index, length);
-    const bool repeats = mode == ULNA_PAD_SYMMETRIC;
-    const int64_t period = repeats ? 2 * length : 2 * length - 2, within = wrap(index, period);
-    return within < length ? within : period - within - repeats;
-}
-
 ulna_volume ulna_volume_of(const ulna_layer *layer, ulna_window_axis (*axis_of)(const ulna_layer *, int))
 {
     const int missing = 5 - layer->inputs[0]->shape.rank;

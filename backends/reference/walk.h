@@ -32,9 +32,6 @@ static inline size_t ulna_line_at(const ulna_lines *lines, size_t line, size_t i
     return (line / lines->stride * lines->length + index) * lines->stride + line % lines->stride;
 }
 
-/* The cell that stands in for `index` beyond the ends of an axis, or -1 under ULNA_PAD_CONSTANT. */
-int64_t ulna_border_cell(ulna_pad_mode mode, int64_t index, int64_t length);
-
 /* A spatial layer's windows as volumes: an image is one cell deep. */
 typedef struct {
     ulna_window_axis axes[3];

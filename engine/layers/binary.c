@@ -29,12 +29,12 @@ static ulna_status infer_binary(ulna_layer *layer, ulna_error *err)
     return broadcast_inputs(layer, err);
 }
 
-static const char *const functions[] = {
+const char *const ulna_binary_words[] = {
     "add",   "sub",        "mul",       "div",           "max", "min",   "squared_difference",
     "prelu", "pow",        "floor_div", "floor_mod",     "mod", "equal", "not_equal",
     "less",  "less_equal", "greater",   "greater_equal", "and", "or",    "xor",
     NULL};
-_Static_assert(ULNA_COUNT(functions) == ULNA_BINARY_XOR + 2, "a word for each function");
+_Static_assert(ULNA_COUNT(ulna_binary_words) == ULNA_BINARY_XOR + 2, "a word for each function");
 
 static const ulna_binary_params defaults = {.clamp = ULNA_NO_CLAMP};
 
@@ -45,7 +45,7 @@ const ulna_op ulna_op_binary = {
                "the divisor's sign and `mod` the dividend's. `prelu` is a where that is not negative, else "
                "a b. Inputs: a, b.",
     ULNA_INPUTS(2, 2),
-    ULNA_PARAMS(defaults, ULNA_CHOICE(ulna_binary_params, function, functions),
+    ULNA_PARAMS(defaults, ULNA_CHOICE(ulna_binary_params, function, ulna_binary_words),
                 ULNA_CLAMP_FIELD(ulna_binary_params)),
     .infer = infer_binary,
 };

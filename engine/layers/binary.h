@@ -38,6 +38,7 @@ typedef struct {
 } ulna_binary_params;
 
 extern const ulna_op ulna_op_binary;
+extern const char *const ulna_binary_words[]; /* by function; ends with NULL */
 
 /* Inputs: a BOOL condition, the values where it is true, the values where it is false. */
 extern const ulna_op ulna_op_select;

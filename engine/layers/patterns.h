@@ -4,6 +4,7 @@
 
 #include "engine/graph/graph.h"
 #include "engine/graph/strided.h"
+#include "engine/layers/movement.h"
 
 /* From the first input to the output, for a view, transpose, slice, tile, reverse, broadcast, depth_to_space,
  * space_to_depth or channel_shuffle. False for any other layer. */
@@ -15,5 +16,8 @@ ulna_strided ulna_part_copy(const ulna_layer *layer, const ulna_tensor *part, si
 
 /* For pad, what is left of the input to its place within the border. */
 ulna_strided ulna_pad_copy(const ulna_layer *layer);
+
+/* The cell that stands in for `index` beyond the ends of an axis, or -1 under ULNA_PAD_CONSTANT. */
+int64_t ulna_border_cell(ulna_pad_mode mode, int64_t index, int64_t length);
 
 #endif
