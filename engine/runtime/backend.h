@@ -75,6 +75,7 @@ typedef struct {
     ulna_step *first, *last;
     size_t step_count;
     size_t packed_bytes;
+    size_t device_bytes; /* what one run needs beside the arena; a backend keeps it within `max_bytes` */
 } ulna_builder;
 
 /* Appends a step for these layers. It reads their inputs, constants too, and writes those outputs that are
@@ -120,6 +121,10 @@ enum { ULNA_MAX_BACKENDS = 4 };
 typedef struct {
     const ulna_backend *at[ULNA_MAX_BACKENDS];
     size_t count;
+
+    /* For whoever loads a model; the engine does not read them. */
+    const ulna_backend *optional; /* one of the list to do without if its device fails, or NULL */
+    bool keep_fastest;            /* time the model with and without that one */
 } ulna_backends;
 
 /* The first backend that takes the layer, or NULL. *reason is why the first of the list declined, or NULL. */

@@ -80,11 +80,17 @@ static ulna_status build(ulna_plan *plan, const ulna_load_options *options, ulna
 
     ULNA_TRY(ulna_plan_places(plan, options->threads, options->max_bytes, err));
     const uint64_t weight_bytes = builder.packed_bytes + drop_unread_constants(plan);
-    if (weight_bytes > options->max_bytes - plan->arena_bytes)
+    plan->device_bytes = builder.device_bytes;
+    if (weight_bytes + plan->device_bytes > options->max_bytes - plan->arena_bytes)
         return ulna_fail(err, ULNA_TOO_LARGE,
                          "the weights and an arena of %zu bytes pass the model's limit of %zu",
-                         plan->arena_bytes, options->max_bytes);
+                         plan->arena_bytes + plan->device_bytes, options->max_bytes);
     plan->weight_bytes = (size_t)weight_bytes;
+
+    /* So that a device that has no room says so now, and not in the first run. */
+    ulna_instance *instance;
+    ULNA_TRY(ulna_plan_take_instance(plan, &instance, err));
+    ulna_plan_return_instance(plan, instance, true);
     return ULNA_OK;
 }
 

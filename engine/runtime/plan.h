@@ -28,7 +28,7 @@ typedef struct ulna_plan {
     ulna_step *steps;
     size_t step_count;
     ulna_place_of_tensor *places; /* by tensor id */
-    size_t arena_bytes, weight_bytes;
+    size_t arena_bytes, device_bytes, weight_bytes;
 
     /* The graph's outputs, or with a rest its inputs. With a loop the first are that layer's inputs, and its
      * outputs take their place. */

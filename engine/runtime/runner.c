@@ -178,7 +178,7 @@ static ulna_status run_plan(ulna_runner *runner, level *at, const ulna_tensor *i
     ulna_plan_return_instance(plan, instance, status == ULNA_OK);
     if (status || !recorded)
         return status;
-    runner->record.arena_bytes += plan->arena_bytes;
+    runner->record.arena_bytes += plan->arena_bytes + plan->device_bytes;
     runner->record.weight_bytes += plan->weight_bytes;
     return record_steps(runner, plan->steps, plan->step_count, step_ns, err);
 }
