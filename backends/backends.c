@@ -46,8 +46,7 @@ static ulna_status open_x86(const ulna_backend_settings *settings, const ulna_ba
 static ulna_status open_opencl(const ulna_backend_settings *settings, const ulna_backend **out,
                                ulna_error *err)
 {
-    (void)settings, (void)out;
-    return ulna_fail(err, ULNA_UNSUPPORTED, "this build does not have it");
+    return ulna_opencl_open(&settings->opencl, settings->fp16, out, err);
 }
 
 static const struct {
@@ -78,10 +77,13 @@ static void append(ulna_backends *backends, const ulna_backend *backend)
 
 ulna_status ulna_backends_open(const ulna_backend_settings *settings, ulna_backends *out, ulna_error *err)
 {
-    static const char separators[] = ", \t", names[] = "cpu, neon, x86, opencl or reference";
-    const char *name = settings->list ? settings->list : "cpu";
+    static const char separators[] = ", \t",
+                      names[] = "a list of cpu, neon, x86, opencl or reference, or fastest alone";
+    const bool fastest = settings->list && strcasecmp(settings->list, "fastest") == 0;
+    const char *name = fastest ? "opencl,cpu" : settings->list ? settings->list : "cpu";
+    const ulna_backend *device = NULL;
     ulna_status last = ULNA_INVALID;
-    *out = (ulna_backends){0};
+    *out = (ulna_backends){.keep_fastest = fastest};
     err->message[0] = '\0';
 
     for (size_t length; name += strspn(name, separators), (length = strcspn(name, separators));
@@ -92,10 +94,15 @@ ulna_status ulna_backends_open(const ulna_backend_settings *settings, ulna_backe
                              names);
         const ulna_backend *backend = NULL;
         last = open(settings, &backend, err);
-        if (last)
+        if (last) {
             ulna_error_prefix(err, "backend '%.*s' is not available", (int)length, name);
+            continue;
+        }
+        append(out, backend);
+        if (open == open_opencl)
+            device = backend;
         else
-            append(out, backend);
+            out->optional = device;
     }
     if (last && !err->message[0])
         return ulna_fail(err, ULNA_INVALID, "no backend is named, expected %s", names);

@@ -2,16 +2,18 @@
 #ifndef ULNA_BACKENDS_BACKENDS_H
 #define ULNA_BACKENDS_BACKENDS_H
 
-#include "engine/runtime/backend.h"
+#include "backends/opencl/opencl.h"
 
 typedef struct {
     const char *list; /* names in order of preference, such as "opencl,cpu"; NULL for "cpu" */
     bool fp16;        /* float layers may lose precision to gain speed */
+    ulna_opencl_settings opencl;
 } ulna_backend_settings;
 
 /* Ends the list with the reference. An unknown name is ULNA_INVALID. One that this machine lacks is
  * ULNA_UNSUPPORTED unless the list goes on to one that it has; then `err` says what was passed over and why,
- * for the log, and is empty otherwise. The backends live as long as the process. Any thread. */
+ * for the log, and is empty otherwise. "fastest" stands alone, for "opencl,cpu" with `keep_fastest`. The
+ * backends live as long as the process. Any thread. */
 ulna_status ulna_backends_open(const ulna_backend_settings *settings, ulna_backends *out, ulna_error *err);
 
 #endif

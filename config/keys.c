@@ -17,6 +17,8 @@ const ulna_key ulna_server_keys[] = {
     {SERVER(threads, COUNT), NULL, 1, ULNA_MAX_THREADS},
     {SERVER(backend, TEXT), "cpu"},
     {SERVER(fp16, SWITCH), "no"},
+    {SERVER(opencl_device, TEXT)},
+    {SERVER(cache_dir, PATH)},
     {SERVER(watch, SWITCH), "yes"},
     {SERVER(model_control, SWITCH), "no"},
     {SERVER(detection_model, TEXT)},

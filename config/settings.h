@@ -63,6 +63,7 @@ typedef struct ulna_settings {
     const char *backend;
     ulna_switch fp16, watch, model_control;
     const char *detection_model;
+    const char *opencl_device, *cache_dir;
 
     const char *api_key, *api_key_file;
     ulna_list cors_origins;

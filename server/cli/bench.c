@@ -13,6 +13,7 @@ static const ulna_flag flags[] = {
     {"runs", "N", "how many runs to time, after 3 to warm up (default 50); missing inputs are noise"},
     {"json", NULL, "print the figures as JSON, with no table"},
     ULNA_MODEL_FLAGS,
+    {"tune", NULL, "first find the best OpenCL work-group sizes, and save them in the cache"},
     ULNA_PROFILE_FLAGS,
     {0},
 };

@@ -12,7 +12,8 @@ static const ulna_command *const commands[] = {&ulna_run_command, &ulna_bench_co
                                                &ulna_compare_command};
 
 static const ulna_flag common_flags[] = {
-    {"backend", "LIST", "in order of preference: cpu, neon, x86, opencl, reference (default cpu)", true},
+    {"backend", "LIST", "in order of preference: cpu, neon, x86, opencl, reference; or fastest (default cpu)",
+     true},
     {"threads", "N", "the most threads for one inference (default: the big cores)", true},
     {"config", "FILE", "read settings from this file"},
     {"help", NULL, "show this help"},

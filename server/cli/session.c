@@ -6,11 +6,11 @@
 
 #include <unistd.h>
 
-#include "backends/backends.h"
 #include "config/keys.h"
 #include "engine/graph/util.h"
 #include "engine/runtime/cores.h"
 #include "server/codec/text.h"
+#include "server/models/choose.h"
 
 /* The user's own files are held to the limits of a tensor and of memory, not to those of a request. */
 static const ulna_request_limits file_limits = {ULNA_MAX_TENSOR_BYTES, 1 << 20, 32, 1 << 28};
@@ -72,7 +72,9 @@ static void warn(const char *message)
 
 ulna_exit ulna_session_use_backends(ulna_session *session, const char *list, ulna_error *err)
 {
-    const ulna_backend_settings settings = {list, session->section.model.fp16 == ULNA_SWITCH_ON};
+    ulna_backend_settings settings = ulna_backend_settings_of(&session->settings, &session->section.model);
+    settings.list = list;
+    settings.opencl.tune = ulna_argument(session->arguments, "tune") != NULL;
     const ulna_status status = ulna_backends_open(&settings, &session->source.options.backends, err);
     if (status == ULNA_OK && err->message[0])
         warn(err->message);
@@ -106,9 +108,11 @@ ulna_status ulna_session_load(ulna_session *session, ulna_error *err)
     const uint64_t start = ulna_now_ns();
     ULNA_TRY(ulna_served_load(&session->source, &session->served, err));
     session->load_ns = ulna_now_ns() - start;
-    const char *warning = ulna_served_describe(session->served)->warning;
-    if (warning && is_first)
-        warn(warning);
+    const ulna_served_info *about = ulna_served_describe(session->served);
+    if (about->backend_note && is_first)
+        warn(about->backend_note);
+    if (about->warning && is_first)
+        warn(about->warning);
     for (size_t i = 0; is_first && i < arguments->flag_count; i++)
         if (strcmp(arguments->flags[i].flag->name, "input") == 0)
             ULNA_TRY(add_input(session, arguments->flags[i].value, err));

@@ -1,6 +1,9 @@
 #include "server/models/noise.h"
 
+#include <stdlib.h>
+
 #include "engine/graph/element.h"
+#include "engine/graph/util.h"
 
 ulna_status ulna_noise(const ulna_model_info *info, size_t input, ulna_tensor *tensor, ulna_error *err)
 {
@@ -19,4 +22,26 @@ ulna_status ulna_noise(const ulna_model_info *info, size_t input, ulna_tensor *t
             ulna_set_integer(type, tensor->data, i, (int64_t)(seed >> (is_index ? 63 : 48)));
     }
     return ULNA_OK;
+}
+
+ulna_status ulna_run_on_noise(ulna_model *model, const ulna_run_options *options, int runs,
+                              uint64_t *least_ns, ulna_error *err)
+{
+    const ulna_model_info *info = ulna_model_describe(model);
+    ulna_tensor *inputs = calloc(info->input_count + 1, sizeof *inputs);
+    ulna_runner *runner = ulna_runner_create();
+    const ulna_tensor *outputs;
+    ulna_status status = inputs && runner ? ULNA_OK : ulna_no_memory(err);
+    for (size_t i = 0; i < info->input_count && status == ULNA_OK; i++)
+        status = ulna_noise(info, i, &inputs[i], err);
+    *least_ns = UINT64_MAX;
+    for (int i = 0; i < runs && status == ULNA_OK; i++) {
+        status = ulna_run(runner, model, inputs, options, &outputs, err);
+        *least_ns = ULNA_MIN(*least_ns, ulna_runner_record(runner)->total_ns);
+    }
+    ulna_runner_free(runner);
+    for (size_t i = 0; inputs && i < info->input_count; i++)
+        free(inputs[i].data);
+    free(inputs);
+    return status;
 }

@@ -7,6 +7,7 @@
 
 #include "engine/graph/util.h"
 #include "server/codec/text.h"
+#include "server/models/choose.h"
 #include "server/models/noise.h"
 #include "server/models/state.h"
 #include "server/models/trace.h"
@@ -104,6 +105,15 @@ static ulna_status load_vision(ulna_served *served, const ulna_served_source *so
     return status;
 }
 
+static ulna_status load_model(const void *source, const ulna_load_options *options, ulna_model **out,
+                              ulna_error *err)
+{
+    ulna_graph *graph;
+    ulna_metadata metadata;
+    ULNA_TRY(ulna_served_import(source, &graph, &metadata, err));
+    return ulna_model_from_graph(graph, &metadata, options, out, err);
+}
+
 static ulna_status load(ulna_served *served, const ulna_served_source *source, ulna_error *err)
 {
     ulna_served_info *about = &served->about;
@@ -113,10 +123,12 @@ static ulna_status load(ulna_served *served, const ulna_served_source *source, u
     served->profile = ulna_profile_create();
     if (!about->name || !about->version || !served->profile)
         return ulna_no_memory(err);
-    ulna_graph *graph;
-    ulna_metadata metadata;
-    ULNA_TRY(ulna_served_import(source, &graph, &metadata, err));
-    ULNA_TRY(ulna_model_from_graph(graph, &metadata, &source->options, &about->model, err));
+    ULNA_TRY(ulna_choose_backends(load_model, source, &source->options, &about->model, err));
+    if (err->message[0]) {
+        about->backend_note = ulna_region_print(&served->region, "%s", err->message);
+        if (!about->backend_note)
+            return ulna_no_memory(err);
+    }
     about->info = ulna_model_describe(about->model);
     ULNA_TRY(load_vision(served, source, err));
 
@@ -144,19 +156,7 @@ ulna_status ulna_served_load(const ulna_served_source *source, ulna_served **out
 
 ulna_status ulna_served_warm(ulna_served *served, ulna_error *err)
 {
-    const ulna_model_info *info = served->about.info;
-    ulna_tensor *inputs = calloc(info->input_count + 1, sizeof *inputs);
-    ulna_runner *runner = ulna_runner_create();
-    const ulna_tensor *outputs;
-    ulna_status status = inputs && runner ? ULNA_OK : ulna_no_memory(err);
-    for (size_t i = 0; i < info->input_count && status == ULNA_OK; i++)
-        status = ulna_noise(info, i, &inputs[i], err);
-    if (status == ULNA_OK)
-        status = ulna_run(runner, served->about.model, inputs, NULL, &outputs, err);
-    ulna_runner_free(runner);
-    for (size_t i = 0; inputs && i < info->input_count; i++)
-        free(inputs[i].data);
-    free(inputs);
+    const ulna_status status = ulna_run_on_noise(served->about.model, NULL, 1, &(uint64_t){0}, err);
     return status == ULNA_INVALID ? ULNA_OK : status;
 }
 

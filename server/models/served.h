@@ -45,6 +45,8 @@ typedef struct {
     const char *picture_layout;
     size_t label_count;
     const char *warning; /* for the log: why its labels are not used, or NULL */
+    /* For the log: why a backend was given up, or which was the fastest; or NULL. */
+    const char *backend_note;
 } ulna_served_info;
 
 /* Borrowed and immutable: valid as long as the served model. */

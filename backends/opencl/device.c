@@ -1,0 +1,162 @@
+#include "backends/opencl/device.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends/opencl/cache.h"
+#include "engine/graph/util.h"
+
+enum { MAX_PLATFORMS = 16 };
+
+/* Guards `opened`, and the listing of devices, which some drivers cannot do on two threads at once. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static ulna_cl_device *opened[ULNA_OPENCL_MAX_DEVICES];
+
+/* What a driver does not tell stays zero. */
+#define ASK(id, question, answer) ulna_cl.GetDeviceInfo(id, question, sizeof(answer), &(answer), NULL)
+
+static bool lists(const char *words, const char *word)
+{
+    const size_t length = strlen(word);
+    for (const char *at = words; (at = strstr(at, word)); at += length)
+        if (at[length] == ' ' || !at[length])
+            return true;
+    return false;
+}
+
+static ulna_opencl_device_info describe(cl_platform_id platform, cl_device_id id)
+{
+    /* In the order in which convolution.cl prefers them. */
+    static const char *const dot_products[] = {"cl_arm_integer_dot_product_accumulate_int8",
+                                               "cl_arm_integer_dot_product_int8",
+                                               "cl_khr_integer_dot_product"};
+    ulna_opencl_device_info info = {0};
+    char extensions[16384] = "";
+    cl_device_type type = 0;
+    cl_bool shares_memory = CL_FALSE;
+    ulna_cl.GetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof info.platform, info.platform, NULL);
+    ASK(id, CL_DEVICE_NAME, info.name);
+    ASK(id, CL_DEVICE_VERSION, info.version);
+    ASK(id, CL_DRIVER_VERSION, info.driver);
+    ASK(id, CL_DEVICE_MAX_COMPUTE_UNITS, info.compute_units);
+    ASK(id, CL_DEVICE_GLOBAL_MEM_SIZE, info.memory_bytes);
+    ASK(id, CL_DEVICE_EXTENSIONS, extensions);
+    ASK(id, CL_DEVICE_TYPE, type);
+    ASK(id, CL_DEVICE_HOST_UNIFIED_MEMORY, shares_memory);
+    info.kind = type & CL_DEVICE_TYPE_CPU ? "cpu" : type & CL_DEVICE_TYPE_GPU ? "gpu" : "accelerator";
+    info.shares_memory = shares_memory;
+    info.has_half_arithmetic = lists(extensions, "cl_khr_fp16");
+    for (size_t i = 0; !info.dot_product && i < ULNA_COUNT(dot_products); i++)
+        if (lists(extensions, dot_products[i]))
+            info.dot_product = dot_products[i];
+    return info;
+}
+
+static ulna_status list(ulna_opencl_devices *devices, cl_device_id *ids, ulna_error *err)
+{
+    devices->count = 0;
+    ULNA_TRY(ulna_cl_load(err));
+    cl_platform_id platforms[MAX_PLATFORMS];
+    cl_uint platform_count = 0;
+    if (ulna_cl.GetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count) != CL_SUCCESS || !platform_count)
+        return ulna_fail(err, ULNA_UNSUPPORTED, "there is no OpenCL platform: no driver is installed");
+    for (size_t i = 0; i < ULNA_MIN(platform_count, MAX_PLATFORMS); i++) {
+        const cl_uint room = (cl_uint)(ULNA_OPENCL_MAX_DEVICES - devices->count);
+        cl_uint count = 0;
+        if (ulna_cl.GetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, room, ids + devices->count, &count) !=
+            CL_SUCCESS)
+            continue;
+        for (size_t j = 0; j < ULNA_MIN(count, room); j++, devices->count++)
+            devices->at[devices->count] = describe(platforms[i], ids[devices->count]);
+    }
+    if (!devices->count)
+        return ulna_fail(err, ULNA_UNSUPPORTED,
+                         "there is no OpenCL device: the driver finds none that this user may open");
+    return ULNA_OK;
+}
+
+ulna_status ulna_opencl_list(ulna_opencl_devices *devices, ulna_error *err)
+{
+    cl_device_id ids[ULNA_OPENCL_MAX_DEVICES];
+    pthread_mutex_lock(&lock);
+    const ulna_status status = list(devices, ids, err);
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+ulna_status ulna_opencl_choose(const ulna_opencl_devices *devices, const char *device, size_t *index,
+                               ulna_error *err)
+{
+    /* A longer number is part of a name, as in "610". */
+    const bool is_number = device && strlen(device) <= 2 && !device[strspn(device, "0123456789")];
+    for (*index = 0; *index < devices->count; ++*index) {
+        const ulna_opencl_device_info *info = &devices->at[*index];
+        if (!device     ? strcmp(info->kind, "gpu") == 0
+            : is_number ? strtoul(device, NULL, 10) == *index
+                        : strcasecmp(device, info->kind) == 0 || strcasestr(info->name, device) ||
+                              strcasestr(info->platform, device))
+            return ULNA_OK;
+    }
+    *index = 0;
+    return device ? ulna_fail(err, ULNA_UNSUPPORTED, "no OpenCL device is '%s'; `ulna devices` lists them",
+                              device)
+                  : ULNA_OK;
+}
+
+static ulna_status create(cl_device_id id, const ulna_opencl_device_info *info, const char *cache_dir,
+                          const ulna_backend *like, ulna_cl_device **out, ulna_error *err)
+{
+    ulna_cl_device *device = malloc(sizeof *device);
+    if (!device)
+        return ulna_no_memory(err);
+    cl_int code;
+    cl_uint alignment_bits = 0;
+    ASK(id, CL_DEVICE_MEM_BASE_ADDR_ALIGN, alignment_bits);
+    *device =
+        (ulna_cl_device){id, ulna_cl.CreateContext(NULL, 1, &id, NULL, NULL, &code), *info,
+                         ULNA_MAX(alignment_bits / 8, ULNA_ALIGNMENT), .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (code != CL_SUCCESS) {
+        free(device);
+        return ulna_cl_check(code, "open the device", err);
+    }
+    device->cache_dir = ulna_cl_cache_dir(cache_dir);
+    for (int i = 0; i < 4; i++)
+        device->backends[i / 2][i % 2] = (ulna_cl_backend){*like, device, i / 2, i % 2};
+    *out = device;
+    return ULNA_OK;
+}
+
+static ulna_status find_or_create(const ulna_opencl_settings *settings, const ulna_backend *like,
+                                  ulna_cl_device **out, ulna_error *err)
+{
+    ulna_opencl_devices devices;
+    cl_device_id ids[ULNA_OPENCL_MAX_DEVICES];
+    size_t index;
+    ULNA_TRY(list(&devices, ids, err));
+    ULNA_TRY(ulna_opencl_choose(&devices, settings->device, &index, err));
+    if (!opened[index])
+        ULNA_TRY(create(ids[index], &devices.at[index], settings->cache_dir, like, &opened[index], err));
+    *out = opened[index];
+    return ULNA_OK;
+}
+
+ulna_status ulna_cl_device_open(const ulna_opencl_settings *settings, const ulna_backend *like,
+                                ulna_cl_device **out, ulna_error *err)
+{
+    pthread_mutex_lock(&lock);
+    const ulna_status status = find_or_create(settings, like, out, err);
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+ulna_status ulna_cl_allocate(const ulna_cl_device *device, cl_mem_flags flags, size_t size,
+                             const void *contents, cl_mem *out, ulna_error *err)
+{
+    cl_int code;
+    char action[64];
+    *out = ulna_cl.CreateBuffer(device->context, flags | (contents ? CL_MEM_COPY_HOST_PTR : 0), size,
+                                (void *)contents, &code);
+    snprintf(action, sizeof action, "allocate %zu bytes", size);
+    return ulna_cl_check(code, action, err);
+}

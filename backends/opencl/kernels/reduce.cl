@@ -1,0 +1,46 @@
+/* Reductions. `factor` is the multiplier of a quantized result, or a float's divisor. */
+
+enum { REDUCE_SUM, REDUCE_MEAN, REDUCE_MAX, REDUCE_MIN, REDUCE_PROD };
+
+#ifdef BYTES
+typedef int number;
+#define HIGHEST INT_MAX
+#else
+typedef float number;
+#define HIGHEST INFINITY
+#endif
+
+#define COMBINE(a, b)                            \
+    (p.function == REDUCE_MAX    ? LARGER(a, b)  \
+     : p.function == REDUCE_MIN  ? SMALLER(a, b) \
+     : p.function == REDUCE_PROD ? (a) * (b)     \
+                                 : (a) + (b))
+
+kernel void reduce(int2 grid, ulna_cl_lines p, global Y *restrict y, global const X *x)
+{
+    SHARED(number, shared);
+    LEAVE_IF_OUTSIDE(grid);
+    const int start = walk(p.lines, ITEM_Y).x;
+    number result = p.function == REDUCE_MAX   ? -HIGHEST
+                    : p.function == REDUCE_MIN ? HIGHEST
+                                               : p.function == REDUCE_PROD;
+    float2 sum = 0;
+    EACH_MEMBER
+    {
+        const number value = read(x, MEMBER(i)) - p.x.zero;
+#ifndef BYTES
+        if (p.function <= REDUCE_MEAN)
+            sum = add_to(sum, value), result = sum.x;
+        else
+#endif
+            result = COMBINE(result, value);
+    }
+    ACROSS_TEAM(result, shared, COMBINE);
+#ifdef BYTES
+    const float value = settle((float)result * p.factor, p.y) + p.y.zero;
+#else
+    const float value = result / p.factor;
+#endif
+    if (ITEM_X == 0)
+        write(value, y, ITEM_Y);
+}

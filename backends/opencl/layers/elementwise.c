@@ -1,0 +1,73 @@
+/* Functions of one element, and broadcast arithmetic. */
+#include "backends/opencl/layers/family.h"
+#include "engine/layers/binary.h"
+#include "engine/layers/unary.h"
+
+extern const unsigned char ulna_cl_unary_text[], ulna_cl_map_text[], ulna_cl_table_text[],
+    ulna_cl_binary_text[];
+
+static const ulna_cl_source map_source = {"map", {ulna_cl_unary_text, ulna_cl_map_text}};
+static const ulna_cl_source table_source = {"table", {ulna_cl_table_text}, .only_moves = true};
+static const ulna_cl_source binary_source = {"binary", {ulna_cl_binary_text}};
+
+static const char *declines_map(const ulna_layer *layer)
+{
+    const ulna_tensor *x = layer->inputs[0], *y = layer->outputs[0];
+    if (x->quant.channels || y->quant.channels)
+        return "it has a scale for each channel";
+    const bool quantizes = layer->op == &ulna_op_quantize && ulna_cl_is_bytes(y) && ulna_is_quantized(y);
+    const bool takes =
+        ulna_is_byte_type(x->type) || (ulna_cl_is_float(x) && (ulna_cl_is_float(y) || quantizes));
+    return takes ? NULL : "it takes 8 bits, or floats that stay floats or are quantized to 8 bits";
+}
+
+static ulna_status emit_map(ulna_cl_compiler *compiler, const ulna_layer *layer, ulna_error *err)
+{
+    const ulna_tensor *x = layer->inputs[0], *y = layer->outputs[0];
+    ulna_cl_map map = {(int)ulna_tensor_count(y)};
+    ulna_cl_call call = {&map_source, ULNA_CL_PARAMS(map), {ulna_cl_tiles(map.count), 1}, {{y}, {x}}};
+    if (ulna_is_byte_type(x->type)) {
+        call.source = &table_source;
+        ULNA_TRY(ulna_cl_byte_table(compiler->builder, layer, &call.operands[2].constant, err));
+    } else if (layer->op == &ulna_op_quantize) {
+        ulna_cl_define(&call, "QUANTIZE");
+        map.y = ulna_cl_coding_of(y);
+    } else if (layer->op == &ulna_op_unary) {
+        const ulna_unary_params *params = layer->params;
+        ulna_cl_define(&call, "UNARY=unary_%s", ulna_unary_words[params->function]);
+        map.a = params->a;
+        map.b = params->b;
+    }
+    return ulna_cl_emit(compiler, &call, err);
+}
+
+static const char *declines_binary(const ulna_layer *layer)
+{
+    const ulna_binary_params *params = layer->params;
+    if (params->function >= ULNA_BINARY_EQUAL)
+        return "no kernel for comparisons and logic";
+    return params->function == ULNA_BINARY_POW ? ulna_cl_declines_unless_floats(layer)
+                                               : ulna_cl_declines_numbers(layer, 2);
+}
+
+static ulna_status emit_binary(ulna_cl_compiler *compiler, const ulna_layer *layer, ulna_error *err)
+{
+    const ulna_binary_params *params = layer->params;
+    const ulna_tensor *a = layer->inputs[0], *b = layer->inputs[1], *y = layer->outputs[0];
+    ulna_cl_binary binary = {ulna_cl_walk_broadcast(&y->shape, &a->shape, &b->shape),
+                             .a = ulna_cl_coding_of(a), .b = ulna_cl_coding_of(b),
+                             .y = ulna_cl_clamped(y, params->clamp), .inverse_scale = ulna_inverse_scale(y)};
+    binary.inner = ulna_cl_walk_peel(&binary.outer);
+    ulna_cl_call call = {&binary_source,
+                         ULNA_CL_PARAMS(binary),
+                         {ulna_cl_tiles(binary.inner.count), ulna_cl_walk_count(&binary.outer)},
+                         {{y}, {a}, {b}}};
+    ulna_cl_define(&call, "BINARY=binary_%s", ulna_binary_words[params->function]);
+    return ulna_cl_emit(compiler, &call, err);
+}
+
+const ulna_cl_rule ulna_cl_elementwise[] = {
+    {&ulna_op_unary, declines_map, emit_map},        {&ulna_op_quantize, declines_map, emit_map},
+    {&ulna_op_dequantize, declines_map, emit_map},   {&ulna_op_cast, declines_map, emit_map},
+    {&ulna_op_binary, declines_binary, emit_binary}, {0},
+};

@@ -1,0 +1,142 @@
+#include "backends/opencl/programs.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends/opencl/cache.h"
+#include "engine/graph/util.h"
+
+extern const unsigned char ulna_cl_params_text[], ulna_cl_common_text[];
+
+typedef struct {
+    const ulna_cl_device *device;
+    const char *texts[2 + ULNA_COUNT(((ulna_cl_source *)0)->texts)];
+    cl_uint text_count;
+    char options[320];
+    ulna_cl_cache_entry entry;
+} recipe;
+
+static recipe recipe_of(const ulna_cl_device *device, const ulna_cl_source *source, const char *options)
+{
+    recipe how = {device, {(const char *)ulna_cl_params_text, (const char *)ulna_cl_common_text}, 2};
+    for (const unsigned char *const *text = source->texts; *text; text++)
+        how.texts[how.text_count++] = (const char *)*text;
+
+    /* Khronos's dot product is a feature of OpenCL C 3.0. No relaxed-math flag may be added: it changes bits.
+     */
+    const char *dot = device->info.dot_product;
+    const bool needs_3 = dot && strstr(dot, "khr") && strncmp(device->info.version, "OpenCL 3", 8) == 0;
+    snprintf(how.options, sizeof how.options, "-cl-std=CL%s -w %s", needs_3 ? "3.0" : "1.2", options);
+
+    const uint64_t name = ulna_cl_hash_text(0, how.options);
+    how.entry = (ulna_cl_cache_entry){device, source->name, name, name};
+    for (size_t i = 0; i < how.text_count; i++)
+        how.entry.stamp = ulna_cl_hash_text(how.entry.stamp, how.texts[i]);
+    return how;
+}
+
+/* Builds program->handle and learns what its kernel takes. */
+static cl_int build(const recipe *how, ulna_cl_program *program)
+{
+    cl_int code = ulna_cl.BuildProgram(program->handle, 1, &how->device->id, how->options, NULL, NULL);
+    cl_kernel kernel = code ? NULL : ulna_cl.CreateKernel(program->handle, program->source->name, &code);
+    if (code)
+        return code;
+    cl_uint count = 0;
+    code = ulna_cl.GetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
+    if (!code)
+        code = ulna_cl.GetKernelWorkGroupInfo(kernel, how->device->id, CL_KERNEL_WORK_GROUP_SIZE,
+                                              sizeof program->max_group, &program->max_group, NULL);
+    program->argument_count = count;
+    ulna_cl.ReleaseKernel(kernel);
+    return code;
+}
+
+static bool from_cache(const recipe *how, ulna_cl_program *program)
+{
+    size_t size;
+    unsigned char *binary = ulna_cl_cache_read(&how->entry, &size);
+    if (!binary)
+        return false;
+    program->handle = ulna_cl.CreateProgramWithBinary(how->device->context, 1, &how->device->id, &size,
+                                                      (const unsigned char **)&binary, NULL, NULL);
+    free(binary);
+    const bool accepted = program->handle && build(how, program) == CL_SUCCESS;
+    if (program->handle && !accepted)
+        ulna_cl.ReleaseProgram(program->handle);
+    return accepted;
+}
+
+/* Without a cache the next start is only slower, so failures are passed over. */
+static void save(const recipe *how, cl_program handle)
+{
+    size_t size = 0;
+    ulna_cl.GetProgramInfo(handle, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
+    unsigned char *binary = size ? malloc(size) : NULL;
+    if (binary &&
+        ulna_cl.GetProgramInfo(handle, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) == CL_SUCCESS)
+        ulna_cl_cache_write(&how->entry, binary, size, &(ulna_error){0});
+    free(binary);
+}
+
+/* With the line of the compiler's log that has its first error. */
+static void explain_build(const recipe *how, const ulna_cl_program *program, cl_int code, ulna_error *err)
+{
+    size_t size = 0;
+    ulna_cl.GetProgramBuildInfo(program->handle, how->device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    char *log = calloc(size + 1, 1);
+    if (log)
+        ulna_cl.GetProgramBuildInfo(program->handle, how->device->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    const char *first_error = log ? strstr(log, "error") : NULL;
+    const char *line = first_error ? first_error : log ? log : "";
+    ulna_error_set(err, "OpenCL cannot build kernel '%s' (error %d): %.*s", program->source->name, code,
+                   (int)strcspn(line, "\n"), line);
+    free(log);
+}
+
+static ulna_status from_source(recipe *how, ulna_cl_program *program, ulna_error *err)
+{
+    cl_int code;
+    program->handle =
+        ulna_cl.CreateProgramWithSource(how->device->context, how->text_count, how->texts, NULL, &code);
+    ULNA_TRY(ulna_cl_check(code, "create a program", err));
+    code = build(how, program);
+    if (code) {
+        explain_build(how, program, code, err);
+        ulna_cl.ReleaseProgram(program->handle);
+        return ULNA_SYSTEM;
+    }
+    save(how, program->handle);
+    return ULNA_OK;
+}
+
+static ulna_status find_or_make(ulna_cl_device *device, const ulna_cl_source *source, const char *options,
+                                const ulna_cl_program **out, ulna_error *err)
+{
+    for (*out = device->programs; *out; *out = (*out)->next)
+        if ((*out)->source == source && strcmp((*out)->options, options) == 0)
+            return ULNA_OK;
+
+    ulna_cl_program *program = malloc(sizeof *program + strlen(options) + 1);
+    if (!program)
+        return ulna_no_memory(err);
+    recipe how = recipe_of(device, source, options);
+    *program = (ulna_cl_program){device->programs, source, .hash = how.entry.stamp};
+    memcpy(program->options, options, strlen(options) + 1);
+    const ulna_status status = from_cache(&how, program) ? ULNA_OK : from_source(&how, program, err);
+    if (status)
+        free(program);
+    else
+        *out = device->programs = program;
+    return status;
+}
+
+ulna_status ulna_cl_program_find(ulna_cl_device *device, const ulna_cl_source *source, const char *options,
+                                 const ulna_cl_program **out, ulna_error *err)
+{
+    pthread_mutex_lock(&device->lock);
+    const ulna_status status = find_or_make(device, source, options, out, err);
+    pthread_mutex_unlock(&device->lock);
+    return status;
+}

@@ -1,0 +1,92 @@
+#include "backends/opencl/storage.h"
+
+#include <string.h>
+
+#include "engine/graph/element.h"
+#include "engine/graph/util.h"
+
+ulna_type ulna_cl_stored_type(const ulna_cl_backend *backend, ulna_type type)
+{
+    return type == ULNA_UINT8 ? ULNA_INT8 : type == ULNA_FLOAT32 && backend->fp16 ? ULNA_FLOAT16 : type;
+}
+
+size_t ulna_cl_element_size(const ulna_cl_backend *backend, ulna_type type)
+{
+    return ulna_types[ulna_cl_stored_type(backend, type)].size;
+}
+
+const char *ulna_cl_number_name(const ulna_cl_backend *backend, ulna_type type)
+{
+    const size_t size = ulna_cl_element_size(backend, type);
+    return size == 1 ? "char" : size == 2 ? "half" : "float";
+}
+
+const char *ulna_cl_element_name(const ulna_cl_backend *backend, ulna_type type)
+{
+    const size_t size = ulna_cl_element_size(backend, type);
+    return size == 1 ? "uchar" : size == 2 ? "ushort" : size == 4 ? "uint" : "ulong";
+}
+
+static void flip_top_bits(uint8_t *to, const uint8_t *from, size_t count)
+{
+    size_t i = 0;
+    for (uint64_t word; i + sizeof word <= count; i += sizeof word) {
+        memcpy(&word, from + i, sizeof word);
+        word ^= 0x8080808080808080U;
+        memcpy(to + i, &word, sizeof word);
+    }
+    for (; i < count; i++)
+        to[i] = from[i] ^ 0x80;
+}
+
+void ulna_cl_convert(ulna_type to_type, void *to, ulna_type from_type, const void *from, size_t count)
+{
+    if (to_type == from_type)
+        memcpy(to, from, count * ulna_types[to_type].size);
+    else if (ulna_is_byte_type(to_type))
+        flip_top_bits(to, from, count);
+    else if (to_type == ULNA_FLOAT16)
+        for (size_t i = 0; i < count; i++)
+            ((uint16_t *)to)[i] = ulna_float_to_half(((const float *)from)[i]);
+    else
+        for (size_t i = 0; i < count; i++)
+            ((float *)to)[i] = ulna_half_to_float(((const uint16_t *)from)[i]);
+}
+
+int32_t ulna_cl_zero(const ulna_tensor *tensor, int channel)
+{
+    return ulna_zero_point_of(tensor, channel) - (tensor->type == ULNA_UINT8 ? 128 : 0);
+}
+
+ulna_cl_coding ulna_cl_clamped(const ulna_tensor *tensor, ulna_clamp clamp)
+{
+    if (ulna_cl_is_float(tensor))
+        return (ulna_cl_coding){1, 0, clamp.min, clamp.max};
+    const ulna_target target = ulna_target_of(tensor, clamp);
+    return (ulna_cl_coding){ulna_scale_of(tensor, 0), (float)ulna_cl_zero(tensor, 0),
+                            (float)(target.min - target.zero_point), (float)(target.max - target.zero_point)};
+}
+
+ulna_cl_coding ulna_cl_coding_of(const ulna_tensor *tensor)
+{
+    return ulna_cl_clamped(tensor, (ulna_clamp)ULNA_NO_CLAMP);
+}
+
+bool ulna_cl_is_float(const ulna_tensor *tensor)
+{
+    return tensor->type == ULNA_FLOAT32 || tensor->type == ULNA_FLOAT16;
+}
+
+bool ulna_cl_is_byte_weights(const ulna_tensor *tensor)
+{
+    const ulna_type_info *type = &ulna_types[tensor->type];
+    for (int i = 0; i < ULNA_MAX(tensor->quant.channels, 1); i++)
+        if (ulna_zero_point_of(tensor, i) < type->min || ulna_zero_point_of(tensor, i) > type->max)
+            return false;
+    return ulna_is_byte_type(tensor->type);
+}
+
+bool ulna_cl_is_bytes(const ulna_tensor *tensor)
+{
+    return !tensor->quant.channels && ulna_cl_is_byte_weights(tensor);
+}

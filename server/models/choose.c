@@ -1,0 +1,81 @@
+#include "server/models/choose.h"
+
+#include "server/models/noise.h"
+
+/* The first run of a model is slow, and a GPU's clock takes a few more to rise. */
+enum { TIMED_RUNS = 8 };
+
+ulna_backend_settings ulna_backend_settings_of(const ulna_settings *settings,
+                                               const ulna_model_settings *model)
+{
+    return (ulna_backend_settings){
+        model->backend, model->fp16 == ULNA_SWITCH_ON, {settings->opencl_device, settings->cache_dir}};
+}
+
+static ulna_load_options without_optional(const ulna_load_options *options)
+{
+    ulna_load_options rest = *options;
+    rest.backends = (ulna_backends){0};
+    for (size_t i = 0; i < options->backends.count; i++)
+        if (options->backends.at[i] != options->backends.optional)
+            rest.backends.at[rest.backends.count++] = options->backends.at[i];
+    return rest;
+}
+
+/* As a request that is alone would run: on all the threads. */
+static ulna_status time_model(ulna_model *model, size_t threads, uint64_t *ns, ulna_error *err)
+{
+    ulna_run_options run = {0};
+    if (threads > 1)
+        ULNA_TRY(ulna_team_create(threads, &run.team, err));
+    const ulna_status status = ulna_run_on_noise(model, &run, TIMED_RUNS, ns, err);
+    ulna_team_free(run.team);
+    return status;
+}
+
+/* Whether the model `with` the optional backend beats the one `without`. `note` says why. */
+static bool is_faster(ulna_model *with, ulna_model *without, const ulna_load_options *options,
+                      ulna_error *note)
+{
+    const char *device = options->backends.optional->name,
+               *other = without_optional(options).backends.at[0]->name;
+    uint64_t with_ns, without_ns;
+    if (time_model(with, options->threads, &with_ns, note) ||
+        time_model(without, options->threads, &without_ns, note)) {
+        ulna_error_prefix(note, "backend '%s' is used, as the model cannot be timed", other);
+        return false;
+    }
+    ulna_error_set(note, "backend '%s' is the fastest: %.3f ms on %s, %.3f ms on %s",
+                   with_ns < without_ns ? device : other, (double)with_ns / 1e6, device,
+                   (double)without_ns / 1e6, other);
+    return with_ns < without_ns;
+}
+
+ulna_status ulna_choose_backends(ulna_model_loader *load, const void *source,
+                                 const ulna_load_options *options, ulna_model **out, ulna_error *err)
+{
+    const ulna_backend *optional = options->backends.optional;
+    ulna_model *with = NULL;
+    const ulna_status status = load(source, options, &with, err);
+    const bool may_be_its_fault = status == ULNA_SYSTEM || status == ULNA_TOO_LARGE;
+    if (!optional || (status ? !may_be_its_fault : !options->backends.keep_fastest)) {
+        if (!status)
+            err->message[0] = '\0';
+        *out = with;
+        return status;
+    }
+
+    const ulna_load_options rest = without_optional(options);
+    ulna_error note = *err;
+    const ulna_status second = load(source, &rest, out, err);
+    if (!second && status) {
+        ulna_error_prefix(&note, "backend '%s' is not available", optional->name);
+    } else if (!second && is_faster(with, *out, options, &note)) {
+        ulna_model_release(*out);
+        *out = ulna_model_retain(with);
+    }
+    ulna_model_release(with);
+    if (!second)
+        *err = note;
+    return second;
+}

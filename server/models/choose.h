@@ -1,0 +1,21 @@
+/* Which of the listed backends a model ends up on. Any thread. */
+#ifndef ULNA_MODELS_CHOOSE_H
+#define ULNA_MODELS_CHOOSE_H
+
+#include "backends/backends.h"
+#include "config/settings.h"
+#include "engine/runtime/model.h"
+
+/* Its text is borrowed from the two. */
+ulna_backend_settings ulna_backend_settings_of(const ulna_settings *settings,
+                                               const ulna_model_settings *model);
+
+typedef ulna_status ulna_model_loader(const void *source, const ulna_load_options *options, ulna_model **out,
+                                      ulna_error *err);
+
+/* Loads a model, and loads it again without the optional backend if that fails or the two are to be timed.
+ * The caller releases *out. On success `err` says for the log what was chosen and why, or is empty. */
+ulna_status ulna_choose_backends(ulna_model_loader *load, const void *source,
+                                 const ulna_load_options *options, ulna_model **out, ulna_error *err);
+
+#endif
