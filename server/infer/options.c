@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "engine/graph/util.h"
+#include "server/codec/numbers.h"
 #include "server/codec/text.h"
 #include "server/infer/parsed.h"
 
@@ -50,6 +51,22 @@ bool ulna_is_request_option(const char *key)
     return find(key) != NULL;
 }
 
+/* Some clients write every number as a float: 5.0, or 1e6. */
+static bool read_count(const char *text, uint64_t *count)
+{
+    int64_t whole;
+    ulna_shape shape;
+    ulna_error unused;
+    if (ulna_text_to_count(text, count))
+        return true;
+    const ulna_bytes number = {(const uint8_t *)text, strlen(text)};
+    if (ulna_numbers_scan(number, ULNA_INT64, &whole, 1, &shape, &unused) != ULNA_OK || shape.rank ||
+        whole < 0)
+        return false;
+    *count = (uint64_t)whole;
+    return true;
+}
+
 /* NULL when the value was stored, else what was expected. */
 static const char *store(option_kind kind, const char *value, void *field)
 {
@@ -64,9 +81,9 @@ static const char *store(option_kind kind, const char *value, void *field)
         *(ulna_choice *)field = yes ? ULNA_YES : ULNA_NO;
         return NULL;
     case COUNT:
-        return ulna_text_to_count(value, field) ? NULL : "a whole number, 0 or more";
+        return read_count(value, field) ? NULL : "a whole number, 0 or more";
     case POSITIVE:
-        return ulna_text_to_count(value, field) && *(uint64_t *)field ? NULL : "a whole number, 1 or more";
+        return read_count(value, field) && *(uint64_t *)field ? NULL : "a whole number, 1 or more";
     default:
         yes = ulna_text_to_float(value, field) && *(float *)field >= 0 && *(float *)field <= 1;
         return yes ? NULL : "a number from 0 to 1";

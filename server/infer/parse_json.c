@@ -112,6 +112,12 @@ static ulna_bytes find_picture(const parser *in, const cJSON *node)
     return ulna_json_picture(&in->json, node);
 }
 
+/* For messages about a node that should have been numbers. */
+static const char *kind_of_other(const parser *in, const cJSON *node)
+{
+    return cJSON_IsArray(node) ? "an array with other things than numbers" : ulna_json_kind(&in->json, node);
+}
+
 static ulna_status add_data(const parser *in, ulna_input *input, const cJSON *data)
 {
     const ulna_bytes picture = find_picture(in, data);
@@ -119,9 +125,8 @@ static ulna_status add_data(const parser *in, ulna_input *input, const cJSON *da
         return add_base64(in, input->name, picture);
     ulna_bytes text = ulna_json_numbers(&in->json, data);
     if (!text.size)
-        return ulna_fail(in->err, ULNA_INVALID, "%s%s came, expected numbers or a base64 JPEG or PNG picture",
-                         ulna_json_kind(&in->json, data),
-                         cJSON_IsArray(data) ? " with other things than numbers" : "");
+        return ulna_fail(in->err, ULNA_INVALID, "%s came, expected numbers or a base64 JPEG or PNG picture",
+                         kind_of_other(in, data));
     if (cJSON_IsString(data) && !(text.at = ulna_region_copy(&in->request->region, text.at, text.size)))
         return ulna_no_memory(in->err);
     input->kind = ULNA_INPUT_NUMBERS;
@@ -141,8 +146,7 @@ static ulna_status read_shape(const parser *in, const cJSON *entry, ulna_shape *
     if (ulna_numbers_scan(text, ULNA_INT64, shape->dims, ULNA_MAX_RANK, &nesting, in->err) != ULNA_OK ||
         nesting.rank != 1)
         return ulna_fail(in->err, ULNA_INVALID, "\"shape\" is %s, expected a list of up to %d whole numbers",
-                         text.size ? ulna_bytes_excerpt(text).text : ulna_json_kind(&in->json, node),
-                         ULNA_MAX_RANK);
+                         text.size ? ulna_bytes_excerpt(text).text : kind_of_other(in, node), ULNA_MAX_RANK);
     shape->rank = (int)nesting.dims[0];
     return ulna_shape_check(shape, ULNA_UINT8, in->err);
 }

@@ -101,6 +101,8 @@ static ulna_status load_vision(ulna_served *served, const ulna_served_source *so
     if (status == ULNA_OK)
         status = ulna_vision_create(info, &settings, ulna_buffer_bytes(&text), &served->region,
                                     &served->vision, err);
+    if (status == ULNA_OK && path && !served->vision.labels.count && !served->vision.warning)
+        served->vision.warning = "the labels file is empty";
     free(text.bytes);
     return status;
 }

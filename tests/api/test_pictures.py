@@ -203,6 +203,7 @@ def test_labels_of_another_count_are_reported_and_not_used(ulna, arguments):
     done = ulna(*arguments(CLASSIFIER, PHOTO, labels="a\nb\n"))
     assert "2 labels came for the 3 classes" in done.stderr
     assert "classes" not in json.loads(done.stdout)
+    assert "the labels file is empty" in ulna(*arguments(CLASSIFIER, PHOTO, labels="\n")).stderr
 
 
 def found(answer):
