@@ -1,10 +1,12 @@
 pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libturbojpeg spng libexif zlib)
+pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libmicrohttpd libuv)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(ulna_server STATIC ${sources})
 target_compile_definitions(ulna_server PUBLIC ULNA_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ulna_server PUBLIC ulna_backends $<TARGET_NAME_IF_EXISTS:ulna_config> PkgConfig::CODECS)
+target_link_libraries(ulna_server PUBLIC ulna_backends ulna_config PkgConfig::CODECS PkgConfig::HTTP)
+ulna_embed(ulna_server ulna_openapi api/openapi.json)
 
 add_executable(ulna cli/main.c)
 target_link_libraries(ulna PRIVATE ulna_server)

@@ -1,0 +1,14 @@
+/* Who may call: the API key, and web pages of other origins. */
+#ifndef ULNA_API_ACCESS_H
+#define ULNA_API_ACCESS_H
+
+#include "server/api/call.h"
+
+/* Refuses what another origin's page sends to change state. For an origin that the settings allow, it adds
+ * the CORS headers to the reply. */
+ulna_outcome ulna_check_origin(const ulna_call *call, ulna_error *err);
+
+/* A key in a form can be seen only once the body has come. */
+ulna_outcome ulna_check_key(const ulna_call *call, ulna_error *err);
+
+#endif

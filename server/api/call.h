@@ -1,0 +1,51 @@
+/* One request to a route. */
+#ifndef ULNA_API_CALL_H
+#define ULNA_API_CALL_H
+
+#include "server/api/api.h"
+
+typedef struct ulna_call ulna_call;
+
+/* Runs once the body has come, with the registry locked for reading. It writes the answer to `out`, or
+ * refuses, or gives ULNA_HTTP_PENDING and replies later. */
+typedef ulna_outcome ulna_handler(ulna_call *call, ulna_buffer *out, ulna_error *err);
+
+enum {
+    ULNA_ROUTE_OPEN = 1,      /* needs no API key */
+    ULNA_ROUTE_INFERS = 2,    /* takes a large body, and counts in the statistics */
+    ULNA_ROUTE_DEEPSTACK = 4, /* the key may come in a form, and errors say "success": false */
+};
+
+typedef struct {
+    const char *method;
+    const char *pattern; /* the first * is a model's name, the second its version */
+    ulna_handler *handle;
+    unsigned flags;
+    const char *content_type; /* NULL for JSON */
+} ulna_route;
+
+/* Work that another thread does for a call. It may outlast the call. */
+typedef struct ulna_errand {
+    ulna_call *call;                                                   /* NULL once that has been refused */
+    void (*abandon)(struct ulna_errand *errand, ulna_outcome outcome); /* may be NULL */
+} ulna_errand;
+
+struct ulna_call {
+    ulna_api *api;
+    ulna_exchange *exchange;
+    const char *method, *path;
+    const ulna_route *route;    /* NULL when none matches */
+    const char *name, *version; /* from the path, or NULL */
+    uint64_t begun_ns;
+    ulna_errand *errand;
+    bool is_counted; /* the statistics get it from its job */
+    char parts[];    /* holds `name` and `version` */
+};
+
+/* Takes over `body`. */
+void ulna_call_reply(ulna_call *call, ulna_outcome outcome, const char *content_type, ulna_buffer body);
+
+/* Replies with an error, and abandons the call's errand. */
+void ulna_call_refuse(ulna_call *call, ulna_outcome outcome, const char *message);
+
+#endif

@@ -1,0 +1,113 @@
+/* `ulna serve`: settles the settings, then runs the daemon or only checks that it could. */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends/backends.h"
+#include "engine/graph/util.h"
+#include "engine/runtime/cores.h"
+#include "server/base/log.h"
+#include "server/cli/command.h"
+#include "server/codec/text.h"
+#include "server/daemon/daemon.h"
+#include "server/models/update.h"
+
+enum { LONGEST_KEY_FILE = 4096 };
+
+static const ulna_flag flags[] = {
+    {"listen", "HOST:PORT", "or unix:PATH (default 127.0.0.1:8000; port 0 takes a free one)", true},
+    {"workers", "N", "how many requests run at once (default: the big cores)", true},
+    {"api-key-file", "FILE", "require the key that this file holds", true},
+    {"model-control", NULL, "let requests load and unload models", true},
+    {"log-level", "LEVEL", "debug, info, warning or error (default info)", true},
+    {"log-format", "text|json", "the form of the log's lines (default text)", true},
+    {"check", NULL, "check the settings, load and run each model, and exit"},
+    {0},
+};
+
+static ulna_status read_key(ulna_settings *settings, const char **key, ulna_error *err)
+{
+    *key = settings->api_key;
+    if (!settings->api_key_file)
+        return ULNA_OK;
+    if (*key)
+        return ulna_fail(err, ULNA_INVALID, "both api_key and api_key_file are set, expected one");
+    ulna_buffer file = {0};
+    const ulna_status status = ulna_buffer_read(&file, settings->api_key_file, LONGEST_KEY_FILE, err);
+    const ulna_bytes text = ulna_bytes_trim(ulna_buffer_bytes(&file));
+    *key = status == ULNA_OK ? ulna_region_copy(&settings->region, text.at, text.size) : NULL;
+    free(file.bytes);
+    if (status != ULNA_OK)
+        return ulna_fail_in(err, status, "api_key_file");
+    if (!*key)
+        return ulna_no_memory(err);
+    if (!text.size || strcspn(*key, "\r\n") != text.size)
+        return ulna_fail(err, ULNA_INVALID, "api_key_file: %s must hold one line of UTF-8 text",
+                         settings->api_key_file);
+    return ULNA_OK;
+}
+
+static ulna_status check(const ulna_settings *settings, ulna_error *err)
+{
+    ulna_registry registry = ULNA_EMPTY_REGISTRY;
+    ulna_updater updater = {&registry, settings, ULNA_NO_WATCH};
+    const ulna_status status = ulna_update_first(&updater, true, err);
+    if (status == ULNA_OK)
+        printf("The settings are valid, and every model loads and runs (%zu in all).\n",
+               ulna_registry_ready_count(&registry));
+    ulna_registry_free(&registry);
+    return status;
+}
+
+/* A bad value is wrong usage when a flag gave it. */
+static ulna_exit blame(const ulna_arguments *arguments, const char *flag)
+{
+    return ulna_argument(arguments, flag) ? ULNA_EXIT_USAGE : ULNA_EXIT_FAILURE;
+}
+
+static ulna_exit serve(const ulna_arguments *arguments, ulna_settings *settings, ulna_error *err)
+{
+    if (arguments->operand_count)
+        settings->models = (ulna_list){arguments->operands, arguments->operand_count};
+    if (!settings->workers)
+        settings->workers = ulna_core_count();
+    if (!settings->threads)
+        settings->threads = ULNA_MIN(ulna_core_count(), ULNA_MAX_THREADS);
+    ulna_log_configure(settings->log_level, settings->log_format);
+
+    ulna_address address;
+    const char *key;
+    if (ulna_address_parse(settings->listen, &address, err) != ULNA_OK)
+        return blame(arguments, "listen");
+    if (read_key(settings, &key, err) != ULNA_OK)
+        return ULNA_EXIT_FAILURE;
+    const bool only_checks = ulna_argument(arguments, "check") != NULL;
+    if (!only_checks)
+        ulna_daemon_prepare();
+    ulna_backends backends;
+    ulna_status status =
+        ulna_backends_open(&(ulna_backend_settings){.list = settings->backend}, &backends, err);
+    if (status != ULNA_OK)
+        return status == ULNA_INVALID ? blame(arguments, "backend") : ULNA_EXIT_FAILURE;
+    status = only_checks ? check(settings, err) : ulna_daemon_run(settings, &address, key, err);
+    return status == ULNA_OK ? ULNA_EXIT_OK : ULNA_EXIT_FAILURE;
+}
+
+static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
+{
+    ulna_settings settings;
+    ulna_exit outcome = ulna_read_settings(arguments, &settings, err);
+    if (outcome == ULNA_EXIT_OK)
+        outcome = serve(arguments, &settings, err);
+    ulna_settings_free(&settings);
+    return outcome;
+}
+
+const ulna_command ulna_serve_command = {"serve",
+                                         "[MODEL|FOLDER]...",
+                                         "Serve models over HTTP; with none, the built-in `digits`.",
+                                         0,
+                                         SIZE_MAX,
+                                         flags,
+                                         run};

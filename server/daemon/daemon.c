@@ -1,0 +1,155 @@
+#include "server/daemon/daemon.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "engine/graph/util.h"
+#include "engine/runtime/cores.h"
+#include "server/api/api.h"
+
+typedef struct {
+    ulna_order start; /* first, so that its letter leads back here */
+    uv_loop_t loop;
+    ulna_mailbox mailbox;
+    ulna_registry registry;
+    ulna_budget budget;
+    ulna_api api;
+    int signals;
+    uv_poll_t signal_poll;
+} daemon_state;
+
+static sigset_t handled_signals(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGHUP);
+    return set;
+}
+
+void ulna_daemon_prepare(void)
+{
+    /* The signals stay blocked and are read from a descriptor. So a second one cannot cut the stop short, and
+     * an OpenCL driver that installs handlers of its own cannot take them. */
+    const sigset_t set = handled_signals();
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    signal(SIGPIPE, SIG_IGN);
+
+    /* Left alone, glibc's thresholds rise to 32 MiB, and each thread's heap keeps twice that after one large
+     * request. */
+    mallopt(M_MMAP_THRESHOLD, 2 << 20);
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
+    mallopt(M_ARENA_MAX, 1);
+}
+
+static void drain(daemon_state *self)
+{
+    self->api.is_draining = true;
+    ulna_http_drain(self->api.http);
+}
+
+static void on_started(ulna_letter *letter)
+{
+    daemon_state *self = (daemon_state *)letter;
+    if (self->api.is_draining)
+        return;
+    if (self->start.status == ULNA_OK)
+        ulna_log(ULNA_LOG_INFO, "ready; workers: %zu, threads for a lone request: %zu",
+                 self->api.settings->workers, self->api.settings->threads);
+    else
+        drain(self);
+}
+
+static void on_signal(uv_poll_t *poll, int status, int events)
+{
+    daemon_state *self = poll->data;
+    struct signalfd_siginfo signal;
+    (void)status, (void)events;
+    while (read(self->signals, &signal, sizeof signal) == sizeof signal) {
+        if (signal.ssi_signo == SIGHUP) {
+            ulna_log(ULNA_LOG_INFO, "looking for changed models");
+            ulna_loader_rescan(self->api.loader);
+        } else if (!self->api.is_draining) {
+            ulna_log(ULNA_LOG_INFO, "stopping once the accepted requests are answered");
+            drain(self);
+        }
+    }
+}
+
+static ulna_status listen_to_signals(daemon_state *self, ulna_error *err)
+{
+    const sigset_t set = handled_signals();
+    self->signals = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (self->signals < 0 || uv_poll_init(&self->loop, &self->signal_poll, self->signals) != 0)
+        return ulna_fail(err, ULNA_SYSTEM, "cannot listen to signals: %s", strerror(errno));
+    self->signal_poll.data = self;
+    uv_poll_start(&self->signal_poll, UV_READABLE, on_signal);
+    return ULNA_OK;
+}
+
+static ulna_status serve(daemon_state *self, ulna_address *address, ulna_error *err)
+{
+    ulna_api *api = &self->api;
+    const ulna_http_handler handler = ulna_api_handler(api);
+    int listener;
+    ULNA_TRY(listen_to_signals(self, err));
+    ULNA_TRY(ulna_listen(address, &listener, err));
+    ULNA_TRY(ulna_http_start(&self->loop, listener, api->settings, api->budget, &handler, &api->http, err));
+    ULNA_TRY(ulna_loader_start(api->registry, api->settings, &self->mailbox, &api->loader, err));
+    ulna_prefer_big_cores(ULNA_MAX(api->settings->workers, api->settings->threads));
+    ULNA_TRY(ulna_pool_start(api->registry, api->settings, &self->mailbox, &api->pool, err));
+
+    ulna_log(ULNA_LOG_INFO, "ulna " ULNA_VERSION " listening on %s", ulna_address_text(address).text);
+    if (!api->key && !ulna_address_is_local(address))
+        ulna_log(ULNA_LOG_WARNING,
+                 "other machines can connect and no API key is set; set api_key or api_key_file");
+    ulna_loader_order(api->loader, &self->start);
+    uv_run(&self->loop, UV_RUN_DEFAULT);
+    return ULNA_OK;
+}
+
+static void stop(daemon_state *self)
+{
+    ulna_http_stop(self->api.http);
+    ulna_loader_stop(self->api.loader);
+    if (!ulna_pool_stop(self->api.pool)) {
+        ulna_log(ULNA_LOG_ERROR, "a worker is stuck, so the stop is not clean");
+        _exit(1);
+    }
+    ulna_mailbox_empty(&self->mailbox);
+    ulna_registry_free(&self->registry);
+    uv_close((uv_handle_t *)&self->mailbox.bell, NULL);
+    if (self->signal_poll.data)
+        uv_close((uv_handle_t *)&self->signal_poll, NULL);
+    uv_run(&self->loop, UV_RUN_DEFAULT);
+    if (self->signals >= 0)
+        close(self->signals);
+}
+
+ulna_status ulna_daemon_run(const ulna_settings *settings, ulna_address *address, const char *key,
+                            ulna_error *err)
+{
+    daemon_state self = {{{on_started}, ULNA_ORDER_START},
+                         .registry = ULNA_EMPTY_REGISTRY,
+                         .budget = {settings->max_request_memory}};
+    self.api = (ulna_api){settings, key, &self.registry, .budget = &self.budget};
+    const int code = uv_loop_init(&self.loop);
+    if (code)
+        return ulna_fail(err, ULNA_SYSTEM, "cannot start the loop: %s", uv_strerror(code));
+    ulna_status status = ulna_mailbox_open(&self.mailbox, &self.loop, err);
+    if (status == ULNA_OK) {
+        status = serve(&self, address, err);
+        stop(&self);
+    }
+    uv_loop_close(&self.loop);
+    ulna_address_vacate(address);
+    if (status != ULNA_OK)
+        return status;
+    *err = self.start.err;
+    return self.start.status;
+}

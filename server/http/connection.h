@@ -1,0 +1,81 @@
+/* What the files of the HTTP server share. A connection always has a deadline, which suits what it is doing.
+ */
+#ifndef ULNA_HTTP_CONNECTION_H
+#define ULNA_HTTP_CONNECTION_H
+
+#include <microhttpd.h>
+#include <sys/queue.h>
+
+#include "server/http/http.h"
+
+typedef struct ulna_connection ulna_connection;
+
+struct ulna_http {
+    uv_loop_t *loop;
+    const ulna_settings *settings;
+    ulna_budget *budget;
+    ulna_http_handler handler;
+    struct MHD_Daemon *daemon;
+    uv_poll_t poll;
+    uv_idle_t again; /* active while libmicrohttpd has work that its epoll descriptor does not show */
+    size_t max_connections, connections;
+    /* Those that wait on their client, the longest wait first. */
+    TAILQ_HEAD(, ulna_connection) waiting;
+    size_t cut; /* of `connections`, those that have been shut down and are about to go */
+    bool is_draining;
+};
+
+typedef enum {
+    ULNA_CONNECTION_IDLE,
+    ULNA_CONNECTION_RECEIVING,
+    ULNA_CONNECTION_WORKING, /* suspended until the handler replies */
+    ULNA_CONNECTION_SENDING,
+    ULNA_CONNECTION_CUT
+} ulna_connection_phase;
+
+enum { ULNA_MAX_REPLY_HEADERS = 12 };
+
+struct ulna_exchange {
+    ulna_connection *connection;
+    void *call;
+    size_t max_body, declared_size;
+    ulna_buffer body;
+    struct {
+        const char *name, *value;
+    } headers[ULNA_MAX_REPLY_HEADERS];
+    size_t header_count;
+    ulna_outcome outcome; /* 0 until the reply is made */
+    struct MHD_Response *reply;
+    size_t reply_size;
+};
+
+struct ulna_connection {
+    ulna_http *http;
+    struct MHD_Connection *handle;
+    int fd;
+    ulna_connection_phase phase;
+    TAILQ_ENTRY(ulna_connection) link;
+    uv_timer_t timer;
+    uv_poll_t hangup;
+    int open_handles;
+    bool has_hangup, has_unread_body;
+    ulna_exchange exchange;
+};
+
+/* Has the loop run libmicrohttpd before it sleeps. */
+void ulna_http_wake(ulna_http *http);
+
+/* Starts the phase's deadline. */
+void ulna_connection_enter(ulna_connection *connection, ulna_connection_phase phase);
+
+/* libmicrohttpd's callbacks. */
+void ulna_connection_notify(void *server, struct MHD_Connection *handle, void **context,
+                            enum MHD_ConnectionNotificationCode event);
+void *ulna_exchange_open(void *unused, const char *uri, struct MHD_Connection *handle);
+enum MHD_Result ulna_exchange_advance(void *unused, struct MHD_Connection *handle, const char *path,
+                                      const char *method, const char *version, const char *piece,
+                                      size_t *size, void **context);
+void ulna_exchange_close(void *unused, struct MHD_Connection *handle, void **context,
+                         enum MHD_RequestTerminationCode cause);
+
+#endif

@@ -1,0 +1,231 @@
+/* One request on a connection: its body comes in under the limits, and its reply goes out. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/graph/util.h"
+#include "server/codec/text.h"
+#include "server/http/connection.h"
+
+enum {
+    FIRST_CAPACITY = 1 << 20,
+    /* A refused body up to this size is read and dropped, which keeps the connection open. */
+    SMALL_BODY = 1 << 18,
+};
+
+const char *ulna_exchange_header(const ulna_exchange *exchange, const char *name)
+{
+    return MHD_lookup_connection_value(exchange->connection->handle, MHD_HEADER_KIND, name);
+}
+
+const char *ulna_exchange_query(const ulna_exchange *exchange, const char *key)
+{
+    const char *value = NULL;
+    if (!MHD_lookup_connection_value_n(exchange->connection->handle, MHD_GET_ARGUMENT_KIND, key, strlen(key),
+                                       &value, NULL))
+        return NULL;
+    return value ? value : "";
+}
+
+typedef struct {
+    void (*visit)(void *visitor, const char *key, const char *value);
+    void *visitor;
+} query_visit;
+
+static enum MHD_Result visit_query(void *context, enum MHD_ValueKind kind, const char *key, const char *value)
+{
+    const query_visit *each = context;
+    (void)kind;
+    each->visit(each->visitor, key, value ? value : "");
+    return MHD_YES;
+}
+
+void ulna_exchange_each_query(const ulna_exchange *exchange,
+                              void (*visit)(void *visitor, const char *key, const char *value), void *visitor)
+{
+    MHD_get_connection_values(exchange->connection->handle, MHD_GET_ARGUMENT_KIND, visit_query,
+                              &(query_visit){visit, visitor});
+}
+
+ulna_buffer *ulna_exchange_body(ulna_exchange *exchange)
+{
+    return &exchange->body;
+}
+
+void ulna_exchange_add_header(ulna_exchange *exchange, const char *name, const char *value)
+{
+    if (exchange->header_count == ULNA_MAX_REPLY_HEADERS)
+        return;
+    exchange->headers[exchange->header_count].name = name;
+    exchange->headers[exchange->header_count++].value = value;
+}
+
+static void drop_body(ulna_exchange *exchange)
+{
+    ulna_budget_give(exchange->connection->http->budget, exchange->body.size);
+    free(exchange->body.bytes);
+    exchange->body = (ulna_buffer){0};
+}
+
+void ulna_exchange_reply(ulna_exchange *exchange, ulna_outcome outcome, const char *content_type,
+                         ulna_buffer body)
+{
+    static char no_memory[] = "{\"error\":\"out of memory\"}\n";
+    ulna_connection *connection = exchange->connection;
+    drop_body(exchange);
+    exchange->reply =
+        body.failed ? NULL : MHD_create_response_from_buffer(body.size, body.bytes, MHD_RESPMEM_MUST_FREE);
+    if (exchange->reply) {
+        exchange->reply_size = body.size;
+        connection->http->budget->used += body.size;
+    } else {
+        free(body.bytes);
+        exchange->reply =
+            MHD_create_response_from_buffer(strlen(no_memory), no_memory, MHD_RESPMEM_PERSISTENT);
+        outcome = ULNA_HTTP_UNAVAILABLE;
+        content_type = "application/json";
+    }
+    exchange->outcome = outcome;
+    if (content_type)
+        ulna_exchange_add_header(exchange, "Content-Type", content_type);
+    ulna_exchange_add_header(exchange, "X-Content-Type-Options", "nosniff");
+    if (outcome == ULNA_HTTP_UNAVAILABLE)
+        ulna_exchange_add_header(exchange, "Retry-After", "1");
+    if (connection->http->is_draining)
+        ulna_exchange_add_header(exchange, "Connection", "close");
+    for (size_t i = 0; exchange->reply && i < exchange->header_count; i++)
+        MHD_add_response_header(exchange->reply, exchange->headers[i].name, exchange->headers[i].value);
+    if (connection->phase == ULNA_CONNECTION_WORKING) {
+        ulna_connection_enter(connection, ULNA_CONNECTION_SENDING);
+        MHD_resume_connection(connection->handle);
+        ulna_http_wake(connection->http);
+    }
+}
+
+static enum MHD_Result send_reply(ulna_exchange *exchange)
+{
+    ulna_connection_enter(exchange->connection, ULNA_CONNECTION_SENDING);
+    return exchange->reply
+               ? MHD_queue_response(exchange->connection->handle, exchange->outcome, exchange->reply)
+               : MHD_NO;
+}
+
+static void refuse_size(ulna_exchange *exchange)
+{
+    ulna_error err;
+    ulna_error_set(&err, "the body is past the limit of %zu bytes", exchange->max_body);
+    exchange->connection->http->handler.abort(exchange->call, ULNA_HTTP_TOO_LARGE, err.message);
+}
+
+static void refuse_for_now(ulna_exchange *exchange)
+{
+    exchange->connection->http->handler.abort(exchange->call, ULNA_HTTP_UNAVAILABLE,
+                                              "other requests hold all the memory for bodies; try again");
+}
+
+static enum MHD_Result begin(ulna_exchange *exchange, const char *method, const char *path)
+{
+    const ulna_http *http = exchange->connection->http;
+    exchange->call = http->handler.begin(http->handler.context, exchange, method, path, &exchange->max_body);
+    if (!exchange->call)
+        return MHD_NO;
+    const size_t room = ulna_budget_for_bodies(http->budget);
+    const bool is_chunked = ulna_exchange_header(exchange, "Transfer-Encoding") != NULL;
+    const char *length = is_chunked ? NULL : ulna_exchange_header(exchange, "Content-Length");
+    uint64_t size = 0;
+    if (length && !ulna_text_to_count(length, &size))
+        size = UINT64_MAX;
+    exchange->max_body = ULNA_MIN(exchange->max_body, room);
+    exchange->declared_size = is_chunked ? exchange->max_body : (size_t)size;
+    if (!exchange->outcome && size > exchange->max_body)
+        refuse_size(exchange);
+    else if (!exchange->outcome && size && http->budget->used > room - size)
+        refuse_for_now(exchange);
+
+    /* A reply to the headers closes the connection, and none can be sent from now until the body's end. */
+    const bool is_worth_reading =
+        !is_chunked && size <= SMALL_BODY && !ulna_exchange_header(exchange, "Expect");
+    if (!exchange->outcome || is_worth_reading)
+        return MHD_YES;
+    exchange->connection->has_unread_body = true;
+    return send_reply(exchange);
+}
+
+/* The budget is charged as bytes arrive, so that a declared length alone keeps nothing from others. */
+static void receive(ulna_exchange *exchange, const char *piece, size_t size)
+{
+    ulna_budget *budget = exchange->connection->http->budget;
+    ulna_buffer *body = &exchange->body;
+    if (size > exchange->max_body - body->size) {
+        refuse_size(exchange);
+        return;
+    }
+    const size_t needed = body->size + size;
+    if (needed > body->capacity) {
+        const size_t ample = ULNA_MAX(needed + body->size, FIRST_CAPACITY);
+        const size_t capacity = ULNA_MAX(needed, ULNA_MIN(ample, exchange->declared_size));
+        uint8_t *bytes = realloc(body->bytes, capacity);
+        if (bytes)
+            *body = (ulna_buffer){bytes, body->size, capacity};
+    }
+    if (needed > body->capacity || !ulna_budget_take(budget, size, ulna_budget_for_bodies(budget))) {
+        refuse_for_now(exchange);
+        return;
+    }
+    memcpy(body->bytes + body->size, piece, size);
+    body->size = needed;
+}
+
+void *ulna_exchange_open(void *unused, const char *uri, struct MHD_Connection *handle)
+{
+    ulna_connection *connection =
+        MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    (void)unused, (void)uri;
+    if (!connection)
+        return NULL;
+    ulna_connection_enter(connection, ULNA_CONNECTION_RECEIVING);
+    connection->exchange = (ulna_exchange){connection};
+    return &connection->exchange;
+}
+
+enum MHD_Result ulna_exchange_advance(void *unused, struct MHD_Connection *handle, const char *path,
+                                      const char *method, const char *version, const char *piece,
+                                      size_t *size, void **context)
+{
+    ulna_exchange *exchange = *context;
+    (void)unused, (void)version;
+    if (!exchange || exchange->connection->phase == ULNA_CONNECTION_CUT)
+        return MHD_NO;
+    if (!exchange->call)
+        return begin(exchange, method, path);
+    if (*size) {
+        if (!exchange->outcome)
+            receive(exchange, piece, *size);
+        *size = 0;
+        return MHD_YES;
+    }
+    if (!exchange->outcome)
+        exchange->connection->http->handler.complete(exchange->call);
+    if (exchange->outcome)
+        return send_reply(exchange);
+    ulna_connection_enter(exchange->connection, ULNA_CONNECTION_WORKING);
+    MHD_suspend_connection(handle);
+    return MHD_YES;
+}
+
+void ulna_exchange_close(void *unused, struct MHD_Connection *handle, void **context,
+                         enum MHD_RequestTerminationCode cause)
+{
+    ulna_exchange *exchange = *context;
+    (void)unused, (void)handle, (void)cause;
+    if (!exchange)
+        return;
+    ulna_connection *connection = exchange->connection;
+    if (exchange->call)
+        connection->http->handler.end(exchange->call);
+    if (exchange->reply)
+        MHD_destroy_response(exchange->reply);
+    ulna_budget_give(connection->http->budget, exchange->reply_size);
+    drop_body(exchange);
+    *context = NULL;
+    ulna_connection_enter(connection, ULNA_CONNECTION_IDLE);
+}

@@ -1,0 +1,159 @@
+/* libmicrohttpd's life on the loop. */
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "engine/graph/util.h"
+#include "server/base/log.h"
+#include "server/http/connection.h"
+#include "server/http/linger.h"
+
+enum {
+    /* Bounds a request's headers. Bodies arrive in pieces of half of it. */
+    CONNECTION_MEMORY = 32 * 1024,
+    /* Lets a newcomer in before the connection that gives way to it has gone. */
+    SPARE_CONNECTIONS = 32,
+    OTHER_FILES = 64 + SPARE_CONNECTIONS + ULNA_MAX_LINGERING,
+};
+
+static void pump(ulna_http *http)
+{
+    MHD_UNSIGNED_LONG_LONG timeout;
+    uv_idle_stop(&http->again);
+    MHD_run(http->daemon);
+    /* Deadlines are ours, so the only timeout that it can ask for is 0. */
+    if (MHD_get_timeout(http->daemon, &timeout) == MHD_YES)
+        ulna_http_wake(http);
+    if (http->is_draining && !http->connections)
+        uv_stop(http->loop);
+}
+
+static void on_events(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    pump(poll->data);
+}
+
+static void on_again(uv_idle_t *idle)
+{
+    pump(idle->data);
+}
+
+void ulna_http_wake(ulna_http *http)
+{
+    uv_idle_start(&http->again, on_again);
+}
+
+/* As many of those wanted as the limit on open files can be raised to allow. */
+static size_t afford_connections(size_t wanted)
+{
+    struct rlimit files;
+    const rlim_t needed = wanted + OTHER_FILES;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= needed)
+        return wanted;
+    const struct rlimit raised = {ULNA_MIN(needed, files.rlim_max), files.rlim_max};
+    const rlim_t limit = setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : files.rlim_cur;
+    const size_t afforded = (size_t)(limit > 2 * OTHER_FILES ? limit - OTHER_FILES : limit / 2);
+    if (afforded < wanted)
+        ulna_log(ULNA_LOG_WARNING, "the limit on open files allows %zu connections, not %zu", afforded,
+                 wanted);
+    return ULNA_MIN(afforded, wanted);
+}
+
+static struct MHD_Daemon *start_daemon(ulna_http *http, int listener)
+{
+    /* clang-format off */
+    return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, ulna_exchange_advance, NULL,
+                            MHD_OPTION_LISTEN_SOCKET, listener,
+                            MHD_OPTION_CONNECTION_LIMIT, (unsigned)http->max_connections + SPARE_CONNECTIONS,
+                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
+                            MHD_OPTION_NOTIFY_CONNECTION, ulna_connection_notify, http,
+                            MHD_OPTION_URI_LOG_CALLBACK, ulna_exchange_open, NULL,
+                            MHD_OPTION_NOTIFY_COMPLETED, ulna_exchange_close, NULL,
+                            MHD_OPTION_END);
+    /* clang-format on */
+}
+
+ulna_status ulna_http_start(uv_loop_t *loop, int listener, const ulna_settings *settings, ulna_budget *budget,
+                            const ulna_http_handler *handler, ulna_http **out, ulna_error *err)
+{
+    ulna_http *http = malloc(sizeof *http);
+    if (!http) {
+        close(listener);
+        return ulna_no_memory(err);
+    }
+    *http = (ulna_http){loop,
+                        settings,
+                        budget,
+                        *handler,
+                        .poll.data = http,
+                        .again.data = http,
+                        .max_connections = afford_connections(settings->max_connections)};
+    TAILQ_INIT(&http->waiting);
+    http->daemon = start_daemon(http, listener);
+    if (!http->daemon ||
+        uv_poll_init(loop, &http->poll,
+                     MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd) != 0) {
+        if (http->daemon)
+            MHD_stop_daemon(http->daemon);
+        free(http);
+        return ulna_fail(err, ULNA_SYSTEM, "cannot start the HTTP server");
+    }
+    uv_idle_init(loop, &http->again);
+    uv_poll_start(&http->poll, UV_READABLE, on_events);
+    ulna_http_wake(http);
+    *out = http;
+    return ULNA_OK;
+}
+
+/* Closing the listener resets the clients in its backlog, to whom the connection already looks accepted. */
+static void accept_backlog(ulna_http *http)
+{
+    struct pollfd listener = {MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_LISTEN_FD)->listen_fd,
+                              POLLIN};
+    for (size_t turn = 0; turn < http->max_connections && poll(&listener, 1, 0) > 0; turn++)
+        MHD_run(http->daemon);
+}
+
+void ulna_http_drain(ulna_http *http)
+{
+    if (http->is_draining)
+        return;
+    http->is_draining = true;
+    accept_backlog(http);
+    close(MHD_quiesce_daemon(http->daemon));
+    ulna_connection *connection = TAILQ_FIRST(&http->waiting);
+    for (size_t left = http->connections; connection && left; left--) {
+        ulna_connection *next = TAILQ_NEXT(connection, link);
+        if (connection->phase == ULNA_CONNECTION_IDLE)
+            ulna_connection_enter(connection, ULNA_CONNECTION_IDLE);
+        connection = next;
+    }
+    ulna_http_wake(http);
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+static void on_poll_closed(uv_handle_t *handle)
+{
+    ulna_http *http = handle->data;
+    uv_close((uv_handle_t *)&http->again, on_closed);
+}
+
+void ulna_http_stop(ulna_http *http)
+{
+    if (!http)
+        return;
+    uv_close((uv_handle_t *)&http->poll, on_poll_closed);
+    MHD_stop_daemon(http->daemon);
+    uv_idle_stop(&http->again);
+}
+
+size_t ulna_http_connections(const ulna_http *http)
+{
+    return http->connections;
+}

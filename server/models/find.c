@@ -1,0 +1,242 @@
+#include "server/models/find.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "engine/graph/util.h"
+#include "server/codec/text.h"
+
+static const char *const endings[] = {".tflite", ".onnx", ".pb", ".json"};
+
+typedef struct {
+    ulna_model_files *found;
+    ulna_watch *watch;
+    int fault; /* the errno of a failure that leaves the scan incomplete, or 0 */
+} scan;
+
+/* After a failure the texts are empty, so that the scan runs out harmlessly. */
+static const char *kept(scan *at, const char *text)
+{
+    if (!text)
+        at->fault = ENOMEM;
+    return text ? text : "";
+}
+
+static const char *part(scan *at, const char *text, size_t length)
+{
+    return kept(at, ulna_region_copy(&at->found->region, text, length));
+}
+
+static const char *join(scan *at, const char *folder, const char *name)
+{
+    return kept(at, ulna_region_print(&at->found->region, "%s/%s", folder, name));
+}
+
+static const char *last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static const char *folder_of(scan *at, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return !slash ? "." : slash == path ? "/" : part(at, path, (size_t)(slash - path));
+}
+
+static const char *stem_of(scan *at, const char *path)
+{
+    const char *name = last_part(path), *dot = strrchr(name, '.');
+    return dot && dot > name ? part(at, name, (size_t)(dot - name)) : name;
+}
+
+/* The path, in a form whose last part is the folder's name. A link keeps its own name. */
+static const char *named(scan *at, const char *folder)
+{
+    char real[PATH_MAX];
+    const bool is_dots = strcmp(last_part(folder), ".") == 0 || strcmp(last_part(folder), "..") == 0;
+    return is_dots && realpath(folder, real) ? part(at, real, strlen(real)) : folder;
+}
+
+static mode_t kind_of(const char *path)
+{
+    struct stat facts;
+    return stat(path, &facts) == 0 ? facts.st_mode & S_IFMT : 0;
+}
+
+static bool is_version(const char *name)
+{
+    uint64_t number;
+    return ulna_text_to_count(name, &number);
+}
+
+static bool has_model_ending(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    for (size_t i = 0; dot && i < ULNA_COUNT(endings); i++)
+        if (strcasecmp(dot, endings[i]) == 0)
+            return true;
+    return false;
+}
+
+static void add(scan *at, const char *name, const char *version, const char *path)
+{
+    ulna_model_files *found = at->found;
+    if (found->count == found->capacity) {
+        ulna_model_file *grown = ulna_region_new(&found->region, ulna_model_file, 2 * found->count + 4);
+        if (!grown) {
+            at->fault = ENOMEM;
+            return;
+        }
+        if (found->count)
+            memcpy(grown, found->at, found->count * sizeof *grown);
+        found->at = grown;
+        found->capacity = 2 * found->count + 4;
+    }
+    found->at[found->count] =
+        (ulna_model_file){name, version, path, strtoull(version, NULL, 10), found->count};
+    found->count++;
+    if (path)
+        ulna_watch_add(at->watch, path, ""); /* for a link, whose target may lie in no watched folder */
+}
+
+/* The folder's model.*, or NULL. */
+static const char *model_in(scan *at, const char *folder)
+{
+    ulna_watch_add(at->watch, folder, "");
+    for (size_t i = 0; i < ULNA_COUNT(endings); i++) {
+        const char *path = kept(at, ulna_region_print(&at->found->region, "%s/model%s", folder, endings[i]));
+        if (kind_of(path) == S_IFREG)
+            return path;
+    }
+    return NULL;
+}
+
+/* False when the folder cannot be read. */
+static bool each_entry(scan *at, const char *folder,
+                       void (*visit)(scan *at, const char *folder, const char *path))
+{
+    struct dirent **entries = NULL;
+    const int count = scandir(folder, &entries, NULL, alphasort);
+    if (count < 0 && errno != ENOENT && errno != ENOTDIR && errno != EACCES)
+        at->fault = errno;
+    for (int i = 0; i < count; i++) {
+        if (entries[i]->d_name[0] != '.')
+            visit(at, folder, join(at, folder, entries[i]->d_name));
+        free(entries[i]);
+    }
+    free((void *)entries);
+    return count >= 0;
+}
+
+static void visit_version(scan *at, const char *folder, const char *path)
+{
+    const char *model = is_version(last_part(path)) ? model_in(at, path) : NULL;
+    if (model)
+        add(at, last_part(named(at, folder)), last_part(path), model);
+}
+
+static void visit_entry(scan *at, const char *folder, const char *path)
+{
+    const mode_t kind = kind_of(path);
+    const char *model = kind == S_IFDIR ? model_in(at, path) : NULL;
+    if (model && is_version(last_part(path)))
+        visit_version(at, folder, path);
+    else if (model)
+        add(at, last_part(path), "1", model);
+    else if (kind == S_IFDIR)
+        each_entry(at, path, visit_version);
+    else if (kind == S_IFREG && has_model_ending(path))
+        add(at, stem_of(at, path), "1", path);
+}
+
+/* A model.* is named after its folder, or when that is a version, after the folder above. */
+static void add_given(scan *at, const char *path)
+{
+    const char *stem = stem_of(at, path), *folder = named(at, folder_of(at, path));
+    ulna_watch_add(at->watch, folder, stem);
+    ulna_watch_add(at->watch, folder, "labels.txt");
+    if (strcmp(stem, "model") != 0 || !*last_part(folder))
+        add(at, stem, "1", path);
+    else if (is_version(last_part(folder)))
+        add(at, last_part(named(at, folder_of(at, folder))), last_part(folder), path);
+    else
+        add(at, last_part(folder), "1", path);
+}
+
+static void visit_given(scan *at, const char *given)
+{
+    size_t length = strlen(given);
+    while (length > 1 && given[length - 1] == '/')
+        length--;
+    const char *path = part(at, given, length);
+    ulna_watch_add(at->watch, folder_of(at, path), last_part(path));
+    const char *model = kind_of(path) == S_IFDIR ? model_in(at, path) : path;
+    if (model || !each_entry(at, path, visit_entry))
+        add_given(at, model ? model : path);
+}
+
+static int compare_files(const void *first, const void *second)
+{
+    const ulna_model_file *a = first, *b = second;
+    const int by_name = strcmp(a->name, b->name);
+    if (by_name)
+        return by_name;
+    return (a->number != b->number ? a->number > b->number : a->order < b->order) ? -1 : 1;
+}
+
+ulna_status ulna_find_models(ulna_list paths, ulna_watch *watch, ulna_model_files *found, ulna_error *err)
+{
+    scan at = {found, watch};
+    if (!paths.count)
+        add(&at, "digits", "1", NULL);
+    for (size_t i = 0; i < paths.count; i++)
+        visit_given(&at, paths.at[i]);
+    if (at.fault)
+        return ulna_fail(err, ULNA_SYSTEM, "cannot look for models: %s", strerror(at.fault));
+    if (found->count)
+        qsort(found->at, found->count, sizeof *found->at, compare_files);
+    return ULNA_OK;
+}
+
+static uint64_t stamp_file(uint64_t stamp, const char *start, size_t length, const char *end)
+{
+    char path[PATH_MAX];
+    struct stat facts = {0};
+    snprintf(path, sizeof path, "%.*s%s", (int)length, start, end);
+    (void)stat(path, &facts);
+    const uint64_t parts[] = {facts.st_dev, facts.st_ino, (uint64_t)facts.st_size,
+                              (uint64_t)facts.st_ctim.tv_sec, (uint64_t)facts.st_ctim.tv_nsec};
+    for (size_t i = 0; i < ULNA_COUNT(parts); i++)
+        stamp = (stamp ^ stamp >> 31 ^ parts[i]) * 0x9e3779b97f4a7c15U;
+    return stamp;
+}
+
+uint64_t ulna_model_stamp(const ulna_model_file *file, const char *labels)
+{
+    const char *path = file->path ? file->path : "", *name = last_part(path), *dot = strrchr(name, '.');
+    const size_t whole = strlen(path), folder = (size_t)(name - path),
+                 stem = dot ? (size_t)(dot - path) : whole;
+    char own_labels[NAME_MAX + 16];
+    snprintf(own_labels, sizeof own_labels, "%s.labels.txt", file->name);
+    const struct {
+        size_t length;
+        const char *end;
+    } companions[] = {{whole, ""},
+                      {whole, ".data"},
+                      {whole, "_data"},
+                      {stem, ".labels.txt"},
+                      {folder, "labels.txt"},
+                      {folder, own_labels},
+                      {folder, "../labels.txt"}};
+    uint64_t stamp = stamp_file(file->number + 1, "", 0, labels ? labels : "");
+    for (size_t i = 0; file->path && i < ULNA_COUNT(companions); i++)
+        stamp = stamp_file(stamp, path, companions[i].length, companions[i].end);
+    return stamp;
+}

@@ -1,0 +1,152 @@
+#include "server/models/loader.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "engine/graph/util.h"
+#include "server/models/update.h"
+
+enum {
+    MAX_ORDERS = 64,
+    QUIET_MS = 100,          /* an update waits for the files to rest this long, */
+    LONGEST_WAIT_MS = 10000, /* but a folder that never rests does not hold it up for ever */
+    UNSETTLED_MS = 550,
+};
+
+struct ulna_loader {
+    ulna_updater updater;
+    ulna_mailbox *mailbox;
+    pthread_t thread;
+    int bell;
+    atomic_bool wants_rescan;
+    pthread_mutex_t lock; /* guards the orders */
+    ulna_order *orders;
+};
+
+static uint64_t now_ms(void)
+{
+    return ulna_now_ns() / 1000000;
+}
+
+static ulna_status obey(ulna_updater *updater, ulna_order *order)
+{
+    if (updater->is_stopping && order->kind != ULNA_ORDER_START)
+        return ulna_fail(&order->err, ULNA_CANCELLED, "the server is stopping");
+    if (order->kind == ULNA_ORDER_LOAD)
+        return ulna_update_load(updater, order->name, &order->err);
+    if (order->kind == ULNA_ORDER_UNLOAD)
+        return ulna_update_unload(updater, order->name, &order->err);
+    ULNA_TRY(ulna_update_first(updater, false, &order->err));
+    ulna_registry_set_started(updater->registry);
+    return ULNA_OK;
+}
+
+static void obey_orders(ulna_loader *loader)
+{
+    for (;;) {
+        pthread_mutex_lock(&loader->lock);
+        ulna_order *order = loader->orders;
+        loader->orders = order ? order->next : NULL;
+        pthread_mutex_unlock(&loader->lock);
+        if (!order)
+            return;
+        order->status = obey(&loader->updater, order);
+        ulna_mailbox_post(loader->mailbox, &order->letter);
+    }
+}
+
+/* True when an update is due; false when the bell rang first. */
+static bool wait_for_change(ulna_loader *loader)
+{
+    ulna_updater *updater = &loader->updater;
+    uint64_t due = updater->is_unsettled ? now_ms() + UNSETTLED_MS : 0, latest = UINT64_MAX;
+    for (uint64_t now = now_ms(); !due || now < due; now = now_ms()) {
+        struct pollfd sources[] = {{loader->bell, POLLIN}, {updater->watch.fd, POLLIN}};
+        poll(sources, ULNA_COUNT(sources), due ? (int)(due - now) : -1);
+        if (sources[0].revents) {
+            eventfd_read(loader->bell, &(eventfd_t){0});
+            return false;
+        }
+        if (sources[1].revents && ulna_watch_has_change(&updater->watch)) {
+            updater->is_unsettled = true;
+            latest = ULNA_MIN(latest, now_ms() + LONGEST_WAIT_MS);
+            due = ULNA_MIN(latest, now_ms() + QUIET_MS);
+        }
+    }
+    return true;
+}
+
+static void *work(void *context)
+{
+    ulna_loader *loader = context;
+    while (!loader->updater.is_stopping) {
+        const bool is_due = wait_for_change(loader);
+        obey_orders(loader);
+        const bool retries = atomic_exchange(&loader->wants_rescan, false);
+        if (is_due || retries)
+            ulna_update(&loader->updater, retries);
+    }
+    obey_orders(loader);
+    return NULL;
+}
+
+ulna_status ulna_loader_start(ulna_registry *registry, const ulna_settings *settings, ulna_mailbox *mailbox,
+                              ulna_loader **out, ulna_error *err)
+{
+    ulna_loader *loader = malloc(sizeof *loader);
+    if (!loader)
+        return ulna_no_memory(err);
+    *loader = (ulna_loader){
+        {registry, settings, ULNA_NO_WATCH, settings->watch == ULNA_SWITCH_ON && settings->models.count},
+        mailbox,
+        .bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
+        .lock = PTHREAD_MUTEX_INITIALIZER};
+    const int code = loader->bell < 0 ? errno : pthread_create(&loader->thread, NULL, work, loader);
+    if (code) {
+        if (loader->bell >= 0)
+            close(loader->bell);
+        free(loader);
+        return ulna_fail(err, ULNA_SYSTEM, "cannot start the loader: %s", strerror(code));
+    }
+    pthread_setname_np(loader->thread, "ulna-loader");
+    *out = loader;
+    return ULNA_OK;
+}
+
+bool ulna_loader_order(ulna_loader *loader, ulna_order *order)
+{
+    size_t waiting = 0;
+    order->next = NULL;
+    pthread_mutex_lock(&loader->lock);
+    ulna_order **link = &loader->orders;
+    for (; *link; link = &(*link)->next)
+        waiting++;
+    if (waiting < MAX_ORDERS)
+        *link = order;
+    pthread_mutex_unlock(&loader->lock);
+    eventfd_write(loader->bell, 1);
+    return waiting < MAX_ORDERS;
+}
+
+void ulna_loader_rescan(ulna_loader *loader)
+{
+    loader->wants_rescan = true;
+    eventfd_write(loader->bell, 1);
+}
+
+void ulna_loader_stop(ulna_loader *loader)
+{
+    if (!loader)
+        return;
+    loader->updater.is_stopping = true;
+    eventfd_write(loader->bell, 1);
+    pthread_join(loader->thread, NULL);
+    ulna_watch_close(&loader->updater.watch);
+    close(loader->bell);
+    pthread_mutex_destroy(&loader->lock);
+    free(loader);
+}

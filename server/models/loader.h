@@ -1,0 +1,37 @@
+/* The thread that loads models: at start-up, when their files change, and on order. It sleeps otherwise. The
+ * functions are for the loop's thread. */
+#ifndef ULNA_MODELS_LOADER_H
+#define ULNA_MODELS_LOADER_H
+
+#include "config/settings.h"
+#include "server/base/mailbox.h"
+#include "server/models/registry.h"
+
+typedef struct ulna_loader ulna_loader;
+
+typedef enum { ULNA_ORDER_START, ULNA_ORDER_LOAD, ULNA_ORDER_UNLOAD } ulna_order_kind;
+
+/* It is the loader's until it comes back through the mailbox, with its result. */
+typedef struct ulna_order {
+    ulna_letter letter;
+    ulna_order_kind kind;
+    const char *name;
+    ulna_status status;
+    ulna_error err;
+    struct ulna_order *next;
+} ulna_order;
+
+/* All three must outlive the loader. It does nothing until it gets ULNA_ORDER_START. */
+ulna_status ulna_loader_start(ulna_registry *registry, const ulna_settings *settings, ulna_mailbox *mailbox,
+                              ulna_loader **out, ulna_error *err);
+
+/* False when too many orders wait. */
+bool ulna_loader_order(ulna_loader *loader, ulna_order *order);
+
+/* Looks for changes now, and tries refused files again. */
+void ulna_loader_rescan(ulna_loader *loader);
+
+/* Waits for the model at hand, and sends waiting orders back as cancelled. Accepts NULL. */
+void ulna_loader_stop(ulna_loader *loader);
+
+#endif

@@ -1,0 +1,162 @@
+#include "server/models/registry.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void ulna_registry_free(ulna_registry *registry)
+{
+    while (registry->first)
+        ulna_registry_remove(registry, registry->first);
+    pthread_rwlock_destroy(&registry->lock);
+}
+
+ulna_slot *ulna_slot_retain(ulna_slot *slot)
+{
+    slot->references++;
+    return slot;
+}
+
+void ulna_slot_release(ulna_slot *slot)
+{
+    if (slot && --slot->references == 0)
+        free(slot);
+}
+
+void ulna_registry_lock(ulna_registry *registry)
+{
+    pthread_rwlock_rdlock(&registry->lock);
+}
+
+void ulna_registry_unlock(ulna_registry *registry)
+{
+    pthread_rwlock_unlock(&registry->lock);
+}
+
+ulna_slot *ulna_registry_find(const ulna_registry *registry, const char *name)
+{
+    ulna_slot *slot = registry->first;
+    while (slot && strcmp(slot->name, name) != 0)
+        slot = slot->next;
+    return slot;
+}
+
+size_t ulna_registry_ready_count(const ulna_registry *registry)
+{
+    size_t count = 0;
+    for (const ulna_slot *slot = registry->first; slot; slot = slot->next)
+        count += slot->served != NULL;
+    return count;
+}
+
+typedef struct {
+    char text[400];
+} name_list;
+
+static name_list list_ready(const ulna_registry *registry)
+{
+    name_list list = {"none"};
+    size_t length = 0;
+    for (const ulna_slot *slot = registry->first; slot && length < sizeof list.text; slot = slot->next)
+        if (slot->served)
+            length += (size_t)snprintf(list.text + length, sizeof list.text - length, "%s'%s'",
+                                       length ? ", " : "", slot->name);
+    if (length >= sizeof list.text)
+        memcpy(list.text + sizeof list.text - sizeof "...", "...", sizeof "...");
+    return list;
+}
+
+static ulna_slot *find_only(const ulna_registry *registry)
+{
+    if (!registry->has_started || ulna_registry_ready_count(registry) != 1)
+        return NULL;
+    ulna_slot *slot = registry->first;
+    while (!slot->served)
+        slot = slot->next;
+    return slot;
+}
+
+ulna_outcome ulna_registry_choose(const ulna_registry *registry, const char *name, const char *version,
+                                  ulna_slot **slot, ulna_error *err)
+{
+    const ulna_slot *found = *slot = name ? ulna_registry_find(registry, name) : find_only(registry);
+    if (found ? found->state == ULNA_MODEL_LOADING : !registry->has_started)
+        return ulna_refuse(err, ULNA_HTTP_UNAVAILABLE, "models are still loading; try again");
+    if (!found && name)
+        return ulna_refuse(err, ULNA_HTTP_NOT_FOUND, "there is no model '%.200s'; serving: %s", name,
+                           list_ready(registry).text);
+    if (!found && !ulna_registry_ready_count(registry))
+        return ulna_refuse(err, ULNA_HTTP_UNAVAILABLE, "no model is serving");
+    if (!found)
+        return ulna_refuse(err, ULNA_HTTP_BAD_REQUEST, "no model was named, expected ?model= with one of %s",
+                           list_ready(registry).text);
+    if (!found->served)
+        return ulna_refuse(err, ULNA_HTTP_NOT_FOUND, "model '%s' is not serving: %s", found->name,
+                           found->state == ULNA_MODEL_UNLOADED ? "it was unloaded" : found->reason.message);
+    const char *serving = ulna_served_describe(found->served)->version;
+    if (version && strcmp(version, serving) != 0)
+        return ulna_refuse(err, ULNA_HTTP_NOT_FOUND, "model '%s' serves version %s, not '%.40s'", found->name,
+                           serving, version);
+    return ULNA_HTTP_OK;
+}
+
+/* Where the name is, or would be. */
+static ulna_slot **place_of(ulna_registry *registry, const char *name)
+{
+    ulna_slot **link = &registry->first;
+    while (*link && strcmp((*link)->name, name) < 0)
+        link = &(*link)->next;
+    return link;
+}
+
+ulna_slot *ulna_registry_add(ulna_registry *registry, const char *name)
+{
+    ulna_slot **link = place_of(registry, name), *slot = calloc(1, sizeof *slot + strlen(name) + 1);
+    if (!slot)
+        return NULL;
+    memcpy(slot->name, name, strlen(name) + 1);
+    slot->references = 1;
+    slot->next = *link;
+    pthread_rwlock_wrlock(&registry->lock);
+    *link = slot;
+    pthread_rwlock_unlock(&registry->lock);
+    return slot;
+}
+
+void ulna_registry_remove(ulna_registry *registry, ulna_slot *slot)
+{
+    pthread_rwlock_wrlock(&registry->lock);
+    *place_of(registry, slot->name) = slot->next;
+    pthread_rwlock_unlock(&registry->lock);
+    ulna_served_release(slot->served);
+    ulna_slot_release(slot);
+}
+
+void ulna_registry_serve(ulna_registry *registry, ulna_slot *slot, ulna_served *served, const char *reason)
+{
+    ulna_served *former = slot->served;
+    pthread_rwlock_wrlock(&registry->lock);
+    slot->served = served;
+    slot->state = served ? ULNA_MODEL_READY : ULNA_MODEL_UNLOADED;
+    slot->loads += served != NULL;
+    slot->failed_loads += *reason != 0;
+    ulna_error_set(&slot->reason, "%s", reason);
+    pthread_rwlock_unlock(&registry->lock);
+    ulna_served_release(former);
+}
+
+void ulna_registry_report(ulna_registry *registry, ulna_slot *slot, const char *reason)
+{
+    pthread_rwlock_wrlock(&registry->lock);
+    slot->state = slot->served ? ULNA_MODEL_READY : ULNA_MODEL_FAILED;
+    slot->failed_loads += *reason != 0;
+    ulna_error_set(&slot->reason, "%s", reason);
+    pthread_rwlock_unlock(&registry->lock);
+}
+
+void ulna_registry_set_started(ulna_registry *registry)
+{
+    pthread_rwlock_wrlock(&registry->lock);
+    registry->has_started = true;
+    pthread_rwlock_unlock(&registry->lock);
+}

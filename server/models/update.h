@@ -1,0 +1,30 @@
+/* Brings the registry up to date with the files. Each name serves its highest version that loads, and what is
+ * serving is only ever replaced by a model that has loaded and run. It blocks; one thread at a time. */
+#ifndef ULNA_MODELS_UPDATE_H
+#define ULNA_MODELS_UPDATE_H
+
+#include "config/settings.h"
+#include "server/models/registry.h"
+#include "server/models/watch.h"
+
+typedef struct {
+    ulna_registry *registry;
+    const ulna_settings *settings;
+    ulna_watch watch; /* with `is_watching`, covers the places of the latest update */
+    bool is_watching;
+    atomic_bool is_stopping; /* any thread may set it, to end an update after the model at hand */
+    bool is_unsettled;       /* the latest update met a file that was changing or missing: do another soon */
+} ulna_updater;
+
+/* The first update. It fails when no model serves, or with `is_strict` when anything at all is amiss. */
+ulna_status ulna_update_first(ulna_updater *updater, bool is_strict, ulna_error *err);
+
+/* Failures go to the log, once each. Files that were refused are tried again only if they changed, or with
+ * `retries`. */
+void ulna_update(ulna_updater *updater, bool retries);
+
+/* Loads a model anew, even one that was unloaded. */
+ulna_status ulna_update_load(ulna_updater *updater, const char *name, ulna_error *err);
+ulna_status ulna_update_unload(ulna_updater *updater, const char *name, ulna_error *err);
+
+#endif

@@ -1,0 +1,53 @@
+/* An inference request on its way through the pool. It owns all that it needs, so it may outlive its
+ * connection. */
+#ifndef ULNA_POOL_JOB_H
+#define ULNA_POOL_JOB_H
+
+#include <sys/queue.h>
+
+#include "server/base/budget.h"
+#include "server/base/mailbox.h"
+#include "server/infer/request.h"
+#include "server/models/registry.h"
+
+typedef struct ulna_job {
+    /* Set by its maker. From ulna_pool_submit until the letter comes back, the job is the pool's. */
+    ulna_letter letter;
+    ulna_region region;          /* for the message's text, and for `model` and `version` */
+    ulna_message message;        /* its body is freed with the job */
+    const char *model, *version; /* as the route names them, which beats the envelope; or NULL */
+    ulna_budget *budget;
+    size_t held; /* what the job owes the budget */
+
+    /* The result. */
+    ulna_outcome outcome;
+    ulna_error err;
+    ulna_answer answer;
+    ulna_slot *slot; /* NULL when no model was found */
+    uint64_t queue_ns;
+
+    /* The pool's. */
+    ulna_request *request;
+    ulna_served *served;
+    uint64_t serial, submitted_ns, deadline_ns;
+    atomic_bool is_cancelled;
+    bool is_in_intake, is_in_lane;
+    struct ulna_lane *lane; /* while it waits there or runs */
+    struct ulna_sequence *sequence;
+    TAILQ_ENTRY(ulna_job) link;
+} ulna_job;
+
+TAILQ_HEAD(ulna_jobs, ulna_job);
+
+void ulna_job_free(ulna_job *job);
+
+/* The first phase: reads the envelope and finds the model. */
+ulna_outcome ulna_job_read(ulna_job *job, ulna_registry *registry);
+
+/* The second: decodes, runs and encodes. `team` and `state` may be NULL. */
+ulna_outcome ulna_job_answer(ulna_job *job, ulna_runner *runner, ulna_team *team, ulna_state *state);
+
+/* Sets the message for a job whose own timeout has passed. */
+ulna_outcome ulna_job_refuse_late(ulna_job *job);
+
+#endif

@@ -1,0 +1,321 @@
+#include "server/pool/pool.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/graph/util.h"
+#include "server/pool/lanes.h"
+#include "server/pool/sequences.h"
+
+typedef struct {
+    ulna_pool *pool;
+    pthread_t thread;
+    pthread_cond_t wake;
+    ulna_runner *runner; /* NULL for the clerk */
+    bool is_asleep, is_reading;
+    const ulna_job *job;
+} worker;
+
+struct ulna_pool {
+    ulna_registry *registry;
+    const ulna_settings *settings;
+    ulna_mailbox *mailbox;
+    ulna_team *team;
+
+    pthread_mutex_t lock; /* guards all below */
+    struct ulna_jobs intake;
+    size_t intake_count, running;
+    ulna_lanes lanes;
+    ulna_sequences sequences;
+    uint64_t serial;
+    uint64_t alarm_ns; /* when the clerk will next look for what has expired */
+    bool is_stopping;
+    size_t started;
+    worker workers[]; /* the clerk comes last */
+};
+
+static struct timespec as_timespec(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / 1000000000), (long)(ns % 1000000000)};
+}
+
+/* Always the first that sleeps, so that a light load keeps to one warm arena. Returns it, or NULL. */
+static worker *rouse(ulna_pool *pool)
+{
+    const size_t count = pool->intake_count    ? pool->settings->workers + 1
+                         : pool->lanes.waiting ? pool->settings->workers
+                                               : 0;
+    for (size_t i = 0; i < count; i++) {
+        if (pool->workers[i].is_asleep) {
+            pool->workers[i].is_asleep = false;
+            return &pool->workers[i];
+        }
+    }
+    return NULL;
+}
+
+/* Signals after unlocking, or the thread would wake only to wait for the lock. */
+static void unlock_and_dispatch(ulna_pool *pool)
+{
+    worker *roused = rouse(pool);
+    pthread_mutex_unlock(&pool->lock);
+    if (roused)
+        pthread_cond_signal(&roused->wake);
+}
+
+static void set_alarm(ulna_pool *pool, uint64_t ns)
+{
+    if (ns < pool->alarm_ns) {
+        pool->alarm_ns = ns;
+        pthread_cond_signal(&pool->workers[pool->settings->workers].wake);
+    }
+}
+
+static void finish(ulna_pool *pool, ulna_job *job, ulna_outcome outcome, bool has_run)
+{
+    job->outcome = outcome;
+    if (job->is_in_lane)
+        ulna_lanes_remove(&pool->lanes, job);
+    if (job->sequence)
+        set_alarm(pool, ulna_now_ns() + pool->sequences.timeout_ns);
+    ulna_sequence_leave(&pool->sequences, job, has_run);
+}
+
+static void refuse(ulna_pool *pool, ulna_job *job, ulna_outcome outcome)
+{
+    finish(pool, job, outcome, false);
+    ulna_mailbox_post(pool->mailbox, &job->letter);
+}
+
+static void refuse_as_full(ulna_pool *pool, ulna_job *job)
+{
+    refuse(pool, job,
+           ulna_refuse(&job->err, ULNA_HTTP_UNAVAILABLE,
+                       "the limit of %zu waiting requests is reached; try again", pool->settings->max_queue));
+}
+
+static ulna_outcome join_lane(ulna_pool *pool, ulna_job *job)
+{
+    if (job->is_cancelled)
+        return ULNA_HTTP_CLIENT_LEFT;
+    const ulna_outcome outcome = ulna_sequence_join(&pool->sequences, job);
+    if (outcome != ULNA_HTTP_OK)
+        return outcome;
+    return ulna_lanes_add(&pool->lanes, job) ? ULNA_HTTP_OK : ulna_outcome_of(ulna_no_memory(&job->err));
+}
+
+static void leave_intake(ulna_pool *pool, ulna_job *job)
+{
+    TAILQ_REMOVE(&pool->intake, job, link);
+    job->is_in_intake = false;
+    pool->intake_count--;
+}
+
+static void read_job(worker *self, ulna_job *job)
+{
+    ulna_pool *pool = self->pool;
+    leave_intake(pool, job);
+    self->job = job;
+    self->is_reading = true;
+    unlock_and_dispatch(pool);
+    ulna_outcome outcome = ulna_job_read(job, pool->registry);
+    pthread_mutex_lock(&pool->lock);
+    self->job = NULL;
+    self->is_reading = false;
+    if (outcome == ULNA_HTTP_OK)
+        outcome = join_lane(pool, job);
+    if (outcome != ULNA_HTTP_OK) {
+        refuse(pool, job, outcome);
+        return;
+    }
+    if (job->deadline_ns)
+        set_alarm(pool, job->deadline_ns);
+    if (pool->lanes.waiting + pool->running > pool->settings->max_queue + pool->settings->workers)
+        refuse_as_full(pool, ulna_lanes_least_deserving(job, &pool->lanes));
+}
+
+static void answer_job(worker *self, ulna_job *job)
+{
+    ulna_pool *pool = self->pool;
+    const uint64_t start = ulna_now_ns();
+    ulna_outcome outcome = ulna_sequence_enter(&pool->sequences, job);
+    const bool runs = outcome == ULNA_HTTP_OK;
+    if (runs) {
+        const bool is_alone = !pool->running++ && !pool->lanes.waiting && !pool->intake_count;
+        self->job = job;
+        unlock_and_dispatch(pool);
+        outcome = ulna_job_answer(job, self->runner, is_alone ? pool->team : NULL,
+                                  job->sequence ? &job->sequence->state : NULL);
+        pthread_mutex_lock(&pool->lock);
+        self->job = NULL;
+        pool->running--;
+    }
+    ulna_lanes_finish(&pool->lanes, job, ulna_now_ns() - start);
+    finish(pool, job, outcome, runs);
+    ulna_mailbox_post(pool->mailbox, &job->letter);
+}
+
+static uint64_t oldest_unread(const ulna_pool *pool)
+{
+    uint64_t oldest = UINT64_MAX;
+    for (size_t i = 0; i <= pool->settings->workers; i++)
+        if (pool->workers[i].is_reading)
+            oldest = ULNA_MIN(oldest, pool->workers[i].job->serial);
+    return oldest;
+}
+
+static void *work(void *context)
+{
+    worker *self = context;
+    ulna_pool *pool = self->pool;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->is_stopping) {
+        ulna_job *job = ulna_lanes_take(&pool->lanes, oldest_unread(pool));
+        self->is_asleep = !job && !pool->intake_count;
+        if (job)
+            answer_job(self, job);
+        else if (pool->intake_count)
+            read_job(self, TAILQ_FIRST(&pool->intake));
+        else
+            pthread_cond_wait(&self->wake, &pool->lock);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+static void expire(ulna_pool *pool, uint64_t now)
+{
+    ulna_job *urgent;
+    while ((urgent = ulna_lanes_most_urgent(&pool->lanes)) && urgent->deadline_ns <= now)
+        refuse(pool, urgent, ulna_job_refuse_late(urgent));
+    const uint64_t next = ulna_sequences_expire(&pool->sequences, now);
+    pool->alarm_ns = urgent ? ULNA_MIN(next, urgent->deadline_ns) : next;
+}
+
+static void *work_as_clerk(void *context)
+{
+    worker *self = context;
+    ulna_pool *pool = self->pool;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->is_stopping) {
+        const uint64_t now = ulna_now_ns();
+        if (now >= pool->alarm_ns)
+            expire(pool, now);
+        self->is_asleep = !pool->intake_count;
+        if (pool->intake_count) {
+            read_job(self, TAILQ_FIRST(&pool->intake));
+            continue;
+        }
+        worker *roused = rouse(pool);
+        if (roused)
+            pthread_cond_signal(&roused->wake);
+        const struct timespec alarm = as_timespec(pool->alarm_ns);
+        if (pool->alarm_ns == UINT64_MAX)
+            pthread_cond_wait(&self->wake, &pool->lock);
+        else
+            pthread_cond_clockwait(&self->wake, &pool->lock, CLOCK_MONOTONIC, &alarm);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+static ulna_status start_worker(ulna_pool *pool, bool is_clerk, ulna_error *err)
+{
+    worker *added = &pool->workers[pool->started];
+    added->runner = is_clerk ? NULL : ulna_runner_create();
+    if (!is_clerk && !added->runner)
+        return ulna_no_memory(err);
+    const int code = pthread_create(&added->thread, NULL, is_clerk ? work_as_clerk : work, added);
+    if (code) {
+        ulna_runner_free(added->runner);
+        return ulna_fail(err, ULNA_SYSTEM, "cannot start a worker: %s", strerror(code));
+    }
+    pthread_setname_np(added->thread, is_clerk ? "ulna-clerk" : "ulna-worker");
+    pool->started++;
+    return ULNA_OK;
+}
+
+ulna_status ulna_pool_start(ulna_registry *registry, const ulna_settings *settings, ulna_mailbox *mailbox,
+                            ulna_pool **out, ulna_error *err)
+{
+    ulna_pool *pool = *out = malloc(sizeof *pool + (settings->workers + 1) * sizeof(worker));
+    if (!pool)
+        return ulna_no_memory(err);
+    *pool = (ulna_pool){registry,
+                        settings,
+                        mailbox,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .sequences = {settings->max_sequences, settings->sequence_timeout_ns},
+                        .alarm_ns = UINT64_MAX};
+    TAILQ_INIT(&pool->intake);
+    for (size_t i = 0; i <= settings->workers; i++)
+        pool->workers[i] = (worker){pool, .wake = PTHREAD_COND_INITIALIZER};
+    if (settings->threads > 1)
+        ULNA_TRY(ulna_team_create(settings->threads, &pool->team, err));
+    for (size_t i = 0; i <= settings->workers; i++)
+        ULNA_TRY(start_worker(pool, i == settings->workers, err));
+    return ULNA_OK;
+}
+
+bool ulna_pool_stop(ulna_pool *pool)
+{
+    if (!pool)
+        return true;
+    pthread_mutex_lock(&pool->lock);
+    pool->is_stopping = true;
+    for (size_t i = 0; i < pool->started; i++)
+        pthread_cond_signal(&pool->workers[i].wake);
+    pthread_mutex_unlock(&pool->lock);
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec += as_timespec(pool->settings->stuck_timeout_ns).tv_sec + 1;
+    for (size_t i = 0; i < pool->started; i++) {
+        if (pthread_timedjoin_np(pool->workers[i].thread, NULL, &limit) != 0)
+            return false;
+        ulna_runner_free(pool->workers[i].runner);
+    }
+    ulna_sequences_expire(&pool->sequences, UINT64_MAX);
+    ulna_team_free(pool->team);
+    free(pool);
+    return true;
+}
+
+void ulna_pool_submit(ulna_pool *pool, ulna_job *job)
+{
+    job->submitted_ns = ulna_now_ns();
+    pthread_mutex_lock(&pool->lock);
+    if (pool->intake_count < pool->settings->max_queue + pool->settings->workers) {
+        job->serial = pool->serial++;
+        job->is_in_intake = true;
+        TAILQ_INSERT_TAIL(&pool->intake, job, link);
+        pool->intake_count++;
+    } else {
+        refuse_as_full(pool, job);
+    }
+    unlock_and_dispatch(pool);
+}
+
+void ulna_pool_cancel(ulna_pool *pool, ulna_job *job)
+{
+    pthread_mutex_lock(&pool->lock);
+    job->is_cancelled = true;
+    const bool is_waiting = job->is_in_intake || job->is_in_lane;
+    if (job->is_in_intake)
+        leave_intake(pool, job);
+    if (is_waiting)
+        refuse(pool, job, ULNA_HTTP_CLIENT_LEFT);
+    unlock_and_dispatch(pool);
+}
+
+ulna_pool_load ulna_pool_measure(ulna_pool *pool)
+{
+    const uint64_t now = ulna_now_ns(),
+                   longest = pool->settings->answer_timeout_ns + pool->settings->stuck_timeout_ns;
+    pthread_mutex_lock(&pool->lock);
+    ulna_pool_load load = {pool->intake_count + pool->lanes.waiting, pool->running,
+                           pool->sequences.open_count};
+    for (size_t i = 0; i < pool->started; i++)
+        load.stuck += pool->workers[i].job && now - pool->workers[i].job->submitted_ns > longest;
+    pthread_mutex_unlock(&pool->lock);
+    return load;
+}
