@@ -175,8 +175,11 @@ static size_t detect_fast(detector *d)
     const size_t count = suppress_detections(d, d->params->max_detections);
     for (size_t i = 0; i < count; i++) {
         d->queue.count = 0;
-        for (uint32_t c = 0; c < d->classes; c++)
-            push(&d->queue, (candidate){real(&d->scores, score_index(d, d->kept[i].candidate.index, c)), c});
+        for (uint32_t c = 0; c < d->classes; c++) {
+            const float score = real(&d->scores, score_index(d, d->kept[i].candidate.index, c));
+            if (!isnan(score))
+                push(&d->queue, (candidate){score, c});
+        }
         for (size_t rank = 0; rank < rows_each && d->queue.count; rank++)
             write_detection(d->call, i * rows_each + rank, pop(&d->queue), d->kept[i].box);
     }

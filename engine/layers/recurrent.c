@@ -117,10 +117,11 @@ static ulna_status infer_lstm(ulna_layer *layer, ulna_error *err)
 }
 
 // clang-format off
-#define ACTIVATION(type, field)                                                      \
-    {#field, ULNA_PARAM_ENUM, offsetof(type, field.function), 0, ulna_unary_words},  \
-    {#field "_a", ULNA_PARAM_FLOAT, offsetof(type, field.a)},                        \
-    {#field "_b", ULNA_PARAM_FLOAT, offsetof(type, field.b)}
+#define PART(type, field, part) (offsetof(type, field) + offsetof(ulna_unary_params, part))
+#define ACTIVATION(type, field)                                                   \
+    {#field, ULNA_PARAM_ENUM, PART(type, field, function), 0, ulna_unary_words},  \
+    {#field "_a", ULNA_PARAM_FLOAT, PART(type, field, a)},                        \
+    {#field "_b", ULNA_PARAM_FLOAT, PART(type, field, b)}
 #define SEQUENCE_FIELDS                                                                         \
     ULNA_FIELD(ulna_recurrent_params, time_major), ULNA_FIELD(ulna_recurrent_params, reverse),  \
     ULNA_FIELD(ulna_recurrent_params, clip), ACTIVATION(ulna_recurrent_params, candidate)

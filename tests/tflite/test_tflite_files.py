@@ -216,3 +216,14 @@ def test_damaged_labels_are_refused(ulna, tmp_path, damage):
 
 def test_normalization_by_zero_is_refused(ulna, tmp_path):
     assert "deviation of 0" in ulna.fails("run", described_model(tmp_path, std=[0]))
+
+
+@pytest.mark.parametrize("name", ["t1", "t2"])
+def test_chosen_outputs_need_only_the_operators_before_them(ulna, tmp_path, name):
+    model = Model()
+    x = model.op("NEG", [model.input(noise(3))])
+    model.output(model.op("EXP", [x]), model.op("MyOperator", [x]))
+    settings = tmp_path / "ulna.conf"
+    settings.write_text(f"[model {tmp_path.name}]\noutputs = {name}\n")
+    want = -noise(3) if name == "t1" else np.exp(-noise(3))
+    assert_same(ulna.run(model.save(tmp_path), model.samples, config=settings), [want])

@@ -231,9 +231,9 @@ static ulna_status unpack(tflite_model *model, const tflite_tensor *tensor, flat
     uint8_t *data = tensor->value->data;
     if (sparsity.buffer)
         ULNA_TRY(tflite_densify(sparsity, bytes, tensor->value, model->err));
-    else if (bits)
+    else if (bits && bytes.items)
         widen(bytes.items, bits, tensor->value);
-    else if (needed)
+    else if (bytes.items)
         memcpy(data, bytes.items, needed);
     for (size_t i = 0; like->type == ULNA_BOOL && i < needed; i++)
         data[i] = data[i] != 0;
