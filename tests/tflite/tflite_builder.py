@@ -144,18 +144,16 @@ def one_operator(name, inputs, outputs="float32", settings=None, constants=()):
     return model.output(*(given if isinstance(given, list) else [given]))
 
 
-def run_litert(path, inputs, resolver="BUILTIN_WITHOUT_DEFAULT_DELEGATES", runs=1):
-    """The outputs of the last of some runs, which share their state."""
+def run_litert(path, inputs, resolver="BUILTIN_WITHOUT_DEFAULT_DELEGATES"):
     interpreter = litert.Interpreter(str(path), experimental_op_resolver_type=litert.OpResolverType[resolver])
     ports = interpreter.get_input_details()
     for port, array in zip(ports, inputs, strict=True):
         if tuple(port["shape"]) != array.shape:
             interpreter.resize_tensor_input(port["index"], array.shape)
     interpreter.allocate_tensors()
-    for _ in range(runs):
-        for port, array in zip(ports, inputs, strict=True):
-            interpreter.set_tensor(port["index"], array)
-        interpreter.invoke()
+    for port, array in zip(ports, inputs, strict=True):
+        interpreter.set_tensor(port["index"], array)
+    interpreter.invoke()
     return [interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()]
 
 
