@@ -117,6 +117,12 @@ def test_functions_that_unfold_without_bound(ulna):
     assert "past the limit of" in refusal(ulna, [node("local.F0", "x")], functions=levels)
 
 
+def test_a_large_function_called_too_often(ulna):
+    large = function("Large", [node("Neg", "x", name="n" * 2**20)])
+    calls = [node("local.Large", f"t{i}" if i else "x", f"t{i + 1}") for i in range(100)]
+    assert "limit of 16 MiB" in refusal(ulna, calls, outputs="t100", functions=[large])
+
+
 def test_a_chain_deeper_than_the_stack(ulna):
     count = 50_000
     nodes = [node("Identity", f"t{i}", f"t{i + 1}") for i in reversed(range(count))]

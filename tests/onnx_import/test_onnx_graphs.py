@@ -135,6 +135,19 @@ def test_a_network_is_transposed_only_at_its_ends(ulna):
     assert "transpose" not in kinds[1:-1]
 
 
+def test_float16_is_computed_in_float32(ulna):
+    x, weights = np.float16([[300, 400]]), np.float16([[300], [400]])
+    proto = model([node("MatMul", "x,w", "squares"), node("Sqrt", "squares")], {"x": x}, {"w": weights})
+    proto.graph.output[0].type.tensor_type.elem_type = TensorProto.FLOAT16
+    assert_close(ulna.run(save(ulna, proto), [x]), [np.float16([[500]])])
+
+
+def test_the_last_initializer_of_a_name_counts(ulna):
+    proto = model([node("Neg", "c")], constants={"c": ints(1)})
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(ints(2), "c"))
+    assert_close(ulna.run(save(ulna, proto)), [ints(-2)])
+
+
 NAMES = ["person", 'Hoop\'s "net"', "bär 3", "a\\b\xa0"]
 
 

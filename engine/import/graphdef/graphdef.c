@@ -73,9 +73,11 @@ static bool resolve(const importer *in, const char *text, reference *out)
     const bool has_port = colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")];
     const size_t length = (has_port ? (size_t)(colon - text) : strlen(text)) - is_control;
     char *name = ulna_reading_new(in->e->reading, char, length + 1);
-    ulna_vertex *vertex = name ? ulna_names_find(in->names, memcpy(name, text + is_control, length)) : NULL;
+    if (!name || !in->states)
+        return false;
+    ulna_vertex *vertex = ulna_names_find(in->names, strncat(name, text + is_control, length));
     if (!vertex) {
-        emit_invalid(in->e, "no node is named '%.200s'", name ? name : "");
+        emit_invalid(in->e, "no node is named '%.200s'", name);
         return false;
     }
     *out = (reference){vertex, &in->states[vertex - in->vertices],

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/graph/element.h"
+#include "engine/import/lower/formulas.h"
 
 const ulna_stored_type *emit_stored_type(ulna_emitter *e, const ulna_stored_type *table, size_t count,
                                          int64_t number)
@@ -29,11 +30,13 @@ void emit_append_axis(ulna_emitter *e, ulna_shape *shape, int64_t length)
 ulna_tensor *emit_input(ulna_emitter *e, const char *name, const ulna_stored_type *stored,
                         const ulna_shape *declared)
 {
-    ulna_tensor *tensor = ulna_graph_tensor(e->graph, name, stored->type);
+    const ulna_type type = stored->kind == ULNA_STORED_HALF ? ULNA_FLOAT16 : stored->type;
+    ulna_tensor *tensor = ulna_graph_tensor(e->graph, name, type);
     if (!tensor || !ulna_graph_add_input(e->graph, name, tensor, declared))
         return emit_blank(e);
     emit_set_facts(e, tensor, (ulna_facts){*declared, false, stored});
-    return tensor;
+    emit_begin_node(e, name);
+    return emit_cast(e, tensor, stored->type);
 }
 
 uint64_t emit_stored_size(ulna_emitter *e, const ulna_stored_type *stored, const ulna_shape *shape)
@@ -65,6 +68,9 @@ static void store(const ulna_stored_type *stored, ulna_tensor *tensor, size_t in
     case ULNA_STORED_DOUBLE:
         memcpy(&number, &bits, sizeof number);
         ulna_set_number(tensor->type, tensor->data, index, number);
+        break;
+    case ULNA_STORED_HALF:
+        ((float *)tensor->data)[index] = ulna_half_to_float((uint16_t)bits);
         break;
     case ULNA_STORED_BFLOAT16:
         ((float *)tensor->data)[index] = ulna_proto_bits_to_float(bits << 16);

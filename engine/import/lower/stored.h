@@ -12,6 +12,7 @@ typedef enum {
     ULNA_STORED_SIGNED,
     ULNA_STORED_UNSIGNED,
     ULNA_STORED_DOUBLE,
+    ULNA_STORED_HALF, /* computed in FP32, which has the fast kernels, but FP16 as an input of the graph */
     ULNA_STORED_BFLOAT16,
 } ulna_stored_kind;
 

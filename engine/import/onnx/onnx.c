@@ -40,13 +40,24 @@ static void add_inputs(onnx_scope *scope)
         const char *name = ulna_proto_text(info, VALUE_NAME);
         if (onnx_is_defined(scope, name))
             continue;
-        const ulna_proto type = ulna_proto_get(ulna_proto_get(info, VALUE_TYPE), TYPE_TENSOR);
+        const ulna_proto type = onnx_tensor_type(info);
         if (!type.present)
             emit_unsupported(e, "values other than tensors");
         const ulna_stored_type *stored = onnx_type(e, ulna_proto_integer(type, TENSOR_TYPE_ELEMENT, 0));
         const ulna_shape shape = onnx_declared_shape(e, info);
         onnx_define(scope, name, emit_input(e, name, stored, &shape));
     }
+}
+
+static void add_declared_output(ulna_emitter *e, ulna_proto info, ulna_tensor *tensor)
+{
+    const char *name = ulna_proto_text(info, VALUE_NAME);
+    emit_begin_node(e, name);
+    if (ulna_proto_integer(onnx_tensor_type(info), TENSOR_TYPE_ELEMENT, 0) == ONNX_FLOAT16)
+        tensor = emit_cast(e, tensor, ULNA_FLOAT16);
+    ulna_port *port = emit_failed(e) ? NULL : ulna_graph_add_output(e->graph, name, tensor);
+    if (port)
+        port->declared = onnx_declared_shape(e, info);
 }
 
 static void add_outputs(onnx_scope *scope, const ulna_source *source)
@@ -61,11 +72,8 @@ static void add_outputs(onnx_scope *scope, const ulna_source *source)
         ulna_graph_add_output(e->graph, source->outputs[i], tensors[i]);
 
     ulna_proto rest = scope->proto, info;
-    for (size_t i = 0; tensors && !source->output_count && ulna_proto_next(&rest, GRAPH_OUTPUT, &info); i++) {
-        ulna_port *port = ulna_graph_add_output(e->graph, ulna_proto_text(info, VALUE_NAME), tensors[i]);
-        if (port)
-            port->declared = onnx_declared_shape(e, info);
-    }
+    for (size_t i = 0; tensors && !source->output_count && ulna_proto_next(&rest, GRAPH_OUTPUT, &info); i++)
+        add_declared_output(e, info, tensors[i]);
 }
 
 ulna_status ulna_import_onnx(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,
@@ -74,7 +82,7 @@ ulna_status ulna_import_onnx(const ulna_source *source, ulna_graph *graph, ulna_
     ulna_reading reading = {.err = err, .max_bytes = source->max_bytes};
     ulna_emitter e = {&reading, graph};
     const ulna_proto proto = ulna_proto_open(&reading, source->bytes, source->size);
-    onnx_model model = {source->path, ulna_names_create(&reading), ulna_names_create(&reading)};
+    onnx_model model = {source->path, ulna_names_create(&reading), ulna_names_create(&reading), source->size};
 
     const ulna_proto main_graph = ulna_proto_get(proto, MODEL_GRAPH);
     if (!main_graph.present || !ulna_proto_count(proto, MODEL_OPSET))

@@ -8,7 +8,7 @@
 #include "engine/import/onnx/quantization.h"
 #include "engine/import/onnx/tensor.h"
 
-enum { MAX_DEPTH = 24 };
+enum { MAX_DEPTH = 24, MAX_UNFOLDED_MIB = 16 };
 
 /* An initializer gets its tensor when it is first read. */
 typedef struct {
@@ -65,8 +65,14 @@ static onnx_scope *with_initializers(onnx_scope *scope)
 {
     if (!scope)
         return NULL;
-    for (ulna_proto rest = scope->proto, tensor; ulna_proto_next(&rest, GRAPH_INITIALIZER, &tensor);)
-        add_value(scope, ulna_proto_text(tensor, TENSOR_NAME), (value){.initializer = tensor});
+    for (ulna_proto rest = scope->proto, tensor; ulna_proto_next(&rest, GRAPH_INITIALIZER, &tensor);) {
+        const char *name = ulna_proto_text(tensor, TENSOR_NAME);
+        value *earlier = ulna_names_find(scope->values, name);
+        if (earlier) /* as ONNX Runtime has it, the last of a name counts */
+            earlier->initializer = tensor;
+        else
+            add_value(scope, name, (value){.initializer = tensor});
+    }
     for (ulna_proto rest = scope->proto, sparse; ulna_proto_next(&rest, GRAPH_SPARSE, &sparse);)
         add_value(scope, ulna_proto_text(ulna_proto_get(sparse, SPARSE_VALUES), TENSOR_NAME),
                   (value){.initializer = sparse, .is_sparse = true});
@@ -135,9 +141,13 @@ static ulna_tensor *find(onnx_scope *scope, const char *name)
 static void call_function(onnx_node *node, ulna_proto function)
 {
     const ulna_emitter before = *node->e;
-    onnx_scope *scope =
-        open_scope((onnx_scope){node->scope->model, node->e, function, .depth = node->scope->depth + 1,
-                                .call = node, .function = function});
+    onnx_model *model = node->scope->model;
+    model->unfolded_bytes += function.size + node->proto.size;
+    if (model->unfolded_bytes > (uint64_t)model->size + (MAX_UNFOLDED_MIB << 20))
+        emit_fail(node->e, ULNA_TOO_LARGE, "functions unfold past the limit of %d MiB more than the file",
+                  MAX_UNFOLDED_MIB);
+    onnx_scope *scope = open_scope((onnx_scope){model, node->e, function, .depth = node->scope->depth + 1,
+                                                .call = node, .function = function});
     const size_t count = ULNA_MIN(ulna_proto_count(function, FUNCTION_OUTPUT), node->output_count);
     const char **names = ulna_reading_new(node->e->reading, const char *, count);
     if (!scope || !names)
@@ -260,10 +270,13 @@ static ulna_vertex *order_nodes(onnx_scope *scope, const char *const *names, siz
     size_t count;
     const bool is_function = scope->call && !scope->parent;
     ulna_vertex *vertices = ulna_vertices_of(scope->proto, is_function ? FUNCTION_NODE : GRAPH_NODE, &count);
-    scope->model->node_count += count;
+    for (size_t i = 0; i < count; i++) {
+        const size_t outputs = ulna_proto_count(vertices[i].proto, NODE_OUTPUT);
+        scope->model->node_count += ULNA_MAX(outputs, 1);
+    }
     if (scope->model->node_count > ULNA_MAX_NODES)
         emit_fail(scope->e, ULNA_TOO_LARGE,
-                  "with its subgraphs and functions it is past the limit of %d nodes", ULNA_MAX_NODES);
+                  "it is past the limit of %d nodes, each counted for every output and call", ULNA_MAX_NODES);
     for (size_t i = 0; i < count; i++) {
         ulna_vertex *vertex = &vertices[i];
         vertex->name = ulna_proto_text(vertex->proto, NODE_NAME);

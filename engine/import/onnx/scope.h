@@ -11,7 +11,9 @@ typedef struct {
     const char *path;
     ulna_names *opsets;    /* by domain, each an int */
     ulna_names *functions; /* by onnx_qualified_name, each a ulna_proto */
-    size_t node_count;     /* with each call's nodes counted again */
+    size_t size;           /* of the file */
+    size_t node_count;
+    uint64_t unfolded_bytes; /* of the functions called so far */
 } onnx_model;
 
 /* A tensor of the enclosing graph that a subgraph reads by name, and its counterpart there. */

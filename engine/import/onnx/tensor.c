@@ -19,7 +19,7 @@ const ulna_stored_type *onnx_type(ulna_emitter *e, int64_t number)
         [7] = {"INT64", ULNA_STORED_AS_IS, ULNA_INT64, 64, TENSOR_INT64S},
         [8] = {"STRING"},
         [9] = {"BOOL", ULNA_STORED_UNSIGNED, ULNA_BOOL, 8, TENSOR_INT32S},
-        [10] = {"FLOAT16", ULNA_STORED_AS_IS, ULNA_FLOAT16, 16, TENSOR_INT32S},
+        [10] = {"FLOAT16", ULNA_STORED_HALF, ULNA_FLOAT32, 16, TENSOR_INT32S},
         [11] = {"DOUBLE", ULNA_STORED_DOUBLE, ULNA_FLOAT32, 64, TENSOR_DOUBLES, ULNA_WIRE_FIXED64},
         [12] = {"UINT32", ULNA_STORED_UNSIGNED, ULNA_INT64, 32, TENSOR_UINT64S},
         [13] = {"UINT64"},
@@ -36,10 +36,14 @@ const ulna_stored_type *onnx_type(ulna_emitter *e, int64_t number)
     return emit_stored_type(e, types, ULNA_COUNT(types), number);
 }
 
+ulna_proto onnx_tensor_type(ulna_proto info)
+{
+    return ulna_proto_get(ulna_proto_get(info, VALUE_TYPE), TYPE_TENSOR);
+}
+
 ulna_shape onnx_declared_shape(ulna_emitter *e, ulna_proto info)
 {
-    const ulna_proto type = ulna_proto_get(ulna_proto_get(info, VALUE_TYPE), TYPE_TENSOR);
-    ulna_proto rest = ulna_proto_get(type, TENSOR_TYPE_SHAPE);
+    ulna_proto rest = ulna_proto_get(onnx_tensor_type(info), TENSOR_TYPE_SHAPE);
     ulna_shape shape = {rest.present ? 0 : ULNA_UNKNOWN_RANK};
     for (ulna_proto axis; ulna_proto_next(&rest, SHAPE_AXIS, &axis);)
         emit_append_axis(e, &shape, ulna_proto_integer(axis, AXIS_LENGTH, ULNA_FREE_AXIS));

@@ -4,11 +4,12 @@
 
 #include "engine/import/lower/stored.h"
 
-enum { ONNX_FLOAT = 1, ONNX_UINT8 = 2 };
+enum { ONNX_FLOAT = 1, ONNX_UINT8 = 2, ONNX_FLOAT16 = 10 };
 
 const ulna_stored_type *onnx_type(ulna_emitter *e, int64_t number);
 
-/* The shape in a ValueInfoProto. */
+/* From a ValueInfoProto. The first is absent for a value that is no tensor. */
+ulna_proto onnx_tensor_type(ulna_proto info);
 ulna_shape onnx_declared_shape(ulna_emitter *e, ulna_proto info);
 
 ulna_tensor *onnx_tensor(ulna_emitter *e, const char *path, ulna_proto tensor);

@@ -107,7 +107,8 @@ static ulna_tensor *is_inf(onnx_node *n)
 static ulna_tensor *cast(onnx_node *n)
 {
     const ulna_stored_type *to = onnx_type(n->e, onnx_required_int(n, "to"));
-    ulna_tensor *y = emit_cast(n->e, n->in[0], to->type);
+    ulna_tensor *x = to->kind == ULNA_STORED_HALF ? emit_cast(n->e, n->in[0], ULNA_FLOAT16) : n->in[0];
+    ulna_tensor *y = emit_cast(n->e, x, to->type);
     if (to->bits < 8)
         return emit_unsupported(n->e, "to %s", to->name);
     /* An unsigned type that is held in a wider one still wraps. */
