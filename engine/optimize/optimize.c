@@ -31,9 +31,10 @@ static ulna_pass *const stages[][MAX_PASSES] = {
      ulna_compose_transposes, ulna_sink_transpose},
     {ulna_fold_constants, ulna_undo_batching, ulna_find_depthwise, ulna_fold_pad, ulna_fold_affine,
      ulna_fuse_clamp, ulna_find_activation, ulna_hoist_over_view, ulna_hoist_scale},
-    /* Last, because a reshape hides what a transpose shows. */
+    /* Late, because a reshape hides what a transpose shows. */
     {ulna_remove_identity, ulna_simplify_views, ulna_keep_row_as_image, ulna_transpose_matmul,
      ulna_convolve_before_upsampling, ulna_gather_before_convolving},
+    {ulna_join_neighbours},
 };
 
 static ulna_status infer_if_new(ulna_layer *layer, ulna_error *err)

@@ -18,6 +18,7 @@ ulna_pass ulna_remove_identity;                             /* identities.c */
 ulna_pass ulna_find_layer_norm;                             /* layer_norm.c */
 ulna_pass ulna_sink_transpose;                              /* layout.c */
 ulna_pass ulna_simplify_matmul, ulna_transpose_matmul;      /* matmul.c */
+ulna_pass ulna_join_neighbours;                             /* order.c */
 ulna_pass ulna_fold_pad;                                    /* pads.c */
 ulna_pass ulna_gather_before_convolving;                    /* pixels.c */
 ulna_pass ulna_fuse_qdq;                                    /* qdq.c */

@@ -188,6 +188,19 @@ TEST(pointwise_convolutions_compute_only_the_pixels_gathered)
     test_rewrites(rows, ULNA_COUNT(rows));
 }
 
+TEST(layers_that_a_backend_can_fuse_become_neighbours)
+{
+    static const test_rewrite rows[] = {
+        {"a padded shortcut",
+         X "c = conv(depthwise(x, FP32[1,1,1,2]), FP32[3,1,1,2]); > add(pad(x, [0,0,0,0,0,0,0,1]), c)",
+         "pad depthwise conv add"},
+        {"branches in turn", X "a = conv(x, FP32[3,1,1,2]); b = conv(x, FP32[4,1,1,2]); > tanh(a), exp(b)",
+         "conv tanh conv exp"},
+        {"not past another reader", CONV "e = exp(c); > add(e, c)", "conv exp add"},
+    };
+    test_rewrites(rows, ULNA_COUNT(rows));
+}
+
 TEST(products_that_share_a_matrix_still_do)
 {
     ulna_graph *graph = test_formula("x: FP32[1,20]; w = FP32[20,20]; > matmul(tanh(matmul(x, w)), w)");
@@ -263,6 +276,7 @@ int main(void)
         cmocka_unit_test(a_scale_travels_back_into_weights),
         cmocka_unit_test(pointwise_convolutions_run_before_upsampling),
         cmocka_unit_test(pointwise_convolutions_compute_only_the_pixels_gathered),
+        cmocka_unit_test(layers_that_a_backend_can_fuse_become_neighbours),
         cmocka_unit_test(products_that_share_a_matrix_still_do),
         cmocka_unit_test(qdq_becomes_quantized_layers),
     };

@@ -1,0 +1,46 @@
+/* A backend fuses layers that are neighbours. So a convolution or a product, with the line of layers that
+ * leads to it, moves next to its only reader when unrelated layers lie between. */
+#include "engine/optimize/passes.h"
+
+enum { MAX_LINE = 8 };
+
+static bool feeds_only(const ulna_layer *layer, const ulna_layer *reader)
+{
+    return layer && layer->output_count == 1 && ulna_sole_reader(layer->outputs[0]) == reader;
+}
+
+static bool is_fusable(const ulna_layer *layer)
+{
+    return layer->op == &ulna_op_unary || ulna_weights_axis(layer) >= 0;
+}
+
+static bool move_line(ulna_optimizer *run, ulna_layer *last, ulna_layer *reader)
+{
+    ulna_layer *line[MAX_LINE] = {last};
+    int count = 1;
+    for (; feeds_only(line[count - 1]->previous, line[count - 1]) && line[count - 1]->previous->op->infer;
+         count++) {
+        if (count == MAX_LINE)
+            return false;
+        line[count] = line[count - 1]->previous;
+    }
+    while (count--) {
+        if (!ulna_clone(run, reader, line[count], line[count]->outputs[0]))
+            return false;
+        ulna_discard(run, line[count]);
+    }
+    return true;
+}
+
+bool ulna_join_neighbours(ulna_optimizer *run, ulna_layer *layer)
+{
+    const bool adds = ulna_is_binary(layer, ULNA_BINARY_ADD);
+    if ((!adds && !is_fusable(layer)) || (feeds_only(layer->previous, layer) && is_fusable(layer->previous)))
+        return false;
+    for (size_t i = 0; i < (adds ? 2 : 1); i++) {
+        ulna_layer *producer = layer->inputs[i]->producer;
+        if (feeds_only(producer, layer) && ulna_weights_axis(producer) >= 0)
+            return move_line(run, producer, layer);
+    }
+    return false;
+}
