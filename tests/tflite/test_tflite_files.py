@@ -82,6 +82,30 @@ def test_four_bit_weights(ulna, tmp_path):
     assert_like_litert(ulna, tmp_path, model, steps=1)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "values"), [("int2", [0, -1, 1, -2, -1]), ("int4", [-4, -7, 3]), ("uint4", [12, 9, 3])]
+)
+def test_packed_integers_start_at_the_lowest_bits(ulna, tmp_path, dtype, values):
+    model = Model()
+    packed = model.constant(np.uint8([0x9C, 0x03]), dtype=dtype, shape=[len(values)], scale=0.5)
+    model.output(model.op("MUL", [model.op("DEQUANTIZE", [packed]), model.input(np.float32(2))]))
+    assert_same(ulna.run(model.save(tmp_path), model.samples), [np.float32(values)])
+
+
+@pytest.mark.parametrize("bias_type", ["int32", "int64"])
+def test_sixteen_bit_activations_with_either_bias(ulna, tmp_path, bias_type):
+    model = Model()
+    inputs = [
+        model.input(noise(2, 8, dtype="int16") * 200, scale=1e-4),
+        model.constant(noise(3, 8, dtype="int8"), scale=0.01),
+        model.constant(noise(3, dtype=bias_type) * 9000, scale=1e-6),
+    ]
+    model.output(
+        model.op("FULLY_CONNECTED", inputs, model.tensor("int16", scale=4e-4), options("FullyConnected"))
+    )
+    assert_like_litert(ulna, tmp_path, model, steps=1)
+
+
 def test_old_files_label_signed_weights_as_unsigned(ulna, tmp_path):
     model, weights = Model(), noise(3, 8, dtype="int8")
     dense_layer(model, model.constant(weights, dtype="uint8", scale=0.01))
