@@ -101,7 +101,7 @@ static ulna_status observe_second(void *observer, const ulna_step *step, const u
     ulna_progress("tensor %zu", ++both->compared);
     const ulna_status status = compare(both, tensor, &match->tensor, err);
     if (status != ULNA_OK)
-        ulna_error_prefix(err, "they part at layer '%s' (%s on %s, kernel %s)",
+        ulna_error_prefix(err, "they part at layer '%.500s' (%s on %s, kernel %s)",
                           step->layer_count ? step->layers[0]->name : tensor->name,
                           step->layer_count ? step->layers[0]->op->name : "copy", step->backend->name,
                           step->kernel);
@@ -140,7 +140,7 @@ static ulna_status run_all(ulna_session *session, const ulna_backends *backends,
     for (const kept *want = both->outputs; want; want = want->next)
         if (compare(both, outputs++, &want->tensor, err) != ULNA_OK)
             return ulna_fail_in(err, ULNA_INVALID,
-                                "each layer agrees alone, but with layers fused they part at output '%s'",
+                                "each layer agrees alone, but with layers fused they part at output '%.500s'",
                                 want->tensor.name);
     return ULNA_OK;
 }

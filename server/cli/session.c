@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
 #include <unistd.h>
 
 #include "config/keys.h"
@@ -15,50 +14,20 @@
 /* The user's own files are held to the limits of a tensor and of memory, not to those of a request. */
 static const ulna_request_limits file_limits = {ULNA_MAX_TENSOR_BYTES, 1 << 20, 32, 1 << 28};
 
-/* MODEL may be a folder that holds model.*. */
-static const char *find_model(ulna_region *region, const char *given)
+/* MODEL is anything that `serve` takes and that holds one model, of which the highest version is used. */
+static ulna_status find_model(ulna_session *session, ulna_error *err)
 {
-    static const char *const endings[] = {"tflite", "onnx", "pb", "json"};
-    for (size_t i = 0; i < ULNA_COUNT(endings); i++) {
-        const char *path = ulna_region_print(region, "%s/model.%s", given, endings[i]);
-        if (!path || access(path, F_OK) == 0)
-            return path;
-    }
-    return given;
-}
-
-/* Cuts the last part off a path, and returns it. */
-static char *cut_last_part(char *path)
-{
-    char *slash = strrchr(path, '/');
-    if (!slash)
-        return path;
-    *slash = 0;
-    return slash + 1;
-}
-
-/* As `serve` has it: NAME.*, NAME/model.* or NAME/VERSION/model.*. Links to the file itself are not followed.
- */
-static ulna_status name_model(ulna_region *region, ulna_served_source *source, ulna_error *err)
-{
-    char *path = ulna_region_copy(region, source->path, strlen(source->path));
-    if (!path)
-        return ulna_no_memory(err);
-    char *name = cut_last_part(path), *dot = strrchr(name, '.');
-    if (dot && dot > name)
-        *dot = 0;
-    source->name = name;
-    char *folder = strcmp(name, "model") == 0 ? realpath(name == path ? "." : path, NULL) : NULL;
-    if (!folder)
-        return ULNA_OK;
-    if (!ulna_region_defer(region, free, folder))
-        return ulna_no_memory(err);
-    source->name = cut_last_part(folder);
-    uint64_t number;
-    if (*folder && ulna_text_to_count(source->name, &number)) {
-        source->version = source->name;
-        source->name = cut_last_part(folder);
-    }
+    const char **given = session->arguments->operands;
+    ulna_served_source *source = &session->source;
+    *source = (ulna_served_source){*given, .path = *given};
+    ULNA_TRY(ulna_find_models((ulna_list){given, 1}, &(ulna_watch){.fd = -1}, &session->files, err));
+    if (!session->files.count)
+        return ULNA_OK; /* loading it says what it is instead */
+    const ulna_model_file *first = session->files.at, *last = first + session->files.count - 1;
+    if (strcmp(first->name, last->name) != 0)
+        return ulna_fail(err, ULNA_INVALID, "%s holds several models, such as '%s' and '%s', expected one",
+                         *given, first->name, last->name);
+    *source = (ulna_served_source){first->name, first->version, first->path};
     return ULNA_OK;
 }
 
@@ -121,12 +90,12 @@ ulna_status ulna_session_load(ulna_session *session, ulna_error *err)
 
 static ulna_status prepare(ulna_session *session, ulna_error *err)
 {
-    session->source.path = find_model(&session->region, session->arguments->operands[0]);
+    ULNA_TRY(find_model(session, err));
     session->request = ulna_request_create(ULNA_DIALECT_ULNA, &file_limits);
     session->runner = ulna_runner_create();
-    if (!session->source.path || !session->request || !session->runner)
+    if (!session->request || !session->runner)
         return ulna_no_memory(err);
-    ULNA_TRY(name_model(&session->region, &session->source, err));
+
     const size_t threads =
         ULNA_MIN(session->settings.threads ? session->settings.threads : ulna_core_count(), ULNA_MAX_THREADS);
     session->source.settings = &session->settings;
@@ -189,6 +158,7 @@ ulna_exit ulna_with_session(const ulna_arguments *arguments, ulna_session_work *
     ulna_request_free(session.request);
     ulna_served_release(session.served);
     ulna_region_free(&session.region);
+    ulna_region_free(&session.files.region);
     ulna_settings_free(&session.settings);
     return outcome;
 }

@@ -5,6 +5,7 @@
 
 #include "server/cli/command.h"
 #include "server/infer/decode.h"
+#include "server/models/find.h"
 
 #define ULNA_INPUT_FLAG                                                                              \
     {                                                                                                \
@@ -24,6 +25,7 @@
 typedef struct {
     const ulna_arguments *arguments;
     ulna_settings settings;
+    ulna_model_files files;
     struct ulna_model_section section; /* the model's settings, with what the flags change */
     ulna_served_source source;         /* a command may change it before it loads */
     ulna_request *request;             /* holds the --input files */

@@ -248,22 +248,48 @@ __attribute__((noinline)) static const uint8_t *read_unusual(const scanner *scan
     return NULL;
 }
 
+/* The end of an integer of up to four characters that a comma or a bracket follows, or NULL for anything
+ * else. */
+INLINE const uint8_t *read_short(const uint8_t *at, const uint8_t *end, int32_t *value)
+{
+    static const uint32_t least[] = {UINT32_MAX, 0, 10, 100, 1000}; /* by digits, without leading zeros */
+    uint32_t word;
+    if (RARELY(end - at <= 4))
+        return NULL;
+    memcpy(&word, at, sizeof word);
+    const uint32_t sign = -(uint32_t)(*at == '-');
+    word ^= 0x30303030;
+    const uint32_t stops = ((word >> 8) + 0x767676) | word >> 8;
+    const unsigned length = 1 + (unsigned)__builtin_ctz((stops & 0x808080) | 0x80000000) / 8;
+    word &= ~(sign & 0xff);
+    const uint32_t twos = ((word << (32 - 8 * length)) * (1 + (10 << 8)) >> 8) & 0x00ff00ff;
+    const uint32_t size = twos * (1 + (100 << 16)) >> 16;
+    *value = (int32_t)((size ^ sign) - sign);
+    if (RARELY((uint8_t)word > 9 || size < least[length + sign]))
+        return NULL;
+    return RARELY(at[length] != ',' && at[length] != ']') ? NULL : at + length;
+}
+
 /* The scanner is compiled once for each of these. */
 typedef enum { FLOATS, BYTES, OTHERS } family;
 
 INLINE const uint8_t *read_element(const scanner *scan, family kind, size_t index, const uint8_t *at)
 {
+    int32_t small;
+    const uint8_t *end = kind == BYTES ? read_short(at, scan->end, &small) : NULL;
+    if (kind == BYTES && !RARELY(!end || small < scan->min || small > scan->max)) {
+        ((uint8_t *)scan->data)[index] = (uint8_t)small;
+        return end;
+    }
     decimal number;
     int64_t integer;
-    const uint8_t *end = (kind == FLOATS ? read_decimal : read_whole_part)(at, scan->end, &number);
+    end = (kind == FLOATS ? read_decimal : read_whole_part)(at, scan->end, &number);
     if (kind == FLOATS) {
         if (RARELY(!end || !to_float(&number, (float *)scan->data + index)))
             return read_unusual(scan, index, at);
     } else if (RARELY(!end || end == scan->end || *end == '.' || (*end | 0x20) == 'e' ||
                       !to_integer(&number, &integer) || integer < scan->min || integer > scan->max)) {
         return read_unusual(scan, index, at);
-    } else if (kind == BYTES) {
-        ((uint8_t *)scan->data)[index] = (uint8_t)integer;
     } else {
         ulna_set_integer(scan->type, scan->data, index, integer);
     }

@@ -7,6 +7,7 @@
 
 #include "engine/graph/util.h"
 #include "server/codec/numbers.h"
+#include "server/codec/text.h"
 #include "server/infer/fit.h"
 #include "server/models/noise.h"
 #include "server/vision/vision.h"
@@ -112,13 +113,23 @@ static ulna_status fit_numbers(const ulna_shape *declared, ulna_shape nesting, c
                             : ulna_fit_count(count, shape, &unused, err);
 }
 
-/* Twice the elements that fit are scanned, to tell the shape that came; more are refused by their count
- * alone. */
-static bool is_far_too_long(const ulna_input *input, const ulna_tensor *port, ulna_shape *expected)
+/* Refuses a long list by its count alone, before memory is taken for it. Short ones are scanned first, as are
+ * nested ones that are nearly right, so that the message can name their shape or their faulty element. */
+static ulna_status check_count(const ulna_input *input, const ulna_tensor *port, ulna_error *err)
 {
-    *expected = ulna_shape_is_fixed(&port->shape) ? port->shape : input->array.shape;
-    return ulna_shape_is_fixed(expected) &&
-           input->count / 2 > ulna_shape_span(expected, 0, expected->rank) + 4096;
+    enum { SHORT_LIST = 8192 };
+    if (input->count <= SHORT_LIST)
+        return ULNA_OK;
+    const ulna_shape *declared = &input->array.shape;
+    const ulna_shape *expected =
+        ulna_shape_is_fixed(&port->shape) || declared->rank < 0 ? &port->shape : declared;
+    const ulna_bytes inside =
+        ulna_bytes_trim((ulna_bytes){input->array.data.at + 1, input->array.data.size - 1});
+    const bool is_flat = !ulna_bytes_start_with(inside, "[") && port->type != ULNA_COMPLEX64;
+    const bool is_far_off =
+        ulna_shape_is_fixed(expected) && input->count / 4 > ulna_shape_span(expected, 0, expected->rank);
+    ulna_shape unused;
+    return is_flat || is_far_off ? ulna_fit_count(input->count, expected, &unused, err) : ULNA_OK;
 }
 
 static ulna_status decode_numbers(const ulna_request *request, const ulna_input *input,
@@ -126,8 +137,7 @@ static ulna_status decode_numbers(const ulna_request *request, const ulna_input 
 {
     const ulna_type type = scanned_type(input, port);
     ulna_shape nesting;
-    if (is_far_too_long(input, port, &nesting))
-        return ulna_fit_count(input->count, &nesting, &tensor->shape, err);
+    ULNA_TRY(check_count(input, port, err));
     ULNA_TRY(check_size(request, port, (uint64_t)input->count * ulna_types[type].size, err));
     tensor->data = ulna_allocate(input->count * ulna_types[type].size);
     if (!tensor->data)
@@ -237,14 +247,13 @@ static uint64_t input_memory(const ulna_request *request, const ulna_input *inpu
     const ulna_tensor *port = &about->info->inputs[place];
     const uint64_t size = ulna_types[port->type].size;
     ulna_error unused;
-    ulna_shape expected;
     uint64_t bytes = input->array.data.size;
     if (input->kind == ULNA_INPUT_PICTURE)
         return ulna_intake_memory(&about->vision->intakes[place], &input->picture);
     if (input->kind == ULNA_INPUT_ARRAY)
         bytes = bytes / input->array.datatype->size * size;
     if (input->kind == ULNA_INPUT_NUMBERS)
-        bytes = is_far_too_long(input, port, &expected)
+        bytes = check_count(input, port, &unused) != ULNA_OK
                     ? 0
                     : (uint64_t)input->count * ulna_types[scanned_type(input, port)].size;
     return check_size(request, port, bytes, &unused) == ULNA_OK ? bytes : 0;

@@ -71,8 +71,10 @@ def test_a_model_is_named_as_the_daemon_names_it(ulna, tmp_path):
     (tmp_path / "meter/3").mkdir(parents=True)
     shutil.copy(DIGITS / "model.tflite", tmp_path / "meter/3")
     shutil.copy(DIGITS / "labels.txt", tmp_path / "meter")
-    got = ulna.json("run", tmp_path / "meter/3/model.tflite", "--input", DIGITS / "samples/7.png")
+    got = ulna.json("run", tmp_path / "meter", "--input", DIGITS / "samples/7.png")
     assert (got["model_name"], got["model_version"], got["classes"][0]["label"]) == ("meter", "3", "7")
+    shutil.copy(DIGITS / "model.tflite", tmp_path / "dial.tflite")
+    assert "several models, such as 'dial' and 'meter'" in ulna.fails("inspect", tmp_path)
 
 
 def test_other_outputs_come_by_flag_or_by_setting(ulna, tmp_path):
@@ -140,6 +142,25 @@ def test_names_from_a_model_stay_text(ulna):
     model = ulna.model_file(two_steps('a"]; b\\N&lt;\x1b[2J\n'))
     assert r"a\"]; b\\N&amp;lt;?[2J?" in ulna("inspect", model, "--dot").stdout
     assert "\x1b" not in ulna("inspect", model).stdout + ulna("bench", model, "--runs", 1).stdout
+
+
+def test_compare_names_the_first_layer_where_floats_part(ulna):
+    weights = np.random.default_rng(0).normal(size=(16, 256)).astype(np.float32)
+    graph = {
+        "inputs": [tensor("x", "FP32", [1, 256])],
+        "constants": [tensor("w", "FP32", weights.shape, data=weights)],
+        "layers": [
+            {"type": "unary", "function": "neg", "inputs": ["x"], "outputs": ["exact"]},
+            {"type": "fully_connected", "inputs": ["exact", "w"], "outputs": ["sums"]},
+            {"type": "unary", "function": "abs", "inputs": ["sums"], "outputs": ["y"]},
+        ],
+        "outputs": ["y"],
+    }
+    model = ulna.model_file(graph)
+    if ulna.json("inspect", model, "--json")["layers"][1]["backend"] == "reference":
+        pytest.skip("this machine has no SIMD backend")
+    assert "agree on all 3 tensors" in ulna("compare", model).stdout
+    assert "they part at layer 'sums'" in ulna.fails("compare", model, "--tolerance", 0)
 
 
 def test_compare_finds_quantized_layers_alike_on_all_backends(ulna):

@@ -149,6 +149,7 @@ REFUSALS = [
     ("four", npy(np.full(4, 1e300)), 400, "beyond the range of FP32"),
     ("four", form(x=npy(np.zeros(4)))[:-12], 400, "closing boundary"),
     ("rows", [1, 2, 3], 400, "a multiple of 2"),
+    ("rows", [0] * 10_001, 400, "10001 elements came, expected a multiple of 2"),
     ("rows", [[1, 2], [3]], 400, "axis 1 has 1 items, expected 2"),
     ("rows", entry(data=FOUR, shape=[3, 2]), 400, "4 elements came, expected 6"),
     ("bytes", [1, 128], 400, "element 1 is 128, expected a whole number from -128 to 127"),

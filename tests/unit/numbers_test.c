@@ -86,6 +86,27 @@ TEST(integers_are_exact)
     assert_memory_equal(got, want, sizeof want);
 }
 
+TEST(bytes_are_read_as_wider_integers_are)
+{
+    static const char alphabet[] = "0012589--, .e]/:\xff";
+    test_seed(5);
+    for (int i = 0; i < 50000; i++) {
+        char text[] = "[?????,1,1]";
+        for (size_t j = 1; j <= 5; j++)
+            text[j] = alphabet[test_between(0, sizeof alphabet - 2)];
+        int8_t narrow[8];
+        int64_t wide[8];
+        ulna_shape shape;
+        bool fits = scan(text, ULNA_INT64, wide, 8, &shape) == ULNA_OK;
+        for (int64_t j = 0; fits && j < shape.dims[0]; j++)
+            fits = wide[j] >= INT8_MIN && wide[j] <= INT8_MAX;
+        if (fits != (scan(text, ULNA_INT8, narrow, 8, &shape) == ULNA_OK))
+            fail_msg("%s: %s", text, fits ? test_error.message : "it was taken");
+        for (int64_t j = 0; fits && j < shape.dims[0]; j++)
+            assert_int_equal(narrow[j], wide[j]);
+    }
+}
+
 TEST(names_are_read_bare_or_quoted)
 {
     float got[4];
@@ -242,6 +263,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(floats_are_correctly_rounded),
         cmocka_unit_test(integers_are_exact),
+        cmocka_unit_test(bytes_are_read_as_wider_integers_are),
         cmocka_unit_test(names_are_read_bare_or_quoted),
         cmocka_unit_test(nesting_gives_the_shape),
         cmocka_unit_test(what_is_malformed_or_out_of_range_is_refused),
