@@ -28,6 +28,20 @@ ulna_filter ulna_filter_of(const ulna_layer *layer)
     return (ulna_filter){layout, w->data, x, w, ulna_layer_input(layer, 2), layer->outputs[0]};
 }
 
+/* The kernels convert a scaled sum to 32 bits without looking at its size. */
+static bool may_overflow(const ulna_layer *layer)
+{
+    const ulna_tensor *w = layer->inputs[1], *bias = ulna_layer_input(layer, 2), *y = layer->outputs[0];
+    const size_t columns = y->shape.rank ? ulna_dim(y, -1) : 1, terms = ulna_tensor_count(w) / columns;
+    for (size_t i = 0; i < (bias || w->quant.channels ? columns : 1); i++) {
+        const double sum =
+            255.0 * 255 * (double)terms + (bias ? fabs((double)((const int32_t *)bias->data)[i]) : 0);
+        if (fmin(sum, 0x1p31) * ulna_product_multiplier(layer->inputs[0], w, (int)i, y) >= 0x1.fffp30)
+            return true;
+    }
+    return false;
+}
+
 const char *ulna_declines_product(const ulna_layer *layer, bool constant_weights)
 {
     const ulna_tensor *x = layer->inputs[0], *w = layer->inputs[1], *bias = ulna_layer_input(layer, 2),
@@ -48,7 +62,7 @@ const char *ulna_declines_product(const ulna_layer *layer, bool constant_weights
         return ulna_is_quantized(x)   ? ulna_cpu_declines_type(x)
                : ulna_tensor_count(x) ? NULL
                                       : "an input is empty";
-    return ulna_cpu_declines_ends(layer);
+    return may_overflow(layer) ? "its output's scale is far too fine" : ulna_cpu_declines_ends(layer);
 }
 
 int32_t ulna_filter_bias(const ulna_filter *filter, size_t column, int32_t weight_sum, uint8_t input_flip)

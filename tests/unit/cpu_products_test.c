@@ -38,7 +38,7 @@ static ulna_tensor *product(ulna_graph *graph, const ulna_op *op, const void *pa
     const float scale =
         ulna_scale_of(x, 0) * (x->type == ULNA_UINT8 ? sqrtf(terms) + terms / 4 : sqrtf(terms));
     return test_encode(test_layer(graph, op, params, ULNA_TENSORS(x, w, bias)),
-                       test_between(0, 15) ? scale : 1e-11F);
+                       test_between(0, 15) ? scale : scale / 1000);
 }
 
 static ulna_convolution_params any_window(int32_t most_stride, int32_t most_dilation)

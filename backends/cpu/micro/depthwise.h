@@ -1,10 +1,13 @@
-/* The depthwise kernels. A family is a source file that includes sums.h, and defines
- *   DEPTHWISE_NAME, DEPTHWISE_FLIP  its name and input flip
- *   DEPTHWISE_VECTORS    vectors of sums in a block of channels, 1 or 2
- *   DEPTHWISE_GROUP      input rows that one multiply takes
- *   depthwise_cells     a type for a block's values in a group of rows; its weights are as large
- *   depthwise_load(rows, count, offset, flip), depthwise_fill(byte), depthwise_multiply_add(sums, cells,
- * weights). A tile is four output pixels of one or two rows. Each input cell is loaded once for it. */
+/* The depthwise kernels. A tile is four output pixels of one or two rows, for which each input cell is
+ * loaded once. A family is a source file that includes sums.h and defines:
+ *
+ *   DEPTHWISE_FAMILY, _NAME, _FLIP  its descriptor, name and input flip
+ *   DEPTHWISE_VECTORS               vectors of sums in a block of channels, 1 or 2
+ *   DEPTHWISE_GROUP                 input rows that one multiply takes
+ *   depthwise_cells                 the type of a block's values in a group of rows, and of their weights
+ *   depthwise_load, _fill           make those from rows, and from the padding
+ *   depthwise_multiply_add          adds their products to a pixel's sums
+ */
 #include "backends/cpu/micro/depthwise_store.h"
 
 /* Adds one set of weights to a tile whose first input column is at `offset`, and returns the next set. */
@@ -16,10 +19,13 @@ INLINE const uint8_t *depthwise_square_set(const ulna_depthwise_job *job, depthw
     const int input_rows = (rows - 1) * stride + size,
               groups = (input_rows + DEPTHWISE_GROUP - 1) / DEPTHWISE_GROUP;
     const vb flip = vb_splat(job->flip);
+    if (!__builtin_constant_p(inside))
+        OPAQUE(inside);
     const ptrdiff_t step = (ptrdiff_t)job->input_stride;
     UNROLLED
     for (int column = 0; column < (TILE_PIXELS - 1) * stride + size; column++, offset += step) {
         depthwise_cells cells[6];
+        OPAQUE(offset);
         UNROLLED
         for (int g = 0; g < groups; g++)
             cells[g] = depthwise_fill(job->padding);

@@ -13,6 +13,7 @@ INLINE void depthwise_store(const ulna_depthwise_job *job, depthwise_sums sums, 
     for (int r = 0; r < rows; r++) {
         if (r && !job->output_rows[r])
             break;
+        OPAQUE(offset);
         uint8_t *output = job->output_rows[r] + offset;
         UNROLLED
         for (int x = 0; x < TILE_PIXELS; x += together) {
@@ -28,7 +29,7 @@ INLINE void depthwise_store(const ulna_depthwise_job *job, depthwise_sums sums, 
             for (int i = 0; i < 4; i++)
                 steps[i] = vf_from((vi)sums[r][x + i / vectors][i % vectors]) *
                            vf_load(scales + (size_t)(i % vectors) * VECTOR_BYTES);
-            const vb bytes = round_steps(steps, &ending);
+            const vb bytes = round_bounded_steps(steps, &ending);
             UNROLLED
             for (int i = 0; i < together; i++, output += job->output_stride)
                 if (i == 0 || x + i < pixels)

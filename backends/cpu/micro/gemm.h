@@ -1,9 +1,10 @@
-/* The GEMM kernel. A family is a source file that includes sums.h, and defines
+/* The GEMM kernel. A family is a source file that includes sums.h and defines:
+ *
  *   GEMM_VECTORS     the widest panel
  *   GEMM_ROWS(v)     the rows of a tile that is v vectors wide
- *   gemm_accumulate(sums, rows, vectors, input rows, from, to, weights), which returns the weights after its
- * own. GEMM_EXCHANGE(sums, rows, vectors)  optional: puts the sums into the order that it needs, and back The
- * sums are `vi` for floats too, as bits. */
+ *   gemm_accumulate  adds one segment to a tile's sums, and returns the next segment's weights
+ *   GEMM_EXCHANGE    optional: puts the sums into the order that it needs, and back
+ */
 #include "backends/cpu/micro/gemm_store.h"
 
 #ifndef GEMM_EXCHANGE

@@ -1,7 +1,8 @@
-/* gemm_accumulate for a unit of four bytes that is broadcast from memory, given
- *   gemm_multiply_add(sum, weights, unit).
- * With GEMM_BY_LANE defined it first takes four units at a time, for instructions that pick a lane:
- *   GEMM_BY_LANE(sum, weights, units, lane) */
+/* gemm_accumulate for a unit of four bytes that is broadcast from memory. The family defines:
+ *
+ *   gemm_multiply_add(sum, weights, unit)
+ *   GEMM_BY_LANE(sum, weights, units, lane)  optional: the same with one of four units in a register
+ */
 #include "backends/cpu/micro/gemm_store.h"
 
 INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int vectors,

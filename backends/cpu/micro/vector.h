@@ -112,6 +112,10 @@ INLINE vf vf_interleave(vf a, vf b, int size, int odd)
     return vf_shuffle(a, b, lanes + odd * size + (((lanes & size) != 0) & (LANES - size)));
 }
 
+/* Hides where a value came from. Otherwise GCC works out every address of a tile ahead of its loop, and keeps
+ * them all on the stack. */
+#define OPAQUE(value) __asm__ volatile("" : "+r"(value))
+
 INLINE int32_t load_word(const void *p)
 {
     int32_t word;

@@ -9,6 +9,7 @@
 #define KERNELS(name) ulna_neon_##name
 #define KERNELS_NAME "neon"
 #define LANES 4
+#define ROUNDING_SATURATES 1
 #include "backends/cpu/micro/vector.h"
 
 #define vf_min vminq_f32
@@ -56,7 +57,6 @@ INLINE vb vb_narrow(const vi x[4], int16_t zero_point)
 
 #ifdef __aarch64__
 
-#define ROUNDING_SATURATES 1
 #define vf_fma(a, b, c) vfmaq_f32(c, a, b)
 #define vf_sqrt vsqrtq_f32
 #define vf_round vcvtnq_s32_f32
@@ -83,7 +83,6 @@ INLINE vb vb_look_up(vb bytes, const vb_table *table)
 
 #else
 
-#define ROUNDING_SATURATES 0
 #define vf_fma(a, b, c) vmlaq_f32(c, a, b)
 
 INLINE vf vf_sqrt(vf x)
@@ -96,7 +95,8 @@ INLINE vf vf_sqrt(vf x)
 INLINE vi vf_round(vf x)
 {
     const vf rounder = vf_splat(0x1.8p23F);
-    return (vi)vaddq_f32(vmaxq_f32(x, vf_splat(-0x1p22F)), rounder) - (vi)rounder;
+    return (vi)vaddq_f32(vmaxq_f32(vminq_f32(x, vf_splat(0x1p21F)), vf_splat(-0x1p21F)), rounder) -
+           (vi)rounder;
 }
 
 typedef const uint8_t *vb_table;
