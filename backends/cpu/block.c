@@ -89,7 +89,9 @@ static void run_band(const ulna_work *work, const ulna_frame *frame, size_t item
 /* Each band reads all the weights, so they must stay in cache. */
 static bool may_join(const ulna_compiler *compiler, const ulna_layer *layer)
 {
-    const size_t weight_size = ulna_gemm_family_of(compiler->kernels, layer->inputs[0])->weight_size;
+    const size_t weight_size =
+        (ulna_is_f32(layer->inputs[0]) ? compiler->kernels->gemm_f32 : compiler->kernels->gemm_i8)
+            ->weight_size;
     return layer->op == &ulna_op_convolution2d && layer->outputs[0]->type != ULNA_INT32 &&
            ulna_tensor_count(layer->inputs[1]) <= FUSED_WEIGHTS / weight_size;
 }
@@ -159,8 +161,8 @@ ulna_status ulna_compile_block(const ulna_compiler *compiler)
     b.projects = project && may_join(compiler, project) && ulna_is_1x1(project);
 
     /* Between the stages, bytes are stored as the next kernel takes them. */
-    const ulna_depthwise_family *family = ulna_depthwise_family_of(kernels, b.input);
-    const uint8_t project_flip = ulna_gemm_family_of(kernels, b.input)->input_flip;
+    const ulna_depthwise_family *family = ulna_depthwise_family_of(kernels, depthwise->inputs[0]);
+    const uint8_t project_flip = ulna_is_f32(b.input) ? 0 : kernels->gemm_i8->input_flip;
     double instructions =
         ((double)depthwise->op->macs(depthwise) + 4.0 * (double)ulna_tensor_count(depthwise->outputs[0])) /
         (double)family->block;
@@ -191,12 +193,13 @@ ulna_status ulna_compile_block(const ulna_compiler *compiler)
         return ULNA_NO_MEMORY;
     step->thread_scratch = b.staging_at + ULNA_MAX(b.expand.scratch, b.project.scratch);
     ulna_forget_filter(step, depthwise);
+    ulna_tail_allow_overwrite(&b.tail, step);
     if (b.expands)
         ulna_forget_filter(step, expand);
     if (b.projects)
         ulna_forget_filter(step, project);
     if (b.expands || b.projects)
         step->kernel = ulna_region_print(compiler->builder->region, "%s+%s", family->name,
-                                         ulna_gemm_family_of(kernels, b.input)->name);
+                                         (b.projects ? b.project : b.expand).family->name);
     return step->kernel ? ULNA_OK : ulna_no_memory(compiler->err);
 }

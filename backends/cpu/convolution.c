@@ -56,7 +56,7 @@ static void run_part(const ulna_work *work, const ulna_frame *frame, size_t item
 /* Threads share the smaller of input and weights, and split the larger. */
 static void share_out(const ulna_compiler *compiler, const ulna_filter *filter, size_t images, convolution *c)
 {
-    const ulna_gemm_family *family = ulna_gemm_family_of(compiler->kernels, filter->input);
+    const ulna_gemm_family *family = ulna_gemm_family_of(compiler->kernels, filter);
     const size_t height = (size_t)c->dense.y.output,
                  panels = ulna_panels_per_group(family, &filter->layout) * filter->layout.groups;
     const size_t items =
@@ -98,6 +98,7 @@ static ulna_status compile(const ulna_compiler *compiler)
         return ULNA_NO_MEMORY;
     step->thread_scratch = ULNA_ALIGNMENT + c.dense.scratch;
     ulna_forget_filter(step, layer);
+    ulna_tail_allow_overwrite(&c.tail, step);
     return ULNA_OK;
 }
 

@@ -28,6 +28,8 @@ static const struct {
     {&ulna_op_fully_connected, &ulna_convolution_driver},
     {&ulna_op_transpose_convolution2d, &ulna_transposed_driver},
     {&ulna_op_batch_matmul, &ulna_matmul_driver},
+    {&ulna_op_lstm, &ulna_recurrent_driver},
+    {&ulna_op_gru, &ulna_recurrent_driver},
     {&ulna_op_unary, &ulna_unary_driver},
     {&ulna_op_quantize, &ulna_unary_driver},
     {&ulna_op_dequantize, &ulna_unary_driver},

@@ -53,7 +53,7 @@ bool ulna_dense_is_unwieldy(ulna_window_axis y, ulna_window_axis x, size_t chann
 size_t ulna_dense_band_rows(const ulna_cpu_kernels *kernels, const ulna_filter *filter,
                             const ulna_dense *dense)
 {
-    const ulna_gemm_family *family = ulna_gemm_family_of(kernels, filter->input);
+    const ulna_gemm_family *family = ulna_gemm_family_of(kernels, filter);
     const ulna_filter_layout *layout = &filter->layout;
     const double width = dense->x.output;
     const double input = (double)span_of(&dense->x, (size_t)dense->x.output) * dense->y.stride *
@@ -74,7 +74,7 @@ size_t ulna_dense_band_rows(const ulna_cpu_kernels *kernels, const ulna_filter *
 
 double ulna_dense_instructions(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
 {
-    const ulna_gemm_family *family = ulna_gemm_family_of(kernels, layer->inputs[0]);
+    const ulna_gemm_family *family = ulna_is_f32(layer->inputs[0]) ? kernels->gemm_f32 : kernels->gemm_i8;
     return ((double)layer->op->macs(layer) / (double)family->depth +
             4.0 * (double)ulna_tensor_count(layer->outputs[0])) /
            (double)family->lanes;
@@ -108,7 +108,7 @@ ulna_status ulna_dense_prepare(const ulna_compiler *compiler, const ulna_filter 
 {
     ulna_filter walked = *filter;
     walked.layout.rows_are_runs = filter->layout.groups == 1 && dense->x.dilation == 1;
-    const ulna_gemm_family *family = dense->family = ulna_gemm_family_of(compiler->kernels, filter->input);
+    const ulna_gemm_family *family = dense->family = ulna_gemm_family_of(compiler->kernels, filter);
     dense->layout = walked.layout;
     dense->channels = filter->layout.channels * filter->layout.groups;
     dense->input_size = ulna_element_size(filter->input);
@@ -182,8 +182,8 @@ const uint8_t *ulna_dense_input(const ulna_dense *dense, const uint8_t *image, s
     return scratch;
 }
 
-void ulna_dense_panel(const ulna_dense *dense, const ulna_band *band, const ulna_panel *panel, size_t group,
-                      size_t first_column)
+void ulna_dense_panel(const ulna_dense *dense, const ulna_band *band, const ulna_panel *panel,
+                      const ulna_panel *next, size_t group, size_t first_column)
 {
     /* The kernel takes rows at one stride. Where the output's are not, it gets a call for each. */
     const size_t width = (size_t)dense->x.output;
@@ -192,6 +192,7 @@ void ulna_dense_panel(const ulna_dense *dense, const ulna_band *band, const ulna
         const size_t at = y * dense->row_stride + first_column * dense->output_size;
         dense->family->run(&(ulna_gemm_job){
             .panel = panel,
+            .next_weights = next->weights,
             .input = band->input,
             .row_offsets = dense->row_offsets + y * width,
             .tap_offsets = dense->tap_offsets + group * dense->taps,
@@ -210,6 +211,6 @@ void ulna_dense_panels(const ulna_dense *dense, const ulna_band *band, size_t fi
     const ulna_panels *panels = dense->panels;
     size_t column = first ? ulna_panel_first_column(dense->family, &dense->layout, first) : 0;
     for (size_t i = first; i < end; column += panels->at[i++].columns)
-        ulna_dense_panel(dense, band, &panels->at[i], i < panels->per_group ? 0 : i / panels->per_group,
-                         column);
+        ulna_dense_panel(dense, band, &panels->at[i], &panels->at[i + (i + 1 < panels->count)],
+                         i < panels->per_group ? 0 : i / panels->per_group, column);
 }

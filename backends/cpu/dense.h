@@ -60,8 +60,8 @@ typedef struct {
     const uint8_t *addend; /* laid out as the output, or NULL */
 } ulna_band;
 
-void ulna_dense_panel(const ulna_dense *dense, const ulna_band *band, const ulna_panel *panel, size_t group,
-                      size_t first_column);
+void ulna_dense_panel(const ulna_dense *dense, const ulna_band *band, const ulna_panel *panel,
+                      const ulna_panel *next, size_t group, size_t first_column);
 void ulna_dense_panels(const ulna_dense *dense, const ulna_band *band, size_t first, size_t end);
 
 #endif

@@ -17,6 +17,7 @@ bool ulna_is_plain_depthwise(const ulna_layer *layer)
 const ulna_depthwise_family *ulna_depthwise_family_of(const ulna_cpu_kernels *kernels,
                                                       const ulna_tensor *input)
 {
+    kernels = ulna_kernels_for(kernels, input, ulna_dim(input, 3));
     return ulna_is_f32(input) ? kernels->depthwise_f32 : kernels->depthwise_i8;
 }
 

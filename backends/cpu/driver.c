@@ -71,6 +71,13 @@ size_t ulna_cpu_items(const ulna_compiler *compiler, double instructions, size_t
     return items > threads ? items / threads * threads : items;
 }
 
+const ulna_cpu_kernels *ulna_kernels_for(const ulna_cpu_kernels *kernels, const ulna_tensor *input,
+                                         size_t channels)
+{
+    const ulna_cpu_kernels *narrower = kernels->narrower;
+    return narrower && ulna_is_f32(input) && channels <= narrower->gemm_f32->lanes ? narrower : kernels;
+}
+
 const ulna_layer *ulna_cpu_follower(const ulna_compiler *compiler, size_t index)
 {
     const ulna_layer *before = compiler->layers[index - 1];

@@ -62,6 +62,10 @@ static inline size_t ulna_share(size_t count, size_t item, size_t items)
     return (size_t)((uint64_t)count * item / items);
 }
 
+/* The set to multiply with, for so many output channels. */
+const ulna_cpu_kernels *ulna_kernels_for(const ulna_cpu_kernels *kernels, const ulna_tensor *input,
+                                         size_t channels);
+
 /* The layer at `index` if it alone reads what the one before it writes, or NULL. */
 const ulna_layer *ulna_cpu_follower(const ulna_compiler *compiler, size_t index);
 

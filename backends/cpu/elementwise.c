@@ -5,7 +5,7 @@
 #include "backends/cpu/map.h"
 #include "engine/graph/strided.h"
 
-enum { CHUNK = 1024, LINE = 64 };
+enum { CHUNK = 1024, LINE = 64, PIECE = 32, SPREAD_BYTES = CHUNK * sizeof(float) + LINE };
 
 typedef struct {
     ulna_work work;
@@ -78,6 +78,22 @@ typedef struct {
     size_t chunk;
 } combining;
 
+/* In whole pieces, which the compiler makes vector stores: runs are often too short to be worth a call. It
+ * may read and write a piece past the end. */
+static void spread_run(uint8_t *to, const uint8_t *from, size_t count, size_t size, bool repeats)
+{
+    uint32_t word = *from * 0x01010101U;
+    if (size == sizeof word)
+        memcpy(&word, from, sizeof word);
+    for (size_t at = 0; at < count * size; at += PIECE) {
+        if (repeats)
+            for (size_t i = 0; i < PIECE; i += sizeof word)
+                memcpy(to + at + i, &word, sizeof word);
+        else
+            memcpy(to + at, from + at, PIECE);
+    }
+}
+
 /* The operand's values for `count` outputs from `first` on: in its own memory if they lie side by side there.
  */
 static const uint8_t *values_of(const operand *side, const uint8_t *data, size_t first, size_t count,
@@ -96,10 +112,7 @@ static const uint8_t *values_of(const operand *side, const uint8_t *data, size_t
         run = ULNA_MIN(inner->count - start, count - done);
         if (inner->from && run == count)
             return from;
-        if (inner->from)
-            memcpy(spread + done * size, from, run * size);
-        else
-            ulna_fill(spread + done * size, from, size, run);
+        spread_run(spread + done * size, from, run, size, !inner->from);
         for (int axis = copy->rank - 2; axis >= 0; index[axis--] = 0) {
             at += (size_t)copy->axes[axis].from;
             if (++index[axis] < copy->axes[axis].count)
@@ -121,7 +134,7 @@ static void run_combination(const ulna_work *work, const ulna_frame *frame, size
         for (size_t i = 0; i < 2; i++)
             if (!values[i] || c->chunk % c->operands[i].period)
                 values[i] = values_of(&c->operands[i], ulna_data(frame, c->operands[i].tensor), first, part,
-                                      (uint8_t *)scratch + i * CHUNK * size);
+                                      (uint8_t *)scratch + i * SPREAD_BYTES);
         uint8_t *output = (uint8_t *)ulna_data(frame, c->output) + first * size;
         ulna_combination_apply(&c->combination, values[0], values[1], output, part);
         ulna_map_apply(&c->activation, output, output, part);
@@ -167,7 +180,7 @@ static ulna_status compile_combination(const ulna_compiler *compiler)
         ulna_cpu_step(compiler, end, c.combination.quantized ? "binary_i8" : "binary_f32", &c, sizeof c);
     if (!step)
         return ULNA_NO_MEMORY;
-    step->thread_scratch = 2 * (size_t)CHUNK * ulna_element_size(c.output);
+    step->thread_scratch = 2 * (size_t)SPREAD_BYTES;
     step->in_place = true;
     return ULNA_OK;
 }

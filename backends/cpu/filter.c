@@ -28,6 +28,15 @@ ulna_filter ulna_filter_of(const ulna_layer *layer)
     return (ulna_filter){layout, w->data, x, w, ulna_layer_input(layer, 2), layer->outputs[0]};
 }
 
+const char *ulna_declines_weights(const ulna_tensor *weights)
+{
+    for (int i = 0; i < ULNA_MAX(weights->quant.channels, 1); i++)
+        if (ulna_zero_point_of(weights, i) < ulna_types[weights->type].min ||
+            ulna_zero_point_of(weights, i) > ulna_types[weights->type].max)
+            return "a zero point is outside its type";
+    return NULL;
+}
+
 /* The kernels convert a scaled sum to 32 bits without looking at its size. */
 static bool may_overflow(const ulna_layer *layer)
 {
@@ -54,10 +63,8 @@ const char *ulna_declines_product(const ulna_layer *layer, bool constant_weights
         return ulna_cpu_declines_ends(layer);
     if (!ulna_is_byte_type(x->type) || !ulna_is_byte_type(w->type) || (bias && bias->type != ULNA_INT32))
         return "it takes FP32 and 8-bit tensors";
-    for (int i = 0; i < ULNA_MAX(w->quant.channels, 1); i++)
-        if (ulna_zero_point_of(w, i) < ulna_types[w->type].min ||
-            ulna_zero_point_of(w, i) > ulna_types[w->type].max)
-            return "a zero point is outside its type";
+    if (ulna_declines_weights(w))
+        return ulna_declines_weights(w);
     if (y->type == ULNA_INT32 && !ulna_is_quantized(y))
         return ulna_is_quantized(x)   ? ulna_cpu_declines_type(x)
                : ulna_tensor_count(x) ? NULL

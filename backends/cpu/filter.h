@@ -21,6 +21,9 @@ typedef struct {
 /* Of a convolution, depthwise convolution or fully connected layer, transposed or not. */
 ulna_filter ulna_filter_of(const ulna_layer *layer);
 
+/* NULL when each zero point lies within the weights' type. */
+const char *ulna_declines_weights(const ulna_tensor *weights);
+
 /* NULL when the kernels take a layer that sums products of its first two inputs. */
 const char *ulna_declines_product(const ulna_layer *layer, bool constant_weights);
 

@@ -47,6 +47,7 @@ enum { ULNA_MAX_PANEL_VECTORS = 6, ULNA_MAX_TILE_ROWS = 8 };
 
 typedef struct {
     const ulna_panel *panel;
+    const void *next_weights; /* those of the next job, which this one fetches into the cache */
     const uint8_t *input;
     const int32_t *row_offsets, *tap_offsets;
     size_t rows;
@@ -118,8 +119,8 @@ typedef struct {
     void (*input)(const ulna_winograd_job *job), (*output)(const ulna_winograd_job *job);
 } ulna_winograd_family;
 
-/* One output pixel from a rectangle of at least one cell. Sums are multiplied by `multiplier`, as is a
- * quantized extreme. */
+/* A row of output pixels, each from a rectangle of at least one cell. Sums are multiplied by `multiplier`, as
+ * is a quantized extreme. */
 typedef enum { ULNA_FOLD_SUM, ULNA_FOLD_MAX, ULNA_FOLD_MIN, ULNA_FOLD_COUNT } ulna_fold;
 
 typedef struct {
@@ -129,6 +130,7 @@ typedef struct {
     float multiplier;
     const ulna_reading *reading;
     const ulna_ending *ending;
+    size_t pixels, pixel_step; /* how many, and how far apart their rectangles are */
 } ulna_fold_job;
 
 /* Kernels over `count` elements, where the output may be one of the inputs. */
@@ -163,15 +165,19 @@ typedef struct {
     /* y[column][row] = x[row][column], for elements of four bytes. */
     void (*transpose)(const uint8_t *x, size_t x_stride, uint8_t *y, size_t y_stride, size_t rows,
                       size_t columns);
+    /* The same for three rows, such as a picture's planes, of elements of one or four bytes; y is dense. */
+    void (*interleave)(const uint8_t *x, size_t x_stride, uint8_t *y, size_t columns, size_t element_size);
 } ulna_row_kernels;
 
-typedef struct {
+typedef struct ulna_cpu_kernels {
     const char *name;
     const ulna_gemm_family *gemm_f32, *gemm_i8;
     const ulna_depthwise_family *depthwise_f32, *depthwise_i8;
     const ulna_winograd_family *winograd; /* sizes 2 and 4 */
     const ulna_element_kernels *elements;
     const ulna_row_kernels *rows;
+    const struct ulna_cpu_kernels
+        *narrower; /* a set with half the lanes, for layers that would leave those empty */
 } ulna_cpu_kernels;
 
 /* What the templates in micro/ define for a KERNELS prefix. */

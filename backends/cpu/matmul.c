@@ -50,7 +50,8 @@ static void run_part(const ulna_work *work, const ulna_frame *frame, size_t item
          i++) {
         ulna_panel panel;
         ulna_panel_pack(m->kernels, &filter, i, scratch + m->panel_at, &panel);
-        ulna_dense_panel(dense, &band, &panel, 0, ulna_panel_first_column(dense->family, &filter.layout, i));
+        ulna_dense_panel(dense, &band, &panel, &panel, 0,
+                         ulna_panel_first_column(dense->family, &filter.layout, i));
     }
 }
 

@@ -11,6 +11,8 @@ typedef struct {
     const ulna_tensor *from, *to; /* without `from`, it fills with the padding */
     ulna_strided copy;            /* simplified */
     int turned_axis;              /* the source's innermost axis when that is not the destination's, or -1 */
+    const uint8_t *table;         /* for bytes that change their quantization, or NULL */
+    bool interleaves;             /* it turns three planes into pixels */
 } move;
 
 typedef struct {
@@ -26,7 +28,8 @@ static void turn(const movement *m, const move *one, uint8_t *to, const uint8_t 
 {
     const ulna_strided *copy = &one->copy;
     const ulna_stride *rows = &copy->axes[copy->rank - 1], *columns = &copy->axes[one->turned_axis];
-    const ulna_stride *cut = rows->count > columns->count ? rows : columns;
+    const ulna_stride *cut = rows->count > columns->count && !one->interleaves ? rows : columns;
+    const size_t size = copy->element_size;
     const size_t first = ulna_share(cut->count, part, m->work.items),
                  count = ulna_share(cut->count, part + 1, m->work.items) - first;
     size_t matrices = count > 0;
@@ -41,9 +44,28 @@ static void turn(const movement *m, const move *one, uint8_t *to, const uint8_t 
             target += (ptrdiff_t)(rest % length) * copy->axes[axis].to;
             rest /= length;
         }
-        m->kernels->rows->transpose(from + source * 4, (size_t)rows->from * 4, to + target * 4,
-                                    (size_t)columns->to * 4, cut == rows ? count : rows->count,
-                                    cut == rows ? columns->count : count);
+        if (one->interleaves)
+            m->kernels->rows->interleave(from + (size_t)source * size, (size_t)rows->from * size,
+                                         to + (size_t)target * size, count, size);
+        else
+            m->kernels->rows->transpose(from + source * 4, (size_t)rows->from * 4, to + target * 4,
+                                        (size_t)columns->to * 4, cut == rows ? count : rows->count,
+                                        cut == rows ? columns->count : count);
+    }
+}
+
+/* A part of a concatenation is rows that lie together in its input, and apart in the output. */
+static void requantize(const movement *m, const move *one, uint8_t *to, const uint8_t *from, size_t part)
+{
+    const ulna_strided *copy = &one->copy;
+    const bool single = copy->axes[copy->rank - 1].to != 1; /* rows of one byte */
+    const size_t count = ulna_tensor_count(one->from), row = single ? 1 : copy->axes[copy->rank - 1].count,
+                 end = ulna_share(count, part + 1, m->work.items);
+    for (size_t at = ulna_share(count, part, m->work.items), run; at < end; at += run) {
+        run = ULNA_MIN(row - at % row, end - at);
+        m->kernels->elements->look_up(from + at,
+                                      to + copy->to_offset + at / row * (size_t)copy->axes[0].to + at % row,
+                                      run, one->table);
     }
 }
 
@@ -53,7 +75,9 @@ static void run_part(const ulna_work *work, const ulna_frame *frame, size_t part
     const movement *m = (const movement *)work;
     for (const move *one = m->moves; one < m->moves + m->count; one++) {
         const void *from = one->from ? ulna_data(frame, one->from) : &m->padding;
-        if (one->turned_axis >= 0)
+        if (one->table)
+            requantize(m, one, ulna_data(frame, one->to), from, part);
+        else if (one->turned_axis >= 0)
             turn(m, one, ulna_data(frame, one->to), from, part);
         else
             ulna_strided_copy_part(&one->copy, ulna_data(frame, one->to), from, part, work->items);
@@ -68,11 +92,14 @@ static void add_move(movement *m, const ulna_tensor *from, const ulna_tensor *to
     move *one = &m->moves[m->count++];
     *one = (move){from, to, ulna_strided_simplify(copy), -1};
     const ulna_stride *inner = &one->copy.axes[one->copy.rank - 1];
-    for (int axis = 0;
-         one->copy.element_size == 4 && inner->to == 1 && inner->from > 1 && axis < one->copy.rank - 1;
-         axis++)
-        if (one->copy.axes[axis].from == 1 && one->copy.axes[axis].to > 0)
-            one->turned_axis = axis;
+    for (int axis = 0; inner->to == 1 && inner->from > 1 && axis < one->copy.rank - 1; axis++) {
+        const ulna_stride *across = &one->copy.axes[axis];
+        if (across->from != 1)
+            continue;
+        one->interleaves =
+            inner->count == 3 && across->to == 3 && (copy->element_size == 1 || copy->element_size == 4);
+        one->turned_axis = one->interleaves || (copy->element_size == 4 && across->to > 0) ? axis : -1;
+    }
 }
 
 /* The border is two slabs for each axis, which span the interior of the axes before it and all of those
@@ -107,6 +134,17 @@ static void add_pad(movement *m, const ulna_layer *layer)
     add_move(m, layer->inputs[0], y, &interior);
 }
 
+static ulna_status add_table(const ulna_compiler *compiler, move *one)
+{
+    uint8_t *table = ulna_region_array(compiler->builder->region, 256, 1);
+    if (!table)
+        return ulna_no_memory(compiler->err);
+    for (size_t i = 0; i < 256; i++)
+        ulna_set_real(one->to, table, i, ulna_get_real(one->from, &(uint8_t){(uint8_t)i}, 0));
+    one->table = table;
+    return ULNA_OK;
+}
+
 static bool joins(const ulna_layer *layer)
 {
     return layer->op == &ulna_op_concat || layer->op == &ulna_op_stack;
@@ -133,6 +171,8 @@ static ulna_status compile(const ulna_compiler *compiler)
             const ulna_tensor *part = joins(layer) ? layer->inputs[i] : layer->outputs[i];
             copy = ulna_part_copy(layer, part, &offset);
             add_move(&m, joins(layer) ? part : x, joins(layer) ? y : part, &copy);
+            if (joins(layer) && ulna_tensor_count(part) && !ulna_same_encoding(part, y))
+                ULNA_TRY(add_table(compiler, &m.moves[m.count - 1]));
         }
     }
     m.work = (ulna_work){ulna_cpu_items(compiler, (double)(ulna_tensor_bytes(y) * layer->output_count) / 16,
@@ -142,12 +182,18 @@ static ulna_status compile(const ulna_compiler *compiler)
                                sizeof m, 0);
 }
 
+static bool is_plain_bytes(const ulna_tensor *tensor)
+{
+    return ulna_is_byte_type(tensor->type) && !tensor->quant.channels;
+}
+
 static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
 {
     (void)kernels;
     for (size_t i = 0; joins(layer) && i < layer->input_count; i++)
-        if (!ulna_same_encoding(layer->inputs[i], layer->outputs[0]))
-            return "it changes the quantization";
+        if (!ulna_same_encoding(layer->inputs[i], layer->outputs[0]) &&
+            !(is_plain_bytes(layer->inputs[i]) && is_plain_bytes(layer->outputs[0])))
+            return "it changes the quantization of wider types than 8 bits";
     if (layer->op != &ulna_op_pad)
         return NULL;
     const ulna_tensor *value = ulna_layer_input(layer, 2), *y = layer->outputs[0];

@@ -22,9 +22,10 @@ static runs runs_of(const ulna_gemm_family *family, const ulna_filter_layout *la
     return (runs){layout->height * layout->width / joined, values, ulna_divide_up(values, family->depth)};
 }
 
-const ulna_gemm_family *ulna_gemm_family_of(const ulna_cpu_kernels *kernels, const ulna_tensor *input)
+const ulna_gemm_family *ulna_gemm_family_of(const ulna_cpu_kernels *kernels, const ulna_filter *filter)
 {
-    return ulna_is_f32(input) ? kernels->gemm_f32 : kernels->gemm_i8;
+    kernels = ulna_kernels_for(kernels, filter->input, filter->layout.columns / filter->layout.groups);
+    return ulna_is_f32(filter->input) ? kernels->gemm_f32 : kernels->gemm_i8;
 }
 
 size_t ulna_panels_per_group(const ulna_gemm_family *family, const ulna_filter_layout *layout)
@@ -63,8 +64,9 @@ static size_t pack_floats(const ulna_cpu_kernels *kernels, const ulna_filter *fi
                           float *memory, ulna_panel *panel)
 {
     const ulna_filter_layout *layout = &filter->layout;
-    const runs run = runs_of(kernels->gemm_f32, layout);
-    const size_t columns = panel->columns, width = ulna_round_up(columns, kernels->gemm_f32->lanes);
+    const ulna_gemm_family *family = ulna_gemm_family_of(kernels, filter);
+    const runs run = runs_of(family, layout);
+    const size_t columns = panel->columns, width = ulna_round_up(columns, family->lanes);
     memset(memory, 0, (columns < width ? 1 + run.taps * run.values : 1) * width * sizeof(float));
     if (filter->bias)
         memcpy(memory, (const float *)filter->bias->data + first, columns * sizeof(float));
@@ -182,7 +184,7 @@ static size_t pack_bytes(const ulna_gemm_family *family, const ulna_filter *filt
 size_t ulna_panel_pack(const ulna_cpu_kernels *kernels, const ulna_filter *filter, size_t index, void *memory,
                        ulna_panel *panel)
 {
-    const ulna_gemm_family *family = ulna_gemm_family_of(kernels, filter->input);
+    const ulna_gemm_family *family = ulna_gemm_family_of(kernels, filter);
     const size_t first = ulna_panel_first_column(family, &filter->layout, index);
     *panel = (ulna_panel){.bias = memory,
                           .columns = ulna_panel_first_column(family, &filter->layout, index + 1) - first};
@@ -197,7 +199,7 @@ static const void *moved(const void *pointer, const void *from, const void *to)
 
 ulna_panels *ulna_panels_create(const ulna_cpu_kernels *kernels, const ulna_filter *filter)
 {
-    const ulna_gemm_family *family = ulna_gemm_family_of(kernels, filter->input);
+    const ulna_gemm_family *family = ulna_gemm_family_of(kernels, filter);
     const size_t per_group = ulna_panels_per_group(family, &filter->layout),
                  count = per_group * filter->layout.groups;
     ulna_panels *panels = calloc(1, sizeof *panels + count * sizeof(ulna_panel));
@@ -253,8 +255,8 @@ ulna_status ulna_panels_of(const ulna_compiler *compiler, const ulna_filter *fil
     const ulna_packing packing = {
         .make = make, .destroy = ulna_panels_free, .context = &(order){compiler->kernels, filter}};
     const void *packed = NULL;
-    const ulna_status status = ulna_filter_pack(
-        compiler, filter, ulna_gemm_family_of(compiler->kernels, filter->input), packing, &packed);
+    const ulna_status status =
+        ulna_filter_pack(compiler, filter, ulna_gemm_family_of(compiler->kernels, filter), packing, &packed);
     *panels = packed;
     return status;
 }

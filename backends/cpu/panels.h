@@ -10,7 +10,7 @@ typedef struct {
     ulna_panel at[];
 } ulna_panels;
 
-const ulna_gemm_family *ulna_gemm_family_of(const ulna_cpu_kernels *kernels, const ulna_tensor *input);
+const ulna_gemm_family *ulna_gemm_family_of(const ulna_cpu_kernels *kernels, const ulna_filter *filter);
 
 size_t ulna_panels_per_group(const ulna_gemm_family *family, const ulna_filter_layout *layout);
 size_t ulna_panel_first_column(const ulna_gemm_family *family, const ulna_filter_layout *layout,

@@ -37,6 +37,7 @@ static void run_rows(const ulna_work *work, const ulna_frame *frame, size_t item
     ulna_fold_job job = {.row_stride = ulna_dim(x, 2) * pixel,
                          .column_stride = pixel,
                          .channels = ulna_dim(x, 3),
+                         .pixel_step = (size_t)p->x.stride * pixel,
                          .reading = &p->reading,
                          .ending = &p->ending};
     size_t divisor = 0;
@@ -47,13 +48,20 @@ static void run_rows(const ulna_work *work, const ulna_frame *frame, size_t item
                                (row / height * ulna_dim(x, 1) + down.first) * job.row_stride;
         job.output = (uint8_t *)ulna_data(frame, y) + row * (size_t)p->x.output * pixel;
         job.rows = down.real;
-        for (size_t column = 0; column < (size_t)p->x.output; column++, job.output += pixel) {
+        for (size_t column = 0; column < (size_t)p->x.output;
+             column += job.pixels, job.output += job.pixels * pixel) {
             const cells across = cells_of(&p->x, column, params->count_padding);
             const size_t counted = params->algorithm == ULNA_POOL_MAX ? 1 : down.counted * across.counted;
             if (counted != divisor)
                 job.multiplier = ulna_sum_multiplier(x, divisor = counted, y);
             job.input = input + across.first * pixel;
             job.columns = across.real;
+            /* Whole windows are all alike. */
+            job.pixels =
+                across.real < (size_t)p->x.size
+                    ? 1
+                    : ULNA_MIN((ulna_dim(x, 2) - across.first - across.real) / (size_t)p->x.stride + 1,
+                               (size_t)p->x.output - column);
             p->fold(&job);
         }
     }

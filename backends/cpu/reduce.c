@@ -50,7 +50,7 @@ static void reduce_part(const reduction *r, const ulna_frame *frame, size_t oute
     else
         r->kernels->rows->fold[!ulna_is_f32(r->input)][r->fold](
             &(ulna_fold_job){input, 1, 0, r->size.length, inner * element, end - first, output, r->multiplier,
-                             &r->reading, &r->ending});
+                             &r->reading, &r->ending, 1});
 }
 
 static void run_reduction(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)

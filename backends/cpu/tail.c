@@ -66,6 +66,11 @@ void ulna_tail_apply(const ulna_tail *tail, uint8_t *y, const uint8_t *addend, s
     ulna_map_apply(&tail->activation, y, y, count);
 }
 
+void ulna_tail_allow_overwrite(const ulna_tail *tail, ulna_step *step)
+{
+    step->may_overwrite = tail->kernel_adds ? tail->addend : NULL;
+}
+
 void ulna_tail_set_flip(ulna_tail *tail, uint8_t flip)
 {
     if (tail->activation.kind == ULNA_MAP_NONE)

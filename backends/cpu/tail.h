@@ -26,6 +26,9 @@ static inline bool ulna_tail_is_empty(const ulna_tail *tail)
 /* In place. `addend` is the same place within the tail's addend. */
 void ulna_tail_apply(const ulna_tail *tail, uint8_t *y, const uint8_t *addend, size_t count);
 
+/* Where the kernel adds, the sum may take the addend's place, which halves the memory that it touches. */
+void ulna_tail_allow_overwrite(const ulna_tail *tail, ulna_step *step);
+
 /* Makes a quantized tail store its bytes with this flip rather than its output's own, for a fused reader. */
 void ulna_tail_set_flip(ulna_tail *tail, uint8_t flip);
 

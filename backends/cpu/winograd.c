@@ -189,8 +189,10 @@ static void multiply_point(const ulna_work *work, const ulna_frame *frame, size_
         .output_stride = w->output_row,
         .ending = &plain,
     };
-    for (size_t i = 0; i < w->panels->per_group; i++, job.output += job.panel++->columns * sizeof(float))
+    for (size_t i = 0; i < w->panels->per_group; i++, job.output += job.panel++->columns * sizeof(float)) {
+        job.next_weights = job.panel[job.panel + 1 < w->panels->at + w->panels->count].weights;
         w->gemm->run(&job);
+    }
 }
 
 static void gather_tile(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
@@ -271,7 +273,7 @@ ulna_status ulna_compile_winograd(const ulna_compiler *compiler)
     winograd w = {
         .input = filter.input,
         .family = &compiler->kernels->winograd[size == 4],
-        .gemm = compiler->kernels->gemm_f32,
+        .gemm = ulna_gemm_family_of(compiler->kernels, &filter),
         .tail = ulna_tail_of(compiler, 0, true),
         .y = ulna_convolution_axis(layer, 0),
         .x = ulna_convolution_axis(layer, 1),
@@ -308,5 +310,6 @@ ulna_status ulna_compile_winograd(const ulna_compiler *compiler)
     if (shared)
         step->run = run_shared_batches;
     ulna_forget_filter(step, layer);
+    ulna_tail_allow_overwrite(&w.tail, step);
     return ULNA_OK;
 }

@@ -35,6 +35,7 @@ struct ulna_step {
     size_t read_count, write_count;
 
     bool in_place; /* writes[0] may take the place of a read of the same size that nothing needs later */
+    const ulna_tensor *may_overwrite; /* the same for this read alone, unless another shares its memory */
     size_t shared_scratch, thread_scratch; /* bytes for the step, and for each thread */
 
     /* Optional: state for one run at a time, such as a device queue. It is kept for later runs. */

@@ -39,6 +39,14 @@ static size_t add_buffer(placer *p, uint64_t size, size_t first, size_t last)
     return p->buffer_count++;
 }
 
+static bool may_overwrite(const placer *p, const ulna_step *step, const ulna_tensor *input)
+{
+    size_t sharers = 0;
+    for (size_t i = 0; input == step->may_overwrite && i < step->read_count; i++)
+        sharers += p->owner[step->reads[i]->id] == p->owner[input->id];
+    return step->in_place || sharers == 1;
+}
+
 /* The place of a tensor that the step may overwrite with `output`, or NULL. */
 static const ulna_place_of_tensor *spent_place(const placer *p, const ulna_step *step,
                                                const ulna_tensor *output)
@@ -46,7 +54,8 @@ static const ulna_place_of_tensor *spent_place(const placer *p, const ulna_step 
     for (size_t i = 0; i < step->read_count; i++) {
         const ulna_tensor *input = step->reads[i];
         const ulna_place_of_tensor *place = &p->plan->places[p->owner[input->id]->id];
-        if (place->kind == ULNA_IN_ARENA && p->buffers[place->where].last == step->index &&
+        if (may_overwrite(p, step, input) && place->kind == ULNA_IN_ARENA &&
+            p->buffers[place->where].last == step->index &&
             ulna_tensor_count(input) == ulna_tensor_count(output) &&
             ulna_tensor_bytes(input) == ulna_tensor_bytes(output))
             return place;
@@ -61,7 +70,7 @@ static void add_buffers(placer *p, ulna_step *step, size_t threads)
         if (p->owner[output->id] != output)
             continue;
         const size_t last = ULNA_MAX(p->last_read[output->id], step->index);
-        const ulna_place_of_tensor *spent = i == 0 && step->in_place ? spent_place(p, step, output) : NULL;
+        const ulna_place_of_tensor *spent = i == 0 ? spent_place(p, step, output) : NULL;
         if (spent)
             p->buffers[spent->where].last = last;
         p->plan->places[output->id] =

@@ -11,7 +11,7 @@
 
 static ulna_shape any_shape(void)
 {
-    return *SHAPE(test_between(1, 3), test_length(20), test_length(20),
+    return *SHAPE(test_between(1, 3), test_between(0, 3) ? test_length(20) : 3, test_length(20),
                   test_between(0, 3) ? test_length(70) : 1);
 }
 
@@ -170,7 +170,8 @@ static ulna_tensor *concat(ulna_graph *graph, ulna_type type)
     ulna_shape shape = first->shape;
     shape.dims[params.axis] = test_length(9);
     ulna_tensor *second = test_input(graph, type, &shape);
-    second->quant = first->quant;
+    if (test_between(0, 1))
+        second->quant = first->quant;
     return test_layer(graph, &ulna_op_concat, &params, ULNA_TENSORS(first, second, first));
 }
 
@@ -183,9 +184,9 @@ SWEEP(arg_extremes_match, arg_extreme, 20, "arg_extreme", true)
 SWEEP(resizing_matches, resize, 25, "resize_linear_i8", true)
 SWEEP(softmax_matches, softmax, 15, "softmax_i8", true)
 SWEEP(layer_normalization_matches, layer_normalization, 20, "normalize_f32", true)
-SWEEP(transposes_match, transpose, 30, "transpose", true)
+SWEEP(transposes_match, transpose, 80, "transpose", true)
 SWEEP(pads_match, pad, 20, "copy", true)
-SWEEP(concatenations_match, concat, 10, "copy", true)
+SWEEP(concatenations_match, concat, 25, "copy", true)
 
 int main(void)
 {

@@ -2,7 +2,7 @@
 #include "engine/layers/binary.h"
 #include "engine/layers/convolution.h"
 #include "engine/layers/matmul.h"
-#include "engine/layers/unary.h"
+#include "engine/layers/recurrent.h"
 #include "tests/unit/support/random_layers.h"
 #include "tests/unit/support/test.h"
 
@@ -188,6 +188,42 @@ static ulna_tensor *matmul(ulna_graph *graph, ulna_type type)
     return test_encode(test_layer(graph, &ulna_op_batch_matmul, &params, ULNA_TENSORS(a, b)), 0.1F);
 }
 
+static ulna_tensor *recurrent(ulna_graph *graph, ulna_type type)
+{
+    const bool is_gru = type == ULNA_UINT8; /* and float */
+    const ulna_recurrent_params shared = {
+        test_between(0, 1), test_between(0, 1), 0, {ULNA_UNARY_SIGMOID}, {ULNA_UNARY_TANH}};
+    const ulna_gru_params gru = {shared, test_between(0, 1)};
+    const float gate_scale = type == ULNA_INT8 ? 1e-4F : 0;
+    const ulna_lstm_params lstm = {shared,
+                                   {ULNA_UNARY_TANH},
+                                   .cell_clip = (float)test_between(0, 1),
+                                   .gate_scales = {gate_scale, gate_scale, gate_scale, gate_scale}};
+    const int64_t batch = test_between(1, 3), steps = test_between(1, 4), depth = test_length(30),
+                  units = test_length(24), rows = (is_gru ? 3 : 4) * units;
+    type = is_gru ? ULNA_FLOAT32 : type;
+    ulna_tensor *inputs[] = {
+        test_input(graph, type,
+                   SHAPE(shared.time_major ? steps : batch, shared.time_major ? batch : steps, depth)),
+        weights(graph, type, SHAPE(rows, depth), 0),
+        weights(graph, type, SHAPE(rows, units), 0),
+        test_between(0, 3) ? test_noise(graph, ULNA_FLOAT32, SHAPE(rows)) : NULL,
+        test_between(0, 1) ? test_input(graph, type, SHAPE(batch, units)) : NULL,
+        NULL,
+        type == ULNA_FLOAT32 && test_between(0, 1)
+            ? test_noise(graph, type, is_gru ? SHAPE(rows) : SHAPE(batch, units))
+            : NULL,
+    };
+    ulna_tensor *outputs[] = {test_encode(ulna_graph_tensor(graph, "y", type), 0.01F), NULL,
+                              ulna_graph_tensor(graph, "cell", type == ULNA_INT8 ? ULNA_INT16 : type)};
+    outputs[1] = ulna_graph_tensor_like(graph, "hidden", outputs[0]);
+    outputs[2]->quant.scale = type == ULNA_INT8 ? 0x1p-12F : 0;
+    ulna_graph_layer(graph, NULL, is_gru ? &ulna_op_gru : &ulna_op_lstm, is_gru ? (const void *)&gru : &lstm,
+                     inputs, ULNA_COUNT(inputs), outputs, is_gru ? 2 : 3);
+    return outputs[0];
+}
+
+SWEEP(recurrent_layers_match, recurrent, 25, "gemm_i8", true)
 SWEEP(convolutions_match, convolution, 60, "gemm_i8", true)
 SWEEP(fully_connected_layers_match, fully_connected, 60, "gemm_f32", true)
 SWEEP(integer_sums_match, integer_sums, 15, "gemm_i8", true)
@@ -201,15 +237,11 @@ SWEEP(matrix_products_match, matmul, 40, "gemm_f32", false)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(convolutions_match),
-        cmocka_unit_test(fully_connected_layers_match),
-        cmocka_unit_test(integer_sums_match),
-        cmocka_unit_test(winograd_with_many_tiles_matches),
-        cmocka_unit_test(winograd_with_few_tiles_matches),
-        cmocka_unit_test(depthwise_convolutions_match),
-        cmocka_unit_test(fused_blocks_match),
-        cmocka_unit_test(transposed_convolutions_match),
-        cmocka_unit_test(matrix_products_match),
+        cmocka_unit_test(recurrent_layers_match),           cmocka_unit_test(convolutions_match),
+        cmocka_unit_test(fully_connected_layers_match),     cmocka_unit_test(integer_sums_match),
+        cmocka_unit_test(winograd_with_many_tiles_matches), cmocka_unit_test(winograd_with_few_tiles_matches),
+        cmocka_unit_test(depthwise_convolutions_match),     cmocka_unit_test(fused_blocks_match),
+        cmocka_unit_test(transposed_convolutions_match),    cmocka_unit_test(matrix_products_match),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,8 +11,8 @@
 #define GEMM_EXCHANGE(sums, rows, vectors)
 #endif
 
-INLINE void gemm_tile(const ulna_gemm_job *job, const ulna_panel *panel, size_t first, size_t valid,
-                      const int rows, const int vectors)
+INLINE void gemm_tile(const ulna_gemm_job *job, const ulna_panel *panel, gemm_prefetch *ahead, size_t first,
+                      size_t valid, const int rows, const int vectors)
 {
     gemm_sums sums;
     const uint8_t *input[ULNA_MAX_TILE_ROWS];
@@ -25,10 +25,17 @@ INLINE void gemm_tile(const ulna_gemm_job *job, const ulna_panel *panel, size_t 
     for (int v = 0; v < vectors; v++)
         sums[r][v] = (vsum)vf_load((const vf *)panel->bias + v);
     GEMM_EXCHANGE(sums, rows, vectors);
+    if (!QUANTIZED && job->addend) {
+        UNROLLED
+        for (int r = 0; r < rows; r++)
+            UNROLLED
+        for (int line = 0; line < vectors * VECTOR_BYTES; line += ULNA_ALIGNMENT)
+            __builtin_prefetch(job->addend + (first + (size_t)r) * job->output_stride + line);
+    }
     const uint8_t *weights = panel->weights;
     for (const ulna_segment *s = panel->segments, *end = s + panel->segment_count; s < end; s++) {
         const ptrdiff_t from = (ptrdiff_t)job->tap_offsets[s->tap] + s->start;
-        weights = gemm_accumulate(sums, rows, vectors, input, from, from + s->size, weights);
+        weights = gemm_accumulate(sums, rows, vectors, input, from, from + s->size, weights, ahead);
     }
     GEMM_EXCHANGE(sums, rows, vectors);
     gemm_store(job, panel, sums, first, valid, rows, vectors);
@@ -38,13 +45,16 @@ INLINE void gemm_panel(const ulna_gemm_job *job, const int vectors)
 {
     const int rows = GEMM_ROWS(vectors), half = (rows + 1) / 2;
     const ulna_panel *panel = job->panel;
+    gemm_prefetch ahead = {
+        (uintptr_t)job->next_weights,
+        ULNA_MIN((size_t)vectors * VECTOR_BYTES / ulna_divide_up(job->rows, (size_t)rows), ULNA_ALIGNMENT)};
     size_t first = 0;
     for (; first + (size_t)rows <= job->rows; first += (size_t)rows)
-        gemm_tile(job, panel, first, (size_t)rows, rows, vectors);
+        gemm_tile(job, panel, &ahead, first, (size_t)rows, rows, vectors);
     for (; first + 1 < job->rows; first += (size_t)half)
-        gemm_tile(job, panel, first, job->rows - first, half, vectors);
+        gemm_tile(job, panel, &ahead, first, job->rows - first, half, vectors);
     if (first < job->rows)
-        gemm_tile(job, panel, first, 1, 1, vectors);
+        gemm_tile(job, panel, &ahead, first, 1, 1, vectors);
 }
 
 /* A function for each width keeps the register allocator's problem small. */

@@ -7,7 +7,7 @@
 
 INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int vectors,
                                       const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
-                                      const uint8_t *weights)
+                                      const uint8_t *weights, gemm_prefetch *ahead)
 {
     vsum w[ULNA_MAX_PANEL_VECTORS];
 #ifdef GEMM_BY_LANE
@@ -26,6 +26,7 @@ INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int 
         UNROLLED
         for (int r = 0; r < rows; r++)
             units[r] = (vsum)vf_load(input[r] + at);
+        prefetch_units(ahead, 4);
         GEMM_LANE(0)
         GEMM_LANE(1)
         GEMM_LANE(2)
@@ -47,6 +48,7 @@ INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int 
         }
         weights += (size_t)vectors * VECTOR_BYTES;
         at += 4;
+        prefetch_units(ahead, 1);
     } while (at != end);
     return weights;
 }

@@ -99,14 +99,29 @@ INLINE vf fold_row(const float *x, size_t count, const ulna_fold fold)
     return vf_fold_lanes(vf_fold(even, odd, fold), fold);
 }
 
+INLINE void fold_pixels(ulna_fold_job job, const bool quantized, const ulna_fold fold)
+{
+    const ulna_ending ending = *job.ending;
+    const ulna_reading reading = *job.reading;
+    job.ending = &ending;
+    job.reading = &reading;
+    for (; job.pixels; job.pixels--, job.input += job.pixel_step) {
+        if (quantized)
+            fold_byte_channels(job, fold);
+        else
+            fold_float_channels(job, fold);
+        job.output += job.channels * (quantized ? 1 : sizeof(float));
+    }
+}
+
 #define DEFINE_FOLD(name, fold)                              \
     static void name##_of_floats(const ulna_fold_job *job)   \
     {                                                        \
-        fold_float_channels(*job, fold);                     \
+        fold_pixels(*job, false, fold);                      \
     }                                                        \
     static void name##_of_bytes(const ulna_fold_job *job)    \
     {                                                        \
-        fold_byte_channels(*job, fold);                      \
+        fold_pixels(*job, true, fold);                       \
     }                                                        \
     static float name##_of_row(const float *x, size_t count) \
     {                                                        \
@@ -116,9 +131,48 @@ DEFINE_FOLD(sum, ULNA_FOLD_SUM)
 DEFINE_FOLD(max, ULNA_FOLD_MAX)
 DEFINE_FOLD(min, ULNA_FOLD_MIN)
 
+/* A square of vectors is transposed by exchanging blocks of each size in turn. */
+INLINE void vf_transpose(vf rows[LANES])
+{
+    UNROLLED
+    for (int distance = LANES / 2; distance; distance /= 2) {
+        UNROLLED
+        for (int i = 0; i < LANES; i++) {
+            if (i & distance)
+                continue;
+            const vf upper = rows[i], lower = rows[i + distance];
+            rows[i] = vf_interleave(upper, lower, distance, 0);
+            rows[i + distance] = vf_interleave(upper, lower, distance, 1);
+        }
+    }
+}
+
+/* LANES rows of at most LANES values, one in each lane. */
+static void softmax_across(const float *x, float *y, size_t length, float beta)
+{
+    vf square[LANES], most = vf_splat(-INFINITY), sum = vf_splat(0);
+    UNROLLED
+    for (size_t i = 0; i < LANES; i++)
+        square[i] = vf_load(x + i * length);
+    vf_transpose(square);
+    for (size_t i = 0; i < length; i++)
+        most = vf_max(most, square[i]);
+    for (size_t i = 0; i < length; i++)
+        sum += square[i] = vf_exp_of_small((square[i] - most) * beta);
+    const vf share = vf_div(vf_splat(1), sum);
+    for (size_t i = 0; i < length; i++)
+        square[i] *= share;
+    vf_transpose(square);
+    UNROLLED
+    for (size_t i = 0; i < LANES; i++)
+        vf_store_up_to(y + i * length, square[i], (LANES - i) * length);
+}
+
 static void softmax(const float *x, float *y, size_t rows, size_t length, float beta)
 {
     const size_t whole = (length - 1) / LANES * LANES;
+    for (; length <= LANES && rows >= LANES; rows -= LANES, x += LANES * length, y += LANES * length)
+        softmax_across(x, y, length, beta);
     for (; rows; rows--, x += length, y += length) {
         const vf most = fold_row(x, length, ULNA_FOLD_MAX);
         const vf last =
@@ -164,22 +218,6 @@ static void blend_pixels(const float *x, float *y, const ulna_resize_tap *taps, 
     }
 }
 
-/* A square of vectors is transposed by exchanging blocks of each size in turn. */
-INLINE void vf_transpose(vf rows[LANES])
-{
-    UNROLLED
-    for (int distance = LANES / 2; distance; distance /= 2) {
-        UNROLLED
-        for (int i = 0; i < LANES; i++) {
-            if (i & distance)
-                continue;
-            const vf upper = rows[i], lower = rows[i + distance];
-            rows[i] = vf_interleave(upper, lower, distance, 0);
-            rows[i + distance] = vf_interleave(upper, lower, distance, 1);
-        }
-    }
-}
-
 static void transpose(const uint8_t *x, size_t x_stride, uint8_t *y, size_t y_stride, size_t rows,
                       size_t columns)
 {
@@ -196,6 +234,42 @@ static void transpose(const uint8_t *x, size_t x_stride, uint8_t *y, size_t y_st
                     vf_store_up_to(y + (column + i) * y_stride + row * 4, square[i], rows - row);
         }
     }
+}
+
+/* Vector `part` of the three that interleave `planes`. */
+INLINE vb interleaved(const vb planes[3], const int part, const int size)
+{
+    vb first_two = {0}, with_third = {0};
+    _Pragma("GCC unroll 64") for (int byte = 0; byte < VECTOR_BYTES; byte++)
+    {
+        const int element = (part * VECTOR_BYTES + byte) / size, plane = element % 3,
+                  from = element / 3 * size + byte % size;
+        first_two[byte] = (int8_t)(plane == 1 ? VECTOR_BYTES + from : from);
+        with_third[byte] = (int8_t)(plane == 2 ? VECTOR_BYTES + from : byte);
+    }
+    return vb_shuffle(vb_shuffle(planes[0], planes[1], first_two), planes[2], with_third);
+}
+
+INLINE void interleave_sized(const uint8_t *x, size_t x_stride, uint8_t *y, size_t bytes, const int size)
+{
+    for (size_t at = 0; at < bytes; at += VECTOR_BYTES) {
+        const vb planes[] = {(vb)vf_load(x + at), (vb)vf_load(x + x_stride + at),
+                             (vb)vf_load(x + 2 * x_stride + at)};
+        UNROLLED
+        for (int part = 0; part < 3; part++) {
+            const size_t to = 3 * at + (size_t)part * VECTOR_BYTES;
+            if (to < 3 * bytes)
+                vb_store_up_to(y + to, interleaved(planes, part, size), 3 * bytes - to);
+        }
+    }
+}
+
+static void interleave(const uint8_t *x, size_t x_stride, uint8_t *y, size_t columns, size_t element_size)
+{
+    if (element_size == 1)
+        interleave_sized(x, x_stride, y, columns, 1);
+    else
+        interleave_sized(x, x_stride, y, columns * 4, 4);
 }
 
 /* The first NaN wins, as in NumPy. */
@@ -222,4 +296,5 @@ const ulna_row_kernels KERNELS(rows) = {
     .find_best = find_best,
     .blend_pixels = blend_pixels,
     .transpose = transpose,
+    .interleave = interleave,
 };

@@ -15,6 +15,19 @@ enum { TILE_PIXELS = 4 };
 typedef vsum gemm_sums[ULNA_MAX_TILE_ROWS][ULNA_MAX_PANEL_VECTORS];
 typedef vsum depthwise_sums[2][TILE_PIXELS][2];
 
+/* Walks over the next job's weights while this one's are multiplied, a step for each unit. */
+typedef struct {
+    uintptr_t at;
+    size_t step;
+} gemm_prefetch;
+
+INLINE void prefetch_units(gemm_prefetch *ahead, size_t units)
+{
+    __builtin_prefetch((const void *)ahead->at, 0,
+                       2); // NOLINT(performance-no-int-to-ptr): it may pass the end
+    ahead->at += units * ahead->step;
+}
+
 /* Four bytes in every lane. */
 INLINE vsum vsum_repeat(const void *p)
 {

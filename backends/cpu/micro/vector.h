@@ -85,18 +85,25 @@ INLINE vi vi_lane_numbers(void)
     return numbers;
 }
 
-/* Lanes of `a`, or from LANES on of `b`. With constant indices GCC makes it one instruction. */
+/* Lanes of `a` and then of `b`, picked by index. With constant indices GCC makes it one instruction. */
+#ifdef __clang__
+#define RETURN_SHUFFLED(a, b, indices, count)                                                 \
+    __typeof__(a) picked = (a);                                                               \
+    for (int i = 0; i < (count); i++)                                                         \
+        picked[i] = (indices)[i] < (count) ? (a)[(indices)[i]] : (b)[(indices)[i] - (count)]; \
+    return picked
+#else
+#define RETURN_SHUFFLED(a, b, indices, count) return __builtin_shuffle(a, b, indices)
+#endif
+
 INLINE vf vf_shuffle(vf a, vf b, vi indices)
 {
-#ifdef __clang__
-    vf picked;
-    UNROLLED
-    for (int i = 0; i < LANES; i++)
-        picked[i] = indices[i] < LANES ? a[indices[i]] : b[indices[i] - LANES];
-    return picked;
-#else
-    return __builtin_shuffle(a, b, indices);
-#endif
+    RETURN_SHUFFLED(a, b, indices, LANES);
+}
+
+INLINE vb vb_shuffle(vb a, vb b, vb indices)
+{
+    RETURN_SHUFFLED(a, b, indices, VECTOR_BYTES);
 }
 
 /* Neighbouring blocks of `size` lanes change places. */

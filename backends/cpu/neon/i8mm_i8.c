@@ -26,7 +26,7 @@ INLINE void exchange(gemm_sums sums, const int rows, const int vectors)
 
 INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int vectors,
                                       const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
-                                      const uint8_t *weights)
+                                      const uint8_t *weights, gemm_prefetch *ahead)
 {
     do {
         vb pairs[ULNA_MAX_TILE_ROWS / 2];
@@ -44,6 +44,7 @@ INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int 
         }
         weights += (size_t)vectors * 2 * VECTOR_BYTES;
         at += 8;
+        prefetch_units(ahead, 2);
     } while (at != end);
     return weights;
 }

@@ -23,7 +23,7 @@ INLINE vi multiply_add(vi sum, vb weights, vb pairs)
 
 INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int vectors,
                                       const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
-                                      const uint8_t *weights)
+                                      const uint8_t *weights, gemm_prefetch *ahead)
 {
     /* Repeats a unit's first pair in one half of a register, and its second in the other. */
     static const int8x16_t spread = {0, 1, 0, 1, 0, 1, 0, 1, 2, 3, 2, 3, 2, 3, 2, 3};
@@ -47,6 +47,7 @@ INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int 
         }
         weights += (size_t)vectors * VECTOR_BYTES;
         at += 4;
+        prefetch_units(ahead, 1);
     } while (at != end);
     return weights;
 }

@@ -7,7 +7,8 @@ static const ulna_cpu_kernels avx2 = {.name = "avx2",
 static const ulna_cpu_kernels avx512 = {.name = "avx512",
                                         .gemm_i8 = &ulna_avx512_gemm_i8,
                                         .depthwise_i8 = &ulna_avx512_depthwise_i8,
-                                        ULNA_SHARED_KERNELS(ulna_avx512)};
+                                        ULNA_SHARED_KERNELS(ulna_avx512),
+                                        .narrower = &avx2};
 
 const char ulna_cpu_backend_name[] = "x86";
 
