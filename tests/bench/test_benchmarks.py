@@ -1,0 +1,42 @@
+"""The benchmarks still work with the program. Their figures are not judged here."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import DIGITS
+from harness.program import TIMEOUT, environment
+
+
+def benchmark(name, ulna, *args, status=0):
+    command = [sys.executable, Path(__file__).with_name(name), "--ulna", shlex.join(ulna.command), *args]
+    command += ["--seconds=0.05", "--rounds=1"]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment(), timeout=TIMEOUT)
+    assert done.returncode == status, done.stderr
+    return done.stdout
+
+
+def test_http_load_reports_each_figure(ulna):
+    report = benchmark("http-load", ulna, DIGITS / "model.tflite")
+    for figure in ("one worker", "one client, .npy", "one client, JSON", "4 clients", "idle"):
+        assert figure in report
+
+
+def test_http_load_varies_free_axes(ulna):
+    graph = {
+        "inputs": [{"name": "x", "datatype": "FP32", "shape": [-1, -1, -1, 1]}],
+        "layers": [
+            {"type": "pooling2d", "inputs": ["x"], "outputs": ["y"], "window": [8, 8], "stride": [8, 8]}
+        ],
+        "outputs": ["y"],
+    }
+    assert "after 20 shapes" in benchmark("http-load", ulna, ulna.model_file(graph), "--shapes=20")
+
+
+def test_compare_speed_takes_a_plain_model_file(ulna):
+    pytest.importorskip("ai_edge_litert")
+    report = benchmark("compare-speed", ulna, DIGITS / "model.tflite", "--min-mean=1000", status=1)
+    assert re.search(r"^digits\.tflite +[\d.]+ +[\d.]+ +[\d.]+", report, re.M)
