@@ -88,7 +88,7 @@ static void store_integer(const ulna_product *product, uint64_t sum, size_t chan
         sum += (uint64_t)ulna_integer_at(&product->bias, channel);
     const int64_t total = ulna_is_byte_type(product->x.type) ? (int32_t)(uint32_t)sum : (int64_t)sum;
     if (ulna_types[y->type].size >= sizeof(int32_t) && !ulna_is_quantized(y))
-        ulna_store_integer(y, index, (uint64_t)total, product->clamp);
+        ulna_set_integer(y->type, y->data, index, total);
     else
         ulna_set_integer(y->type, y->data, index,
                          ulna_requantize(total, product->multipliers[channel], product->target));

@@ -84,8 +84,7 @@ static ulna_status infer(ulna_layer *layer, ulna_error *err)
     ULNA_TRY(ulna_expect_rank(x, rank, rank, err));
     ULNA_TRY(ulna_expect_rank(weights, rank, rank, err));
     ULNA_TRY(expect_weights(layer, err));
-    ULNA_TRY(ulna_expect_product(layer, channel_axis, weights->shape.dims[channel_axis], err));
-    ULNA_TRY(ulna_expect_clamp(params->clamp, err));
+    ULNA_TRY(ulna_expect_product(layer, channel_axis, weights->shape.dims[channel_axis], params->clamp, err));
     const int length = sizes && ulna_tensor_count(sizes) > (size_t)axes ? rank : axes;
     ULNA_TRY(ulna_expect_list(sizes, length, length, err));
 

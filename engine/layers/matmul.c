@@ -21,14 +21,20 @@ static ulna_status expect_quantized_product(const ulna_layer *layer, int channel
     return y->type == ULNA_INT64 ? ulna_expect_type(y, ULNA_INT32, err) : ULNA_OK;
 }
 
-ulna_status ulna_expect_product(const ulna_layer *layer, int channel_axis, int64_t channels, ulna_error *err)
+ulna_status ulna_expect_product(const ulna_layer *layer, int channel_axis, int64_t channels, ulna_clamp clamp,
+                                ulna_error *err)
 {
     const ulna_tensor *x = layer->inputs[0], *bias = ulna_layer_input(layer, 2);
     ULNA_TRY(ulna_expect_kind(x, ULNA_NUMBERS, err));
     ULNA_TRY(ulna_expect_count(bias, (size_t)channels, (size_t)channels, err));
+    ULNA_TRY(ulna_expect_clamp(clamp, err));
+    const ulna_tensor *y = layer->outputs[0];
+    ULNA_REQUIRE(!ulna_holds(y, ULNA_INDICES) || ulna_is_quantized(y) ||
+                     (clamp.min == -INFINITY && clamp.max == INFINITY),
+                 err, "'%s' has no scale, so it is the sum itself and takes no clamp", y->name);
     if (!ulna_holds(x, ULNA_FLOATS | ULNA_INDICES))
         return expect_quantized_product(layer, channel_axis, err);
-    const ulna_tensor *const all[] = {x, layer->inputs[1], bias, layer->outputs[0]};
+    const ulna_tensor *const all[] = {x, layer->inputs[1], bias, y};
     for (size_t i = 0; i < ULNA_COUNT(all); i++) {
         ULNA_TRY(ulna_expect_type(all[i], x->type, err));
         ULNA_TRY(ulna_expect_kind(all[i], ULNA_FLOATS | ULNA_INTEGERS, err));
@@ -45,8 +51,7 @@ static ulna_status infer_fully_connected(ulna_layer *layer, ulna_error *err)
     const int64_t channels = weights->shape.dims[0], depth = weights->shape.dims[1];
     const int64_t count = (int64_t)ulna_tensor_count(x);
     const int last = x->shape.rank - 1;
-    ULNA_TRY(ulna_expect_product(layer, 0, channels, err));
-    ULNA_TRY(ulna_expect_clamp(params->clamp, err));
+    ULNA_TRY(ulna_expect_product(layer, 0, channels, params->clamp, err));
     ULNA_REQUIRE(depth && (params->keep_dims ? x->shape.dims[last] == depth : count % depth == 0), err,
                  "the input has shape %s, but the weights take rows of %" PRId64 " values",
                  ulna_shape_text(&x->shape).text, depth);
@@ -109,7 +114,7 @@ static ulna_status infer_batch_matmul(ulna_layer *layer, ulna_error *err)
     ULNA_TRY(ulna_expect_rank(right, 1, ULNA_MAX_RANK, err));
     const side a = side_of(&left->shape, !params->transpose_a),
                b = side_of(&right->shape, params->transpose_b);
-    ULNA_TRY(ulna_expect_product(layer, b.kept_axis, b.kept, err));
+    ULNA_TRY(ulna_expect_product(layer, b.kept_axis, b.kept, (ulna_clamp)ULNA_NO_CLAMP, err));
     ULNA_REQUIRE(a.depth == b.depth, err, "shapes %s and %s do not multiply: %" PRId64 " against %" PRId64,
                  ulna_shape_text(&left->shape).text, ulna_shape_text(&right->shape).text, a.depth, b.depth);
     ulna_shape shape = a.batch;

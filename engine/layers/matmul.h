@@ -21,11 +21,12 @@ typedef struct {
 
 extern const ulna_op ulna_op_batch_matmul;
 
-/* Checks the types of any layer that sums products of its first two inputs, and the length of its bias.
- * The weights have an axis of `channels` outputs, or -1 for none. Floats are all of one type. An INT8 or
- * UINT8 input has weights of either; an INT16 one may also have INT16 weights; plain INT32 and INT64 are
+/* Checks the types of any layer that sums products of its first two inputs, its clamp and the length of its
+ * bias. The weights have an axis of `channels` outputs, or -1 for none. Floats are all of one type. An INT8
+ * or UINT8 input has weights of either; an INT16 one may also have INT16 weights; plain INT32 and INT64 are
  * all of one type, and wrap. */
-ulna_status ulna_expect_product(const ulna_layer *layer, int channel_axis, int64_t channels, ulna_error *err);
+ulna_status ulna_expect_product(const ulna_layer *layer, int channel_axis, int64_t channels, ulna_clamp clamp,
+                                ulna_error *err);
 
 /* Each of `batch`'s matrices is [rows, depth] times [depth, columns]. The depth may be 0. `a_batch` and
  * `b_batch` broadcast to `batch`. */

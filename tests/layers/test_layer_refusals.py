@@ -26,6 +26,7 @@ REFUSALS = [
         {},
         "scales along axis 1",
     ),
+    ("fully_connected", [INTEGERS, INTEGERS[None]], {"clamp": [0, 6]}, "the sum itself"),
     ("pooling2d", [ROWS], {}, "has shape [2, 3], expected rank 4"),
     ("pooling2d", [IMAGE], {"window": 2**14, "pad": 2**14}, "past the limit of 2^40"),
     ("add", [ROWS, noise(2)], {}, "[2, 3] and [2] do not broadcast"),
