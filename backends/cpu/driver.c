@@ -118,7 +118,9 @@ static uint8_t flip_of(const ulna_tensor *tensor)
 
 ulna_reading ulna_reading_of(const ulna_tensor *input)
 {
-    return (ulna_reading){ulna_scale_of(input, 0), input->quant.zero_point - flip_of(input), flip_of(input)};
+    /* It may wrap for a layer that ignores the zero point, and so takes any. */
+    const int32_t zero_point = (int32_t)((uint32_t)input->quant.zero_point - flip_of(input));
+    return (ulna_reading){ulna_scale_of(input, 0), zero_point, flip_of(input)};
 }
 
 ulna_ending ulna_ending_of(const ulna_tensor *output, ulna_clamp clamp)
