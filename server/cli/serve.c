@@ -82,6 +82,9 @@ static ulna_exit serve(const ulna_arguments *arguments, ulna_settings *settings,
         return blame(arguments, "listen");
     if (read_key(settings, &key, err) != ULNA_OK)
         return ULNA_EXIT_FAILURE;
+    if (!key && !ulna_address_is_local(&address))
+        ulna_log(ULNA_LOG_WARNING,
+                 "other machines can connect and no API key is set; set api_key or api_key_file");
     const bool only_checks = ulna_argument(arguments, "check") != NULL;
     if (!only_checks)
         ulna_daemon_prepare();

@@ -105,9 +105,6 @@ static ulna_status serve(daemon_state *self, ulna_address *address, ulna_error *
     ULNA_TRY(ulna_pool_start(api->registry, api->settings, &self->mailbox, &api->pool, err));
 
     ulna_log(ULNA_LOG_INFO, "ulna " ULNA_VERSION " listening on %s", ulna_address_text(address).text);
-    if (!api->key && !ulna_address_is_local(address))
-        ulna_log(ULNA_LOG_WARNING,
-                 "other machines can connect and no API key is set; set api_key or api_key_file");
     ulna_loader_order(api->loader, &self->start);
     uv_run(&self->loop, UV_RUN_DEFAULT);
     return ULNA_OK;

@@ -1,0 +1,195 @@
+"""Limits, fairness, deadlines, and clients that are slow or leave."""
+
+import gzip
+import select
+import time
+from contextlib import ExitStack, closing, suppress
+
+import numpy as np
+import pytest
+from samples import echo, npy, saved, tensor
+from serving import (
+    FOREVER,
+    SPIN,
+    enqueue,
+    first,
+    folder_of,
+    head,
+    is_cut,
+    layer,
+    metric,
+    occupied,
+    receive,
+    send,
+    settings,
+    times,
+    wait_for_metric,
+)
+
+DOUBLE = "/infer?model=double"
+
+
+@pytest.fixture
+def start(serve, tmp_path):
+    folder = folder_of(tmp_path, spin=SPIN, double=times(2), bytes=echo(tensor("x", "UINT8", [-1])))
+    return lambda **keys: serve(folder, env=settings(workers=1, **keys))
+
+
+def has_reply(client):
+    return bool(select.select([client], [], [], 0)[0])
+
+
+def test_the_excess_is_refused_while_the_worker_is_busy(start):
+    daemon = start(max_queue=2)
+    with occupied(daemon):
+        waiting = [enqueue(daemon, DOUBLE, [i]) for i in range(2)]
+        refusal = daemon.post(DOUBLE, [1])
+        assert "2 waiting requests" in refusal.error(503) and refusal.headers["Retry-After"] == "1"
+        assert daemon.get("/healthz").status == daemon.get("/readyz").status == 200
+    assert [first(receive(client)) for client in waiting] == [[0], [2]]
+
+
+def test_a_flood_for_one_model_does_not_starve_another(start):
+    daemon = start(max_queue=4)
+    with ExitStack() as flood:
+        with occupied(daemon):
+            slow = [
+                flood.enter_context(enqueue(daemon, "/infer", {"model": "spin", "inputs": FOREVER}))
+                for _ in range(4)
+            ]
+            other = send(daemon, "/infer", {"model": "double", "inputs": [4]})
+            receive(slow[-1]).error(503)
+        assert first(receive(other)) == [8]
+        assert not any(map(has_reply, slow[:-1]))
+
+
+def test_a_higher_priority_goes_first_and_is_refused_last(start):
+    daemon = start(max_queue=3)
+    with occupied(daemon):
+        unranked = enqueue(daemon, "/infer?model=spin", FOREVER)
+        second = enqueue(daemon, "/infer?model=spin&priority=2", FOREVER)
+        dropped = enqueue(daemon, "/infer?model=spin", FOREVER)
+        urgent = send(daemon, "/v2/models/spin/infer", {"inputs": [1], "parameters": {"priority": 1}})
+        receive(dropped).error(503)
+    with closing(unranked), closing(second):
+        assert first(receive(urgent)) == [0]
+
+
+def test_work_whose_client_left_is_dropped(start):
+    daemon = start()
+    with occupied(daemon):
+        enqueue(daemon, DOUBLE, [1]).close()
+        wait_for_metric(daemon, "ulna_queue_depth", 0)
+    wait_for_metric(daemon, "ulna_workers_busy", 0)
+    assert daemon.get("/models/double/profile").ok()["runs"] == 0
+    wait_for_metric(daemon, "ulna_request_memory_bytes", 0)
+
+
+def test_a_timeout_ends_a_request_that_waits_or_runs(start):
+    daemon = start()
+    assert "50000 microseconds" in daemon.infer(FOREVER, model="spin", timeout=50000).error(504)
+    with occupied(daemon):
+        daemon.post("/v2/models/double/infer", {"inputs": [1], "parameters": {"timeout": 20000}}).error(504)
+    assert first(daemon.infer([1], model="double", timeout=2**64 - 1)) == [2]
+
+
+def test_the_answer_timeout_frees_the_worker(start):
+    daemon = start(answer_timeout="200 ms")
+    assert "0.2 s" in daemon.infer(FOREVER, model="spin").error(504)
+    wait_for_metric(daemon, 'ulna_requests_total{model="spin",status="504"}', 1)
+    assert metric(daemon, "ulna_workers_busy") == 0
+
+
+def test_a_stuck_worker_fails_the_health_probe(serve):
+    one_long_layer = {
+        "inputs": [tensor("x", "FP32", [-1, -1])],
+        "layers": [layer("batch_matmul", "x", "x", to="y")],
+        "outputs": ["y"],
+    }
+    daemon = serve(
+        one_long_layer, env=settings(backend="reference", answer_timeout="30 ms", stuck_timeout="30 ms")
+    )
+    body = npy(np.zeros((512, 512), np.float32))
+
+    def is_stuck():
+        if not metric(daemon, "ulna_workers_busy"):
+            daemon.infer(body).error(504)
+        return daemon.get("/healthz").status == 503
+
+    daemon.wait_until(is_stuck, "/healthz to fail")
+    daemon.wait_until(lambda: daemon.get("/healthz").status == 200, "the layer to end")
+
+
+def test_a_large_body_is_refused_at_its_headers(start):
+    daemon = start(max_body="1 MiB")
+    for expect in ([], ["Expect: 100-continue"]):
+        client = daemon.socket()
+        client.sendall(head(DOUBLE, 2**40, *expect))
+        assert "1048576 bytes" in receive(client).error(413)
+
+
+def test_a_client_that_sends_it_all_still_sees_the_refusal(start):
+    daemon = start(max_body="1 MiB")
+    daemon.post(DOUBLE, bytes(30_000_000)).error(413)
+    daemon.post("/v2/repository/index", bytes(2_000_000)).error(413)
+    with closing(daemon.connection()) as chunked:
+        chunked.request("POST", DOUBLE, (bytes(100_000) for _ in range(30)))
+        assert chunked.getresponse().status == 413
+    daemon.post(DOUBLE, gzip.compress(bytes(2_000_000)), {"Content-Encoding": "gzip"}).error(413)
+    assert len(first(daemon.infer(npy(np.zeros(2**20 - 128, np.uint8)), model="bytes"))) == 2**20 - 128
+    wait_for_metric(daemon, "ulna_request_memory_bytes", 0)
+
+
+def test_bodies_share_a_budget_that_a_mere_claim_does_not_touch(start):
+    daemon = start(max_request_memory="2 MiB")
+    body = npy(np.zeros(600_000, np.uint8))
+    with closing(daemon.socket()) as slow:
+        slow.sendall(head(DOUBLE, 1_000_000))
+        daemon.infer(body, model="bytes").ok()
+        slow.sendall(bytes(900_000))
+        wait_for_metric(daemon, "ulna_request_memory_bytes", 900_000)
+        daemon.infer(body, model="bytes").error(503)
+        assert first(daemon.post(DOUBLE, [1])) == [2]
+    wait_for_metric(daemon, "ulna_request_memory_bytes", 0)
+    daemon.infer(body, model="bytes").ok()
+
+
+def test_a_picture_is_judged_by_its_header(serve):
+    daemon = serve(env=settings(max_request_memory="64 KiB", max_pixels=5_000_000))
+    assert "for all requests" in daemon.infer(
+        saved(np.zeros((2000, 2000, 3), np.uint8), "JPEG", progressive=True, optimize=True)
+    ).error(413)
+    assert "pixels" in daemon.infer(saved(np.zeros((3000, 3000), np.uint8))).error(413)
+
+
+def test_slow_senders_and_idle_connections_are_cut(start):
+    daemon = start(receive_timeout="300 ms", idle_timeout="300 ms")
+    with closing(daemon.socket()) as silent, closing(daemon.socket()) as dripping:
+        dripping.sendall(head(DOUBLE, 100_000))
+        with suppress(ConnectionError):
+            while not has_reply(dripping):
+                dripping.sendall(b" ")
+                time.sleep(0.02)
+        assert is_cut(dripping) and is_cut(silent)
+    with closing(daemon.connection()) as idle:
+        idle.request("GET", "/healthz")
+        idle.getresponse().read()
+        assert is_cut(idle.sock)
+
+
+def test_a_client_that_does_not_read_its_answer_is_cut(start):
+    daemon = start(receive_timeout="2 s")
+    with closing(send(daemon, "/infer?model=bytes", npy(np.full(4_000_000, 200, np.uint8)))):
+        wait_for_metric(daemon, 'ulna_requests_total{model="bytes",status="200"}', 1)
+        wait_for_metric(daemon, "ulna_request_memory_bytes", 0)
+
+
+def test_at_the_connection_limit_the_longest_idler_gives_way(start):
+    daemon = start(max_connections=8)
+    with ExitStack() as crowd:
+        with occupied(daemon):
+            waiting = enqueue(daemon, DOUBLE, [2])
+            idlers = [crowd.enter_context(daemon.socket()) for _ in range(100)]
+            daemon.get("/healthz").ok()
+            assert is_cut(idlers[0]) and not has_reply(idlers[-1])
+        assert first(receive(waiting)) == [4]
