@@ -4,7 +4,7 @@
 
 build_tools=(gcc cmake ninja-build pkgconf)
 libraries=(
-    libc6-dev libcjson-dev libexif-dev libinih-dev libmicrohttpd-dev libminizip-dev libspng-dev
+    libc6-dev libcjson-dev libexif-dev libmicrohttpd-dev libminizip-dev libspng-dev
     libsystemd-dev libturbojpeg0-dev libuv1-dev opencl-c-headers zlib1g-dev
 )
 test_libraries=(libcmocka-dev)
