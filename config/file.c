@@ -80,8 +80,8 @@ static ulna_status read_setting(reader *file, char *line, ulna_error *err)
     if (!key && ulna_key_find(file->model ? ulna_server_keys : ulna_model_keys, name))
         return ulna_fail(err, ULNA_INVALID, "'%s' belongs under %s", name,
                          file->model ? "[server]" : "[model NAME]");
-    if (!key)
-        return ulna_fail(err, ULNA_INVALID, "unknown setting '%.40s'", name);
+    if (!key) /* its first word only: a line that lacks its = may go on with a key that has one */
+        return ulna_fail(err, ULNA_INVALID, "unknown setting '%.*s'", (int)strcspn(name, " \t"), name);
     given *section = file->model ? &file->to_model : &file->to_server;
     const size_t index = (size_t)(key - keys);
     if ((*section)[index].text && strcmp((*section)[index].text, value) != 0)

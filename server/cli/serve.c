@@ -11,6 +11,7 @@
 #include "server/cli/command.h"
 #include "server/codec/text.h"
 #include "server/daemon/daemon.h"
+#include "server/models/choose.h"
 #include "server/models/update.h"
 
 enum { LONGEST_KEY_FILE = 4096 };
@@ -89,8 +90,9 @@ static ulna_exit serve(const ulna_arguments *arguments, ulna_settings *settings,
     if (!only_checks)
         ulna_daemon_prepare();
     ulna_backends backends;
-    ulna_status status =
-        ulna_backends_open(&(ulna_backend_settings){.list = settings->backend}, &backends, err);
+    const ulna_model_settings any_model = ulna_settings_for_model(settings, "");
+    const ulna_backend_settings wanted = ulna_backend_settings_of(settings, &any_model);
+    ulna_status status = ulna_backends_open(&wanted, &backends, err);
     if (status != ULNA_OK)
         return status == ULNA_INVALID ? blame(arguments, "backend") : ULNA_EXIT_FAILURE;
     status = only_checks ? check(settings, err) : ulna_daemon_run(settings, &address, key, err);

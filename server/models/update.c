@@ -8,6 +8,7 @@
 #include "config/digits.h"
 #include "engine/graph/util.h"
 #include "server/base/log.h"
+#include "server/models/choose.h"
 #include "server/models/find.h"
 
 /* Many tools delete a file before they write its replacement. */
@@ -38,7 +39,7 @@ static ulna_status load(const ulna_settings *settings, const ulna_model_file *fi
         source.size = ulna_digits_model_size;
         source.labels = (const char *)ulna_digits_labels;
     }
-    const ulna_backend_settings backends = {.list = own.backend, .fp16 = own.fp16 == ULNA_SWITCH_ON};
+    const ulna_backend_settings backends = ulna_backend_settings_of(settings, &own);
     ULNA_TRY(ulna_backends_open(&backends, &source.options.backends, err));
     if (err->message[0])
         ulna_log(ULNA_LOG_WARNING, "model '%s': %s", file->name, err->message);

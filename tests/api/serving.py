@@ -51,7 +51,11 @@ SPIN = {
             "type": "while",
             "inputs": ["x", "ballast"],
             "outputs": ["y", "unused"],
-            "condition": {"inputs": ["v", "b"], "layers": [layer("greater", "v", 0, to="go")], "outputs": ["go"]},
+            "condition": {
+                "inputs": ["v", "b"],
+                "layers": [layer("greater", "v", 0, to="go")],
+                "outputs": ["go"],
+            },
             "body": {
                 "inputs": ["v", "b"],
                 "layers": [layer("sub", "v", 1, to="less"), layer("batch_matmul", "b", "b", to="square")],
