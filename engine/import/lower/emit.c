@@ -66,7 +66,9 @@ void emit_end_node(ulna_emitter *e, const char *what, ulna_tensor *const *inputs
     if (!emit_failed(e))
         return;
     if (reading->status != ULNA_UNSUPPORTED) {
-        ulna_error_prefix(reading->err, "node '%.200s', %s", e->label, what);
+        if (!reading->names_node)
+            ulna_error_prefix(reading->err, "node '%.200s', %s", e->label, what);
+        reading->names_node = true;
         return;
     }
     char note[512];

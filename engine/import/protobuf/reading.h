@@ -11,6 +11,7 @@
 typedef struct {
     ulna_status status;
     ulna_error *err;
+    bool names_node;     /* the message does; the nodes around that one would only crowd out the cause */
     ulna_region scratch; /* the reading's maker frees it */
     size_t max_bytes, constant_bytes;
 } ulna_reading;
