@@ -144,6 +144,7 @@ def test_dynamically_quantized_lstm(ulna):
         strides=[2, 2],
     ),
     case("ConvInteger", integers(U8, 1, 2, 9), integers(U8, 3, 2, 4), U8(77), auto_pad="SAME_LOWER"),
+    case("QuantizeLinear", F32([-1e30, -2e7, -5, -3, -1, 1, 3, 5, 1e7, np.inf]), F32(2), U8(7)),
     case("DynamicQuantizeLinear", floats(3, 50), outputs=3),
     case("DynamicQuantizeLinear", np.zeros(4, F32), outputs=3),
     case("QuantizeLinear", floats(2, 3, 4) * 50, F32([0.5, 1, 2, 3]), I8([1, -2, 3, 0]), axis=-1),

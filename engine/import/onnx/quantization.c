@@ -80,12 +80,19 @@ ulna_tensor *onnx_dequantize(ulna_emitter *e, ulna_tensor *x, onnx_scaling scali
     return emit_cast(e, emit_binary(e, ULNA_BINARY_MUL, steps, spread(e, scaling.scale, x, scaling)), type);
 }
 
+/* round(x / scale) + zero point */
 static ulna_tensor *unsaturated(ulna_emitter *e, ulna_tensor *x, onnx_scaling scaling)
 {
     ulna_tensor *scale = spread(e, scaling.scale, x, scaling);
     ulna_tensor *steps = emit_binary(e, ULNA_BINARY_DIV, emit_cast(e, x, ULNA_FLOAT32), scale);
-    steps = emit_unary(e, ULNA_UNARY_ROUND, steps);
-    return emit_plus(e, steps, scaling.zero_point ? spread(e, scaling.zero_point, x, scaling) : NULL);
+    ulna_tensor *zero_point = scaling.zero_point ? spread(e, scaling.zero_point, x, scaling) : NULL;
+    if (!zero_point || emit_facts(e, zero_point).is_constant)
+        return emit_plus(e, emit_unary(e, ULNA_UNARY_ROUND, steps), zero_point);
+    /* Dynamic quantization, where speed counts. Adding 1.5 * 2^23 rounds whatever will not saturate, and
+     * every backend can add. With a constant zero point the optimizer could join the two additions. */
+    const double rounder = 0x1.8p23;
+    return emit_plus(e, emit_binary_scalar(e, ULNA_BINARY_ADD, steps, rounder),
+                     emit_binary_scalar(e, ULNA_BINARY_SUB, zero_point, rounder));
 }
 
 ulna_tensor *onnx_quantize(ulna_emitter *e, ulna_tensor *x, onnx_scaling scaling, ulna_type type)
@@ -93,8 +100,10 @@ ulna_tensor *onnx_quantize(ulna_emitter *e, ulna_tensor *x, onnx_scaling scaling
     ulna_tensor like = {.type = type};
     if (ulna_types[type].is_float || type == ULNA_BOOL)
         return emit_unsupported(e, "quantizing to %s", ulna_types[type].name);
-    if (!onnx_constant_quant(e, x, scaling, &like.quant))
-        return emit_cast(e, unsaturated(e, x, scaling), type); /* which saturates */
+    if (!onnx_constant_quant(e, x, scaling, &like.quant)) {
+        x = unsaturated(e, x, scaling);
+        like.quant = (ulna_quant){.scale = 1};
+    }
     x = ulna_types[x->type].is_float ? x : emit_cast(e, onnx_relabel(e, x, (ulna_quant){0}), ULNA_FLOAT32);
     ulna_tensor *y = emit_as(e, &like, &ulna_op_quantize, NULL, &x, 1);
     /* Scales along an axis could not follow the tensor through a reshape. */

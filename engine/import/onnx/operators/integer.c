@@ -120,7 +120,9 @@ static void quantize_to_fit(ulna_emitter *e, ulna_tensor *x, ulna_tensor **resul
         emit_binary_scalar(e, ULNA_BINARY_DIV, emit_binary(e, ULNA_BINARY_SUB, max, min), 255);
     results[1] =
         emit_select(e, emit_binary_scalar(e, ULNA_BINARY_EQUAL, step, 0), emit_scalar(e, x->type, 1), step);
-    results[2] = onnx_quantize(e, emit_unary(e, ULNA_UNARY_NEG, min), (onnx_scaling){results[1]}, ULNA_UINT8);
+    ulna_tensor *zero_point =
+        onnx_quantize(e, emit_unary(e, ULNA_UNARY_NEG, min), (onnx_scaling){results[1]}, ULNA_UINT8);
+    results[2] = onnx_relabel(e, zero_point, (ulna_quant){0});
     results[0] = onnx_quantize(e, x, (onnx_scaling){results[1], results[2]}, ULNA_UINT8);
 }
 
@@ -152,10 +154,10 @@ static ulna_tensor *dynamic_matmul(onnx_node *n)
 }
 
 const onnx_operator onnx_integer[] = {
-    {"ConvInteger", conv_integer, 2},
+    {"ConvInteger", conv_integer, 2, ONNX_SETS_SCALES},
     {"DynamicQuantizeLinear", dynamic_quantize, 1},
-    {"MatMulInteger", matmul_integer, 2},
+    {"MatMulInteger", matmul_integer, 2, ONNX_SETS_SCALES},
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul, 3},
-    {"com.microsoft.MatMulIntegerToFloat", matmul_to_float, 4},
+    {"com.microsoft.MatMulIntegerToFloat", matmul_to_float, 4, ONNX_SETS_SCALES},
     {0},
 };
