@@ -14,12 +14,13 @@ static onnx_scaling linear_scaling(const onnx_node *n)
 static ulna_tensor *quantize_linear(onnx_node *n)
 {
     const int32_t chosen = onnx_int(n, "output_dtype", 0);
-    const ulna_stored_type *usual = onnx_type(n->e, chosen ? chosen : ONNX_UINT8);
     const ulna_tensor *zero_point = n->in[2];
-    const ulna_stored_type *stored = zero_point ? emit_facts(n->e, zero_point).stored : usual;
+    const ulna_stored_type *stored =
+        zero_point ? emit_facts(n->e, zero_point).stored : onnx_type(n->e, chosen ? chosen : ONNX_UINT8);
+    const ulna_type type = zero_point ? zero_point->type : stored->type;
     if (stored && (stored->kind == ULNA_STORED_SIGNED || stored->kind == ULNA_STORED_UNSIGNED))
         return onnx_quantize_narrow(n->e, n->in[0], linear_scaling(n), stored);
-    return onnx_quantize(n->e, n->in[0], linear_scaling(n), zero_point ? zero_point->type : usual->type);
+    return onnx_quantize(n->e, n->in[0], linear_scaling(n), type);
 }
 
 static ulna_tensor *dequantize_linear(onnx_node *n)
