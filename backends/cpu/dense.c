@@ -23,7 +23,7 @@ bool ulna_is_1x1(const ulna_layer *layer)
 /* The input cells, padding included, that so many outputs touch. */
 static size_t span_of(const ulna_window_axis *axis, size_t outputs)
 {
-    return (outputs - 1) * (size_t)axis->stride + (size_t)ULNA_MAX(ulna_window_reach(axis), 1);
+    return (outputs - 1) * (size_t)axis->stride + (size_t)ulna_window_reach(axis);
 }
 
 static bool is_padded(const ulna_window_axis *axis)

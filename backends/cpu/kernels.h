@@ -40,7 +40,7 @@ typedef struct {
     const float *scales; /* the same, of a quantized panel */
     const void *weights; /* for each unit of each segment in turn: [column][the unit's values] */
     const ulna_segment *segments;
-    size_t segment_count, columns;
+    size_t segment_count, columns; /* at least one of each */
 } ulna_panel;
 
 enum { ULNA_MAX_PANEL_VECTORS = 6, ULNA_MAX_TILE_ROWS = 8 };

@@ -17,8 +17,7 @@ typedef struct {
 
 static runs runs_of(const ulna_gemm_family *family, const ulna_filter_layout *layout)
 {
-    const size_t joined = layout->rows_are_runs && layout->width ? layout->width : 1,
-                 values = joined * layout->channels;
+    const size_t joined = layout->rows_are_runs ? layout->width : 1, values = joined * layout->channels;
     return (runs){layout->height * layout->width / joined, values, ulna_divide_up(values, family->depth)};
 }
 

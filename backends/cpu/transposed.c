@@ -112,6 +112,8 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
     int32_t unused;
     if ((y.stride > 1 && y.dilation > 1) || (x.stride > 1 && x.dilation > 1))
         return "it has both a stride and a dilation";
+    if (y.stride > y.size || x.stride > x.size)
+        return "its stride is longer than its filter";
     if ((int64_t)y.stride * x.stride > MOST_PHASES ||
         ulna_dense_is_unwieldy(phase_axis(&y, 0, &unused), phase_axis(&x, 0, &unused),
                                ulna_dim(layer->inputs[0], 3)))

@@ -171,9 +171,11 @@ static ulna_tensor *transposed(ulna_graph *graph, ulna_type type)
     const int64_t groups = test_between(1, 2), channels = test_length(12);
     const ulna_transpose_convolution_params params = {
         test_between(0, 3) ? any_window(3, 1) : any_window(1, 3), {test_between(0, 1), test_between(0, 1)}};
+    const int32_t *stride = params.convolution.window.stride;
     ulna_tensor *x = image(graph, type, 9, groups * channels);
-    return product(graph, &ulna_op_transpose_convolution2d, &params, x,
-                   SHAPE(groups * test_length(20), test_between(1, 5), test_between(1, 5), channels));
+    return product(
+        graph, &ulna_op_transpose_convolution2d, &params, x,
+        SHAPE(groups * test_length(20), test_between(stride[0], 5), test_between(stride[1], 5), channels));
 }
 
 static ulna_tensor *matmul(ulna_graph *graph, ulna_type type)

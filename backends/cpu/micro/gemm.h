@@ -33,10 +33,11 @@ INLINE void gemm_tile(const ulna_gemm_job *job, const ulna_panel *panel, gemm_pr
             __builtin_prefetch(job->addend + (first + (size_t)r) * job->output_stride + line);
     }
     const uint8_t *weights = panel->weights;
-    for (const ulna_segment *s = panel->segments, *end = s + panel->segment_count; s < end; s++) {
+    const ulna_segment *s = panel->segments, *end = s + panel->segment_count;
+    do {
         const ptrdiff_t from = (ptrdiff_t)job->tap_offsets[s->tap] + s->start;
         weights = gemm_accumulate(sums, rows, vectors, input, from, from + s->size, weights, ahead);
-    }
+    } while (++s < end);
     GEMM_EXCHANGE(sums, rows, vectors);
     gemm_store(job, panel, sums, first, valid, rows, vectors);
 }

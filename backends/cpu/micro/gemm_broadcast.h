@@ -1,41 +1,60 @@
-/* gemm_accumulate for a unit of four bytes that is broadcast from memory. The family defines:
+/* gemm_accumulate for a unit of four bytes that goes to every lane. The family defines one of:
  *
- *   gemm_multiply_add(sum, weights, unit)
- *   GEMM_BY_LANE(sum, weights, units, lane)  optional: the same with one of four units in a register
+ *   gemm_multiply_add(sum, weights, unit)    for a unit that is broadcast as it is loaded
+ *   GEMM_BY_LANE(sum, weights, units, lane)  adds to `sum`, for one of four units in a register
  */
-#include "backends/cpu/micro/gemm_store.h"
+#ifdef GEMM_BY_LANE
+
+#define GEMM_LOAD_UNITS                                        \
+    vsum units[ULNA_MAX_TILE_ROWS], w[ULNA_MAX_PANEL_VECTORS]; \
+    UNROLLED                                                   \
+    for (int r = 0; r < rows; r++)                             \
+        units[r] = (vsum)vf_load(input[r] + at);               \
+    prefetch_units(ahead, 4)
+
+#define GEMM_LANE(lane)                                           \
+    UNROLLED                                                      \
+    for (int v = 0; v < vectors; v++)                             \
+        w[v] = (vsum)vf_load(weights + (size_t)v * VECTOR_BYTES); \
+    UNROLLED                                                      \
+    for (int v = 0; v < vectors; v++)                             \
+        UNROLLED                                                  \
+    for (int r = 0; r < rows; r++)                                \
+        GEMM_BY_LANE(sums[r][v], w[v], units[r], lane);           \
+    weights += (size_t)vectors * VECTOR_BYTES
 
 INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int vectors,
                                       const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
                                       const uint8_t *weights, gemm_prefetch *ahead)
 {
-    vsum w[ULNA_MAX_PANEL_VECTORS];
-#ifdef GEMM_BY_LANE
-#define GEMM_LANE(lane)                                                              \
-    UNROLLED                                                                         \
-    for (int v = 0; v < vectors; v++)                                                \
-        w[v] = (vsum)vf_load(weights + (size_t)((lane)*vectors + v) * VECTOR_BYTES); \
-    UNROLLED                                                                         \
-    for (int r = 0; r < rows; r++)                                                   \
-        UNROLLED                                                                     \
-    for (int v = 0; v < vectors; v++)                                                \
-        sums[r][v] = GEMM_BY_LANE(sums[r][v], w[v], units[r], lane);
-
-    for (; at + 16 <= end; at += 16, weights += (size_t)vectors * 4 * VECTOR_BYTES) {
-        vsum units[ULNA_MAX_TILE_ROWS];
-        UNROLLED
-        for (int r = 0; r < rows; r++)
-            units[r] = (vsum)vf_load(input[r] + at);
-        prefetch_units(ahead, 4);
-        GEMM_LANE(0)
-        GEMM_LANE(1)
-        GEMM_LANE(2)
-        GEMM_LANE(3)
+    for (const ptrdiff_t last = end - VECTOR_BYTES; at <= last; at += VECTOR_BYTES) {
+        GEMM_LOAD_UNITS;
+        GEMM_LANE(0);
+        GEMM_LANE(1);
+        GEMM_LANE(2);
+        GEMM_LANE(3);
     }
-    if (at == end)
-        return weights;
-#endif
+    if (at < end) {
+        GEMM_LOAD_UNITS;
+        GEMM_LANE(0);
+        if (at + 4 < end) {
+            GEMM_LANE(1);
+        }
+        if (at + 8 < end) {
+            GEMM_LANE(2);
+        }
+    }
+    return weights;
+}
+
+#else
+
+INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int vectors,
+                                      const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
+                                      const uint8_t *weights, gemm_prefetch *ahead)
+{
     do {
+        vsum w[ULNA_MAX_PANEL_VECTORS];
         UNROLLED
         for (int v = 0; v < vectors; v++)
             w[v] = (vsum)vf_load(weights + (size_t)v * VECTOR_BYTES);
@@ -52,3 +71,5 @@ INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int 
     } while (at != end);
     return weights;
 }
+
+#endif

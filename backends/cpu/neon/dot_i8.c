@@ -4,14 +4,11 @@
 #define QUANTIZED 1
 #include "backends/cpu/micro/sums.h"
 
-INLINE vi gemm_multiply_add(vi sum, vi weights, vi unit)
-{
-    return vdotq_s32(sum, (vb)weights, (vb)unit);
-}
-
 #define GEMM_VECTORS 4
 #define GEMM_ROWS(vectors) ((vectors) == 4 ? 5 : (vectors) == 3 ? 6 : 8)
-#define GEMM_BY_LANE(sum, weights, units, lane) vdotq_laneq_s32(sum, (vb)(weights), (vb)(units), lane)
+/* In assembly, or GCC moves sums between registers within the loop. */
+#define GEMM_BY_LANE(sum, weights, units, lane) \
+    __asm__ volatile("sdot %0.4s, %1.16b, %2.4b[" #lane "]" : "+w"(sum) : "w"(weights), "w"(units))
 #include "backends/cpu/micro/gemm_broadcast.h"
 
 #include "backends/cpu/micro/gemm.h"
