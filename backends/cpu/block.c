@@ -128,7 +128,7 @@ static void choose_bands(const ulna_compiler *compiler, block *b, double instruc
 
 static ulna_status prepare_expand(const ulna_compiler *compiler, const ulna_layer *layer, block *b)
 {
-    const ulna_filter filter = ulna_filter_of(layer);
+    const ulna_filter filter = ulna_filter_of(compiler, layer);
     b->expand = ulna_dense_begin(&filter, ulna_convolution_axis(layer, 0), ulna_convolution_axis(layer, 1),
                                  b->expand_tail.ending);
     b->expand.band_rows = ulna_dense_band_rows(compiler->kernels, &filter, &b->expand);
@@ -140,7 +140,7 @@ static ulna_status prepare_expand(const ulna_compiler *compiler, const ulna_laye
 static ulna_status prepare_project(const ulna_compiler *compiler, const ulna_layer *layer, uint8_t flip,
                                    block *b)
 {
-    const ulna_filter filter = ulna_filter_of(layer);
+    const ulna_filter filter = ulna_filter_of(compiler, layer);
     b->project = ulna_dense_begin(&filter, ulna_plain_axis(b->band_rows), ulna_convolution_axis(layer, 1),
                                   b->tail.ending);
     b->project.band_rows = b->band_rows;

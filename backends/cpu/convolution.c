@@ -77,12 +77,13 @@ static void share_out(const ulna_compiler *compiler, const ulna_filter *filter, 
 static ulna_status compile(const ulna_compiler *compiler)
 {
     const ulna_layer *layer = compiler->layers[0];
-    if (ulna_winograd_size(layer))
-        return ulna_compile_winograd(compiler);
+    const ulna_winograd_family *winograd = ulna_winograd_family_of(compiler);
+    if (winograd)
+        return ulna_compile_winograd(compiler, winograd);
     if (ulna_starts_block(compiler))
         return ulna_compile_block(compiler);
 
-    const ulna_filter filter = ulna_filter_of(layer);
+    const ulna_filter filter = ulna_filter_of(compiler, layer);
     const bool flat = layer->op == &ulna_op_fully_connected || ulna_is_1x1(layer);
     convolution c = {.input = filter.input, .tail = ulna_tail_of(compiler, 0, true)};
     c.dense =

@@ -17,6 +17,7 @@
 typedef struct {
     ulna_backend base;
     const ulna_cpu_kernels *kernels;
+    bool fp16;
 } cpu_backend;
 
 static const struct {
@@ -74,15 +75,15 @@ static const char *declines(const ulna_backend *backend, const ulna_layer *layer
 static ulna_status compile(ulna_builder *builder, const ulna_layer *const *layers, size_t count,
                            ulna_error *err)
 {
-    const ulna_cpu_kernels *kernels = ((const cpu_backend *)builder->backend)->kernels;
+    const cpu_backend *cpu = (const cpu_backend *)builder->backend;
     for (size_t i = 0; i < count; i += ulna_is_view(layers[i]) ? 1 : builder->last->layer_count)
         if (!ulna_is_view(layers[i]))
             ULNA_TRY(driver_of(layers[i])->compile(
-                &(ulna_compiler){builder, kernels, layers + i, count - i, err}));
+                &(ulna_compiler){builder, cpu->kernels, cpu->fp16, layers + i, count - i, err}));
     return ULNA_OK;
 }
 
-static cpu_backend backends[ULNA_MAX_KERNEL_SETS];
+static cpu_backend backends[ULNA_MAX_KERNEL_SETS][2]; /* without and with fp16 */
 static size_t backend_count;
 
 static void detect(void)
@@ -90,27 +91,30 @@ static void detect(void)
 #ifndef ULNA_NO_KERNELS
     const ulna_cpu_kernels *sets[ULNA_MAX_KERNEL_SETS + 1];
     for (ulna_cpu_detect(sets); sets[backend_count]; backend_count++)
-        backends[backend_count] = (cpu_backend){
-            {.name = ulna_cpu_backend_name, .declines = declines, .compile = compile}, sets[backend_count]};
+        for (int fp16 = 0; fp16 < 2; fp16++)
+            backends[backend_count][fp16] =
+                (cpu_backend){{.name = ulna_cpu_backend_name, .declines = declines, .compile = compile},
+                              sets[backend_count],
+                              fp16};
 #endif
 }
 
-const ulna_backend *ulna_cpu_backend(size_t index, const char **kernels)
+const ulna_backend *ulna_cpu_backend(size_t index, bool fp16, const char **kernels)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, detect);
     if (index >= backend_count)
         return NULL;
     if (kernels)
-        *kernels = backends[index].kernels->name;
-    return &backends[index].base;
+        *kernels = backends[index][fp16].kernels->name;
+    return &backends[index][fp16].base;
 }
 
 ulna_status ulna_cpu_open(bool fp16, const ulna_backend **out, ulna_error *err)
 {
-    (void)fp16;
+
     const char *wanted = getenv("ULNA_CPU_KERNELS"), *name;
-    for (size_t i = 0; (*out = ulna_cpu_backend(i, &name)); i++)
+    for (size_t i = 0; (*out = ulna_cpu_backend(i, fp16, &name)); i++)
         if (!wanted || strcasecmp(wanted, name) == 0)
             return ULNA_OK;
     return wanted ? ulna_fail(err, ULNA_UNSUPPORTED,

@@ -6,7 +6,7 @@
 
 /* The backend over each set of kernels that this CPU runs, the best first; NULL past the last. *kernels, if
  * asked for, is the set's name. Any thread. */
-const ulna_backend *ulna_cpu_backend(size_t index, const char **kernels);
+const ulna_backend *ulna_cpu_backend(size_t index, bool fp16, const char **kernels);
 
 /* The best, or the set that ULNA_CPU_KERNELS names, for comparing them. *out is NULL when the CPU runs none.
  */

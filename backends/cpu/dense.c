@@ -114,12 +114,12 @@ ulna_status ulna_dense_prepare(const ulna_compiler *compiler, const ulna_filter 
     dense->input_size = ulna_element_size(filter->input);
     dense->output_size = ulna_element_size(filter->output);
     dense->raw_sums = filter->output->type == ULNA_INT32;
+    dense->convert = family->convert;
     if (!ulna_is_f32(filter->input)) {
         dense->input_flip ^= family->input_flip;
         dense->padding = (int16_t)(ulna_reading_of(filter->input).zero_point + family->input_flip);
-        dense->convert = family->widen       ? family->widen
-                         : dense->input_flip ? compiler->kernels->elements->flip
-                                             : NULL;
+        if (dense->input_flip && !dense->convert)
+            dense->convert = compiler->kernels->elements->flip;
     }
     if (dense->convert || is_padded(&dense->y) || is_padded(&dense->x)) {
         dense->staged_width = span_of(&dense->x, (size_t)dense->x.output);

@@ -122,7 +122,7 @@ static void choose_kernel(ulna_depthwise *depthwise)
 ulna_status ulna_depthwise_prepare(const ulna_compiler *compiler, const ulna_layer *layer, uint8_t input_flip,
                                    ulna_ending ending, ulna_depthwise *depthwise)
 {
-    const ulna_filter filter = ulna_filter_of(layer);
+    const ulna_filter filter = ulna_filter_of(compiler, layer);
     const ulna_depthwise_family *family = ulna_depthwise_family_of(compiler->kernels, filter.input);
     const size_t channels = filter.layout.columns;
     *depthwise = (ulna_depthwise){.y = ulna_convolution_axis(layer, 0),

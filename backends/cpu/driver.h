@@ -10,6 +10,7 @@
 typedef struct {
     ulna_builder *builder;
     const ulna_cpu_kernels *kernels;
+    bool fp16;                       /* float convolutions may multiply in half precision */
     const ulna_layer *const *layers; /* the one to compile, then those that it might fuse */
     size_t count;
     ulna_error *err;

@@ -4,7 +4,7 @@
 
 #include "engine/layers/convolution.h"
 
-ulna_filter ulna_filter_of(const ulna_layer *layer)
+ulna_filter ulna_filter_of(const ulna_compiler *compiler, const ulna_layer *layer)
 {
     const ulna_tensor *x = layer->inputs[0], *w = layer->inputs[1];
     ulna_filter_layout layout = {.groups = 1, .height = 1, .width = 1, .channel_step = 1};
@@ -25,7 +25,8 @@ ulna_filter ulna_filter_of(const ulna_layer *layer)
     }
     if (w->shape.rank == 4)
         layout.groups = ulna_dim(x, 3) / layout.channels;
-    return (ulna_filter){layout, w->data, x, w, ulna_layer_input(layer, 2), layer->outputs[0]};
+    return (ulna_filter){layout,        w->data, x, w, ulna_layer_input(layer, 2), layer->outputs[0],
+                         compiler->fp16};
 }
 
 const char *ulna_declines_weights(const ulna_tensor *weights)

@@ -16,10 +16,11 @@ typedef struct {
     ulna_filter_layout layout;
     const void *data;
     const ulna_tensor *input, *weights, *bias, *output; /* the bias may be NULL */
+    bool in_half;                                       /* floats may be multiplied in half precision */
 } ulna_filter;
 
 /* Of a convolution, depthwise convolution or fully connected layer, transposed or not. */
-ulna_filter ulna_filter_of(const ulna_layer *layer);
+ulna_filter ulna_filter_of(const ulna_compiler *compiler, const ulna_layer *layer);
 
 /* NULL when each zero point lies within the weights' type. */
 const char *ulna_declines_weights(const ulna_tensor *weights);
@@ -30,6 +31,8 @@ const char *ulna_declines_product(const ulna_layer *layer, bool constant_weights
 /* A quantized weight less its zero point. */
 static inline int32_t ulna_filter_weight(const ulna_filter *filter, ptrdiff_t index, int32_t zero_point)
 {
+    if (filter->weights->type == ULNA_INT16)
+        return ((const int16_t *)filter->data)[index];
     const uint8_t byte = ((const uint8_t *)filter->data)[index];
     return (filter->weights->type == ULNA_UINT8 ? byte : (int8_t)byte) - zero_point;
 }

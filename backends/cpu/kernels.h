@@ -63,12 +63,12 @@ typedef struct {
     size_t lanes, max_vectors; /* a panel is 1 to max_vectors vectors of `lanes` columns */
     size_t tile_rows;          /* of the widest panel */
     size_t depth;              /* values in a unit */
-    size_t input_size;         /* bytes of a value: 8-bit values are widened beforehand when it is 2 */
+    size_t input_size;         /* bytes of a value: with 2, bytes and floats are converted beforehand */
     size_t weight_size;        /* with 1, a weight stays within -127..127 */
     uint8_t input_flip;        /* ULNA_FLIP when it takes unsigned input */
-    bool split_pairs;          /* a vector holds its columns' first two values, then their last two */
+    bool split_units;          /* a vector holds the first half of each column's unit, then the second */
     void (*run)(const ulna_gemm_job *job);
-    void (*widen)(const uint8_t *x, uint8_t *y, size_t count, uint8_t flip); /* for an input size of 2 */
+    void (*convert)(const uint8_t *x, uint8_t *y, size_t count, uint8_t flip); /* for an input size of 2 */
 } ulna_gemm_family;
 
 /* Depthwise convolution: one or two output rows, all channels. */
@@ -108,14 +108,17 @@ typedef struct {
     uint8_t first_row, end_row, first_column, end_column; /* the part that is inside */
     uint8_t *points; /* whole vectors of channels for each transformed point */
     size_t point_stride, channels;
-    const float *bias; /* these three for the output transform */
+    ulna_reading reading;
+    /* For the output transform: */
+    const float *bias, *scales; /* as in a panel */
     const uint8_t *addend;
-    ulna_clamp clamp;
+    ulna_ending ending;
 } ulna_winograd_job;
 
 typedef struct {
     const char *name;
     int size;
+    int cost; /* of one of its multiplies, in those of the plain convolution */
     void (*input)(const ulna_winograd_job *job), (*output)(const ulna_winograd_job *job);
 } ulna_winograd_family;
 
@@ -173,7 +176,10 @@ typedef struct ulna_cpu_kernels {
     const char *name;
     const ulna_gemm_family *gemm_f32, *gemm_i8;
     const ulna_depthwise_family *depthwise_f32, *depthwise_i8;
-    const ulna_winograd_family *winograd; /* sizes 2 and 4 */
+    const ulna_gemm_family *gemm_f16; /* NULL without half-precision arithmetic */
+    const ulna_winograd_family *winograd_f32,
+        *winograd_i8;                 /* each ends with a NULL name; the second may be NULL */
+    const ulna_gemm_family *gemm_i16; /* for the second */
     const ulna_element_kernels *elements;
     const ulna_row_kernels *rows;
     const struct ulna_cpu_kernels
@@ -184,13 +190,13 @@ typedef struct ulna_cpu_kernels {
 #define ULNA_DECLARE_SHARED_KERNELS(prefix)                    \
     extern const ulna_gemm_family prefix##_gemm_f32;           \
     extern const ulna_depthwise_family prefix##_depthwise_f32; \
-    extern const ulna_winograd_family prefix##_winograd[2];    \
+    extern const ulna_winograd_family prefix##_winograd_f32[]; \
     extern const ulna_element_kernels prefix##_elements;       \
     extern const ulna_row_kernels prefix##_rows
 
-#define ULNA_SHARED_KERNELS(prefix)                                                                          \
-    .gemm_f32 = &prefix##_gemm_f32, .depthwise_f32 = &prefix##_depthwise_f32, .winograd = prefix##_winograd, \
-    .elements = &prefix##_elements, .rows = &prefix##_rows
+#define ULNA_SHARED_KERNELS(prefix)                                           \
+    .gemm_f32 = &prefix##_gemm_f32, .depthwise_f32 = &prefix##_depthwise_f32, \
+    .winograd_f32 = prefix##_winograd_f32, .elements = &prefix##_elements, .rows = &prefix##_rows
 
 /* The sets that this CPU runs, the best first, ending with NULL. Each architecture's folder defines both. */
 extern const char ulna_cpu_backend_name[];

@@ -24,7 +24,9 @@ static runs runs_of(const ulna_gemm_family *family, const ulna_filter_layout *la
 const ulna_gemm_family *ulna_gemm_family_of(const ulna_cpu_kernels *kernels, const ulna_filter *filter)
 {
     kernels = ulna_kernels_for(kernels, filter->input, filter->layout.columns / filter->layout.groups);
-    return ulna_is_f32(filter->input) ? kernels->gemm_f32 : kernels->gemm_i8;
+    if (ulna_is_f32(filter->input))
+        return filter->in_half && kernels->gemm_f16 ? kernels->gemm_f16 : kernels->gemm_f32;
+    return filter->input->type == ULNA_INT16 ? kernels->gemm_i16 : kernels->gemm_i8;
 }
 
 size_t ulna_panels_per_group(const ulna_gemm_family *family, const ulna_filter_layout *layout)
@@ -45,7 +47,7 @@ size_t ulna_panel_room(const ulna_gemm_family *family, const ulna_filter_layout 
     const size_t width = ulna_round_up(
         ULNA_MIN(layout->columns / layout->groups, family->max_vectors * family->lanes), family->lanes);
     const size_t unit = width * family->depth;
-    if (family->weight_size == sizeof(float))
+    if (family->depth == 1)
         return width * sizeof(float) + run.taps * (run.units * unit * sizeof(float) + sizeof(ulna_segment));
     /* With room to work in: the weights in 16 bits, and the segments before their place is known. */
     return width * 2 * sizeof(float) +
@@ -84,9 +86,13 @@ static size_t pack_floats(const ulna_cpu_kernels *kernels, const ulna_filter *fi
                                      (uint8_t *)to, width * sizeof(float), columns, layout->channels);
         }
     }
-    ulna_segment *segments = (ulna_segment *)to;
+    const size_t count = run.taps * run.values * width;
+    uint8_t *weights = (uint8_t *)(memory + width);
+    if (family->convert)
+        family->convert(weights, weights, count, 0);
+    ulna_segment *segments = (ulna_segment *)(weights + count * family->weight_size);
     for (size_t tap = 0; tap < run.taps; tap++)
-        segments[tap] = (ulna_segment){(int32_t)tap, 0, (int32_t)(run.values * sizeof(float))};
+        segments[tap] = (ulna_segment){(int32_t)tap, 0, (int32_t)(run.values * family->input_size)};
     panel->segments = segments;
     panel->segment_count = run.taps;
     return (size_t)((uint8_t *)(segments + run.taps) - (uint8_t *)memory);
@@ -100,16 +106,16 @@ static int32_t spread_column(const ulna_gemm_family *family, const ulna_filter *
     const ulna_filter_layout *layout = &filter->layout;
     const size_t depth = family->depth, lanes = family->lanes, values = runs_of(family, layout).values;
     const int32_t zero_point = ulna_zero_point_of(filter->weights, (int)column);
-    /* With split pairs, the third and fourth values lie half a vector further on. */
-    const size_t second_pair = family->split_pairs ? 2 * lanes - 2 : 0;
+    /* A split unit's second half lies half a vector further on. */
+    const size_t half = depth / 2, gap = family->split_units ? (lanes - 1) * half : 0;
     int16_t *unit =
-        units + (family->split_pairs ? place / lanes * lanes * depth + place % lanes * 2 : place * depth);
+        units + (family->split_units ? place / lanes * lanes * depth + place % lanes * half : place * depth);
     uint32_t sum = 0;
     for (size_t tap = 0, in_unit = 0, in_run = 0; tap < layout->height * layout->width; tap++) {
         ptrdiff_t index = tap_index(layout, column, tap / layout->width, tap % layout->width);
         for (size_t channel = 0; channel < layout->channels; channel++, index += layout->channel_step) {
             const int32_t weight = ulna_filter_weight(filter, index, zero_point);
-            unit[in_unit + (in_unit < 2 ? 0 : second_pair)] = (int16_t)weight;
+            unit[in_unit + (in_unit < half ? 0 : gap)] = (int16_t)weight;
             sum += (uint32_t)weight;
             in_run = in_run + 1 == values ? 0 : in_run + 1;
             if (++in_unit == depth || !in_run) {

@@ -59,7 +59,7 @@ static ulna_status prepare_phase(const ulna_compiler *compiler, int32_t row, int
     const ulna_window_axis y = ulna_convolution_axis(layer, 0), x = ulna_convolution_axis(layer, 1);
     int32_t last_y, last_x;
     const ulna_window_axis phase_y = phase_axis(&y, row, &last_y), phase_x = phase_axis(&x, column, &last_x);
-    ulna_filter filter = ulna_filter_of(layer);
+    ulna_filter filter = ulna_filter_of(compiler, layer);
     ulna_filter_layout *layout = &filter.layout;
     layout->height = (size_t)phase_y.size;
     layout->width = (size_t)phase_x.size;

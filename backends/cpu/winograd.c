@@ -3,18 +3,12 @@
  * weights are what is large, so the threads share one batch and split each phase. */
 #include "backends/cpu/winograd.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "backends/cpu/panels.h"
 #include "backends/cpu/tail.h"
 #include "engine/layers/convolution.h"
 
 enum {
-    /* In multiply-adds: the transforms of one point's channel, and fetching a weight from memory. */
-    TRANSFORM_COST = 8,
-    FETCH_COST = 14,
-    CACHED_WEIGHTS = 64 << 10,
     BATCH_BYTES = 256 << 10,
     MOST_SHARED_TILES = 64,
 };
@@ -25,7 +19,7 @@ typedef struct {
     const ulna_winograd_family *family;
     const ulna_gemm_family *gemm;
     const ulna_panels *panels;
-    const float *bias;
+    const float *bias, *scales;
     const int32_t *row_offsets;
     ulna_tail tail;
     ulna_window_axis y, x;
@@ -41,94 +35,6 @@ typedef struct {
     uint8_t *inputs, *outputs;
 } phase;
 
-int ulna_winograd_size(const ulna_layer *layer)
-{
-    if (layer->op != &ulna_op_convolution2d || !ulna_is_f32(layer->inputs[0]) ||
-        ulna_dim(layer->inputs[0], 3) != ulna_dim(layer->inputs[1], 3))
-        return 0;
-    const ulna_window_axis y = ulna_convolution_axis(layer, 0), x = ulna_convolution_axis(layer, 1);
-    const size_t inputs = ulna_dim(layer->inputs[0], 3), outputs = ulna_dim(layer->outputs[0], 3);
-    if (y.size != 3 || x.size != 3 || y.stride != 1 || x.stride != 1 || y.dilation != 1 || x.dilation != 1 ||
-        inputs < 8)
-        return 0;
-
-    const double weights = (double)inputs * (double)outputs, images = (double)ulna_dim(layer->inputs[0], 0);
-    const double fetch = 9 * weights > CACHED_WEIGHTS ? FETCH_COST : 0;
-    const double transforms =
-        TRANSFORM_COST * (double)(ulna_round_up(inputs, 16) + ulna_round_up(outputs, 16));
-    double least = 9 * weights * fmax(images * y.output * x.output, fetch);
-    int best = 0;
-    for (int size = 2; size <= 4; size += 2) {
-        const double tiles = images * ceil((double)y.output / size) * ceil((double)x.output / size);
-        const double cost = (size + 2) * (size + 2) * (weights * fmax(tiles, fetch) + transforms * tiles);
-        if (cost < least) {
-            least = cost;
-            best = size;
-        }
-    }
-    return best;
-}
-
-typedef struct {
-    const ulna_cpu_kernels *kernels;
-    const ulna_filter *filter;
-    size_t side;
-} order;
-
-static void spread_taps(const float g[3], size_t side, float *points, size_t step)
-{
-    const float ends = g[0] + g[2], weighted = g[0] + 4 * g[2];
-    const float of_2[] = {g[0], (ends + g[1]) / 2, (ends - g[1]) / 2, g[2]};
-    const float of_4[] = {g[0] / 4,
-                          (ends + g[1]) / -6,
-                          (ends - g[1]) / -6,
-                          (weighted + 2 * g[1]) / 24,
-                          (weighted - 2 * g[1]) / 24,
-                          g[2]};
-    for (size_t i = 0; i < side; i++)
-        points[i * step] = side == 4 ? of_2[i] : of_4[i];
-}
-
-/* A filter with a group for each point, column after column of the tile, as the kernels order them. */
-static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_error *err)
-{
-    const order *wanted = context;
-    const size_t side = wanted->side, columns = wanted->filter->layout.columns,
-                 channels = wanted->filter->layout.channels;
-    float *points = ulna_allocate(side * side * columns * channels * sizeof(float));
-    if (!points)
-        return ulna_no_memory(err);
-    enum { CHUNK = 32 };
-    for (size_t column = 0; column < columns; column++) {
-        for (size_t first = 0; first < channels; first += CHUNK) {
-            const size_t count = ULNA_MIN(channels - first, CHUNK);
-            float tiles[6 * 6][CHUNK];
-            for (size_t i = 0; i < count; i++) {
-                const float *g = (const float *)wanted->filter->data + column * 9 * channels + first + i;
-                float across[6][3];
-                for (size_t y = 0; y < 3; y++, g += 3 * channels)
-                    spread_taps((float[]){g[0], g[channels], g[2 * channels]}, side, &across[0][y], 3);
-                for (size_t x = 0; x < side; x++)
-                    spread_taps(across[x], side, &tiles[x * side][i], CHUNK);
-            }
-            for (size_t point = 0; point < side * side; point++)
-                memcpy(points + (point * columns + column) * channels + first, tiles[point],
-                       count * sizeof(float));
-        }
-    }
-    ulna_filter filter = *wanted->filter;
-    filter.layout = (ulna_filter_layout){
-        side * side * columns, side * side, 1, 1, channels, .column_step = (ptrdiff_t)channels,
-        .channel_step = 1};
-    filter.data = points;
-    ulna_panels *panels = *packed = ulna_panels_create(wanted->kernels, &filter);
-    free(points);
-    if (!panels)
-        return ulna_no_memory(err);
-    *bytes = panels->bytes;
-    return ULNA_OK;
-}
-
 static uint8_t within(int64_t value, int most)
 {
     return (uint8_t)ULNA_MIN(ULNA_MAX(value, 0), most);
@@ -141,7 +47,7 @@ static ulna_winograd_job job_of(const winograd *w, const ulna_frame *frame, cons
     const int64_t height = (int64_t)ulna_dim(tensor, 1), width = (int64_t)ulna_dim(tensor, 2);
     const int64_t y = (int64_t)(tile % w->tiles_of_image / w->tiles_across) * w->family->size - top;
     const int64_t x = (int64_t)(tile % w->tiles_across) * w->family->size - left;
-    const size_t pixel = ulna_dim(tensor, 3) * sizeof(float);
+    const size_t pixel = ulna_dim(tensor, 3) * ulna_element_size(tensor);
     return (ulna_winograd_job){
         .image = ulna_data(frame, tensor),
         .offset =
@@ -165,6 +71,7 @@ static void spread_tile(const ulna_work *work, const ulna_frame *frame, size_t i
         job_of(w, frame, w->input, p->first_tile + item, w->family->size + 2, w->y.before, w->x.before);
     job.points = p->inputs + item * w->input_row;
     job.point_stride = w->input_point;
+    job.reading = ulna_reading_of(w->input);
     w->family->input(&job);
 }
 
@@ -187,6 +94,7 @@ static void multiply_point(const ulna_work *work, const ulna_frame *frame, size_
         .rows = tiles_of_batch(w, p->first_tile),
         .output = p->outputs + point * w->output_point,
         .output_stride = w->output_row,
+        .raw_sums = true,
         .ending = &plain,
     };
     for (size_t i = 0; i < w->panels->per_group; i++, job.output += job.panel++->columns * sizeof(float)) {
@@ -206,7 +114,8 @@ static void gather_tile(const ulna_work *work, const ulna_frame *frame, size_t i
     job.point_stride = w->output_point;
     job.bias = w->bias;
     job.addend = w->tail.kernel_adds ? addend : NULL;
-    job.clamp = w->tail.ending.clamp;
+    job.scales = w->scales;
+    job.ending = w->tail.ending;
     w->family->output(&job);
     for (size_t y = 0, at = (size_t)job.offset; !ulna_tail_is_empty(&w->tail) && y < job.end_row;
          y++, at += job.row_stride)
@@ -265,42 +174,46 @@ static bool choose_batches(const ulna_compiler *compiler, winograd *w)
     return shared;
 }
 
-ulna_status ulna_compile_winograd(const ulna_compiler *compiler)
+/* A bias, and then a scale, for each column. */
+static float *endings_of(const ulna_compiler *compiler, const ulna_filter *filter, size_t width)
+{
+    float *values = ulna_region_new(compiler->builder->region, float, 2 * width);
+    if (values && filter->bias)
+        memcpy(values, filter->bias->data, ulna_tensor_bytes(filter->bias));
+    for (size_t i = 0; values && i < filter->layout.columns; i++)
+        values[width + i] = ulna_product_multiplier(filter->input, filter->weights, (int)i, filter->output);
+    return values;
+}
+
+ulna_status ulna_compile_winograd(const ulna_compiler *compiler, const ulna_winograd_family *family)
 {
     const ulna_layer *layer = compiler->layers[0];
-    const size_t size = (size_t)ulna_winograd_size(layer), lanes = compiler->kernels->gemm_f32->lanes;
-    ulna_filter filter = ulna_filter_of(layer);
+    const ulna_filter filter = ulna_filter_of(compiler, layer);
+    const size_t size = (size_t)family->size, lanes = compiler->kernels->gemm_f32->lanes,
+                 width = ulna_round_up(filter.layout.columns, lanes);
     winograd w = {
         .input = filter.input,
-        .family = &compiler->kernels->winograd[size == 4],
-        .gemm = ulna_gemm_family_of(compiler->kernels, &filter),
+        .family = family,
         .tail = ulna_tail_of(compiler, 0, true),
         .y = ulna_convolution_axis(layer, 0),
         .x = ulna_convolution_axis(layer, 1),
         .points = (size + 2) * (size + 2),
-        .input_row = ulna_round_up(filter.layout.channels, lanes) * sizeof(float),
-        .output_row = ulna_round_up(filter.layout.columns, lanes) * sizeof(float),
+        .output_row = width * sizeof(float),
     };
+    ULNA_TRY(ulna_winograd_pack(compiler, family, &w.gemm, &w.panels));
+    w.input_row = ulna_round_up(filter.layout.channels, lanes) * w.gemm->input_size;
     w.tiles_across = ulna_divide_up((size_t)w.x.output, size);
     w.tiles_of_image = w.tiles_across * ulna_divide_up((size_t)w.y.output, size);
     w.tiles = w.tiles_of_image * ulna_dim(filter.input, 0);
-
-    float *bias = ulna_region_array(compiler->builder->region, w.output_row, 1);
-    if (bias && filter.bias)
-        memcpy(bias, filter.bias->data, ulna_tensor_bytes(filter.bias));
-    filter.bias = NULL;
-    const void *packed;
-    const ulna_packing packing = {
-        .make = make, .destroy = ulna_panels_free, .context = &(order){compiler->kernels, &filter, size + 2}};
-    ULNA_TRY(ulna_filter_pack(compiler, &filter, w.family, packing, &packed));
-    w.panels = packed;
     const bool shared = choose_batches(compiler, &w);
+
     int32_t *row_offsets = ulna_region_new(compiler->builder->region, int32_t, w.batch_tiles);
-    if (!bias || !row_offsets)
+    w.bias = endings_of(compiler, &filter, width);
+    if (!w.bias || !row_offsets)
         return ulna_no_memory(compiler->err);
     for (size_t i = 0; i < w.batch_tiles; i++)
         row_offsets[i] = (int32_t)(i * w.input_row);
-    w.bias = bias;
+    w.scales = w.bias + width;
     w.row_offsets = row_offsets;
 
     ulna_step *step = ulna_cpu_step(compiler, w.tail.end, w.family->name, &w, sizeof w);

@@ -59,13 +59,13 @@ static void add_features(document *to, cJSON *list)
 static void add_cpu(document *to)
 {
     cJSON *cpu = add(to, to->root, "cpu", cJSON_CreateObject());
-    const ulna_backend *best = ulna_cpu_backend(0, NULL);
+    const ulna_backend *best = ulna_cpu_backend(0, false, NULL);
     add_text(to, cpu, "backend", best ? best->name : "reference");
     add(to, cpu, "big_cores", cJSON_CreateNumber((double)ulna_core_count()));
     add_features(to, add(to, cpu, "features", cJSON_CreateArray()));
     cJSON *sets = add(to, cpu, "kernels", cJSON_CreateArray());
     const char *name;
-    for (size_t i = 0; ulna_cpu_backend(i, &name); i++)
+    for (size_t i = 0; ulna_cpu_backend(i, false, &name); i++)
         add_text(to, sets, NULL, name);
 }
 

@@ -1,4 +1,7 @@
 /* The GEMM, depthwise and Winograd kernels and their drivers, against the reference. */
+#include <string.h>
+
+#include "backends/cpu/cpu.h"
 #include "engine/layers/binary.h"
 #include "engine/layers/convolution.h"
 #include "engine/layers/matmul.h"
@@ -115,8 +118,6 @@ static ulna_tensor *winograd_of(ulna_graph *graph, ulna_type type, int32_t side,
                                 int64_t columns)
 {
     const ulna_convolution_params params = any_window(1, 1);
-    if (type != ULNA_FLOAT32)
-        return NULL;
     return maybe_activate(
         graph, maybe_add(graph, product(graph, &ulna_op_convolution2d, &params,
                                         image(graph, type, side, channels), SHAPE(columns, 3, 3, channels))));
@@ -124,12 +125,36 @@ static ulna_tensor *winograd_of(ulna_graph *graph, ulna_type type, int32_t side,
 
 static ulna_tensor *many_tiles(ulna_graph *graph, ulna_type type)
 {
-    return winograd_of(graph, type, 30, 8 + test_length(20), 8 + test_length(40));
+    return type != ULNA_FLOAT32 ? NULL
+                                : winograd_of(graph, type, 30, 8 + test_length(20), 8 + test_length(40));
 }
 
 static ulna_tensor *few_tiles(ulna_graph *graph, ulna_type type)
 {
-    return winograd_of(graph, type, 8, 130 + test_length(9), 130 + test_length(9));
+    return type != ULNA_FLOAT32 ? NULL
+                                : winograd_of(graph, type, 8, 130 + test_length(9), 130 + test_length(9));
+}
+
+static ulna_tensor *many_integer_tiles(ulna_graph *graph, ulna_type type)
+{
+    return type == ULNA_FLOAT32 ? NULL
+                                : winograd_of(graph, type, 18, 30 + test_length(20), 30 + test_length(20));
+}
+
+/* All weights are 127 and all inputs 255 steps from 0. With 115 channels the sum is just within what the
+ * method can hold, and with 116 just past it. */
+static ulna_tensor *largest_integer_sums(ulna_graph *graph, ulna_type type)
+{
+    const int64_t channels = type == ULNA_INT8 ? 115 : 116;
+    if (type == ULNA_FLOAT32)
+        return NULL;
+    ulna_tensor *x = test_input(graph, ULNA_INT8, SHAPE(1, 14, 14, channels));
+    x->quant.zero_point = INT8_MIN;
+    x = test_layer(graph, &ulna_op_unary, &(ulna_unary_params){ULNA_UNARY_LINEAR, 0, 1e6F}, ULNA_TENSORS(x));
+    ulna_tensor *y = product(graph, &ulna_op_convolution2d, NULL, x, SHAPE(48, 3, 3, channels));
+    memset(y->producer->inputs[1]->data, INT8_MAX, ulna_tensor_bytes(y->producer->inputs[1]));
+    y->quant = (ulna_quant){100, 0};
+    return y;
 }
 
 static ulna_tensor *depthwise_of(ulna_graph *graph, ulna_tensor *x, int64_t multiplier)
@@ -225,6 +250,32 @@ static ulna_tensor *recurrent(ulna_graph *graph, ulna_type type)
     return outputs[0];
 }
 
+/* Only some sets of kernels have these, so the sweeps run where one of them does. */
+static bool cpu_runs(const char *name)
+{
+    const char *kernels;
+    for (size_t i = 0; ulna_cpu_backend(i, false, &kernels); i++)
+        if (strcmp(kernels, name) == 0)
+            return true;
+    return false;
+}
+
+TEST(half_precision_convolutions_are_close)
+{
+    if (!cpu_runs("dot"))
+        skip();
+    test_against_reference((test_sweep){convolution, 30, "gemm_f16", true, true});
+    test_against_reference((test_sweep){block, 10, "+gemm_f16", true, true});
+}
+
+TEST(integer_winograd_matches)
+{
+    if (!cpu_runs("avx2") && !(cpu_runs("neon") && sizeof(void *) == 8))
+        skip();
+    test_against_reference((test_sweep){many_integer_tiles, 10, "winograd_4x4_i8", true});
+    test_against_reference((test_sweep){largest_integer_sums, 1, "winograd_4x4_i8", false});
+}
+
 SWEEP(recurrent_layers_match, recurrent, 25, "gemm_i8", true)
 SWEEP(convolutions_match, convolution, 60, "gemm_i8", true)
 SWEEP(fully_connected_layers_match, fully_connected, 60, "gemm_f32", true)
@@ -239,11 +290,18 @@ SWEEP(matrix_products_match, matmul, 40, "gemm_f32", false)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(recurrent_layers_match),           cmocka_unit_test(convolutions_match),
-        cmocka_unit_test(fully_connected_layers_match),     cmocka_unit_test(integer_sums_match),
-        cmocka_unit_test(winograd_with_many_tiles_matches), cmocka_unit_test(winograd_with_few_tiles_matches),
-        cmocka_unit_test(depthwise_convolutions_match),     cmocka_unit_test(fused_blocks_match),
-        cmocka_unit_test(transposed_convolutions_match),    cmocka_unit_test(matrix_products_match),
+        cmocka_unit_test(half_precision_convolutions_are_close),
+        cmocka_unit_test(integer_winograd_matches),
+        cmocka_unit_test(recurrent_layers_match),
+        cmocka_unit_test(convolutions_match),
+        cmocka_unit_test(fully_connected_layers_match),
+        cmocka_unit_test(integer_sums_match),
+        cmocka_unit_test(winograd_with_many_tiles_matches),
+        cmocka_unit_test(winograd_with_few_tiles_matches),
+        cmocka_unit_test(depthwise_convolutions_match),
+        cmocka_unit_test(fused_blocks_match),
+        cmocka_unit_test(transposed_convolutions_match),
+        cmocka_unit_test(matrix_products_match),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

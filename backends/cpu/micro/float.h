@@ -51,3 +51,7 @@ INLINE void depthwise_multiply_add(vf *sums, vf cells, const uint8_t *weights)
 }
 
 #include "backends/cpu/micro/depthwise.h"
+
+#define WINOGRAD_FAMILIES KERNELS(winograd_f32)
+#define WINOGRAD_COST 1
+#include "backends/cpu/micro/winograd.h"

@@ -1,9 +1,23 @@
-/* Winograd's transforms F(2x2, 3x3) and F(4x4, 3x3), at the points 0, 1, -1, (2, -2,) infinity. */
+/* Winograd's transforms F(2x2, 3x3) and F(4x4, 3x3), at the points 0, 1, -1, (2, -2,) infinity. Include
+ * sums.h and define WINOGRAD_FAMILIES and WINOGRAD_COST first.
+ *
+ * The quantized form is exact, and only 4x4. Its weights were transformed with whole numbers: 24 times too
+ * large along each axis, and the last point's 6 times. Sums wrap, and the result is 576 times the
+ * convolution's. */
 #include "backends/cpu/micro/ending.h"
 
-INLINE void winograd_spread(vf d[6], const int size)
+INLINE vsum times_plus(int factor, vsum x, vsum y)
 {
-    const vf d0 = d[0], d1 = d[1], d2 = d[2], d3 = d[3];
+#if QUANTIZED
+    return factor * x + y;
+#else
+    return vf_fma(vf_splat((float)factor), x, y);
+#endif
+}
+
+INLINE void winograd_spread(vsum d[6], const int size)
+{
+    const vsum d0 = d[0], d1 = d[1], d2 = d[2], d3 = d[3];
     if (size == 2) {
         d[0] = d0 - d2;
         d[1] = d1 + d2;
@@ -11,58 +25,121 @@ INLINE void winograd_spread(vf d[6], const int size)
         d[3] = d3 - d1;
         return;
     }
-    const vf four = vf_splat(4), two = vf_splat(2);
-    const vf even_1 = vf_fma(-four, d2, d[4]), odd_1 = vf_fma(-four, d1, d3), even_2 = d[4] - d2,
-             odd_2 = d3 - d1;
-    d[0] = vf_fma(four, d0 - d2, even_2);
-    d[5] = vf_fma(-four, odd_2, d[5] - d3);
+    const vsum even_1 = times_plus(-4, d2, d[4]), odd_1 = times_plus(-4, d1, d3), even_2 = d[4] - d2,
+               odd_2 = d3 - d1;
+    d[0] = times_plus(4, d0 - d2, even_2);
+    d[5] = times_plus(-4, odd_2, d[5] - d3);
     d[1] = even_1 + odd_1;
     d[2] = even_1 - odd_1;
-    d[3] = vf_fma(two, odd_2, even_2);
-    d[4] = vf_fma(-two, odd_2, even_2);
+    d[3] = times_plus(2, odd_2, even_2);
+    d[4] = times_plus(-2, odd_2, even_2);
 }
 
-INLINE void winograd_gather(vf m[6], const int size)
+INLINE void winograd_gather(vsum m[6], const int size)
 {
-    const vf even_1 = m[1] + m[2], odd_1 = m[1] - m[2];
+    const vsum even_1 = m[1] + m[2], odd_1 = m[1] - m[2];
     if (size == 2) {
         m[0] += even_1;
         m[1] = odd_1 + m[3];
         return;
     }
-    const vf even_2 = m[3] + m[4], odd_2 = m[3] - m[4];
+    const vsum even_2 = m[3] + m[4], odd_2 = m[3] - m[4];
     m[0] += even_1 + even_2;
-    m[1] = vf_fma(vf_splat(2), odd_2, odd_1);
-    m[2] = vf_fma(vf_splat(4), even_2, even_1);
-    m[3] = vf_fma(vf_splat(8), odd_2, odd_1 + m[5]);
+    m[1] = times_plus(2, odd_2, odd_1);
+    m[2] = times_plus(4, even_2, even_1);
+    m[3] = times_plus(8, odd_2, QUANTIZED ? times_plus(4, m[5], odd_1) : odd_1 + m[5]);
 }
+
+#if QUANTIZED
+
+enum { IMAGE_SIZE = 1, POINT_SIZE = 2 };
+
+INLINE vi winograd_load(const ulna_winograd_job *job, const uint8_t *pixel)
+{
+    return vi_load_bytes(pixel, vb_splat(job->reading.flip)) - job->reading.zero_point;
+}
+
+INLINE void winograd_store_point(uint8_t *point, vi x)
+{
+    vi_store_halves(point, x);
+}
+
+/* Multiplying by the inverse of 9, modulo 2^32, leaves 64 times the sum. */
+INLINE void winograd_store_row(const ulna_winograd_job *job, const vi *sums, size_t at, size_t channel,
+                               size_t channels, int columns)
+{
+    const byte_ending ending = byte_ending_of(&job->ending);
+    vf steps[4];
+    UNROLLED
+    for (int x = 0; x < 4; x++)
+        steps[x] = vf_from((sums[x] * 0x38E38E39 >> 6) + (vi)vf_load(job->bias + channel)) *
+                   vf_load(job->scales + channel);
+    const vb bytes = round_bounded_steps(steps, &ending);
+    UNROLLED
+    for (int x = 0; x < 4; x++, at += job->pixel_stride)
+        if (x < columns)
+            vb_store_part(job->image + at, bytes, x, ULNA_MIN(channels, LANES));
+}
+
+#else
+
+enum { IMAGE_SIZE = 4, POINT_SIZE = 4 };
+
+INLINE vf winograd_load(const ulna_winograd_job *job, const uint8_t *pixel)
+{
+    (void)job;
+    return vf_load(pixel);
+}
+
+INLINE void winograd_store_point(uint8_t *point, vf x)
+{
+    vf_store(point, x);
+}
+
+INLINE void winograd_store_row(const ulna_winograd_job *job, const vf *sums, size_t at, size_t channel,
+                               size_t channels, int columns)
+{
+    const vf bias = vf_load(job->bias + channel);
+    UNROLLED
+    for (int x = 0; x < 4; x++, at += job->pixel_stride)
+        if (x < columns)
+            vf_store_up_to(job->image + at,
+                           vf_clamp(job->addend ? sums[x] + bias + vf_load(job->addend + at) : sums[x] + bias,
+                                    job->ending.clamp),
+                           channels);
+}
+
+#endif
 
 INLINE void winograd_input(const ulna_winograd_job job, const int size, const bool whole)
 {
     const int side = size + 2;
-    for (size_t at = 0; at < job.channels * sizeof(float); at += VECTOR_BYTES) {
-        vf tile[6][6], line[6];
+    for (size_t channel = 0; channel < job.channels; channel += LANES) {
+        vsum tile[6][6], line[6];
+        const uint8_t *row = job.image + job.offset + channel * IMAGE_SIZE;
         UNROLLED
-        for (int y = 0; y < side; y++) {
-            const uint8_t *pixel = job.image + job.offset + (size_t)y * job.row_stride + at;
+        for (int y = 0; y < side; y++, row += job.row_stride) {
+            OPAQUE(row);
+            const uint8_t *pixel = row;
             const bool row_inside = whole || (y >= job.first_row && y < job.end_row);
             UNROLLED
             for (int x = 0; x < side; x++, pixel += job.pixel_stride)
                 tile[y][x] = row_inside && (whole || (x >= job.first_column && x < job.end_column))
-                                 ? vf_load(pixel)
-                                 : vf_splat(0);
+                                 ? winograd_load(&job, pixel)
+                                 : (vsum){0};
             winograd_spread(tile[y], size);
         }
-        uint8_t *point = job.points + at;
+        uint8_t *point = job.points + channel * POINT_SIZE;
         UNROLLED
         for (int x = 0; x < side; x++) {
             UNROLLED
             for (int y = 0; y < side; y++)
                 line[y] = tile[y][x];
             winograd_spread(line, size);
+            OPAQUE(point);
             UNROLLED
             for (int y = 0; y < side; y++, point += job.point_stride)
-                vf_store(point, line[y]);
+                winograd_store_point(point, line[y]);
         }
     }
 }
@@ -71,34 +148,28 @@ INLINE void winograd_output(const ulna_winograd_job job, const int size, const b
 {
     const int side = size + 2;
     for (size_t channel = 0; channel < job.channels; channel += LANES) {
-        vf tile[6][6], line[6];
+        vsum tile[6][6], line[6];
         const uint8_t *point = job.points + channel * sizeof(float);
         UNROLLED
         for (int x = 0; x < side; x++) {
+            OPAQUE(point);
             UNROLLED
             for (int y = 0; y < side; y++, point += job.point_stride)
-                tile[x][y] = vf_load(point);
+                tile[x][y] = (vsum)vf_load(point);
             winograd_gather(tile[x], size);
         }
-        const vf bias = vf_load(job.bias + channel);
+        size_t at = (size_t)job.offset + channel * IMAGE_SIZE;
         UNROLLED
-        for (int y = 0; y < size; y++) {
+        for (int y = 0; y < size; y++, at += job.row_stride) {
             if (!whole && y >= job.end_row)
                 break;
             UNROLLED
             for (int x = 0; x < side; x++)
                 line[x] = tile[x][y];
-            line[1] += bias; /* point 1 goes once into every output */
             winograd_gather(line, size);
-            size_t at = (size_t)job.offset + (size_t)y * job.row_stride + channel * sizeof(float);
-            UNROLLED
-            for (int x = 0; x < size; x++, at += job.pixel_stride) {
-                if (!whole && x >= job.end_column)
-                    break;
-                const vf sum = job.addend ? line[x] + vf_load(job.addend + at) : line[x];
-                vf_store_up_to(job.image + at, vf_clamp(sum, job.clamp),
-                               whole ? LANES : job.channels - channel);
-            }
+            OPAQUE(at);
+            winograd_store_row(&job, line, at, channel, whole ? LANES : job.channels - channel,
+                               whole ? size : ULNA_MIN(job.end_column, size));
         }
     }
 }
@@ -119,10 +190,18 @@ INLINE void winograd_output(const ulna_winograd_job job, const int size, const b
         else                                                                                   \
             winograd_output(*job, size, false);                                                \
     }
-WINOGRAD_OF_SIZE(2)
-WINOGRAD_OF_SIZE(4)
 
-const ulna_winograd_family KERNELS(winograd)[2] = {
-    {"winograd_2x2_f32_" KERNELS_NAME, 2, winograd_input_2, winograd_output_2},
-    {"winograd_4x4_f32_" KERNELS_NAME, 4, winograd_input_4, winograd_output_4},
+WINOGRAD_OF_SIZE(4)
+#if !QUANTIZED
+WINOGRAD_OF_SIZE(2)
+#endif
+
+const ulna_winograd_family WINOGRAD_FAMILIES[] = {
+#if QUANTIZED
+    {"winograd_4x4_i8_" KERNELS_NAME, 4, WINOGRAD_COST, winograd_input_4, winograd_output_4},
+#else
+    {"winograd_2x2_f32_" KERNELS_NAME, 2, WINOGRAD_COST, winograd_input_2, winograd_output_2},
+    {"winograd_4x4_f32_" KERNELS_NAME, 4, WINOGRAD_COST, winograd_input_4, winograd_output_4},
+#endif
+    {NULL},
 };

@@ -2,4 +2,3 @@
 
 #include "backends/cpu/micro/elements.h"
 #include "backends/cpu/micro/rows.h"
-#include "backends/cpu/micro/winograd.h"

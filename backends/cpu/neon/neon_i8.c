@@ -62,7 +62,7 @@ const ulna_gemm_family ulna_neon_gemm_i8 = {
     .depth = 4,
     .input_size = 1,
     .weight_size = 1,
-    .split_pairs = true,
+    .split_units = true,
     .run = gemm_run,
 };
 

@@ -39,7 +39,7 @@ const ulna_gemm_family ulna_avx2_gemm_i8 = {
     .input_size = 2,
     .weight_size = 2,
     .run = gemm_run,
-    .widen = widen,
+    .convert = widen,
 };
 
 #define DEPTHWISE_FAMILY KERNELS(depthwise_i8)
@@ -69,3 +69,12 @@ INLINE void depthwise_multiply_add(vi *sums, vi cells, const uint8_t *weights)
 }
 
 #include "backends/cpu/micro/depthwise.h"
+
+INLINE void vi_store_halves(void *p, vi x)
+{
+    _mm_storeu_si128(p, _mm_packs_epi32(low_half((vb)x), half_of((vb)x, 1)));
+}
+
+#define WINOGRAD_FAMILIES KERNELS(winograd_i8)
+#define WINOGRAD_COST 1
+#include "backends/cpu/micro/winograd.h"

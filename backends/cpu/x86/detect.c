@@ -3,6 +3,8 @@
 static const ulna_cpu_kernels avx2 = {.name = "avx2",
                                       .gemm_i8 = &ulna_avx2_gemm_i8,
                                       .depthwise_i8 = &ulna_avx2_depthwise_i8,
+                                      .winograd_i8 = ulna_avx2_winograd_i8,
+                                      .gemm_i16 = &ulna_avx2_gemm_i8,
                                       ULNA_SHARED_KERNELS(ulna_avx2)};
 static const ulna_cpu_kernels avx512 = {.name = "avx512",
                                         .gemm_i8 = &ulna_avx512_gemm_i8,

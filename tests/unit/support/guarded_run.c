@@ -80,9 +80,10 @@ test_guarded_result test_guarded_run(const ulna_graph *graph, const ulna_backend
     test_guarded_result result = {{.type = output->type, .shape = output->shape}, plan->step_count};
     assert_ok(ulna_tensor_allocate(&result.output, &test_error));
     memcpy(result.output.data, data[output->id], ulna_tensor_bytes(output));
-    for (const ulna_step *step = plan->steps; step; step = step->next)
+    const ulna_step *last = NULL;
+    for (const ulna_step *step = plan->steps; step; last = step, step = step->next)
         result.own_steps += step->backend == backend;
-    snprintf(result.first_kernel, sizeof result.first_kernel, "%s", plan->steps ? plan->steps->kernel : "");
+    snprintf(result.last_kernel, sizeof result.last_kernel, "%s", last ? last->kernel : "");
 
     for (size_t i = 0; i < copy->tensor_count; i++)
         if (memory[i].pages)

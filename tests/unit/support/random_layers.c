@@ -55,7 +55,7 @@ ulna_clamp test_clamp(void)
 }
 
 /* The index of the first element that is off, or the count. */
-static size_t first_fault(const ulna_tensor *got, const ulna_tensor *want)
+static size_t first_fault(const ulna_tensor *got, const ulna_tensor *want, double tolerance)
 {
     const size_t count = ulna_tensor_count(want);
     double largest = 1;
@@ -66,7 +66,7 @@ static size_t first_fault(const ulna_tensor *got, const ulna_tensor *want)
         const double a = ulna_get_number(got->type, got->data, i),
                      b = ulna_get_number(want->type, want->data, i);
         if (a != b && !(isnan(a) && isnan(b)) &&
-            !(want->type == ULNA_FLOAT32 && fabs(a - b) <= 2e-5 * largest))
+            !(want->type == ULNA_FLOAT32 && fabs(a - b) <= tolerance * largest))
             return i;
     }
     return count;
@@ -79,19 +79,20 @@ static bool check_case(const test_sweep *sweep, const ulna_graph *graph, ulna_te
     const ulna_backend *backend;
     const char *kernels;
     bool reached = false;
-    for (size_t set = 0; (backend = ulna_cpu_backend(set, &kernels)); set++) {
+    for (size_t set = 0; (backend = ulna_cpu_backend(set, sweep->fp16, &kernels)); set++) {
         const test_guarded_result got = test_guarded_run(graph, backend, team, seed);
-        const size_t at = first_fault(&got.output, &want.output);
+        const size_t at =
+            first_fault(&got.output, &want.output, strstr(got.last_kernel, "f16") ? 1e-2 : 2e-5);
         if (at < ulna_tensor_count(&want.output))
             fail_msg("seed %d, %s of %s, %s to %s: element %zu is %g, expected %g", (int)seed,
-                     got.first_kernel, kernels, ulna_shape_text(&graph->inputs.at[0].declared).text,
+                     got.last_kernel, kernels, ulna_shape_text(&graph->inputs.at[0].declared).text,
                      ulna_shape_text(&want.output.shape).text, at,
                      ulna_get_number(got.output.type, got.output.data, at),
                      ulna_get_number(want.output.type, want.output.data, at));
         if (got.own_steps != got.step_count || (sweep->is_one_step && got.step_count > 1))
             fail_msg("seed %d, %s: %zu steps, of which %zu on the CPU backend", (int)seed, kernels,
                      got.step_count, got.own_steps);
-        reached |= strstr(got.first_kernel, sweep->kernel) != NULL;
+        reached |= strstr(got.last_kernel, sweep->kernel) != NULL;
         free(got.output.data);
     }
     free(want.output.data);
@@ -101,7 +102,7 @@ static bool check_case(const test_sweep *sweep, const ulna_graph *graph, ulna_te
 void test_against_reference(test_sweep sweep)
 {
     static const ulna_type types[] = {ULNA_FLOAT32, ULNA_INT8, ULNA_UINT8};
-    if (!ulna_cpu_backend(0, NULL))
+    if (!ulna_cpu_backend(0, false, NULL))
         skip();
     ulna_team *team;
     assert_ok(ulna_team_create(3, &team, &test_error));

@@ -26,11 +26,12 @@ typedef ulna_tensor *test_builder(ulna_graph *graph, ulna_type type);
 typedef struct {
     test_builder *build;
     int cases;          /* for each of FP32, INT8 and UINT8 */
-    const char *kernel; /* some case's first kernel must have this in its name */
-    bool is_one_step;
+    const char *kernel; /* some case's last kernel must have this in its name */
+    bool is_one_step, fp16;
 } test_sweep;
 
-/* Quantized results must have the reference's bits. Floats must be within 2e-5 of the largest. */
+/* Quantized results must have the reference's bits. Floats must be within 2e-5 of the largest, or 1e-2 from
+ * half-precision kernels. */
 void test_against_reference(test_sweep sweep);
 
 #define SWEEP(name, ...)                                   \
