@@ -9,11 +9,12 @@
 #include "backends/cpu/tail.h"
 #include "engine/layers/convolution.h"
 
-#include <stdlib.h>
-#define TUNE(name, value) (getenv(name) ? (size_t)atol(getenv(name)) : (size_t)(value))
-#define BAND_BYTES TUNE("T_BAND", 32 << 10)
-#define BAND_PIXELS TUNE("T_PIX", 96)
-#define FUSED_WEIGHTS TUNE("T_W", 128 << 10)
+enum {
+    /* A band fits the first-level cache, unless that leaves the GEMM too few rows. */
+    BAND_BYTES = 32 << 10,
+    BAND_PIXELS = 96,
+    FUSED_WEIGHTS = 128 << 10,
+};
 
 typedef struct {
     ulna_work work;

@@ -123,7 +123,12 @@ static float best_score(const ulna_tensor *scores, size_t first, size_t count)
     if (ulna_is_byte_type(scores->type)) {
         const uint8_t *bytes = scores->data, sign = scores->type == ULNA_INT8 ? 0x80 : 0;
         uint8_t best = 0;
-        for (size_t i = first; i < first + count; i++)
+        size_t i = first;
+        /* Compilers make vector code of a loop of fixed length. */
+        for (; i + 16 <= first + count; i += 16)
+            for (size_t j = 0; j < 16; j++)
+                best = ULNA_MAX(best, (uint8_t)(bytes[i + j] ^ sign));
+        for (; i < first + count; i++)
             best = ULNA_MAX(best, (uint8_t)(bytes[i] ^ sign));
         best ^= sign;
         return ulna_get_real(scores, &best, 0);
