@@ -19,7 +19,7 @@ static ulna_status join(const ulna_call *call)
     for (size_t i = 0, offset = 0; i < call->layer->input_count; i++) {
         const ulna_tensor part = ulna_call_input(call, i);
         const ulna_strided pattern = ulna_part_copy(call->layer, &part, &offset);
-        if (ulna_same_encoding(&part, &y) && !y.quant.channels) {
+        if (ulna_same_encoding(&part, &y)) {
             ulna_strided_copy(&pattern, y.data, part.data);
             continue;
         }

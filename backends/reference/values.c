@@ -30,7 +30,7 @@ void ulna_store_zeros(const ulna_tensor *tensor, size_t first, size_t count)
 
 void ulna_move_value(const ulna_tensor *to, size_t to_index, const ulna_tensor *from, size_t from_index)
 {
-    if (!to->quant.channels && ulna_same_encoding(to, from))
+    if (ulna_same_encoding(to, from))
         memcpy(ulna_element(to, to_index), ulna_element(from, from_index), ulna_types[to->type].size);
     else
         ulna_set_real(to, to->data, to_index, ulna_real_at(from, from_index));
