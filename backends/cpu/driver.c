@@ -10,7 +10,6 @@ enum {
 };
 
 typedef struct {
-    const ulna_step *step;
     const ulna_frame *frame;
     const ulna_work *work;
 } call;
@@ -18,21 +17,21 @@ typedef struct {
 static void run_item(const void *context, size_t item, size_t thread)
 {
     const call *c = context;
-    c->work->run_item(c->work, c->frame, item, ulna_thread_scratch(c->step, c->frame, thread));
+    c->work->run_item(c->work, c->frame, item, ulna_thread_scratch(c->frame, thread));
 }
 
-void ulna_cpu_run(const ulna_step *step, const ulna_frame *frame, const ulna_work *work)
+void ulna_cpu_run(const ulna_frame *frame, const ulna_work *work)
 {
     ulna_team *team = work->on_one_thread ? NULL : frame->team;
     for (size_t i = 0; work->cleared_scratch && i < ulna_team_size(team); i++)
-        memset(ulna_thread_scratch(step, frame, i), 0, work->cleared_scratch);
-    ulna_parallel(team, work->items, run_item, &(call){step, frame, work});
+        memset(ulna_thread_scratch(frame, i), 0, work->cleared_scratch);
+    ulna_parallel(team, work->items, run_item, &(call){frame, work});
 }
 
 static ulna_status run_step(const ulna_step *step, const ulna_frame *frame, ulna_error *err)
 {
     (void)err;
-    ulna_cpu_run(step, frame, step->state);
+    ulna_cpu_run(frame, step->state);
     return ULNA_OK;
 }
 
@@ -61,11 +60,22 @@ ulna_status ulna_cpu_plain_step(const ulna_compiler *compiler, const char *kerne
     return ULNA_OK;
 }
 
+static bool is_shared(const ulna_step *step, const ulna_backend *backend)
+{
+    const ulna_work *work = step && step->backend == backend ? step->state : NULL;
+    return work && work->items > 1 && !work->on_one_thread;
+}
+
 size_t ulna_cpu_items(const ulna_compiler *compiler, double instructions, size_t most)
 {
     const size_t threads = compiler->builder->threads;
+    /* Results that lie in several cores' caches are best worked on where they are. */
+    const double least = is_shared(compiler->builder->last, compiler->builder->backend)
+                             ? LEAST_INSTRUCTIONS / 16
+                             : LEAST_INSTRUCTIONS;
     const size_t items =
-        (size_t)fmin(instructions / LEAST_INSTRUCTIONS, (double)ULNA_MIN(most, threads * ITEMS_PER_THREAD));
+        (size_t)fmin(fmax(instructions / LEAST_INSTRUCTIONS, fmin(instructions / least, (double)threads)),
+                     (double)ULNA_MIN(most, threads * ITEMS_PER_THREAD));
     if (threads == 1 || items < 2)
         return 1;
     return items > threads ? items / threads * threads : items;

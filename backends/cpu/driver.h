@@ -51,7 +51,7 @@ ulna_status ulna_cpu_plain_step(const ulna_compiler *compiler, const char *kerne
                                 size_t state_size, size_t scratch);
 
 /* What such a step runs; a step of several phases calls it for each. */
-void ulna_cpu_run(const ulna_step *step, const ulna_frame *frame, const ulna_work *work);
+void ulna_cpu_run(const ulna_frame *frame, const ulna_work *work);
 
 /* How many items to make of work that costs about so many vector instructions: 1 when it is too little to
  * share. */

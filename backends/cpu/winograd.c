@@ -122,17 +122,16 @@ static void gather_tile(const ulna_work *work, const ulna_frame *frame, size_t i
         ulna_tail_apply(&w->tail, job.image + at, addend ? addend + at : NULL, job.end_column * job.channels);
 }
 
-/* With a step, its threads share each phase. */
-static void run_phases(const winograd *w, const ulna_step *step, const ulna_frame *frame, size_t first_tile,
+static void run_phases(const winograd *w, bool shared, const ulna_frame *frame, size_t first_tile,
                        uint8_t *scratch)
 {
     const size_t tiles = tiles_of_batch(w, first_tile);
     const ulna_work phases[] = {{tiles, spread_tile}, {w->points, multiply_point}, {tiles, gather_tile}};
     for (size_t i = 0; i < ULNA_COUNT(phases); i++) {
         const phase p = {phases[i], w, first_tile, scratch, scratch + w->points * w->input_point};
-        if (step)
-            ulna_cpu_run(step, frame, &p.work);
-        for (size_t item = 0; !step && item < p.work.items; item++)
+        if (shared)
+            ulna_cpu_run(frame, &p.work);
+        for (size_t item = 0; !shared && item < p.work.items; item++)
             p.work.run_item(&p.work, frame, item, NULL);
     }
 }
@@ -140,7 +139,7 @@ static void run_phases(const winograd *w, const ulna_step *step, const ulna_fram
 static void run_own_batch(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
 {
     const winograd *w = (const winograd *)work;
-    run_phases(w, NULL, frame, item * w->batch_tiles, scratch);
+    run_phases(w, false, frame, item * w->batch_tiles, scratch);
 }
 
 static ulna_status run_shared_batches(const ulna_step *step, const ulna_frame *frame, ulna_error *err)
@@ -148,7 +147,7 @@ static ulna_status run_shared_batches(const ulna_step *step, const ulna_frame *f
     (void)err;
     const winograd *w = step->state;
     for (size_t tile = 0; tile < w->tiles; tile += w->batch_tiles)
-        run_phases(w, step, frame, tile, ulna_shared_scratch(frame));
+        run_phases(w, true, frame, tile, ulna_shared_scratch(frame));
     return ULNA_OK;
 }
 

@@ -13,7 +13,8 @@ typedef struct ulna_step ulna_step;
 typedef struct {
     void *const
         *data; /* by tensor id; all are aligned for their type and may be read ULNA_SLACK past their end */
-    uint8_t *scratch;       /* the running step's; use the two functions below */
+    uint8_t *scratch, *thread_scratch; /* use the two functions below */
+    size_t thread_stride;
     ulna_team *team;        /* NULL when this run has one thread */
     void *const *instances; /* by step index: what each step's `open` made */
     uint64_t
@@ -61,9 +62,9 @@ static inline void *ulna_shared_scratch(const ulna_frame *frame)
     return frame->scratch;
 }
 
-static inline void *ulna_thread_scratch(const ulna_step *step, const ulna_frame *frame, size_t thread)
+static inline void *ulna_thread_scratch(const ulna_frame *frame, size_t thread)
 {
-    return frame->scratch + step->shared_scratch + thread * step->thread_scratch;
+    return frame->thread_scratch + thread * frame->thread_stride;
 }
 
 /* A plan under construction. */

@@ -63,7 +63,7 @@ static const ulna_place_of_tensor *spent_place(const placer *p, const ulna_step 
     return NULL;
 }
 
-static void add_buffers(placer *p, ulna_step *step, size_t threads)
+static void add_buffers(placer *p, ulna_step *step)
 {
     for (size_t i = 0; i < step->write_count; i++) {
         const ulna_tensor *output = step->writes[i];
@@ -78,10 +78,9 @@ static void add_buffers(placer *p, ulna_step *step, size_t threads)
                   : (ulna_place_of_tensor){ULNA_IN_ARENA,
                                            add_buffer(p, ulna_tensor_bytes(output), step->index, last)};
     }
-    step->shared_scratch = ulna_round_up(step->shared_scratch, ULNA_ALIGNMENT);
-    step->thread_scratch = ulna_round_up(step->thread_scratch, ULNA_ALIGNMENT);
-    step->scratch_offset = add_buffer(p, step->shared_scratch + (uint64_t)threads * step->thread_scratch,
-                                      step->index, step->index);
+    p->plan->thread_stride =
+        ULNA_MAX(p->plan->thread_stride, ulna_round_up(step->thread_scratch, ULNA_ALIGNMENT));
+    step->scratch_offset = add_buffer(p, step->shared_scratch, step->index, step->index);
 }
 
 static ulna_status place(placer *p, size_t threads, size_t max_bytes, ulna_error *err)
@@ -97,10 +96,12 @@ static ulna_status place(placer *p, size_t threads, size_t max_bytes, ulna_error
     for (size_t i = 0; i < plan->result_count; i++)
         note_read(p, plan->results[i], plan->step_count);
     for (ulna_step *step = plan->steps; step; step = step->next)
-        add_buffers(p, step, threads);
+        add_buffers(p, step);
 
     uint64_t arena_bytes;
     ULNA_TRY(ulna_arena_plan(p->buffers, p->buffer_count, &arena_bytes, err));
+    plan->thread_scratch_at = (size_t)arena_bytes;
+    arena_bytes += (uint64_t)threads * plan->thread_stride;
     if (arena_bytes > max_bytes)
         return ulna_fail(err, ULNA_TOO_LARGE, "an arena of %" PRIu64 " bytes passes the model's limit of %zu",
                          arena_bytes, max_bytes);

@@ -29,6 +29,9 @@ typedef struct ulna_plan {
     size_t step_count;
     ulna_place_of_tensor *places; /* by tensor id */
     size_t arena_bytes, device_bytes, weight_bytes;
+    /* The arena ends with the threads' scratch. Each keeps its own for all steps, so that it stays in its
+     * cache. */
+    size_t thread_scratch_at, thread_stride;
 
     /* The graph's outputs, or with a rest its inputs. With a loop the first are that layer's inputs, and its
      * outputs take their place. */

@@ -171,6 +171,8 @@ static ulna_status run_plan(ulna_runner *runner, level *at, const ulna_tensor *i
     ulna_instance *instance;
     ULNA_TRY(ulna_plan_take_instance(plan, &instance, err));
     ulna_frame frame = {.data = data,
+                        .thread_scratch = arena + plan->thread_scratch_at,
+                        .thread_stride = plan->thread_stride,
                         .team = runner->options.team,
                         .instances = instance ? instance->of_step : NULL,
                         .step_ns = step_ns};

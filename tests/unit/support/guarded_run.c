@@ -41,9 +41,10 @@ static void unguard(const guarded *memory)
 static void run_steps(const ulna_plan *plan, void **data, ulna_team *team)
 {
     for (const ulna_step *step = plan->steps; step; step = step->next) {
-        const guarded scratch = guard(step->shared_scratch + ulna_team_size(team) * step->thread_scratch);
-        assert_ok(
-            step->run(step, &(ulna_frame){.data = data, .scratch = scratch.data, .team = team}, &test_error));
+        const size_t stride = ulna_round_up(step->thread_scratch, sizeof(int64_t));
+        const guarded shared = guard(step->shared_scratch), scratch = guard(ulna_team_size(team) * stride);
+        assert_ok(step->run(step, &(ulna_frame){data, shared.data, scratch.data, stride, team}, &test_error));
+        unguard(&shared);
         unguard(&scratch);
     }
 }
