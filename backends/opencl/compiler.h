@@ -36,7 +36,7 @@ typedef struct {
     ulna_cl_operand operands[ULNA_CL_MAX_BUFFERS]; /* the output, then the inputs */
     bool has_team;                                 /* each row of the grid is one work-group */
     const char *variant;                           /* for the profile, after the kernel's name; may be NULL */
-    char options[160]; /* X, Y, BYTES and ELEMENT come from the first two operands */
+    char options[256]; /* X, Y, BYTES and ELEMENT come from the first two operands */
 } ulna_cl_call;
 
 /* Within a ulna_cl_call. */

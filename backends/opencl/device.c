@@ -27,7 +27,7 @@ static bool lists(const char *words, const char *word)
 
 static ulna_opencl_device_info describe(cl_platform_id platform, cl_device_id id)
 {
-    /* In the order in which convolution.cl prefers them. */
+    /* The best first. */
     static const char *const dot_products[] = {"cl_arm_integer_dot_product_accumulate_int8",
                                                "cl_arm_integer_dot_product_int8",
                                                "cl_khr_integer_dot_product"};

@@ -25,8 +25,8 @@ static recipe recipe_of(const ulna_cl_device *device, const ulna_cl_source *sour
 
     /* Khronos's dot product is a feature of OpenCL C 3.0. No relaxed-math flag may be added: it changes bits.
      */
-    const char *dot = device->info.dot_product;
-    const bool needs_3 = dot && strstr(dot, "khr") && strncmp(device->info.version, "OpenCL 3", 8) == 0;
+    const bool needs_3 =
+        strstr(options, "cl_khr_integer_dot_product") && strncmp(device->info.version, "OpenCL 3", 8) == 0;
     snprintf(how.options, sizeof how.options, "-cl-std=CL%s -w %s", needs_3 ? "3.0" : "1.2", options);
 
     const uint64_t name = ulna_cl_hash_text(0, how.options);

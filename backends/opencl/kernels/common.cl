@@ -65,7 +65,7 @@ INLINE float8 load(global const X *at, int step, int count)
         return PASTE(read8_, X)(at);
     if (step == 0)
         return read(at, 0);
-    const int8 i = min((int8)(0, 1, 2, 3, 4, 5, 6, 7), count - 1) * step;
+    const int8 i = min((int8)(0, 1, 2, 3, 4, 5, 6, 7), (int8)(count - 1)) * step;
     return (float8)(read(at, i.s0), read(at, i.s1), read(at, i.s2), read(at, i.s3), read(at, i.s4),
                     read(at, i.s5), read(at, i.s6), read(at, i.s7));
 }

@@ -4,10 +4,13 @@
  * The weights of a tile are blocks of 4 inputs by 8 outputs, tap by tap. In a block of bytes an output's 4
  * weights are neighbours, as a dot product wants; in a block of floats an input's 8 are.
  *
- * POINTWISE: pixel i reads pixel i alone. ASYMMETRIC: some weight's zero point is not 0. */
+ * POINTWISE: pixel i reads pixel i alone. ASYMMETRIC: some weight's zero point is not 0. USE_ and an
+ * extension's name: the device lists it. The compiler's own macros will not do, as some define them all. */
 
 #define BLOCK (4 * LANES)
-#define EACH_PIXEL UNROLLED for (int i = 0; i < PIXELS; i++)
+#define EACH_PIXEL \
+    UNROLLED       \
+    for (int i = 0; i < PIXELS; i++)
 
 #ifdef BYTES
 typedef char4 quad;
@@ -15,13 +18,13 @@ typedef char element;
 #define read_quad(at) vload4(0, at)
 #define read_element(at, i) (at)[i]
 
-#if defined(cl_arm_integer_dot_product_accumulate_int8)
+#if defined(USE_cl_arm_integer_dot_product_accumulate_int8)
 #pragma OPENCL EXTENSION cl_arm_integer_dot_product_accumulate_int8 : enable
 #define DOT(sum, a, word) arm_dot_acc(a, as_char4(word), sum)
-#elif defined(cl_arm_integer_dot_product_int8)
+#elif defined(USE_cl_arm_integer_dot_product_int8)
 #pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
 #define DOT(sum, a, word) (sum + arm_dot(a, as_char4(word)))
-#elif defined(__opencl_c_integer_dot_product_input_4x8bit_packed)
+#elif defined(USE_cl_khr_integer_dot_product) && defined(__opencl_c_integer_dot_product_input_4x8bit_packed)
 #define DOT(sum, a, word) (sum + dot_4x8packed_ss_int(as_uint(a), as_uint(word)))
 #endif
 

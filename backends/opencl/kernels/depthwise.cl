@@ -4,7 +4,9 @@
  * Bytes are summed as floats too: a GPU multiplies those faster than ints, and with at most 256 taps every
  * sum stays below 2^24 and so is exact. Their weights are floats, less the zero point. */
 
-#define EACH_PIXEL UNROLLED for (int i = 0; i < ULNA_CL_COLUMNS; i++)
+#define EACH_PIXEL \
+    UNROLLED       \
+    for (int i = 0; i < ULNA_CL_COLUMNS; i++)
 
 #ifdef BYTES
 #define WEIGHT float

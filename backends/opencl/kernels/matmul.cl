@@ -1,6 +1,8 @@
 /* Products of two tensors that are both computed. A work item makes 8 columns of 4 rows. */
 
-#define EACH_ROW UNROLLED for (int i = 0; i < ULNA_CL_COLUMNS; i++)
+#define EACH_ROW \
+    UNROLLED     \
+    for (int i = 0; i < ULNA_CL_COLUMNS; i++)
 
 #ifdef BYTES
 typedef uint8 sums;

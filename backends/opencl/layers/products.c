@@ -142,6 +142,8 @@ static ulna_status emit_tiled(ulna_cl_compiler *compiler, const ulna_layer *laye
         ulna_cl_define(&p.call, "POINTWISE");
     if (is_asymmetric(layer->inputs[1]))
         ulna_cl_define(&p.call, "ASYMMETRIC");
+    if (backend->device->info.dot_product && !ulna_cl_is_float(layer->inputs[0]))
+        ulna_cl_define(&p.call, "USE_%s", backend->device->info.dot_product);
     if (backend->fp16 && backend->device->info.has_half_arithmetic && ulna_cl_is_float(layer->inputs[0]))
         ulna_cl_define(&p.call, "HALF_ARITHMETIC");
     return finish(compiler, layer, &p, err);
