@@ -1,10 +1,12 @@
 """Runs many layers side by side in one JSON graph, since starting the program is slow under emulation."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+BACKEND = os.environ.get("ULNA_TEST_BACKEND", "cpu")
 DATATYPES = {"float32": "FP32", "float16": "FP16"}
 
 
@@ -114,7 +116,7 @@ def check(ulna, cases):
     """On the reference and on this CPU's kernels, which must also agree on every quantized bit."""
     cases = list(cases)
     wants = [(i, case, want) for i, case in enumerate(cases) for want in case.wants]
-    results = {backend: ulna.run(*graph_of(cases), backend=backend) for backend in ("reference", "cpu")}
+    results = {backend: ulna.run(*graph_of(cases), backend=backend) for backend in ("reference", BACKEND)}
     for backend, outputs in results.items():
         for (i, case, want), got, oracle in zip(wants, outputs, results["reference"], strict=True):
             case.compare(got, stored(want), f"case {i} on {backend}")

@@ -346,13 +346,14 @@ static const ulna_tensor *run_as_model(const draft *from, const ulna_layer *laye
     return outputs;
 }
 
-/* From integers to integers, this CPU's kernels owe the reference's bits. */
+/* From integers to integers, this CPU's kernels, or ULNA_TEST_BACKEND, owe the reference's bits. */
 static void compare_backends(const draft *from, const ulna_layer *layer)
 {
     ulna_tensor inputs[2][MAX_INPUTS] = {0};
     ulna_runner *runners[] = {ulna_runner_create(), ulna_runner_create()};
     const ulna_tensor *want = run_as_model(from, layer, "reference", runners[0], inputs[0]);
-    const ulna_tensor *got = run_as_model(from, layer, "cpu", runners[1], inputs[1]);
+    const char *backend = getenv("ULNA_TEST_BACKEND");
+    const ulna_tensor *got = run_as_model(from, layer, backend ? backend : "cpu", runners[1], inputs[1]);
     const ulna_tensor *x = layer->inputs[0];
     for (size_t i = 0; want && got && i < layer->output_count; i++) {
         const bool is_exact = !ulna_types[want[i].type].is_float && !ulna_types[x->type].is_float;
