@@ -1,5 +1,6 @@
 /* `ulna bench`: times a model from inputs in memory to outputs in memory. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "engine/graph/util.h"
 #include "server/cli/report.h"
@@ -89,8 +90,20 @@ static ulna_status measure(ulna_session *session, size_t runs, ulna_error *err)
     return print_figures(session, as_json, times, runs, err);
 }
 
+static bool uses_opencl(const ulna_backends *backends)
+{
+    for (size_t i = 0; i < backends->count; i++)
+        if (strcmp(backends->at[i]->name, "opencl") == 0)
+            return true;
+    return false;
+}
+
 static ulna_exit work(ulna_session *session, ulna_error *err)
 {
+    if (ulna_argument(session->arguments, "tune") && !uses_opencl(&session->source.options.backends)) {
+        ulna_error_set(err, "--tune is for the OpenCL backend, which is not in use: add --backend opencl");
+        return ULNA_EXIT_USAGE;
+    }
     const char *given = ulna_argument(session->arguments, "runs");
     uint64_t runs = DEFAULT_RUNS;
     if (!given || (ulna_text_to_count(given, &runs) && runs >= 1 && runs <= MAX_RUNS))
