@@ -1,0 +1,39 @@
+"""These tests need PoCL and Oclgrind, and take minutes to compile kernels, so they run only on request."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def requested():
+    if not os.environ.get("ULNA_TEST_OPENCL"):
+        pytest.skip("set ULNA_TEST_OPENCL=1, or use `.ci/run opencl`")
+
+
+@dataclass
+class Device:
+    env: dict
+    log: Path | None = None
+
+    def assert_clean(self):
+        """Oclgrind reports faults only in its log, which each run starts afresh."""
+        assert self.log is None or self.log.read_text()[:3000] == ""
+
+
+@pytest.fixture
+def pocl():
+    # Otherwise PoCL compiles each kernel again for each size of work-group.
+    return Device({"ULNA_OPENCL_DEVICE": "Portable", "POCL_WORK_GROUP_SPECIALIZATION": "0"})
+
+
+@pytest.fixture
+def oclgrind(tmp_path):
+    (tmp_path / "oclgrind.icd").write_text(OCLGRIND)
+    log = tmp_path / "oclgrind.log"
+    checks = {f"OCLGRIND_{name}": "1" for name in ("DATA_RACES", "UNIFORM_WRITES", "CHECK_API")}
+    return Device({"OCL_ICD_VENDORS": str(tmp_path), "OCLGRIND_LOG": str(log), **checks}, log)
