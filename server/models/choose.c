@@ -51,24 +51,45 @@ static bool is_faster(ulna_model *with, ulna_model *without, const ulna_load_opt
     return with_ns < without_ns;
 }
 
+static bool uses(const ulna_model *model, const ulna_backend *backend)
+{
+    const ulna_backends *used = &ulna_model_describe(model)->backends;
+    for (size_t i = 0; i < used->count; i++)
+        if (used->at[i] == backend)
+            return true;
+    return false;
+}
+
+/* Some drivers find a fault only when a kernel is first launched. *out is NULL after a failure. */
+static ulna_status load_and_try(ulna_model_loader *load, const void *source, const ulna_load_options *options,
+                                ulna_model **out, ulna_error *err)
+{
+    *out = NULL;
+    ULNA_TRY(load(source, options, out, err));
+    if (uses(*out, options->backends.optional) &&
+        ulna_run_on_noise(*out, NULL, 1, &(uint64_t){0}, err) == ULNA_SYSTEM) {
+        ulna_model_release(*out);
+        *out = NULL;
+        return ULNA_SYSTEM;
+    }
+    err->message[0] = '\0';
+    return ULNA_OK;
+}
+
 ulna_status ulna_choose_backends(ulna_model_loader *load, const void *source,
                                  const ulna_load_options *options, ulna_model **out, ulna_error *err)
 {
     const ulna_backend *optional = options->backends.optional;
-    ulna_model *with = NULL;
-    const ulna_status status = load(source, options, &with, err);
-    const bool may_be_its_fault = status == ULNA_SYSTEM || status == ULNA_TOO_LARGE;
-    if (!optional || (status ? !may_be_its_fault : !options->backends.keep_fastest)) {
-        if (!status)
-            err->message[0] = '\0';
-        *out = with;
+    const ulna_status status = load_and_try(load, source, options, out, err);
+    const bool has_failed = status == ULNA_SYSTEM || status == ULNA_TOO_LARGE;
+    if (!optional || !(has_failed || (!status && options->backends.keep_fastest && uses(*out, optional))))
         return status;
-    }
 
     const ulna_load_options rest = without_optional(options);
+    ulna_model *with = *out;
     ulna_error note = *err;
-    const ulna_status second = load(source, &rest, out, err);
-    if (!second && status) {
+    const ulna_status second = load_and_try(load, source, &rest, out, err);
+    if (!second && has_failed) {
         ulna_error_prefix(&note, "backend '%s' is not available", optional->name);
     } else if (!second && is_faster(with, *out, options, &note)) {
         ulna_model_release(*out);

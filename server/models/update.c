@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "backends/backends.h"
 #include "config/digits.h"
 #include "engine/graph/util.h"
 #include "server/base/log.h"
@@ -44,6 +43,10 @@ static ulna_status load(const ulna_settings *settings, const ulna_model_file *fi
     if (err->message[0])
         ulna_log(ULNA_LOG_WARNING, "model '%s': %s", file->name, err->message);
     ULNA_TRY(ulna_served_load(&source, served, err));
+    const char *note = ulna_served_describe(*served)->backend_note;
+    if (note)
+        ulna_log(source.options.backends.keep_fastest ? ULNA_LOG_INFO : ULNA_LOG_WARNING, "model '%s': %s",
+                 file->name, note);
     const ulna_status status = ulna_served_warm(*served, err);
     if (status == ULNA_OK)
         return ULNA_OK;
