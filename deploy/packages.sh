@@ -8,6 +8,7 @@ libraries=(
     libsystemd-dev libturbojpeg0-dev libuv1-dev opencl-c-headers zlib1g-dev
 )
 test_libraries=(libcmocka-dev)
+opencl_tools=(clang ocl-icd-libopencl1 oclgrind pocl-opencl-icd)
 
 die() {
     echo "${0##*/}: $*" >&2

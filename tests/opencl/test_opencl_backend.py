@@ -69,7 +69,7 @@ def test_a_fault_falls_back_or_fails_with_its_cause(ulna, pocl, own_cache, tmp_p
             "platform": {"OCL_ICD_VENDORS": str(tmp_path)},
             "device": {"POCL_DEVICES": "none"},
             "name": {"ULNA_OPENCL_DEVICE": "Mali-G999"},
-            "build": {"POCL_EXTRA_BUILD_FLAGS": "-Dfloat8=missing"},
+            "build": {"POCL_EXTRA_BUILD_FLAGS": "-DULNA_OPENCL_KERNELS_PARAMS_H"},
             "memory": {"POCL_MEMORY_LIMIT": "1"},
         }[fault]
     )
