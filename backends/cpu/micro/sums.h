@@ -23,8 +23,7 @@ typedef struct {
 
 INLINE void prefetch_units(gemm_prefetch *ahead, size_t units)
 {
-    __builtin_prefetch((const void *)ahead->at, 0,
-                       2); // NOLINT(performance-no-int-to-ptr): it may pass the end
+    __builtin_prefetch((const void *)ahead->at, 0, 2);
     ahead->at += units * ahead->step;
 }
 
