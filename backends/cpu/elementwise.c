@@ -176,8 +176,11 @@ static ulna_status compile_combination(const ulna_compiler *compiler)
         end = ulna_map_extend(compiler, 2, &c.activation);
     c.output = compiler->layers[end - 1]->outputs[0];
     c.work = (ulna_work){items_of(compiler, c.output), run_combination};
-    ulna_step *step =
-        ulna_cpu_step(compiler, end, c.combination.quantized ? "binary_i8" : "binary_f32", &c, sizeof c);
+    ulna_step *step = ulna_cpu_step(compiler, end,
+                                    c.combination.quantized          ? "binary_i8"
+                                    : ulna_is_f32(layer->outputs[0]) ? "binary_f32"
+                                                                     : "binary_i32",
+                                    &c, sizeof c);
     if (!step)
         return ULNA_NO_MEMORY;
     step->thread_scratch = 2 * (size_t)SPREAD_BYTES;

@@ -143,6 +143,8 @@ typedef void ulna_binary_kernel(const float *a, const float *b, float *y, size_t
 typedef struct {
     ulna_unary_kernel *unary[ULNA_UNARY_NOT]; /* NULL where there is none */
     ulna_binary_kernel *binary[ULNA_BINARY_POW];
+    ulna_binary_kernel *binary_i32[ULNA_BINARY_DIV]; /* they wrap, and have no clamp */
+    ulna_unary_kernel *from_i32;
     void (*dequantize)(const uint8_t *x, float *y, size_t count, const ulna_reading *reading);
     void (*quantize)(const float *x, uint8_t *y, size_t count, float divisor, const ulna_ending *ending);
     void (*requantize)(const float *x, uint8_t *y, size_t count, float multiplier, const ulna_ending *ending);

@@ -7,6 +7,11 @@ enum { CHUNK = 512 };
 
 static const ulna_clamp no_clamp = ULNA_NO_CLAMP;
 
+static bool is_plain_int32(const ulna_tensor *tensor)
+{
+    return tensor->type == ULNA_INT32 && !ulna_is_quantized(tensor);
+}
+
 const char *ulna_combination_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer,
                                 ulna_combination *combination)
 {
@@ -14,13 +19,22 @@ const char *ulna_combination_of(const ulna_cpu_kernels *kernels, const ulna_laye
     const ulna_tensor *a = layer->inputs[0], *b = layer->inputs[1], *y = layer->outputs[0];
     if (params->function >= ULNA_COUNT(kernels->elements->binary))
         return "there is no kernel for this function";
-    if (ulna_cpu_declines_type(b) || ulna_is_f32(a) != ulna_is_f32(b))
-        return ulna_cpu_declines_type(b) ? ulna_cpu_declines_type(b) : "it mixes float and quantized tensors";
-    if (ulna_cpu_declines_ends(layer))
-        return ulna_cpu_declines_ends(layer);
-    *combination = (ulna_combination){kernels->elements,     params->function,
-                                      !ulna_is_f32(y),       {ulna_reading_of(a), ulna_reading_of(b)},
-                                      ulna_inverse_scale(y), ulna_ending_of(y, params->clamp)};
+    const bool is_integer = is_plain_int32(a) && is_plain_int32(b) && is_plain_int32(y) &&
+                            params->function < ULNA_COUNT(kernels->elements->binary_i32) &&
+                            params->clamp.min == -INFINITY && params->clamp.max == INFINITY;
+    const char *reason = ulna_is_f32(a) != ulna_is_f32(b) ? "it mixes float and quantized tensors"
+                         : ulna_cpu_declines_type(b)      ? ulna_cpu_declines_type(b)
+                                                          : ulna_cpu_declines_ends(layer);
+    if (reason && !is_integer)
+        return reason;
+    *combination = (ulna_combination){
+        kernels->elements,
+        params->function,
+        (is_integer ? kernels->elements->binary_i32 : kernels->elements->binary)[params->function],
+        ulna_is_byte_type(y->type),
+        {ulna_reading_of(a), ulna_reading_of(b)},
+        ulna_inverse_scale(y),
+        ulna_ending_of(y, params->clamp)};
     return NULL;
 }
 
@@ -28,9 +42,9 @@ void ulna_combination_apply(const ulna_combination *combination, const void *a, 
                             size_t count)
 {
     const ulna_element_kernels *kernels = combination->kernels;
-    ulna_binary_kernel *combine = kernels->binary[combination->function];
+
     if (!combination->quantized) {
-        combine(a, b, y, count, combination->ending.clamp);
+        combination->kernel(a, b, y, count, combination->ending.clamp);
     } else if (combination->function == ULNA_BINARY_ADD) {
         kernels->add_quantized(a, b, y, count, combination->readings, combination->multiplier,
                                &combination->ending);
@@ -40,7 +54,7 @@ void ulna_combination_apply(const ulna_combination *combination, const void *a, 
             const size_t part = ULNA_MIN(count - at, CHUNK);
             kernels->dequantize((const uint8_t *)a + at, left, part, &combination->readings[0]);
             kernels->dequantize((const uint8_t *)b + at, right, part, &combination->readings[1]);
-            combine(left, right, left, part, no_clamp);
+            combination->kernel(left, right, left, part, no_clamp);
             kernels->requantize(left, (uint8_t *)y + at, part, combination->multiplier, &combination->ending);
         }
     }
@@ -94,9 +108,10 @@ bool ulna_map_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer, ulna_
         settle_table(map);
     } else if (op == &ulna_op_unary) {
         map->function = *(const ulna_unary_params *)layer->params;
-        if (ulna_is_f32(x) && ulna_is_f32(y) && map->function.function < ULNA_COUNT(map->kernels->unary) &&
-            map->kernels->unary[map->function.function])
-            map->kind = ULNA_MAP_FUNCTION;
+        if (ulna_is_f32(x) && ulna_is_f32(y) && map->function.function < ULNA_COUNT(map->kernels->unary))
+            map->kernel = map->kernels->unary[map->function.function];
+    } else if (op == &ulna_op_cast && x->type == ULNA_INT32 && ulna_is_f32(y)) {
+        map->kernel = map->kernels->from_i32;
     } else if (ulna_is_byte_type(x->type) && ulna_is_f32(y) &&
                (op == &ulna_op_cast || !ulna_cpu_declines_type(x))) {
         map->kind = ULNA_MAP_DEQUANTIZE;
@@ -106,6 +121,8 @@ bool ulna_map_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer, ulna_
         map->reading = ulna_reading_of(y);
         map->ending = ulna_ending_of(y, no_clamp);
     }
+    if (map->kernel)
+        map->kind = ULNA_MAP_FUNCTION;
     return map->kind != ULNA_MAP_NONE;
 }
 
@@ -134,7 +151,7 @@ void ulna_map_apply(const ulna_map *map, const void *x, void *y, size_t count)
     case ULNA_MAP_NONE:
         break;
     case ULNA_MAP_FUNCTION:
-        map->kernels->unary[map->function.function](x, y, count, &map->function);
+        map->kernel(x, y, count, &map->function);
         break;
     case ULNA_MAP_TABLE:
         map->kernels->look_up(x, y, count, map->table);

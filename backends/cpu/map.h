@@ -14,6 +14,7 @@ typedef struct {
         ULNA_MAP_DEQUANTIZE
     } kind;
     const ulna_element_kernels *kernels;
+    ulna_unary_kernel *kernel;
     ulna_unary_params function;
     ulna_reading reading;
     ulna_ending ending;
@@ -36,6 +37,7 @@ void ulna_map_apply(const ulna_map *map, const void *x, void *y, size_t count);
 typedef struct {
     const ulna_element_kernels *kernels;
     ulna_binary_function function;
+    ulna_binary_kernel *kernel;
     bool quantized;
     ulna_reading readings[2];
     float multiplier;

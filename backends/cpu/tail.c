@@ -29,8 +29,8 @@ static void take_add(const ulna_compiler *compiler, ulna_tail *tail)
     tail->addend = add->inputs[!second];
     tail->output = add->outputs[0];
     tail->end++;
-    tail->kernel_adds =
-        !tail->sum.quantized && tail->ending.clamp.min == -INFINITY && tail->ending.clamp.max == INFINITY;
+    tail->kernel_adds = ulna_is_f32(tail->output) && tail->ending.clamp.min == -INFINITY &&
+                        tail->ending.clamp.max == INFINITY;
     if (tail->kernel_adds)
         tail->ending = tail->sum.ending;
 }

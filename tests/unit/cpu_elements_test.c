@@ -76,6 +76,19 @@ static ulna_tensor *binary(ulna_graph *graph, ulna_type type)
                        0.02F);
 }
 
+static ulna_tensor *integer_arithmetic(ulna_graph *graph, ulna_type type)
+{
+    (void)type;
+    ulna_tensor *x = any_input(graph, ULNA_INT32), *y = ulna_graph_tensor(graph, "y", ULNA_FLOAT32);
+    for (int i = 0; i < 5; i++) /* enough products to wrap */
+        x = test_layer(
+            graph, &ulna_op_binary,
+            &(ulna_binary_params){(ulna_binary_function)test_between(0, ULNA_BINARY_MUL), ULNA_NO_CLAMP},
+            ULNA_TENSORS(x, test_between(0, 1) ? x : test_noise(graph, ULNA_INT32, SHAPE(x->shape.dims[3]))));
+    ulna_graph_layer(graph, NULL, &ulna_op_cast, NULL, &x, 1, &y, 1);
+    return test_between(0, 1) ? x : y;
+}
+
 static ulna_tensor *pooling(ulna_graph *graph, ulna_type type)
 {
     ulna_pooling_params params = {(ulna_pool_algorithm)test_between(0, 1),
@@ -178,6 +191,7 @@ static ulna_tensor *concat(ulna_graph *graph, ulna_type type)
 SWEEP(unary_functions_match, unary, 69, "table_i8", false)
 SWEEP(conversions_match, conversion, 15, "dequantize", true)
 SWEEP(binary_functions_match, binary, 80, "binary_i8", false)
+SWEEP(integer_arithmetic_matches, integer_arithmetic, 8, "binary_i32", false)
 SWEEP(pooling_matches, pooling, 40, "pool_i8", true)
 SWEEP(reductions_match, reduction, 40, "reduce_i8", true)
 SWEEP(arg_extremes_match, arg_extreme, 20, "arg_extreme", true)
@@ -191,17 +205,12 @@ SWEEP(concatenations_match, concat, 25, "copy", true)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(unary_functions_match),
-        cmocka_unit_test(conversions_match),
-        cmocka_unit_test(binary_functions_match),
-        cmocka_unit_test(pooling_matches),
-        cmocka_unit_test(reductions_match),
-        cmocka_unit_test(arg_extremes_match),
-        cmocka_unit_test(resizing_matches),
-        cmocka_unit_test(softmax_matches),
-        cmocka_unit_test(layer_normalization_matches),
-        cmocka_unit_test(transposes_match),
-        cmocka_unit_test(pads_match),
+        cmocka_unit_test(unary_functions_match),  cmocka_unit_test(conversions_match),
+        cmocka_unit_test(binary_functions_match), cmocka_unit_test(integer_arithmetic_matches),
+        cmocka_unit_test(pooling_matches),        cmocka_unit_test(reductions_match),
+        cmocka_unit_test(arg_extremes_match),     cmocka_unit_test(resizing_matches),
+        cmocka_unit_test(softmax_matches),        cmocka_unit_test(layer_normalization_matches),
+        cmocka_unit_test(transposes_match),       cmocka_unit_test(pads_match),
         cmocka_unit_test(concatenations_match),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -68,6 +68,23 @@ UNARY_FUNCTIONS(DEFINE_UNARY)
     }
 BINARY_FUNCTIONS(DEFINE_BINARY)
 
+/* Dynamic quantization corrects and scales its sums with these. */
+#define DEFINE_INTEGER(name, operator)                                                         \
+    static void name(const float *a, const float *b, float *y, size_t count, ulna_clamp clamp) \
+    {                                                                                          \
+        (void)clamp;                                                                           \
+        FOR_EACH_VECTOR(y, count, (vf)((vi)vf_load(a + i) operator(vi) vf_load(b + i)));       \
+    }
+DEFINE_INTEGER(add_i32, +)
+DEFINE_INTEGER(sub_i32, -)
+DEFINE_INTEGER(mul_i32, *)
+
+static void from_i32(const float *x, float *y, size_t count, const ulna_unary_params *params)
+{
+    (void)params;
+    FOR_EACH_VECTOR(y, count, vf_from((vi)vf_load(x + i)));
+}
+
 static void blend(const float *p, const float *q, float *y, size_t count, float weight)
 {
     FOR_EACH_VECTOR(y, count, vf_load(p + i) + (vf_load(q + i) - vf_load(p + i)) * weight);
@@ -149,6 +166,8 @@ static void flip_bytes(const uint8_t *x, uint8_t *y, size_t count, uint8_t flip)
 const ulna_element_kernels KERNELS(elements) = {
     .unary = {UNARY_FUNCTIONS(LIST_UNARY)},
     .binary = {BINARY_FUNCTIONS(LIST_BINARY)},
+    .binary_i32 = {add_i32, sub_i32, mul_i32},
+    .from_i32 = from_i32,
     .dequantize = dequantize,
     .quantize = quantize,
     .requantize = requantize,
