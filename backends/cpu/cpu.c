@@ -13,6 +13,7 @@
 #include "engine/layers/recurrent.h"
 #include "engine/layers/reduce.h"
 #include "engine/layers/shape.h"
+#include "engine/layers/signal.h"
 
 typedef struct {
     ulna_backend base;
@@ -42,6 +43,7 @@ static const struct {
     {&ulna_op_resize, &ulna_resize_driver},
     {&ulna_op_softmax, &ulna_softmax_driver},
     {&ulna_op_layer_normalization, &ulna_layer_normalization_driver},
+    {&ulna_op_real_fft2d, &ulna_fourier_driver},
     {&ulna_op_transpose, &ulna_movement_driver},
     {&ulna_op_slice, &ulna_movement_driver},
     {&ulna_op_pad, &ulna_movement_driver},

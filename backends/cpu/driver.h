@@ -25,7 +25,7 @@ typedef struct {
 extern const ulna_driver ulna_convolution_driver, ulna_transposed_driver, ulna_matmul_driver,
     ulna_recurrent_driver, ulna_unary_driver, ulna_binary_driver, ulna_pooling_driver, ulna_reduce_driver,
     ulna_arg_extreme_driver, ulna_resize_driver, ulna_softmax_driver, ulna_layer_normalization_driver,
-    ulna_movement_driver;
+    ulna_movement_driver, ulna_fourier_driver;
 
 typedef ulna_status ulna_step_runner(const ulna_step *step, const ulna_frame *frame, ulna_error *err);
 

@@ -36,6 +36,12 @@ static size_t items_of(const ulna_compiler *compiler, const ulna_tensor *output)
         SIZE_MAX);
 }
 
+/* Of a binary layer, the one that is not constant. */
+static const ulna_tensor *mapped_input(const ulna_layer *layer)
+{
+    return layer->inputs[layer->op == &ulna_op_binary && layer->inputs[0]->data];
+}
+
 static ulna_status compile_map(const ulna_compiler *compiler)
 {
     static const char *const names[] = {[ULNA_MAP_FUNCTION] = "function_f32",
@@ -43,9 +49,8 @@ static ulna_status compile_map(const ulna_compiler *compiler)
                                         [ULNA_MAP_FLIP] = "flip_i8",
                                         [ULNA_MAP_QUANTIZE] = "quantize",
                                         [ULNA_MAP_DEQUANTIZE] = "dequantize"};
-    mapping m = {.input = ulna_map_input(compiler->layers[0])};
-    ulna_map_of(compiler->kernels, compiler->layers[0], &m.map);
-    const size_t end = ulna_map_extend(compiler, 1, &m.map);
+    mapping m = {.input = mapped_input(compiler->layers[0])};
+    const size_t end = ulna_map_take(compiler, 0, m.input, false, &m.map);
     m.output = compiler->layers[end - 1]->outputs[0];
     m.work = (ulna_work){items_of(compiler, m.output), run_map};
     ulna_step *step = ulna_cpu_step(compiler, end, names[m.map.kind], &m, sizeof m);
@@ -158,9 +163,9 @@ static operand operand_of(const ulna_tensor *tensor, const ulna_shape *shape)
 
 static ulna_status compile_combination(const ulna_compiler *compiler)
 {
-    const ulna_layer *layer = compiler->layers[0], *next = ulna_cpu_follower(compiler, 1);
+    const ulna_layer *layer = compiler->layers[0];
     combining c = {.output = layer->outputs[0], .chunk = CHUNK};
-    if (ulna_map_of(compiler->kernels, layer, &c.activation))
+    if (ulna_map_take(compiler, 0, mapped_input(layer), false, &c.activation))
         return compile_map(compiler);
     ulna_combination_of(compiler->kernels, layer, &c.combination);
     for (size_t i = 0; i < 2; i++) {
@@ -170,10 +175,7 @@ static ulna_status compile_combination(const ulna_compiler *compiler)
         if (period > 1 && period <= CHUNK && period < ulna_tensor_count(c.output))
             c.chunk = CHUNK / step * step;
     }
-    size_t end = 1;
-    if (next && ulna_element_size(next->outputs[0]) == ulna_element_size(c.output) &&
-        ulna_map_of(compiler->kernels, next, &c.activation))
-        end = ulna_map_extend(compiler, 2, &c.activation);
+    const size_t end = ulna_map_take(compiler, 1, c.output, true, &c.activation);
     c.output = compiler->layers[end - 1]->outputs[0];
     c.work = (ulna_work){items_of(compiler, c.output), run_combination};
     ulna_step *step = ulna_cpu_step(compiler, end,

@@ -172,6 +172,10 @@ typedef struct {
                       size_t columns);
     /* The same for three rows, such as a picture's planes, of elements of one or four bytes; y is dense. */
     void (*interleave)(const uint8_t *x, size_t x_stride, uint8_t *y, size_t columns, size_t element_size);
+    /* In each lane, a Fourier transform from `length` vectors of samples to as many pairs of vectors, real
+     * and imaginary. The length is a power of two; `turns` are the pairs of exp(-2 pi i k / length) for half
+     * a circle. */
+    void (*fourier)(const float *samples, float *points, size_t length, const float *turns);
 } ulna_row_kernels;
 
 typedef struct ulna_cpu_kernels {

@@ -3,7 +3,7 @@
 #include <stdalign.h>
 #include <string.h>
 
-enum { CHUNK = 512 };
+enum { CHUNK = 512, MOST_TABULATED = 8 };
 
 static const ulna_clamp no_clamp = ULNA_NO_CLAMP;
 
@@ -60,27 +60,6 @@ void ulna_combination_apply(const ulna_combination *combination, const void *a, 
     }
 }
 
-const ulna_tensor *ulna_map_input(const ulna_layer *layer)
-{
-    return layer->inputs[layer->op == &ulna_op_binary && layer->inputs[0]->data];
-}
-
-static bool tabulate_binary(const ulna_cpu_kernels *kernels, const ulna_layer *layer, uint8_t table[256])
-{
-    const bool scalar_first = ulna_map_input(layer) != layer->inputs[0];
-    const ulna_tensor *scalar = layer->inputs[!scalar_first];
-    ulna_combination combination;
-    if (!scalar->data || ulna_tensor_count(scalar) != 1 ||
-        ulna_combination_of(kernels, layer, &combination) || !combination.quantized)
-        return false;
-    uint8_t operands[2][256 + ULNA_SLACK] = {{0}};
-    memset(operands[!scalar_first], *(const uint8_t *)scalar->data, 256);
-    for (int i = 0; i < 256; i++)
-        operands[scalar_first][i] = (uint8_t)i;
-    ulna_combination_apply(&combination, operands[0], operands[1], table, 256);
-    return true;
-}
-
 /* Converting between INT8 and UINT8 of one scale, as many models do at their ends, needs no table. */
 static void settle_table(ulna_map *map)
 {
@@ -94,16 +73,12 @@ bool ulna_map_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer, ulna_
 {
     const ulna_op *op = layer->op;
     *map = (ulna_map){.kernels = kernels->elements};
-    if (op != &ulna_op_unary && op != &ulna_op_quantize && op != &ulna_op_dequantize && op != &ulna_op_cast &&
-        op != &ulna_op_binary)
+    if (op != &ulna_op_unary && op != &ulna_op_quantize && op != &ulna_op_dequantize && op != &ulna_op_cast)
         return false;
     const ulna_tensor *x = layer->inputs[0], *y = layer->outputs[0];
     if (x->quant.channels || y->quant.channels)
         return false;
-    if (op == &ulna_op_binary) {
-        if (tabulate_binary(kernels, layer, map->table))
-            settle_table(map);
-    } else if (ulna_is_byte_type(x->type) && ulna_element_size(y) == 1) {
+    if (ulna_is_byte_type(x->type) && ulna_element_size(y) == 1) {
         ulna_unary_table(layer, map->table);
         settle_table(map);
     } else if (op == &ulna_op_unary) {
@@ -126,23 +101,80 @@ bool ulna_map_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer, ulna_
     return map->kind != ULNA_MAP_NONE;
 }
 
-static bool is_tabulated(const ulna_map *map)
+/* What a tensor is for each byte of the first. */
+typedef struct {
+    const ulna_tensor *tensor;
+    uint8_t values[256 + ULNA_SLACK];
+} tabulated;
+
+static bool values_of(const tabulated *known, size_t count, const ulna_tensor *tensor, tabulated *found)
 {
-    return map->kind == ULNA_MAP_TABLE || map->kind == ULNA_MAP_FLIP;
+    for (size_t i = 0; i < count; i++) {
+        if (known[i].tensor == tensor) {
+            *found = known[i];
+            return true;
+        }
+    }
+    if (!tensor->data || ulna_tensor_bytes(tensor) != 1)
+        return false;
+    memset(found->values, *(const uint8_t *)tensor->data, sizeof found->values);
+    return true;
 }
 
-size_t ulna_map_extend(const ulna_compiler *compiler, size_t index, ulna_map *map)
+/* Adds the layer's output as entry `count`, if it follows from those before it. */
+static bool tabulate(const ulna_cpu_kernels *kernels, const ulna_layer *layer, tabulated *known, size_t count)
 {
-    ulna_map next;
-    for (const ulna_layer *layer; is_tabulated(map) && (layer = ulna_cpu_follower(compiler, index));
-         index++) {
-        if (!ulna_map_of(compiler->kernels, layer, &next) || !is_tabulated(&next))
-            break;
-        for (int i = 0; i < 256; i++)
-            map->table[i] = next.table[map->table[i]];
+    tabulated a, b, *y = &known[count];
+    ulna_combination combination;
+    ulna_map map;
+    *y = (tabulated){layer->outputs[0]};
+    if (ulna_element_size(y->tensor) != 1 || !layer->input_count || !layer->inputs[0] ||
+        !values_of(known, count, layer->inputs[0], &a))
+        return false;
+    if (layer->op == &ulna_op_binary && values_of(known, count, layer->inputs[1], &b) &&
+        !ulna_combination_of(kernels, layer, &combination))
+        ulna_combination_apply(&combination, a.values, b.values, y->values, 256);
+    else if (ulna_map_of(kernels, layer, &map))
+        ulna_map_apply(&map, a.values, y->values, 256);
+    else
+        return false;
+    return ulna_tensor_count(y->tensor) == ulna_tensor_count(known[0].tensor);
+}
+
+static size_t take_table(const ulna_compiler *compiler, size_t index, const ulna_tensor *x, bool in_place,
+                         ulna_map *map)
+{
+    const ulna_layer *const *layers = compiler->layers + index;
+    tabulated known[MOST_TABULATED + 1] = {{x}};
+    for (int i = 0; i < 256; i++)
+        known[0].values[i] = (uint8_t)i;
+    size_t taken = 0;
+    for (size_t count = 1; count <= MOST_TABULATED && index + count <= compiler->count &&
+                           tabulate(compiler->kernels, layers[count - 1], known, count);
+         count++) {
+        bool is_closed = true;
+        for (size_t i = !in_place; i < count; i++)
+            is_closed &= ulna_is_private(known[i].tensor, layers, count);
+        taken = is_closed ? count : taken;
+    }
+    if (taken) {
+        memcpy(map->table, known[taken].values, sizeof map->table);
         settle_table(map);
     }
-    return index;
+    return index + taken;
+}
+
+size_t ulna_map_take(const ulna_compiler *compiler, size_t index, const ulna_tensor *x, bool in_place,
+                     ulna_map *map)
+{
+    *map = (ulna_map){.kernels = compiler->kernels->elements};
+    const size_t end = ulna_is_byte_type(x->type) ? take_table(compiler, index, x, in_place, map) : index;
+    if (end > index || index == compiler->count)
+        return end;
+    const ulna_layer *layer = compiler->layers[index];
+    const bool fits = !in_place || (ulna_sole_reader(x) == layer &&
+                                    ulna_element_size(layer->outputs[0]) == ulna_element_size(x));
+    return index + (fits && ulna_map_of(compiler->kernels, layer, map));
 }
 
 void ulna_map_apply(const ulna_map *map, const void *x, void *y, size_t count)

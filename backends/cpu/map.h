@@ -21,15 +21,14 @@ typedef struct {
     uint8_t table[256];
 } ulna_map;
 
-/* False when the layer is no map, or has no kernel. An 8-bit binary layer with a constant scalar is one too.
- */
+/* False when the layer is no map, or has no kernel. */
 bool ulna_map_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer, ulna_map *map);
 
-/* The input that it maps. */
-const ulna_tensor *ulna_map_input(const ulna_layer *layer);
-
-/* Folds into a table the tables that follow from layer `index` on, and returns the index after them. */
-size_t ulna_map_extend(const ulna_compiler *compiler, size_t index, ulna_map *map);
+/* Makes one map of `x` from the layers at `index` and after, and returns the index after them. On bytes, any
+ * layers that depend on `x` alone are one table, even with forks as in x * sigmoid(x). `in_place` asks for a
+ * map that may overwrite `x`. The map's kind is ULNA_MAP_NONE when there is none. */
+size_t ulna_map_take(const ulna_compiler *compiler, size_t index, const ulna_tensor *x, bool in_place,
+                     ulna_map *map);
 
 void ulna_map_apply(const ulna_map *map, const void *x, void *y, size_t count);
 

@@ -35,18 +35,6 @@ static void take_add(const ulna_compiler *compiler, ulna_tail *tail)
         tail->ending = tail->sum.ending;
 }
 
-static void take_activation(const ulna_compiler *compiler, ulna_tail *tail)
-{
-    const ulna_layer *layer = ulna_cpu_follower(compiler, tail->end);
-    ulna_map map;
-    if (!layer || ulna_element_size(layer->outputs[0]) != ulna_element_size(tail->output) ||
-        !ulna_map_of(compiler->kernels, layer, &map))
-        return;
-    tail->end = ulna_map_extend(compiler, tail->end + 1, &map);
-    tail->output = compiler->layers[tail->end - 1]->outputs[0];
-    tail->activation = map;
-}
-
 ulna_tail ulna_tail_of(const ulna_compiler *compiler, size_t index, bool may_add)
 {
     const ulna_layer *layer = compiler->layers[index];
@@ -55,7 +43,8 @@ ulna_tail ulna_tail_of(const ulna_compiler *compiler, size_t index, bool may_add
                       .ending = ulna_ending_of(layer->outputs[0], clamp_of(layer))};
     if (may_add)
         take_add(compiler, &tail);
-    take_activation(compiler, &tail);
+    tail.end = ulna_map_take(compiler, tail.end, tail.output, true, &tail.activation);
+    tail.output = compiler->layers[tail.end - 1]->outputs[0];
     return tail;
 }
 

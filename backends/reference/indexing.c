@@ -34,11 +34,14 @@ static ulna_status gather(const ulna_call *call)
     const size_t run = ulna_shape_span(&x.shape, axis + 1, x.shape.rank),
                  between = ulna_shape_span(&x.shape, batch, axis);
     const size_t picks = ulna_shape_span(&indices.shape, batch, indices.shape.rank);
-    for (size_t i = 0, count = ulna_tensor_count(&y) / run; i < count; i++) {
-        size_t slice = i / picks;
-        ULNA_TRY(
-            descend(&slice, &indices, slice / between * picks + i % picks, x.shape.dims[axis], call->err));
-        move(&y, i * run, &x, slice * run, run);
+    const size_t bytes = run * ulna_types[y.type].size, outer = ulna_shape_span(&x.shape, 0, axis);
+    char *to = y.data;
+    for (size_t i = 0; i < outer; i++) {
+        for (size_t pick = i / between * picks, end = pick + picks; pick < end; pick++, to += bytes) {
+            size_t slice = i;
+            ULNA_TRY(descend(&slice, &indices, pick, x.shape.dims[axis], call->err));
+            memcpy(to, (const char *)x.data + slice * bytes, bytes);
+        }
     }
     return ULNA_OK;
 }

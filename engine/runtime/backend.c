@@ -12,7 +12,7 @@ static bool holds(const ulna_layer *const *layers, size_t count, const ulna_laye
     return false;
 }
 
-static bool is_private(const ulna_tensor *tensor, const ulna_layer *const *layers, size_t count)
+bool ulna_is_private(const ulna_tensor *tensor, const ulna_layer *const *layers, size_t count)
 {
     for (const ulna_use *use = tensor->uses; use; use = use->next)
         if (!holds(layers, count, use->layer))
@@ -47,7 +47,7 @@ ulna_step *ulna_add_step(ulna_builder *builder, const ulna_layer *const *layers,
                 step->reads[step->read_count++] = input;
         }
         for (size_t j = 0; j < layers[i]->output_count; j++)
-            if (!is_private(layers[i]->outputs[j], layers, count))
+            if (!ulna_is_private(layers[i]->outputs[j], layers, count))
                 step->writes[step->write_count++] = layers[i]->outputs[j];
     }
     *(builder->last ? &builder->last->next : &builder->first) = step;

@@ -84,6 +84,9 @@ typedef struct {
  * not private to them. NULL when memory runs out. */
 ulna_step *ulna_add_step(ulna_builder *builder, const ulna_layer *const *layers, size_t count);
 
+/* True when these layers read the tensor, and nothing else does. */
+bool ulna_is_private(const ulna_tensor *tensor, const ulna_layer *const *layers, size_t count);
+
 /* Takes a tensor off the step's reads, as when its weights are packed. Accepts NULL. */
 void ulna_step_forget(ulna_step *step, const ulna_tensor *tensor);
 

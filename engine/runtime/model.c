@@ -30,15 +30,15 @@ static bool has_free_inputs(const ulna_graph *graph)
     return false;
 }
 
-static ulna_shape guess_shape(const ulna_port *port, int64_t length)
+static ulna_shape guess_shape(const ulna_port *port, size_t guess)
 {
     if (port->initial)
         return port->initial->shape;
-    ulna_shape shape = ulna_shape_is_fixed(&port->usual) ? port->usual : port->declared;
+    ulna_shape shape = guess == 0 && ulna_shape_is_fixed(&port->usual) ? port->usual : port->declared;
     shape.rank = ULNA_MAX(shape.rank, 0);
     for (int i = 0; i < shape.rank; i++)
         if (shape.dims[i] < 0)
-            shape.dims[i] = i ? length : 1;
+            shape.dims[i] = i ? guessed_lengths[guess] : 1;
     return shape;
 }
 
@@ -62,7 +62,7 @@ static ulna_status guess_inputs(ulna_graph *graph, const ulna_load_options *opti
     for (size_t guess = 0; guess < ULNA_COUNT(guessed_lengths) && status == ULNA_INVALID; guess++) {
         for (size_t i = 0; i < graph->inputs.count; i++)
             inputs[i] = (ulna_tensor){.type = graph->inputs.at[i].tensor->type,
-                                      .shape = guess_shape(&graph->inputs.at[i], guessed_lengths[guess])};
+                                      .shape = guess_shape(&graph->inputs.at[i], guess)};
         ulna_graph *trial = NULL;
         status = has_free_inputs(graph) ? optimize_for(graph, inputs, options, &trial, err) : ULNA_OK;
         ulna_graph_release(trial);

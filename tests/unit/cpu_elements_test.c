@@ -5,6 +5,7 @@
 #include "engine/layers/pooling.h"
 #include "engine/layers/reduce.h"
 #include "engine/layers/resize.h"
+#include "engine/layers/signal.h"
 #include "engine/layers/unary.h"
 #include "tests/unit/support/random_layers.h"
 #include "tests/unit/support/test.h"
@@ -87,6 +88,33 @@ static ulna_tensor *integer_arithmetic(ulna_graph *graph, ulna_type type)
             ULNA_TENSORS(x, test_between(0, 1) ? x : test_noise(graph, ULNA_INT32, SHAPE(x->shape.dims[3]))));
     ulna_graph_layer(graph, NULL, &ulna_op_cast, NULL, &x, 1, &y, 1);
     return test_between(0, 1) ? x : y;
+}
+
+static ulna_tensor *fourier(ulna_graph *graph, ulna_type type)
+{
+    const int64_t lengths[] = {1, 2 << test_between(0, 8)};
+    ulna_tensor *x = test_input(graph, ULNA_FLOAT32, SHAPE(test_length(40), 1, test_length(300)));
+    ulna_tensor *y = ulna_graph_tensor(graph, "y", ULNA_COMPLEX64);
+    ulna_graph_layer(graph, NULL, &ulna_op_real_fft2d, NULL,
+                     ULNA_TENSORS(x, ulna_graph_integers(graph, lengths, 2)), &y, 1);
+    (void)type;
+    return y;
+}
+
+/* Layers that each read two earlier tensors, some of which are also needed later. */
+static ulna_tensor *forks(ulna_graph *graph, ulna_type type)
+{
+    ulna_tensor *tensors[12] = {test_input(graph, type, SHAPE(test_length(500)))};
+    const int32_t count = test_between(2, ULNA_COUNT(tensors));
+    for (int32_t i = 1; i < count; i++) {
+        ulna_tensor *other = test_between(0, 2)   ? tensors[test_between(0, i - 1)]
+                             : test_between(0, 3) ? test_noise(graph, type, SHAPE(1))
+                                                  : test_input(graph, type, &tensors[0]->shape);
+        const ulna_binary_params params = {(ulna_binary_function)test_between(0, ULNA_BINARY_MUL), {-2, 2}};
+        tensors[i] = test_encode(
+            test_layer(graph, &ulna_op_binary, &params, ULNA_TENSORS(other, tensors[i - 1])), 0.02F);
+    }
+    return tensors[count - 1];
 }
 
 static ulna_tensor *pooling(ulna_graph *graph, ulna_type type)
@@ -192,6 +220,8 @@ SWEEP(unary_functions_match, unary, 69, "table_i8", false)
 SWEEP(conversions_match, conversion, 15, "dequantize", true)
 SWEEP(binary_functions_match, binary, 80, "binary_i8", false)
 SWEEP(integer_arithmetic_matches, integer_arithmetic, 8, "binary_i32", false)
+SWEEP(fourier_transforms_match, fourier, 8, "fourier", true)
+SWEEP(forked_chains_match, forks, 40, "table_i8", false)
 SWEEP(pooling_matches, pooling, 40, "pool_i8", true)
 SWEEP(reductions_match, reduction, 40, "reduce_i8", true)
 SWEEP(arg_extremes_match, arg_extreme, 20, "arg_extreme", true)
@@ -205,12 +235,13 @@ SWEEP(concatenations_match, concat, 25, "copy", true)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(unary_functions_match),  cmocka_unit_test(conversions_match),
-        cmocka_unit_test(binary_functions_match), cmocka_unit_test(integer_arithmetic_matches),
-        cmocka_unit_test(pooling_matches),        cmocka_unit_test(reductions_match),
-        cmocka_unit_test(arg_extremes_match),     cmocka_unit_test(resizing_matches),
-        cmocka_unit_test(softmax_matches),        cmocka_unit_test(layer_normalization_matches),
-        cmocka_unit_test(transposes_match),       cmocka_unit_test(pads_match),
+        cmocka_unit_test(unary_functions_match),    cmocka_unit_test(conversions_match),
+        cmocka_unit_test(binary_functions_match),   cmocka_unit_test(integer_arithmetic_matches),
+        cmocka_unit_test(fourier_transforms_match), cmocka_unit_test(forked_chains_match),
+        cmocka_unit_test(pooling_matches),          cmocka_unit_test(reductions_match),
+        cmocka_unit_test(arg_extremes_match),       cmocka_unit_test(resizing_matches),
+        cmocka_unit_test(softmax_matches),          cmocka_unit_test(layer_normalization_matches),
+        cmocka_unit_test(transposes_match),         cmocka_unit_test(pads_match),
         cmocka_unit_test(concatenations_match),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -78,6 +78,13 @@ static ulna_tensor *maybe_activate(ulna_graph *graph, ulna_tensor *x)
 {
     if (!x || test_between(0, 2))
         return x;
+    if (x->type != ULNA_FLOAT32 && test_between(0, 1)) {
+        ulna_tensor *gate = test_encode(
+            test_layer(graph, &ulna_op_unary, &(ulna_unary_params){ULNA_UNARY_SIGMOID}, ULNA_TENSORS(x)),
+            0.004F);
+        return test_layer(graph, &ulna_op_binary, &(ulna_binary_params){ULNA_BINARY_MUL, ULNA_NO_CLAMP},
+                          ULNA_TENSORS(x, gate));
+    }
     return test_encode(
         test_layer(graph, &ulna_op_unary, &(ulna_unary_params){ULNA_UNARY_HARD_SWISH}, ULNA_TENSORS(x)),
         ulna_scale_of(x, 0));

@@ -272,6 +272,34 @@ static void interleave(const uint8_t *x, size_t x_stride, uint8_t *y, size_t col
         interleave_sized(x, x_stride, y, columns * 4, 4);
 }
 
+static void fourier(const float *samples, float *points, size_t length, const float *turns)
+{
+    for (size_t i = 0, mirrored = 0; i < length; i++) {
+        vf_store(points + mirrored * 2 * LANES, vf_load(samples + i * LANES));
+        vf_store(points + mirrored * 2 * LANES + LANES, vf_splat(0));
+        size_t bit = length / 2;
+        for (; mirrored & bit; bit /= 2)
+            mirrored ^= bit;
+        mirrored ^= bit;
+    }
+    for (size_t half = 1, spacing = length; half < length; half *= 2, spacing /= 2) {
+        for (size_t start = 0; start < length; start += 2 * half) {
+            for (size_t k = 0; k < half; k++) {
+                float *even = points + (start + k) * 2 * LANES, *odd = even + half * 2 * LANES;
+                const vf cosine = vf_splat(turns[k * spacing]), sine = vf_splat(turns[k * spacing + 1]);
+                const vf turned[] = {vf_fma(vf_load(odd), cosine, vf_load(odd + LANES) * -sine),
+                                     vf_fma(vf_load(odd), sine, vf_load(odd + LANES) * cosine)};
+                UNROLLED
+                for (size_t part = 0; part < 2; part++) {
+                    const vf kept = vf_load(even + part * LANES);
+                    vf_store(even + part * LANES, kept + turned[part]);
+                    vf_store(odd + part * LANES, kept - turned[part]);
+                }
+            }
+        }
+    }
+}
+
 /* The first NaN wins, as in NumPy. */
 static void find_best(const float *x, size_t rows, size_t channels, float sign, int32_t *best)
 {
@@ -297,4 +325,5 @@ const ulna_row_kernels KERNELS(rows) = {
     .blend_pixels = blend_pixels,
     .transpose = transpose,
     .interleave = interleave,
+    .fourier = fourier,
 };

@@ -86,6 +86,11 @@ test_guarded_result test_guarded_run(const ulna_graph *graph, const ulna_backend
         result.own_steps += step->backend == backend;
     snprintf(result.last_kernel, sizeof result.last_kernel, "%s", last ? last->kernel : "");
 
+    if (output->type == ULNA_COMPLEX64) /* compared as pairs of floats */
+        result.output = (ulna_tensor){.type = ULNA_FLOAT32,
+                                      .shape = {2, {(int64_t)ulna_tensor_count(output), 2}},
+                                      .data = result.output.data};
+
     for (size_t i = 0; i < copy->tensor_count; i++)
         if (memory[i].pages)
             unguard(&memory[i]);
