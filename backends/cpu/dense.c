@@ -212,5 +212,5 @@ void ulna_dense_panels(const ulna_dense *dense, const ulna_band *band, size_t fi
     size_t column = first ? ulna_panel_first_column(dense->family, &dense->layout, first) : 0;
     for (size_t i = first; i < end; column += panels->at[i++].columns)
         ulna_dense_panel(dense, band, &panels->at[i], &panels->at[i + (i + 1 < panels->count)],
-                         i < panels->per_group ? 0 : i / panels->per_group, column);
+                         i / panels->per_group, column);
 }

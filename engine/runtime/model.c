@@ -192,6 +192,16 @@ static ulna_status prepare(ulna_model *model, const ulna_load_options *options, 
     return status;
 }
 
+static void destroy(ulna_model *model)
+{
+    for (size_t i = 0; model->initial_state && i < model->graph->state_count; i++)
+        ulna_blob_release(model->initial_state[i].blob);
+    ulna_planner_free(model->planner);
+    ulna_graph_release(model->graph);
+    ulna_region_free(&model->region);
+    free(model);
+}
+
 ulna_status ulna_model_from_graph(ulna_graph *graph, const ulna_metadata *metadata,
                                   const ulna_load_options *options, ulna_model **out, ulna_error *err)
 {
@@ -210,7 +220,7 @@ ulna_status ulna_model_from_graph(ulna_graph *graph, const ulna_metadata *metada
     if (!status)
         status = prepare(model, &settled, err);
     if (status)
-        ulna_model_release(model);
+        destroy(model);
     else
         *out = model;
     return status;
@@ -236,14 +246,8 @@ ulna_model *ulna_model_retain(ulna_model *model)
 
 void ulna_model_release(ulna_model *model)
 {
-    if (!model || --model->references)
-        return;
-    for (size_t i = 0; model->initial_state && i < model->graph->state_count; i++)
-        ulna_blob_release(model->initial_state[i].blob);
-    ulna_planner_free(model->planner);
-    ulna_graph_release(model->graph);
-    ulna_region_free(&model->region);
-    free(model);
+    if (model && --model->references == 0)
+        destroy(model);
 }
 
 const ulna_model_info *ulna_model_describe(const ulna_model *model)

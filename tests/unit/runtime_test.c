@@ -181,7 +181,8 @@ TEST(an_endless_loop_is_stopped)
     feed(&f, 0, ULNA_FLOAT32, SHAPE(1), VALUES(0));
     assert_fails(run(&f, &(ulna_run_options){.deadline_ns = ulna_now_ns() + 1000000}), ULNA_CANCELLED,
                  "deadline");
-    assert_fails(run(&f, &(ulna_run_options){.cancel = &(atomic_bool){true}}), ULNA_CANCELLED, "cancelled");
+    atomic_bool cancel = true;
+    assert_fails(run(&f, &(ulna_run_options){.cancel = &cancel}), ULNA_CANCELLED, "cancelled");
     unload(&f);
 }
 

@@ -82,7 +82,7 @@ INLINE void depthwise_tile(const ulna_depthwise_job *job, const uint8_t *const *
                            const int rows)
 {
     const size_t element = QUANTIZED ? 1 : sizeof(float), block = (size_t)DEPTHWISE_VECTORS * LANES;
-    const uint8_t *weights = job->weights, *terms = job->terms;
+    const uint8_t *weights = job->weights;
     for (size_t channel = 0; channel < job->channels; channel += block) {
         const uint8_t *head = weights;
         const ptrdiff_t offset =
@@ -94,7 +94,7 @@ INLINE void depthwise_tile(const ulna_depthwise_job *job, const uint8_t *const *
         for (int v = 0; v < DEPTHWISE_VECTORS; v++)
             sums[i / TILE_PIXELS][i % TILE_PIXELS][v] = (vsum)vf_load(head + (size_t)v * VECTOR_BYTES);
         weights += block * 4 * (1 + QUANTIZED);
-        int sets = DEPTHWISE_GROUP == 4 ? *terms++ : 1;
+        int sets = DEPTHWISE_GROUP == 4 ? job->terms[channel / block] : 1;
         do
             weights =
                 size ? depthwise_square_set(job, sums, input, offset, inside, weights, size, stride, rows)
