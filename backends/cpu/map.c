@@ -172,8 +172,8 @@ size_t ulna_map_take(const ulna_compiler *compiler, size_t index, const ulna_ten
     if (end > index || index == compiler->count)
         return end;
     const ulna_layer *layer = compiler->layers[index];
-    const bool fits = !in_place || (ulna_sole_reader(x) == layer &&
-                                    ulna_element_size(layer->outputs[0]) == ulna_element_size(x));
+    const bool fits = !in_place || (ulna_element_size(layer->outputs[0]) == ulna_element_size(x) &&
+                                    ulna_sole_reader(x) == layer);
     return index + (fits && ulna_map_of(compiler->kernels, layer, map));
 }
 
