@@ -82,8 +82,13 @@ ulna_status ulna_choose_backends(ulna_model_loader *load, const void *source,
     const ulna_backend *optional = options->backends.optional;
     const ulna_status status = load_and_try(load, source, options, out, err);
     const bool has_failed = status == ULNA_SYSTEM || status == ULNA_TOO_LARGE;
-    if (!optional || !(has_failed || (!status && options->backends.keep_fastest && uses(*out, optional))))
+    if (!optional || !(has_failed || (!status && options->backends.keep_fastest)))
         return status;
+    if (!status && !uses(*out, optional)) {
+        ulna_error_set(err, "backend '%s' takes none of the layers, so there is nothing to time",
+                       optional->name);
+        return ULNA_OK;
+    }
 
     const ulna_load_options rest = without_optional(options);
     ulna_model *with = *out;

@@ -23,9 +23,8 @@
 #define LARGER(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
 #define SMALLER(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
 
-/* Adding 1.5 * 2^23 leaves no bits for a fraction, so the addition itself rounds half to even. */
-#define ROUND_STEPS(steps, y) \
-    (CLAMP((steps) == (steps) ? (steps) : 0.0f, (y).min, (y).max) + 0x1.8p23f - 0x1.8p23f)
+/* The bounds are whole, so clamping may come first. NaN counts as 0. */
+#define ROUND_STEPS(steps, y) rint(CLAMP((steps) == (steps) ? (steps) : 0.0f, (y).min, (y).max))
 
 #define read_float(at, i) (at)[i]
 #define read_char(at, i) (float)(at)[i]

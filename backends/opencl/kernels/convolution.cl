@@ -13,9 +13,9 @@
     for (int i = 0; i < PIXELS; i++)
 
 #ifdef BYTES
-typedef char4 quad;
+typedef char4 inputs4;
 typedef char element;
-#define read_quad(at) vload4(0, at)
+#define read_inputs(at) vload4(0, at)
 #define read_element(at, i) (at)[i]
 
 #if defined(USE_cl_arm_integer_dot_product_accumulate_int8)
@@ -28,7 +28,7 @@ typedef char element;
 #define DOT(sum, a, word) (sum + dot_4x8packed_ss_int(as_uint(a), as_uint(word)))
 #endif
 
-INLINE sums multiply_add(sums sum, quad a, global const X *block)
+INLINE sums multiply_add(sums sum, inputs4 a, global const X *block)
 {
     const int8 w = *(global const int8 *)block;
 #ifdef DOT
@@ -41,13 +41,13 @@ INLINE sums multiply_add(sums sum, quad a, global const X *block)
 
 #elif defined(HALF_ARITHMETIC)
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
-typedef half4 quad;
+typedef half4 inputs4;
 typedef half element;
-#define read_quad(at) vload4(0, at)
+#define read_inputs(at) vload4(0, at)
 #define read_element(at, i) (at)[i]
 
 /* A long sum of halves would stall, so only a block's is one. */
-INLINE sums multiply_add(sums sum, quad a, global const X *block)
+INLINE sums multiply_add(sums sum, inputs4 a, global const X *block)
 {
     half8 part = a.x * vload8(0, block);
     part = fma((half8)a.y, vload8(1, block), part);
@@ -56,14 +56,14 @@ INLINE sums multiply_add(sums sum, quad a, global const X *block)
 }
 
 #else
-typedef float4 quad;
+typedef float4 inputs4;
 typedef float element;
-#define read_quad_float(at) vload4(0, at)
-#define read_quad_half(at) vload_half4(0, at)
-#define read_quad PASTE(read_quad_, X)
+#define read_inputs_float(at) vload4(0, at)
+#define read_inputs_half(at) vload_half4(0, at)
+#define read_inputs PASTE(read_inputs_, X)
 #define read_element read
 
-INLINE sums multiply_add(sums sum, quad a, global const X *block)
+INLINE sums multiply_add(sums sum, inputs4 a, global const X *block)
 {
     sum = fma((float8)a.x, load(block, 1, LANES), sum);
     sum = fma((float8)a.y, load(block + LANES, 1, LANES), sum);
@@ -77,7 +77,7 @@ typedef struct {
     int inputs; /* their sum, which the weights' zero point multiplies */
 } accumulator;
 
-INLINE void accumulate(accumulator *into, quad a, global const X *block)
+INLINE void accumulate(accumulator *into, inputs4 a, global const X *block)
 {
     into->products = multiply_add(into->products, a, block);
 #if defined(ASYMMETRIC) && defined(DOT)
@@ -105,8 +105,8 @@ INLINE global const X *add_tap(accumulator *into, global const X *x, const int *
     for (; k + 4 <= depth; k += 4, block += BLOCK) {
         EACH_PIXEL
         {
-            const quad a = read_quad(x + from[i] + k);
-            accumulate(&into[i], inside[i] ? a : (quad)zero, block);
+            const inputs4 a = read_inputs(x + from[i] + k);
+            accumulate(&into[i], inside[i] ? a : (inputs4)zero, block);
         }
     }
     if (k == depth)
@@ -115,9 +115,9 @@ INLINE global const X *add_tap(accumulator *into, global const X *x, const int *
     EACH_PIXEL
     {
         global const X *at = x + from[i] + k;
-        quad a =
-            (quad)(read_element(at, 0), read_element(at, left > 1), read_element(at, left - 1), (element)0);
-        a.xyz = inside[i] ? a.xyz : ((quad)zero).xyz;
+        inputs4 a = (inputs4)(read_element(at, 0), read_element(at, left > 1), read_element(at, left - 1),
+                              (element)0);
+        a.xyz = inside[i] ? a.xyz : ((inputs4)zero).xyz;
         a.y = left > 1 ? a.y : (element)0;
         a.z = left > 2 ? a.z : (element)0;
         accumulate(&into[i], a, block);

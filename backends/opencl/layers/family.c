@@ -2,6 +2,8 @@
 
 #include "engine/graph/strided.h"
 
+enum { MAX_LISTED_AXIS = 1 << 20 };
+
 const char *ulna_cl_declines_numbers(const ulna_layer *layer, size_t inputs)
 {
     const ulna_tensor *y = layer->outputs[0];
@@ -19,6 +21,15 @@ const char *ulna_cl_declines_unless_floats(const ulna_layer *layer)
     const bool floats =
         ulna_cl_is_float(layer->outputs[0]) && !ulna_cl_declines_numbers(layer, layer->input_count);
     return floats ? NULL : "only floats: the quantized result needs the host's arithmetic";
+}
+
+const char *ulna_cl_declines_long_axes(const ulna_layer *layer)
+{
+    const ulna_shape *shape = &layer->outputs[0]->shape;
+    for (int i = 0; i < shape->rank; i++)
+        if (shape->dims[i] > MAX_LISTED_AXIS)
+            return "an axis is too long";
+    return NULL;
 }
 
 ulna_cl_window ulna_cl_window_of(ulna_window_axis axis)

@@ -23,6 +23,9 @@ const char *ulna_cl_declines_numbers(const ulna_layer *layer, size_t inputs);
 /* NULL when all its inputs and its output are floats of one type. */
 const char *ulna_cl_declines_unless_floats(const ulna_layer *layer);
 
+/* For layers that make a table with an entry for each index of the output's axes. */
+const char *ulna_cl_declines_long_axes(const ulna_layer *layer);
+
 /* The work items that cover `count` neighbouring elements. */
 static inline size_t ulna_cl_tiles(int count)
 {

@@ -128,7 +128,8 @@ static int64_t padded_cell(const ulna_layer *layer, int axis, int64_t index)
 
 static const char *declines_pad(const ulna_layer *layer)
 {
-    return layer->outputs[0]->quant.channels ? "it has a scale for each channel" : NULL;
+    return layer->outputs[0]->quant.channels ? "it has a scale for each channel"
+                                             : ulna_cl_declines_long_axes(layer);
 }
 
 static ulna_status emit_pad(ulna_cl_compiler *compiler, const ulna_layer *layer, ulna_error *err)

@@ -66,7 +66,8 @@ static const char *declines_resize(const ulna_layer *layer)
     const ulna_resize_params *params = layer->params;
     if (params->method == ULNA_RESIZE_CUBIC || (params->method == ULNA_RESIZE_LINEAR && params->antialias))
         return "no kernel for cubic or antialiased resizing";
-    return only_copies(layer) ? NULL : ulna_cl_declines_numbers(layer, 1);
+    const char *reason = only_copies(layer) ? NULL : ulna_cl_declines_numbers(layer, 1);
+    return reason ? reason : ulna_cl_declines_long_axes(layer);
 }
 
 static int64_t nearest_cell(const ulna_layer *layer, int axis, int64_t index)
