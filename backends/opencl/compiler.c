@@ -1,6 +1,5 @@
 #include "backends/opencl/compiler.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,79 +7,21 @@
 
 #include "backends/opencl/constants.h"
 #include "backends/opencl/instance.h"
+#include "backends/opencl/slots.h"
 #include "backends/opencl/tuning.h"
-#include "engine/graph/util.h"
 #include "engine/layers/shape.h"
-#include "engine/runtime/arena.h"
-
-typedef struct ulna_cl_value {
-    const ulna_tensor *shown; /* by a view within the run */
-    ulna_cl_slot *slot;
-    bool is_made_here;
-} value;
-
-static const ulna_tensor *owner_of(const ulna_cl_compiler *compiler, const ulna_tensor *tensor)
-{
-    const ulna_tensor *shown = compiler->values[tensor->id].shown;
-    return shown ? shown : tensor;
-}
-
-static ulna_status survey(ulna_cl_compiler *compiler, ulna_error *err)
-{
-    for (size_t i = 0; i < compiler->count; i++) {
-        const ulna_layer *layer = compiler->layers[i];
-        for (size_t j = 0; j < layer->input_count + layer->output_count; j++) {
-            const ulna_tensor *end =
-                j < layer->input_count ? layer->inputs[j] : layer->outputs[j - layer->input_count];
-            compiler->value_count = ULNA_MAX(compiler->value_count, end ? end->id + 1 : 0);
-        }
-    }
-    compiler->values = calloc(compiler->value_count + 1, sizeof(value));
-    if (!compiler->values)
-        return ulna_no_memory(err);
-    for (size_t i = 0; i < compiler->count; i++) {
-        const ulna_layer *layer = compiler->layers[i];
-        for (size_t j = 0; j < layer->output_count; j++)
-            compiler->values[layer->outputs[j]->id] = (value){
-                ulna_is_view(layer) ? owner_of(compiler, layer->inputs[0]) : NULL, .is_made_here = true};
-    }
-    return ULNA_OK;
-}
-
-/* For the launch that is being added. NULL when memory runs out. */
-static const ulna_cl_slot *use_slot(ulna_cl_compiler *compiler, const ulna_tensor *owner)
-{
-    ulna_cl_segment *segment = compiler->segment;
-    value *about = &compiler->values[owner->id];
-    if (!about->slot) {
-        about->slot = ulna_region_new(compiler->builder->region, ulna_cl_slot, 1);
-        if (!about->slot)
-            return NULL;
-        *about->slot = (ulna_cl_slot){
-            .tensor = owner,
-            .kind = about->is_made_here ? ULNA_CL_INNER : ULNA_CL_UPLOADED,
-            .index = segment->slot_count++,
-            .bytes = ulna_tensor_count(owner) * ulna_cl_element_size(compiler->backend, owner->type),
-            .first = segment->launch_count,
-        };
-        *compiler->slots_end = about->slot;
-        compiler->slots_end = &about->slot->next;
-    }
-    about->slot->last = segment->launch_count;
-    return about->slot;
-}
 
 static ulna_status bind_operands(ulna_cl_compiler *compiler, const ulna_cl_call *call, ulna_cl_launch *launch,
                                  ulna_error *err)
 {
     for (size_t i = 0; i < ULNA_CL_MAX_BUFFERS; i++) {
         const ulna_tensor *tensor = call->operands[i].tensor,
-                          *owner = tensor ? owner_of(compiler, tensor) : NULL;
+                          *owner = tensor ? ulna_cl_owner_of(compiler, tensor) : NULL;
         launch->buffers[i].constant = call->operands[i].constant;
         if (owner && owner->data) {
             ULNA_TRY(ulna_cl_constant_tensor(compiler->builder, owner, &launch->buffers[i].constant, err));
         } else if (owner) {
-            launch->buffers[i].slot = use_slot(compiler, owner);
+            launch->buffers[i].slot = ulna_cl_use_slot(compiler, owner);
             if (!launch->buffers[i].slot)
                 return ulna_no_memory(err);
         }
@@ -181,56 +122,6 @@ static ulna_status add_step(ulna_cl_compiler *compiler, ulna_cl_emitter *emit, u
     return ULNA_OK;
 }
 
-static bool is_needed_outside(const ulna_cl_compiler *compiler, const ulna_tensor *tensor)
-{
-    for (const ulna_use *use = tensor->uses; use; use = use->next) {
-        const size_t id = use->layer->outputs[0]->id;
-        if (id >= compiler->value_count || !compiler->values[id].is_made_here)
-            return true;
-    }
-    return tensor->output_uses;
-}
-
-/* On the host too a view shows its owner, so it is the owner that is downloaded. */
-static void mark_downloads(const ulna_cl_compiler *compiler)
-{
-    for (size_t i = 0; i < compiler->count; i++) {
-        for (size_t j = 0; j < compiler->layers[i]->output_count; j++) {
-            const ulna_tensor *output = compiler->layers[i]->outputs[j];
-            ulna_cl_slot *slot = compiler->values[owner_of(compiler, output)->id].slot;
-            if (slot && slot->kind == ULNA_CL_INNER && is_needed_outside(compiler, output))
-                slot->kind = ULNA_CL_DOWNLOADED;
-        }
-    }
-}
-
-/* Sizes are rounded up to the device's alignment, so that offsets keep it. */
-static ulna_status plan_arena(const ulna_cl_compiler *compiler, ulna_buffer *buffers, ulna_error *err)
-{
-    ulna_cl_segment *segment = compiler->segment;
-    ulna_builder *builder = compiler->builder;
-    uint64_t crossing = 0, arena;
-    size_t count = 0;
-    for (const ulna_cl_slot *slot = segment->slots; slot; slot = slot->next) {
-        if (slot->kind == ULNA_CL_INNER)
-            buffers[count++] = (ulna_buffer){ulna_round_up(slot->bytes, compiler->backend->device->alignment),
-                                             slot->first, slot->last};
-        else
-            crossing += slot->bytes;
-    }
-    ULNA_TRY(ulna_arena_plan(buffers, count, &arena, err));
-    if (arena + crossing > builder->max_bytes - builder->device_bytes)
-        return ulna_fail(err, ULNA_TOO_LARGE,
-                         "a device arena of %" PRIu64 " bytes passes the model's limit of %zu",
-                         builder->device_bytes + arena + crossing, builder->max_bytes);
-    builder->device_bytes += (size_t)(arena + crossing);
-    segment->arena_bytes = (size_t)arena;
-    for (ulna_cl_slot *slot = segment->slots; slot; slot = slot->next)
-        if (slot->kind == ULNA_CL_INNER)
-            slot->offset = (size_t)buffers++->offset;
-    return ULNA_OK;
-}
-
 /* Tells the runtime what crosses to and from the host. */
 static ulna_status add_download(const ulna_cl_compiler *compiler, ulna_step *upload, ulna_error *err)
 {
@@ -259,16 +150,13 @@ static ulna_status build(ulna_cl_compiler *compiler, ulna_cl_emitter *emit, ulna
     if (!upload)
         return ulna_no_memory(err);
     ulna_cl_make_upload(upload, segment);
-    ULNA_TRY(survey(compiler, err));
+    ULNA_TRY(ulna_cl_survey(compiler, err));
     while (compiler->next < compiler->count)
         ULNA_TRY(add_step(compiler, emit, err));
-    mark_downloads(compiler);
+    ULNA_TRY(ulna_cl_place_slots(compiler, err));
     ULNA_TRY(add_download(compiler, upload, err));
 
-    ulna_buffer *buffers = calloc(segment->slot_count + 1, sizeof *buffers);
-    const ulna_status status = buffers ? plan_arena(compiler, buffers, err) : ulna_no_memory(err);
-    free(buffers);
-    return status || !compiler->backend->tune ? status : ulna_cl_tune(segment, err);
+    return compiler->backend->tune ? ulna_cl_tune(segment, err) : ULNA_OK;
 }
 
 ulna_status ulna_cl_compile(ulna_builder *builder, const ulna_layer *const *layers, size_t count,

@@ -12,7 +12,7 @@ typedef struct {
     size_t count;
     size_t next; /* the first layer that is not yet in a step */
 
-    /* The rest is compiler.c's own. */
+    /* The rest is for compiler.c and slots.c. */
     ulna_cl_segment *segment;
     ulna_cl_slot **slots_end;
     ulna_cl_launch **launches_end;

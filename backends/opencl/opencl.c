@@ -7,8 +7,9 @@ enum { MAX_ELEMENTS = 1 << 30 };
 
 static const ulna_cl_rule *find(const ulna_op *op)
 {
-    static const ulna_cl_rule *const families[] = {ulna_cl_products, ulna_cl_elementwise, ulna_cl_movement,
-                                                   ulna_cl_sampling, ulna_cl_line_layers};
+    static const ulna_cl_rule *const families[] = {ulna_cl_convolutions, ulna_cl_matrix_products,
+                                                   ulna_cl_elementwise,  ulna_cl_movement,
+                                                   ulna_cl_sampling,     ulna_cl_line_layers};
     for (size_t i = 0; i < ULNA_COUNT(families); i++)
         for (const ulna_cl_rule *rule = families[i]; rule->op; rule++)
             if (rule->op == op)

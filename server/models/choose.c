@@ -33,12 +33,12 @@ static ulna_status time_model(ulna_model *model, size_t threads, uint64_t *ns, u
     return status;
 }
 
-/* Whether the model `with` the optional backend beats the one `without`. `note` says why. */
+/* Whether the model `with` the optional backend, which is the first, beats the one `without`. `note` says
+ * why. */
 static bool is_faster(ulna_model *with, ulna_model *without, const ulna_load_options *options,
                       ulna_error *note)
 {
-    const char *device = options->backends.optional->name,
-               *other = without_optional(options).backends.at[0]->name;
+    const char *device = options->backends.optional->name, *other = options->backends.at[1]->name;
     uint64_t with_ns, without_ns;
     if (time_model(with, options->threads, &with_ns, note) ||
         time_model(without, options->threads, &without_ns, note)) {

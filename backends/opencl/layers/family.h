@@ -13,8 +13,8 @@ typedef struct {
 } ulna_cl_rule;
 
 /* Each ends with a NULL op. */
-extern const ulna_cl_rule ulna_cl_products[], ulna_cl_elementwise[], ulna_cl_movement[], ulna_cl_sampling[],
-    ulna_cl_line_layers[];
+extern const ulna_cl_rule ulna_cl_convolutions[], ulna_cl_matrix_products[], ulna_cl_elementwise[],
+    ulna_cl_movement[], ulna_cl_sampling[], ulna_cl_line_layers[];
 
 /* NULL when the layer's first `inputs` inputs and its output are all floats of one type, or all quantized
  * bytes with one scale. */

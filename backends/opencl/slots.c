@@ -1,0 +1,124 @@
+#include "backends/opencl/slots.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "engine/graph/util.h"
+#include "engine/layers/shape.h"
+#include "engine/runtime/arena.h"
+
+typedef struct ulna_cl_value {
+    const ulna_tensor *shown; /* by a view within the run */
+    ulna_cl_slot *slot;
+    bool is_made_here;
+} value;
+
+const ulna_tensor *ulna_cl_owner_of(const ulna_cl_compiler *compiler, const ulna_tensor *tensor)
+{
+    const ulna_tensor *shown = compiler->values[tensor->id].shown;
+    return shown ? shown : tensor;
+}
+
+ulna_status ulna_cl_survey(ulna_cl_compiler *compiler, ulna_error *err)
+{
+    for (size_t i = 0; i < compiler->count; i++) {
+        const ulna_layer *layer = compiler->layers[i];
+        for (size_t j = 0; j < layer->input_count + layer->output_count; j++) {
+            const ulna_tensor *end =
+                j < layer->input_count ? layer->inputs[j] : layer->outputs[j - layer->input_count];
+            compiler->value_count = ULNA_MAX(compiler->value_count, end ? end->id + 1 : 0);
+        }
+    }
+    compiler->values = calloc(compiler->value_count + 1, sizeof(value));
+    if (!compiler->values)
+        return ulna_no_memory(err);
+    for (size_t i = 0; i < compiler->count; i++) {
+        const ulna_layer *layer = compiler->layers[i];
+        for (size_t j = 0; j < layer->output_count; j++)
+            compiler->values[layer->outputs[j]->id] =
+                (value){ulna_is_view(layer) ? ulna_cl_owner_of(compiler, layer->inputs[0]) : NULL,
+                        .is_made_here = true};
+    }
+    return ULNA_OK;
+}
+
+const ulna_cl_slot *ulna_cl_use_slot(ulna_cl_compiler *compiler, const ulna_tensor *owner)
+{
+    ulna_cl_segment *segment = compiler->segment;
+    value *about = &compiler->values[owner->id];
+    if (!about->slot) {
+        about->slot = ulna_region_new(compiler->builder->region, ulna_cl_slot, 1);
+        if (!about->slot)
+            return NULL;
+        *about->slot = (ulna_cl_slot){
+            .tensor = owner,
+            .kind = about->is_made_here ? ULNA_CL_INNER : ULNA_CL_UPLOADED,
+            .index = segment->slot_count++,
+            .bytes = ulna_tensor_count(owner) * ulna_cl_element_size(compiler->backend, owner->type),
+            .first = segment->launch_count,
+        };
+        *compiler->slots_end = about->slot;
+        compiler->slots_end = &about->slot->next;
+    }
+    about->slot->last = segment->launch_count;
+    return about->slot;
+}
+
+static bool is_needed_outside(const ulna_cl_compiler *compiler, const ulna_tensor *tensor)
+{
+    for (const ulna_use *use = tensor->uses; use; use = use->next) {
+        const size_t id = use->layer->outputs[0]->id;
+        if (id >= compiler->value_count || !compiler->values[id].is_made_here)
+            return true;
+    }
+    return tensor->output_uses;
+}
+
+/* On the host too a view shows its owner, so it is the owner that is downloaded. */
+static void mark_downloads(const ulna_cl_compiler *compiler)
+{
+    for (size_t i = 0; i < compiler->count; i++) {
+        for (size_t j = 0; j < compiler->layers[i]->output_count; j++) {
+            const ulna_tensor *output = compiler->layers[i]->outputs[j];
+            ulna_cl_slot *slot = compiler->values[ulna_cl_owner_of(compiler, output)->id].slot;
+            if (slot && slot->kind == ULNA_CL_INNER && is_needed_outside(compiler, output))
+                slot->kind = ULNA_CL_DOWNLOADED;
+        }
+    }
+}
+
+/* Sizes are rounded up to the device's alignment, so that offsets keep it. */
+static ulna_status plan_arena(const ulna_cl_compiler *compiler, ulna_buffer *buffers, ulna_error *err)
+{
+    ulna_cl_segment *segment = compiler->segment;
+    ulna_builder *builder = compiler->builder;
+    uint64_t crossing = 0, arena;
+    size_t count = 0;
+    for (const ulna_cl_slot *slot = segment->slots; slot; slot = slot->next) {
+        if (slot->kind == ULNA_CL_INNER)
+            buffers[count++] = (ulna_buffer){ulna_round_up(slot->bytes, compiler->backend->device->alignment),
+                                             slot->first, slot->last};
+        else
+            crossing += slot->bytes;
+    }
+    ULNA_TRY(ulna_arena_plan(buffers, count, &arena, err));
+    if (arena + crossing > builder->max_bytes - builder->device_bytes)
+        return ulna_fail(err, ULNA_TOO_LARGE,
+                         "a device arena of %" PRIu64 " bytes passes the model's limit of %zu",
+                         builder->device_bytes + arena + crossing, builder->max_bytes);
+    builder->device_bytes += (size_t)(arena + crossing);
+    segment->arena_bytes = (size_t)arena;
+    for (ulna_cl_slot *slot = segment->slots; slot; slot = slot->next)
+        if (slot->kind == ULNA_CL_INNER)
+            slot->offset = (size_t)buffers++->offset;
+    return ULNA_OK;
+}
+
+ulna_status ulna_cl_place_slots(const ulna_cl_compiler *compiler, ulna_error *err)
+{
+    mark_downloads(compiler);
+    ulna_buffer *buffers = calloc(compiler->segment->slot_count + 1, sizeof *buffers);
+    const ulna_status status = buffers ? plan_arena(compiler, buffers, err) : ulna_no_memory(err);
+    free(buffers);
+    return status;
+}
