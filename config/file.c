@@ -97,6 +97,8 @@ static ulna_status read_lines(reader *file, char *text, ulna_error *err)
 {
     if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
         text += 3;
+    for (char *at = text; (at = strstr(at, "\xc2\xa0"));) /* a no-break space, as pasted from a page */
+        at[0] = at[1] = ' ';
     for (file->line = 1; text; file->line++) {
         const size_t length = strcspn(text, "\r\n");
         const bool is_crlf = strncmp(text + length, "\r\n", 2) == 0;

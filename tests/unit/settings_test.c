@@ -34,7 +34,7 @@ TEST(a_file_means_the_same_however_it_was_saved)
         "[server]\nmax_body = 2 MiB\nwatch = no\n[model a b]\nresize = crop\nmean = 1, 2, 3.5\n",
         "\xef\xbb\xbf[server]\r\nmax_body=2097152\r\nwatch=0\r\n\r\n[model a "
         "b]\r\nresize=crop\r\nmean=1,2,3.5",
-        "max_body: 2m\rwatch: off\r[model a b]\rresize: crop\rmean: [1, 2, 3.5]\r",
+        "max_body:\u00a02\u00a0m\rwatch: off\r[model a b]\rresize: crop\rmean: [1, 2, 3.5]\r",
         " [ Server ] \n\tMAX-BODY\t=\t2 mib \n  Watch = FALSE\n[MODEL \"a b\"]\n  Resize = Crop\n  Mean = 1 "
         "2 3.5\n",
         "; one\n[model a b] # two\nresize = 'crop' ; three\nmean = \"1, 2, 3.5\"\n[server]\nlisten =\n"
