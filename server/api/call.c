@@ -8,6 +8,16 @@ static unsigned flags_of(const ulna_call *call)
     return call->route ? call->route->flags : 0;
 }
 
+void ulna_call_count(const ulna_call *call, ulna_outcome outcome, const ulna_request_times *times)
+{
+    ulna_registry *registry = call->api->registry;
+    const char *name = call->name ? call->name : ulna_exchange_query(call->exchange, "model");
+    ulna_registry_lock(registry);
+    ulna_slot *slot = name ? ulna_registry_find(registry, name) : NULL;
+    ulna_statistics_add(slot ? &slot->statistics : &call->api->unrouted, outcome, times);
+    ulna_registry_unlock(registry);
+}
+
 /* Neither here nor below is the query logged: it may hold a key. */
 void ulna_call_reply(ulna_call *call, ulna_outcome outcome, const char *content_type, ulna_buffer body)
 {
@@ -26,7 +36,7 @@ void ulna_call_refuse(ulna_call *call, ulna_outcome outcome, const char *message
     if (errand && errand->abandon)
         errand->abandon(errand, outcome);
     if (flags_of(call) & ULNA_ROUTE_INFERS && !call->is_counted)
-        ulna_statistics_add(&call->api->unrouted, outcome, &(ulna_request_times){0});
+        ulna_call_count(call, outcome, &(ulna_request_times){0});
     /* Some clients never show an error, so the log must. A probe's refusal is only an answer. */
     if (!(flags_of(call) & ULNA_ROUTE_OPEN) && ulna_log_admits(&call->api->refusals))
         ulna_log(outcome == ULNA_HTTP_FAULT ? ULNA_LOG_ERROR : ULNA_LOG_WARNING, "%.16s %.200s: %d %s",

@@ -42,6 +42,10 @@ struct ulna_call {
     char parts[];    /* holds `name` and `version` */
 };
 
+/* Adds an inference request to the statistics of the model that its URL names, or else to those of no model.
+ * The registry must not be locked. */
+void ulna_call_count(const ulna_call *call, ulna_outcome outcome, const ulna_request_times *times);
+
 /* Takes over `body`. */
 void ulna_call_reply(ulna_call *call, ulna_outcome outcome, const char *content_type, ulna_buffer body);
 

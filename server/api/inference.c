@@ -25,8 +25,11 @@ static void on_done(ulna_letter *letter)
     ulna_call *call = done->errand.call;
     const ulna_request_times times = {ulna_now_ns() - job->submitted_ns, job->queue_ns, job->answer.decode_ns,
                                       job->answer.infer_ns, job->answer.encode_ns};
-    ulna_statistics_add(job->slot ? &job->slot->statistics : &done->api->unrouted,
-                        call ? job->outcome : done->abandoned_as, &times);
+    if (call && !job->slot)
+        ulna_call_count(call, job->outcome, &times);
+    else
+        ulna_statistics_add(job->slot ? &job->slot->statistics : &done->api->unrouted,
+                            call ? job->outcome : done->abandoned_as, &times);
     if (call && job->outcome == ULNA_HTTP_OK) {
         char length[24];
         if (job->answer.header_length) {

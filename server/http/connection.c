@@ -7,8 +7,11 @@
 #include "server/http/linger.h"
 
 enum {
-    /* Most replies come sooner, and so cost no system calls to watch for a client that leaves. */
-    UNWATCHED_MS = 20,
+    /* Most phases end sooner, and so cost no system calls to watch for a client that leaves. */
+    UNWATCHED_WORK_MS = 20,
+    UNWATCHED_WAIT_MS = 1000,
+    /* To read what a client sent before it closed. */
+    LAST_BYTES_MS = 500,
     /* A request may already be on its way to an idle connection. */
     DRAIN_GRACE_MS = 250,
 };
@@ -18,72 +21,87 @@ static bool is_waiting(const ulna_connection *connection)
     return connection->phase != ULNA_CONNECTION_WORKING && connection->phase != ULNA_CONNECTION_CUT;
 }
 
-static uint64_t milliseconds(uint64_t ns)
+static uint64_t phase_limit_ms(const ulna_connection *connection)
 {
+    const ulna_settings *settings = connection->http->settings;
+    if (connection->phase == ULNA_CONNECTION_IDLE && connection->http->is_draining)
+        return DRAIN_GRACE_MS;
+    const bool is_idle = connection->phase == ULNA_CONNECTION_IDLE && connection->has_had_request;
+    const uint64_t ns = connection->phase == ULNA_CONNECTION_WORKING ? settings->answer_timeout_ns
+                        : is_idle                                    ? settings->idle_timeout_ns
+                                                                     : settings->receive_timeout_ns;
     return ns / 1000000;
 }
 
-static void on_client_overdue(uv_timer_t *timer)
+static uint64_t unwatched_ms(const ulna_connection *connection)
 {
-    ulna_connection_enter(timer->data, ULNA_CONNECTION_CUT);
+    const uint64_t usual =
+        connection->phase == ULNA_CONNECTION_WORKING ? UNWATCHED_WORK_MS : UNWATCHED_WAIT_MS;
+    return ULNA_MIN(usual, phase_limit_ms(connection));
 }
 
-static void on_reply_overdue(uv_timer_t *timer)
+static void on_overdue(uv_timer_t *timer)
 {
-    const ulna_connection *connection = timer->data;
+    ulna_connection *connection = timer->data;
+    if (connection->phase != ULNA_CONNECTION_WORKING) {
+        ulna_connection_enter(connection, ULNA_CONNECTION_CUT);
+        return;
+    }
     ulna_error err;
     ulna_error_set(&err, "no answer within the answer_timeout of %g s",
-                   (double)connection->http->settings->answer_timeout_ns / 1e9);
+                   (double)phase_limit_ms(connection) / 1e3);
     connection->http->handler.abort(connection->exchange.call, ULNA_HTTP_TOO_LATE, err.message);
 }
 
 static void on_hangup(uv_poll_t *poll, int status, int events)
 {
-    const ulna_connection *connection = poll->data;
+    ulna_connection *connection = poll->data;
     (void)status, (void)events;
-    connection->http->handler.abort(connection->exchange.call, ULNA_HTTP_CLIENT_LEFT,
-                                    "the client closed its side of the connection before the answer");
+    uv_poll_stop(poll);
+    if (connection->phase == ULNA_CONNECTION_WORKING)
+        connection->http->handler.abort(connection->exchange.call, ULNA_HTTP_CLIENT_LEFT,
+                                        "the client closed its side of the connection before the answer");
+    else if (connection->phase != ULNA_CONNECTION_SENDING)
+        uv_timer_start(&connection->timer, on_overdue, LAST_BYTES_MS, 0);
 }
 
-/* libmicrohttpd does not watch a suspended connection. */
-static void on_reply_slow(uv_timer_t *timer)
+/* libmicrohttpd does not watch a suspended connection, and misses a close that comes together with bytes. */
+static void on_slow(uv_timer_t *timer)
 {
     ulna_connection *connection = timer->data;
+    ulna_exchange_unpromise(&connection->exchange, SIZE_MAX);
     if (!connection->has_hangup && uv_poll_init(timer->loop, &connection->hangup, connection->fd) == 0) {
         connection->has_hangup = true;
         connection->open_handles++;
     }
     if (connection->has_hangup)
         uv_poll_start(&connection->hangup, UV_DISCONNECT, on_hangup);
-    const uint64_t limit = milliseconds(connection->http->settings->answer_timeout_ns);
-    uv_timer_start(timer, on_reply_overdue, ULNA_MAX(limit, UNWATCHED_MS + 1) - UNWATCHED_MS, 0);
+    uv_timer_start(timer, on_overdue, phase_limit_ms(connection) - unwatched_ms(connection), 0);
+}
+
+static void start_phase(ulna_connection *connection)
+{
+    if (is_waiting(connection))
+        TAILQ_INSERT_TAIL(&connection->http->waiting, connection, link);
+    uv_timer_start(&connection->timer, on_slow, unwatched_ms(connection), 0);
 }
 
 void ulna_connection_enter(ulna_connection *connection, ulna_connection_phase phase)
 {
-    ulna_http *http = connection->http;
     if (connection->phase == ULNA_CONNECTION_CUT)
         return;
     if (is_waiting(connection))
-        TAILQ_REMOVE(&http->waiting, connection, link);
-    else if (connection->has_hangup)
+        TAILQ_REMOVE(&connection->http->waiting, connection, link);
+    if (connection->has_hangup && uv_is_active((uv_handle_t *)&connection->hangup))
         uv_poll_stop(&connection->hangup);
     connection->phase = phase;
-    if (is_waiting(connection))
-        TAILQ_INSERT_TAIL(&http->waiting, connection, link);
-
-    if (phase == ULNA_CONNECTION_CUT) {
-        http->cut++;
-        uv_timer_stop(&connection->timer);
-        shutdown(connection->fd, SHUT_RDWR);
-    } else if (phase == ULNA_CONNECTION_WORKING) {
-        uv_timer_start(&connection->timer, on_reply_slow, UNWATCHED_MS, 0);
-    } else {
-        const uint64_t idle =
-            http->is_draining ? DRAIN_GRACE_MS : milliseconds(http->settings->idle_timeout_ns);
-        const uint64_t busy = milliseconds(http->settings->receive_timeout_ns);
-        uv_timer_start(&connection->timer, on_client_overdue, phase == ULNA_CONNECTION_IDLE ? idle : busy, 0);
+    if (phase != ULNA_CONNECTION_CUT) {
+        start_phase(connection);
+        return;
     }
+    connection->http->cut++;
+    uv_timer_stop(&connection->timer);
+    shutdown(connection->fd, SHUT_RDWR);
 }
 
 /* At the limit the connection that has kept us waiting longest gives way, so idlers cannot lock others out.
@@ -101,10 +119,8 @@ static ulna_connection *open_connection(ulna_http *http, struct MHD_Connection *
     *connection = (ulna_connection){
         http, handle, fd, .timer.data = connection, .hangup.data = connection, .open_handles = 1};
     http->connections++;
-    TAILQ_INSERT_TAIL(&http->waiting, connection, link);
     uv_timer_init(http->loop, &connection->timer);
-    uv_timer_start(&connection->timer, on_client_overdue, milliseconds(http->settings->receive_timeout_ns),
-                   0);
+    start_phase(connection);
     return connection;
 }
 

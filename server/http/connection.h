@@ -19,10 +19,11 @@ struct ulna_http {
     uv_poll_t poll;
     uv_idle_t again; /* active while libmicrohttpd has work that its epoll descriptor does not show */
     size_t max_connections, connections;
+    size_t promised; /* the sum over all exchanges */
     /* Those that wait on their client, the longest wait first. */
     TAILQ_HEAD(, ulna_connection) waiting;
     size_t cut; /* of `connections`, those that have been shut down and are about to go */
-    bool is_draining;
+    bool is_draining, was_crowded;
 };
 
 typedef enum {
@@ -39,6 +40,7 @@ struct ulna_exchange {
     ulna_connection *connection;
     void *call;
     size_t max_body, declared_size;
+    size_t promised; /* of the declared size, what has yet to come and has room kept for it */
     ulna_buffer body;
     struct {
         const char *name, *value;
@@ -58,7 +60,7 @@ struct ulna_connection {
     uv_timer_t timer;
     uv_poll_t hangup;
     int open_handles;
-    bool has_hangup, has_unread_body;
+    bool has_hangup, has_had_request, has_unread_body;
     ulna_exchange exchange;
 };
 
@@ -67,6 +69,9 @@ void ulna_http_wake(ulna_http *http);
 
 /* Starts the phase's deadline. */
 void ulna_connection_enter(ulna_connection *connection, ulna_connection_phase phase);
+
+/* Stops keeping room for up to this much of the body. */
+void ulna_exchange_unpromise(ulna_exchange *exchange, size_t bytes);
 
 /* libmicrohttpd's callbacks. */
 void ulna_connection_notify(void *server, struct MHD_Connection *handle, void **context,

@@ -59,8 +59,18 @@ void ulna_exchange_add_header(ulna_exchange *exchange, const char *name, const c
     exchange->headers[exchange->header_count++].value = value;
 }
 
+void ulna_exchange_unpromise(ulna_exchange *exchange, size_t bytes)
+{
+    bytes = ULNA_MIN(bytes, exchange->promised);
+    if (!bytes)
+        return;
+    exchange->promised -= bytes;
+    exchange->connection->http->promised -= bytes;
+}
+
 static void drop_body(ulna_exchange *exchange)
 {
+    ulna_exchange_unpromise(exchange, SIZE_MAX);
     ulna_budget_give(exchange->connection->http->budget, exchange->body.size);
     free(exchange->body.bytes);
     exchange->body = (ulna_buffer){0};
@@ -124,7 +134,7 @@ static void refuse_for_now(ulna_exchange *exchange)
 
 static enum MHD_Result begin(ulna_exchange *exchange, const char *method, const char *path)
 {
-    const ulna_http *http = exchange->connection->http;
+    ulna_http *http = exchange->connection->http;
     exchange->call = http->handler.begin(http->handler.context, exchange, method, path, &exchange->max_body);
     if (!exchange->call)
         return MHD_NO;
@@ -138,8 +148,10 @@ static enum MHD_Result begin(ulna_exchange *exchange, const char *method, const 
     exchange->declared_size = is_chunked ? exchange->max_body : (size_t)size;
     if (!exchange->outcome && size > exchange->max_body)
         refuse_size(exchange);
-    else if (!exchange->outcome && size && http->budget->used > room - size)
+    else if (!exchange->outcome && size && http->budget->used + http->promised > room - size)
         refuse_for_now(exchange);
+    exchange->promised = exchange->outcome ? 0 : (size_t)size;
+    http->promised += exchange->promised;
 
     /* A reply to the headers closes the connection, and none can be sent from now until the body's end. */
     const bool is_worth_reading =
@@ -150,7 +162,9 @@ static enum MHD_Result begin(ulna_exchange *exchange, const char *method, const 
     return send_reply(exchange);
 }
 
-/* The budget is charged as bytes arrive, so that a declared length alone keeps nothing from others. */
+/* Room is kept for a declared length, so that the excess of a burst is refused before it is sent; but only
+ * until the request proves slow, so that a claim alone holds nothing for long. The budget is charged as bytes
+ * arrive. */
 static void receive(ulna_exchange *exchange, const char *piece, size_t size)
 {
     ulna_budget *budget = exchange->connection->http->budget;
@@ -173,6 +187,7 @@ static void receive(ulna_exchange *exchange, const char *piece, size_t size)
     }
     memcpy(body->bytes + body->size, piece, size);
     body->size = needed;
+    ulna_exchange_unpromise(exchange, size);
 }
 
 void *ulna_exchange_open(void *unused, const char *uri, struct MHD_Connection *handle)
@@ -183,6 +198,7 @@ void *ulna_exchange_open(void *unused, const char *uri, struct MHD_Connection *h
     if (!connection)
         return NULL;
     ulna_connection_enter(connection, ULNA_CONNECTION_RECEIVING);
+    connection->has_had_request = true;
     connection->exchange = (ulna_exchange){connection};
     return &connection->exchange;
 }

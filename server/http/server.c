@@ -1,4 +1,5 @@
 /* libmicrohttpd's life on the loop. */
+#include <malloc.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -10,12 +11,26 @@
 #include "server/http/linger.h"
 
 enum {
-    /* Bounds a request's headers. Bodies arrive in pieces of half of it. */
+    /* Bounds a request's headers. Bodies arrive in pieces of half of it. More would be mapped anew for each
+       connection, which costs more than the larger pieces save. */
     CONNECTION_MEMORY = 32 * 1024,
     /* Lets a newcomer in before the connection that gives way to it has gone. */
     SPARE_CONNECTIONS = 32,
+    CROWD_BYTES = 8 << 20,
     OTHER_FILES = 64 + SPARE_CONNECTIONS + ULNA_MAX_LINGERING,
 };
+
+/* A few small blocks can keep the allocator from giving back what a crowd of requests took. */
+static void tidy_after_crowd(ulna_http *http)
+{
+    const size_t held = http->budget->used + http->connections * CONNECTION_MEMORY;
+    if (held > CROWD_BYTES) {
+        http->was_crowded = true;
+    } else if (http->was_crowded && held < CROWD_BYTES / 4) {
+        http->was_crowded = false;
+        malloc_trim(0);
+    }
+}
 
 static void pump(ulna_http *http)
 {
@@ -25,6 +40,7 @@ static void pump(ulna_http *http)
     /* Deadlines are ours, so the only timeout that it can ask for is 0. */
     if (MHD_get_timeout(http->daemon, &timeout) == MHD_YES)
         ulna_http_wake(http);
+    tidy_after_crowd(http);
     if (http->is_draining && !http->connections)
         uv_stop(http->loop);
 }

@@ -246,7 +246,7 @@ def test_a_stop_under_load_gives_no_wrong_answer(serve, how):
 
 def test_metrics_count_requests_by_model_and_status(serve, tmp_path):
     daemon = serve(folder_of(tmp_path, spin=SPIN, **{'a"b\\c\n': times(2)}))
-    for body in ([1], [2], [1, 2]):
+    for body in ([1], [2], [1, 2], b"{"):
         daemon.infer(body, model="spin")
     daemon.infer([1], model="absent")
     with closing(send(daemon, "/infer?model=spin", FOREVER)):
@@ -254,7 +254,7 @@ def test_metrics_count_requests_by_model_and_status(serve, tmp_path):
     wait_for_metric(daemon, 'ulna_requests_total{model="spin",status="499"}', 1)
     expected = {
         'ulna_requests_total{model="spin",status="200"}': 2,
-        'ulna_requests_total{model="spin",status="400"}': 1,
+        'ulna_requests_total{model="spin",status="400"}': 2,
         'ulna_requests_total{model="",status="404"}': 1,
         'ulna_request_duration_seconds_bucket{model="spin",le="+Inf"}': 2,
         'ulna_queue_duration_seconds_count{model="spin"}': 2,

@@ -2,6 +2,7 @@
 
 import gzip
 import select
+import socket
 import time
 from contextlib import ExitStack, closing, suppress
 
@@ -109,11 +110,11 @@ def test_a_stuck_worker_fails_the_health_probe(serve):
     daemon = serve(
         one_long_layer, env=settings(backend="reference", answer_timeout="30 ms", stuck_timeout="30 ms")
     )
-    body = npy(np.zeros((512, 512), np.float32))
+    sizes = (int(256 * 1.1**step) for step in range(28))  # Until one is slow enough for this machine.
 
     def is_stuck():
         if not metric(daemon, "ulna_workers_busy"):
-            daemon.infer(body).error(504)
+            assert daemon.infer(npy(np.zeros([next(sizes)] * 2, np.float32))).status in (200, 504)
         return daemon.get("/healthz").status == 503
 
     daemon.wait_until(is_stuck, "/healthz to fail")
@@ -140,12 +141,13 @@ def test_a_client_that_sends_it_all_still_sees_the_refusal(start):
     wait_for_metric(daemon, "ulna_request_memory_bytes", 0)
 
 
-def test_bodies_share_a_budget_that_a_mere_claim_does_not_touch(start):
+def test_bodies_share_a_budget_that_a_mere_claim_does_not_hold_for_long(start):
     daemon = start(max_request_memory="2 MiB")
     body = npy(np.zeros(600_000, np.uint8))
     with closing(daemon.socket()) as slow:
-        slow.sendall(head(DOUBLE, 1_000_000))
-        daemon.infer(body, model="bytes").ok()
+        slow.sendall(head(DOUBLE, 1_000_000, "Expect: 100-continue"))
+        assert b"100 Continue" in slow.recv(100)
+        daemon.wait_until(lambda: daemon.infer(body, model="bytes").status == 200, "the claim to lapse", 20)
         slow.sendall(bytes(900_000))
         wait_for_metric(daemon, "ulna_request_memory_bytes", 900_000)
         daemon.infer(body, model="bytes").error(503)
@@ -193,3 +195,16 @@ def test_at_the_connection_limit_the_longest_idler_gives_way(start):
             daemon.get("/healthz").ok()
             assert is_cut(idlers[0]) and not has_reply(idlers[-1])
         assert first(receive(waiting)) == [4]
+
+
+def test_a_client_that_leaves_in_mid_request_is_let_go(start):
+    daemon = start(receive_timeout="20 s")
+    for part in (b"PO", b"POST /infer HTTP/1.1\r\nHo", head(DOUBLE, 100) + b"[1,"):
+        for _ in range(10):
+            with closing(daemon.socket()) as client:
+                client.setsockopt(
+                    socket.IPPROTO_TCP, socket.TCP_CORK, 1
+                )  # The bytes and the close come as one.
+                client.sendall(part)
+    daemon.wait_until(lambda: metric(daemon, "ulna_connections") == 1, "them to be closed", seconds=15)
+    assert metric(daemon, "ulna_request_memory_bytes") == 0
