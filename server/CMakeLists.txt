@@ -7,6 +7,7 @@ add_library(ulna_server STATIC ${sources})
 target_compile_definitions(ulna_server PUBLIC ULNA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ulna_server PUBLIC ulna_backends ulna_config PkgConfig::CODECS PkgConfig::HTTP)
 ulna_embed(ulna_server ulna_openapi api/openapi.json)
+include(web/files.cmake)
 
 add_executable(ulna cli/main.c)
 target_link_libraries(ulna PRIVATE ulna_server)

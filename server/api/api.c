@@ -37,6 +37,7 @@ static ulna_outcome find_route(ulna_call *call, ulna_error *err)
             continue;
         if (strcmp(route->method, method) == 0) {
             call->route = route;
+            call->content_type = route->content_type ? route->content_type : "application/json";
             return ULNA_HTTP_OK;
         }
         *(strcmp(route->method, "GET") == 0 ? &has_get : &has_post) = true;
@@ -89,7 +90,7 @@ static void complete(void *context)
         ulna_registry_unlock(call->api->registry);
     }
     if (outcome == ULNA_HTTP_OK) {
-        ulna_call_reply(call, outcome, route->content_type ? route->content_type : "application/json", out);
+        ulna_call_reply(call, outcome, call->content_type, out);
         return;
     }
     free(out.bytes);

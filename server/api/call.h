@@ -36,6 +36,7 @@ struct ulna_call {
     const char *method, *path;
     const ulna_route *route;    /* NULL when none matches */
     const char *name, *version; /* from the path, or NULL */
+    const char *content_type;   /* the route's, unless its handler changes it */
     uint64_t begun_ns;
     ulna_errand *errand;
     bool is_counted; /* the statistics get it from its job */

@@ -9,6 +9,8 @@ const ulna_route ulna_routes[] = {
     {"GET", "/readyz", ulna_get_readiness, ULNA_ROUTE_OPEN},
     {"GET", "/metrics", ulna_get_metrics, 0, "text/plain; version=0.0.4; charset=utf-8"},
     {"GET", "/openapi.json", ulna_get_openapi},
+    {"GET", "/", ulna_get_page, ULNA_ROUTE_OPEN},
+    {"GET", "/web/*", ulna_get_page, ULNA_ROUTE_OPEN},
 
     {"POST", "/v2/models/*/infer", ulna_post_oip_infer, ULNA_ROUTE_INFERS},
     {"POST", "/v2/models/*/versions/*/infer", ulna_post_oip_infer, ULNA_ROUTE_INFERS},

@@ -16,6 +16,8 @@ ulna_handler ulna_post_infer, ulna_post_oip_infer;
 ulna_handler ulna_get_models, ulna_get_model, ulna_get_profile;
 /* metrics.c */
 ulna_handler ulna_get_metrics;
+/* page.c */
+ulna_handler ulna_get_page;
 /* oip.c */
 ulna_handler ulna_get_oip_server, ulna_get_oip_model, ulna_get_oip_ready, ulna_get_oip_config,
     ulna_get_oip_statistics;

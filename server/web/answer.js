@@ -1,0 +1,57 @@
+// An answer: its classes, boxes, mask or tensors, and its timing.
+import { $, bar, element, swatch } from "./dom.js";
+import { duration, percent, signature } from "./format.js";
+import { colorOf, showOverlay } from "./overlay.js";
+
+const VALUES_SHOWN = 64;
+const TIMES = { infer_us: "Inference", decode_us: "Decoding", queue_us: "Queue" };
+
+function findings(found, color) {
+  const scores = found.map((item) => Number(item.share === undefined ? item.score : item.share));
+  const areShares = scores.every((score) => score >= 0 && score <= 1);
+  const full = areShares ? 1 : Math.max(...scores.map(Math.abs));
+  return found.map(({ label, index }, i) => {
+    const name = element("span", { className: "label clipped", title: label }, label);
+    const score = element("span", { className: "score" }, areShares ? percent(scores[i]) : scores[i].toPrecision(4));
+    const row = element("li", { className: "finding" }, element("p", {}, name, score), bar(scores[i] / full));
+    if (color) {
+      row.style.setProperty("--color", color(index));
+      name.before(swatch());
+    }
+    return row;
+  });
+}
+
+function tensor(output) {
+  const more = output.data.length - VALUES_SHOWN;
+  const values = output.data.slice(0, VALUES_SHOWN).join(", ") + (more > 0 ? `, and ${more} more` : "");
+  return element(
+    "li",
+    {},
+    element("p", {}, output.name),
+    element("code", { className: "signature" }, signature(output)),
+    element("code", { className: "values" }, values),
+  );
+}
+
+function rows({ classes, detections, mask, outputs = [] }) {
+  if (detections) return findings(detections, colorOf);
+  if (mask) return findings(mask.classes, (index) => (index ? colorOf(index) : "var(--quiet)"));
+  return classes ? findings(classes) : outputs.map(tensor);
+}
+
+/** Leaves only a remark. */
+export function clearAnswer(remark) {
+  $("answer").replaceChildren(element("p", { className: "quiet" }, remark));
+  showOverlay({});
+  $("timing").replaceChildren();
+}
+
+export function showAnswer(answer, hasPicture) {
+  clearAnswer("Nothing was found.");
+  const list = element("ul", {}, ...rows(answer));
+  if (list.childElementCount) $("answer").replaceChildren(list);
+  if (hasPicture) showOverlay(answer);
+  for (const [key, name] of Object.entries(TIMES))
+    $("timing").append(element("div", {}, element("dt", {}, name), element("dd", {}, duration(answer.timing[key]))));
+}

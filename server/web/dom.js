@@ -1,0 +1,27 @@
+// Building the page. Strings only ever become text nodes, so names and labels cannot be markup.
+
+export const $ = (id) => document.getElementById(id);
+
+export function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/** Shows a message in its element, which is hidden when there is none. */
+export function notify(id, message) {
+  // A screen reader would announce the same message anew.
+  if ($(id).textContent !== message) $(id).textContent = message;
+  $(id).hidden = !message;
+}
+
+export function bar(share) {
+  const fill = element("div", {});
+  fill.style.width = `${100 * Math.min(Math.max(share, 0), 1)}%`;
+  return element("div", { className: "bar" }, fill);
+}
+
+export const swatch = () => element("span", { className: "swatch" });
+
+/** The radio button of a group that has this value. */
+export const option = (id, value) => $(id).querySelector(`[value="${value}"]`);

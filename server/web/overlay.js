@@ -1,0 +1,51 @@
+// Boxes and masks, drawn over the picture.
+import { $, element } from "./dom.js";
+
+const LONGEST_MASK_SIDE = 1024;
+const COLORS = [
+  [245, 190, 50], [150, 130, 255], [255, 125, 110], [60, 190, 240], [150, 210, 70], [240, 130, 210],
+  [45, 205, 170], [255, 155, 60], [110, 160, 255], [200, 170, 130], [170, 190, 200],
+];
+
+const channelsOf = (index) => COLORS[Math.abs(index) % COLORS.length];
+export const colorOf = (index) => `rgb(${channelsOf(index).join(" ")})`;
+
+function box(found) {
+  const { naturalWidth: width, naturalHeight: height } = $("picture");
+  const tag = element("span", { className: "clipped" }, `${found.label} ${Math.round(100 * found.score)}%`);
+  const made = element("div", { className: "box" }, tag);
+  const sides = [found.y_min / height, 1 - found.x_max / width, 1 - found.y_max / height, found.x_min / width];
+  made.style.inset = sides.map((side) => `${100 * side}%`).join(" ");
+  made.style.setProperty("--color", colorOf(found.index));
+  return made;
+}
+
+/** The mask's palette deals a class's bits out to red, green and blue in turn, from their top bits down. */
+function classOf(red, green, blue) {
+  const bits = (level) => (level >> 7) | ((level & 64) >> 3) | ((level & 32) << 1);
+  return bits(red) | (bits(green) << 1) | (bits(blue) << 2);
+}
+
+/** That palette is too dark to show on a photo, so the mask is painted anew. */
+function repaint(canvas, image) {
+  const context = canvas.getContext("2d");
+  context.imageSmoothingEnabled = false;
+  context.drawImage(image, 0, 0, canvas.width, canvas.height);
+  const pixels = context.getImageData(0, 0, canvas.width, canvas.height);
+  const { data } = pixels;
+  for (let i = 0; i < data.length; i += 4) data.set(channelsOf(classOf(data[i], data[i + 1], data[i + 2])), i);
+  context.putImageData(pixels, 0, 0);
+}
+
+function maskCanvas({ width, height, png }) {
+  const scale = Math.min(1, LONGEST_MASK_SIDE / Math.max(width, height));
+  const size = { width: Math.ceil(width * scale), height: Math.ceil(height * scale) };
+  const canvas = element("canvas", { className: "mask", ...size });
+  element("img", { src: `data:image/png;base64,${png}`, onload: ({ target }) => repaint(canvas, target) });
+  return canvas;
+}
+
+/** Replaces what is drawn with an answer's findings. The best box is on top. */
+export function showOverlay({ detections = [], mask }) {
+  $("overlay").replaceChildren(...(mask ? [maskCanvas(mask)] : detections.map(box).reverse()));
+}
