@@ -1,0 +1,256 @@
+"""The web page, in Chromium."""
+
+import base64
+import json
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from harness import ROOT
+from PIL import Image
+
+driver = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
+expect = driver.expect
+expect.set_options(timeout=60_000)
+
+SEVEN = ROOT / "config/digits/samples/7.png"
+HOSTILE = "<img src=x onerror=alert(1)>'\"$(false)`false`&amp; #+é"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with driver.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """A script's error, or a breach of the page's policy, fails the test."""
+    faults = []
+    with browser.new_context(permissions=["clipboard-read"]) as context:
+        page = context.new_page()
+        page.set_default_timeout(60_000)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        yield page
+    assert not faults
+
+
+def save(path, inputs, layers, outputs, **more):
+    path.write_text(
+        json.dumps({"ulna_graph": 1, "inputs": inputs, "layers": layers, "outputs": outputs, **more})
+    )
+    return path
+
+
+def constant_model(path, labels, input_name="picture", **outputs):
+    """Gives these outputs for any picture."""
+    path.with_suffix(".labels.txt").write_text("\n".join(labels))
+    constants = [
+        {"name": f"{name}_", "datatype": "FP32", "shape": np.shape(data), "data": np.ravel(data).tolist()}
+        for name, data in outputs.items()
+    ]
+    layers = [{"type": "identity", "inputs": [f"{name}_"], "outputs": [name]} for name in outputs]
+    inputs = [{"name": input_name, "datatype": "UINT8", "shape": [1, 8, 8, 3]}]
+    return save(path, inputs, layers, list(outputs), constants=constants)
+
+
+def detector(path, label="thing", **more):
+    found = {"boxes": [[[0.25, 0.5, 0.75, 1], [0, 0, 1, 1]]], "classes": [[1, 0]], "scores": [[0.875, 0.125]]}
+    return constant_model(path, ["other", label], **more, **found, count=[2])
+
+
+def negation(path, name="x"):
+    inputs = [{"name": name, "datatype": "INT64", "shape": [-1, 2]}]
+    return save(path, inputs, [{"type": "neg", "name": name, "inputs": [name], "outputs": ["y"]}], ["y"])
+
+
+def choose(page, path):
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Choose a file").click()
+    chooser.value.set_files(path)
+
+
+def place_of_box(page):
+    """Left, top, right and bottom, as shares of the picture on the screen."""
+    box, picture = page.locator(".box").last.bounding_box(), page.locator("#picture").bounding_box()
+    x, y = (box["x"] - picture["x"]) / picture["width"], (box["y"] - picture["y"]) / picture["height"]
+    return [x, y, x + box["width"] / picture["width"], y + box["height"] / picture["height"]]
+
+
+def run_copied_command(page, folder, **variables):
+    page.get_by_role("button", name="Copy").click()
+    command = page.evaluate("navigator.clipboard.readText()")
+    env = {"PATH": "/usr/bin:/bin", **variables}
+    return json.loads(subprocess.run(command, shell=True, cwd=folder, env=env, capture_output=True).stdout)
+
+
+def test_a_photo_gets_its_boxes_and_profile(page, serve, corpus):
+    daemon = serve(corpus / "tflite-models/ssd_mobilenet_v1_uint8")
+    photo = corpus / "images/cat.jpg"
+    answer = daemon.infer(photo, profile=1).ok()
+    page.goto(daemon.url)
+    choose(page, photo)
+    expect(page.locator(".box")).to_have_count(len(answer["detections"]))
+    expect(page.locator(".box").last).to_contain_text("cat")
+    with Image.open(photo) as picture:
+        corners = [answer["detections"][0][key] for key in ("x_min", "y_min", "x_max", "y_max")]
+        assert place_of_box(page) == pytest.approx(np.divide(corners, picture.size * 2), abs=0.005)
+    page.get_by_role("button", name="Step").click()
+    layers = answer["profile"]["layers"]
+    expect(page.locator("#layers summary")).to_have_text([layer["name"] for layer in layers])
+    colors = page.locator("#layers .bar > div").evaluate_all(
+        "bars => bars.map(bar => getComputedStyle(bar).backgroundColor)"
+    )
+    backends = [layer["backend"] for layer in layers]
+    assert len(set(zip(backends, colors, strict=True))) == len(set(backends)) == len(set(colors))
+
+
+def test_boxes_fit_a_turned_photo_on_a_phone(page, serve, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (400, 200)).save(tmp_path / "turned.jpg", exif=exif)
+    page.set_viewport_size({"width": 320, "height": 640})
+    page.goto(serve(detector(tmp_path / f"{'long' * 20}.json", "label" * 40)).url)
+    choose(page, tmp_path / "turned.jpg")
+    assert place_of_box(page) == pytest.approx([0.5, 0.25, 1, 0.75], abs=0.005)
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
+def test_hostile_names_and_labels_stay_text(page, serve, tmp_path):
+    daemon = serve(detector(tmp_path / f"{HOSTILE}.json", HOSTILE, input_name=HOSTILE))
+    page.goto(daemon.url)
+    choose(page, shutil.copy(SEVEN, tmp_path / f"{HOSTILE}.png"))
+    for place in ("#models .clipped", "#model-name", "#inputs p", "#answer .label"):
+        expect(page.locator(place)).to_have_text(HOSTILE)
+    expect(page.locator(".box")).to_have_text(f"{HOSTILE} 88%")
+    expect(page.locator("img[src=x]")).to_have_count(0)
+    assert run_copied_command(page, tmp_path)["model_name"] == HOSTILE
+
+
+def test_a_mask_has_the_colours_of_its_legend(page, serve, tmp_path):
+    classes = np.repeat([[0, 0, 0, 9, 9, 9, 86, 86]], 8, axis=0)
+    labels = [f"class{i}" for i in range(100)]
+    daemon = serve(constant_model(tmp_path / "m.json", labels, map=np.eye(100)[classes][None]))
+    page.goto(daemon.url)
+    choose(page, SEVEN)
+    expect(page.locator(".finding")).to_have_count(3)
+
+    def pixel(share):
+        read = "(mask, x) => [...mask.getContext('2d').getImageData(x * mask.width, 0, 1, 1).data]"
+        return page.locator(".mask").evaluate(read, share)
+
+    daemon.wait_until(lambda: pixel(0.5)[3], "the mask to be painted")
+    assert pixel(0.1)[3] == 0
+    for label, share in (("class9", 0.5), ("class86", 0.9)):
+        swatch = page.locator(".finding", has_text=label).locator(".swatch")
+        expect(swatch).to_have_css("background-color", "rgb({}, {}, {})".format(*pixel(share)))
+
+
+def test_each_sample_is_read_by_keyboard(page, serve):
+    page.goto(serve().url)
+    page.get_by_role("button", name="Choose a file").focus()
+    samples = {path.name for path in SEVEN.parent.iterdir()}
+    while samples:
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        name = page.locator(":focus").get_attribute("title")
+        samples.remove(name)
+        expect(page.locator("#answer .label").first).to_have_text(name[0])
+
+
+@pytest.mark.parametrize("kind", ["drop", "paste"])
+def test_a_picture_is_dropped_or_pasted(page, serve, kind):
+    page.goto(serve().url)
+    deliver = """(stage, [kind, png]) => {
+        const data = new DataTransfer();
+        data.items.add(new File([Uint8Array.from(atob(png), c => c.charCodeAt())], "image.png"));
+        const Event = kind === "drop" ? DragEvent : ClipboardEvent;
+        stage.dispatchEvent(new Event(kind, {dataTransfer: data, clipboardData: data, bubbles: true}));
+    }"""
+    page.locator("#stage:visible").evaluate(deliver, [kind, base64.b64encode(SEVEN.read_bytes()).decode()])
+    expect(page.locator("#answer .label").first).to_have_text("7")
+
+
+def test_the_profile_sorts_both_ways(page, serve):
+    daemon = serve()
+    daemon.infer(SEVEN).ok()
+    layers = daemon.get("/models/digits/profile").ok()["layers"]
+    page.goto(daemon.url)
+    for key, sign, click in (("time_us", -1, None), ("time_us", 1, "Time"), ("macs", -1, "MACs")):
+        if click:
+            page.get_by_role("button", name=click).click()
+        order = np.argsort([sign * layer[key] for layer in layers], kind="stable")
+        expect(page.locator("#layers summary")).to_have_text([layers[i]["name"] for i in order])
+
+
+def test_json_is_edited_run_and_copied(page, serve, tmp_path):
+    page.goto(serve(negation(tmp_path / "m.json", HOSTILE)).url)
+    page.get_by_role("button", name="Run").click()
+    expect(page.locator(".values")).to_have_text("0, 0")
+    expect(page.locator("#layers summary")).to_have_text(HOSTILE)
+    editor = page.get_by_label("Request as JSON")
+    editor.fill(editor.input_value().replace("[0, 0]", "[9007199254740993, 1]"))
+    editor.press("Control+Enter")
+    expect(page.locator(".values")).to_have_text("-9007199254740993, -1")
+    assert run_copied_command(page, tmp_path)["outputs"][0]["data"] == [-9007199254740993, -1]
+
+
+def test_errors_name_their_cause(page, serve, tmp_path):
+    detector(tmp_path / "good.json")
+    (tmp_path / "broken.onnx").write_text("junk")
+    (cut := tmp_path / "cut.png").write_bytes(SEVEN.read_bytes()[:20])
+    daemon = serve(tmp_path)
+    page.goto(daemon.url)
+    choose(page, SEVEN)
+    expect(page.locator(".box")).to_have_count(1)
+    choose(page, cut)
+    expect(page.get_by_role("alert")).to_have_text(daemon.infer(cut, model="good").error(400))
+    expect(page.locator(".box")).to_have_count(0)
+    page.get_by_role("link", name="broken").click()
+    expect(page.locator("#model-reason")).to_have_text(daemon.get("/models/broken").ok()["reason"])
+    daemon.stop()
+    expect(page.get_by_role("alert")).to_have_text("The server does not answer.")
+
+
+def test_the_key_is_asked_for_and_never_shown(page, serve):
+    key = "s3cret-ключ"
+    page.goto(serve(env={"ULNA_API_KEY": key}).url)
+    for given, then in (("guess", "the API key is wrong"), (key, "Connected")):
+        page.get_by_label("API key").fill(given)
+        page.keyboard.press("Enter")
+        expect(page.get_by_text(then)).to_be_visible()
+    page.reload()
+    choose(page, SEVEN)
+    expect(page.locator("#answer .label").first).to_have_text("7")
+    assert key not in page.content()
+    assert run_copied_command(page, SEVEN.parent, ULNA_API_KEY=key)["classes"][0]["label"] == "7"
+
+
+def test_traffic_is_polled_only_while_the_page_is_visible(page, serve):
+    daemon = serve()
+    page.clock.install(time=0)
+    page.clock.pause_at(1)
+    page.goto(daemon.url)
+    expect(page.locator("#totals")).to_have_text("0 answered · 0 failed")
+    for _ in range(3):
+        daemon.infer(SEVEN).ok()
+    page.clock.run_for(1000)
+    expect(page.locator("#rate")).to_have_text("3")
+    expect(page.locator("#latency")).to_have_text(re.compile(r"^[\d.]+ [µm]?s$"))
+
+    page.evaluate("() => { const send = fetch; sent = 0; fetch = (...all) => (sent++, send(...all)); }")
+    hide = """value => {
+        Object.defineProperty(document, "hidden", {value, configurable: true});
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    page.evaluate(hide, True)
+    daemon.infer(SEVEN).ok()
+    page.clock.run_for(60_000)
+    assert page.evaluate("sent") == 0
+    page.evaluate(hide, False)
+    expect(page.locator("#totals")).to_have_text("4 answered · 0 failed")
