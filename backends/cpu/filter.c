@@ -42,7 +42,8 @@ const char *ulna_declines_weights(const ulna_tensor *weights)
 static bool may_overflow(const ulna_layer *layer)
 {
     const ulna_tensor *w = layer->inputs[1], *bias = ulna_layer_input(layer, 2), *y = layer->outputs[0];
-    const size_t columns = y->shape.rank ? ulna_dim(y, -1) : 1, terms = ulna_tensor_count(w) / columns;
+    const bool is_vector = w->shape.rank == 1; /* then the output has no axis for its one column */
+    const size_t columns = is_vector ? 1 : ulna_dim(y, -1), terms = ulna_tensor_count(w) / columns;
     for (size_t i = 0; i < (bias || w->quant.channels ? columns : 1); i++) {
         const double sum =
             255.0 * 255 * (double)terms + (bias ? fabs((double)((const int32_t *)bias->data)[i]) : 0);

@@ -7,6 +7,7 @@
 #include "backends/reference/reference.h"
 #include "engine/graph/check.h"
 #include "engine/graph/element.h"
+#include "tests/unit/support/formula.h"
 #include "tests/unit/support/guarded_run.h"
 #include "tests/unit/support/test.h"
 
@@ -120,4 +121,18 @@ void test_against_reference(test_sweep sweep)
     ulna_team_free(team);
     if (!reached)
         fail_msg("no case ran a kernel called %s", sweep.kernel);
+}
+
+void test_formula_against_reference(const char *formula, const char *kernel)
+{
+    if (!ulna_cpu_backend(0, false, NULL))
+        skip();
+    ulna_team *team;
+    assert_ok(ulna_team_create(7, &team, &test_error));
+    ulna_graph *graph = test_formula(formula);
+    const test_sweep sweep = {.kernel = kernel};
+    if (!check_case(&sweep, graph, NULL, 1) || !check_case(&sweep, graph, team, 2))
+        fail_msg("%s did not end with a kernel called %s", formula, kernel);
+    ulna_graph_release(graph);
+    ulna_team_free(team);
 }

@@ -34,6 +34,9 @@ typedef struct {
  * half-precision kernels. */
 void test_against_reference(test_sweep sweep);
 
+/* The same for one graph, on one thread and on seven. Its last kernel must have `kernel` in its name. */
+void test_formula_against_reference(const char *formula, const char *kernel);
+
 #define SWEEP(name, ...)                                   \
     TEST(name)                                             \
     {                                                      \

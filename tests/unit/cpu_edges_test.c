@@ -1,0 +1,123 @@
+/* The CPU backend on shapes and values that the seeded sweeps do not reach. */
+#include <stdio.h>
+
+#include "backends/cpu/cpu.h"
+#include "engine/graph/check.h"
+#include "engine/graph/util.h"
+#include "tests/unit/support/formula.h"
+#include "tests/unit/support/random_layers.h"
+#include "tests/unit/support/test.h"
+
+typedef struct {
+    const char *formula, *kernel;
+} edge;
+
+/* A `$` in a formula stands for each type in turn. */
+static void check_in_each_type(const edge *edges, size_t count)
+{
+    static const char *const types[] = {"FP32", "INT8@0.002/5", "UINT8@0.002/120"};
+    for (size_t i = 0; i < count * ULNA_COUNT(types); i++) {
+        char text[512], *to = text;
+        for (const char *from = edges[i % count].formula; *from; from++)
+            to += *from == '$' ? sprintf(to, "%s", types[i / count]) : sprintf(to, "%c", *from);
+        test_formula_against_reference(text, edges[i % count].kernel);
+    }
+}
+
+TEST(odd_products_match)
+{
+    static const edge edges[] = {
+        {"x: $[3,61,9,3]; e = conv(x, $[9,1,1,3]);"
+         "> conv(depthwise(e, $[1,3,3,9], dilation=[7,5], padding=same), $[5,1,1,9])",
+         "+gemm"},
+        {"x: $[2,200,30,2]; e = conv(x, $[9,2,2,2], stride=[2,1], pad=[5,5,0,3]);"
+         "> depthwise(e, $[1,2,2,9], stride=[5,4], pad=[9,20,9,0])",
+         "+gemm"},
+        {"x: $[1,3,4,9]; > depthwise(x, $[1,3,3,9], dilation=[9,9], padding=same)", "depthwise"},
+        {"x: $[1,40,3,2]; > depthwise(x, $[1,33,2,2], pad=[3,3,0,1])", "gemm"},
+        {"x: $[2,1,3000,5]; > conv(x, $[9,1,7,5], stride=[1,9], pad=[0,0,20,20])", "gemm"},
+        {"x: $[2,900,1,5]; > conv(x, $[9,7,1,5], dilation=[30,1], padding=same)", "gemm"},
+        {"x: $[1,1,1,4]; > transpose_convolution2d(x, $[5,7,4,4], stride=[7,4], pad=[5,0,1,1])", "gemm"},
+        {"x: $[70]; y: $[70]; > matmul(x, y)", "gemm"},
+        {"x: $[2,70,9]; y: $[70]; > matmul(x, y, transpose_a=1)", "gemm"},
+    };
+    check_in_each_type(edges, ULNA_COUNT(edges));
+}
+
+TEST(scalars_and_empty_tensors_match)
+{
+    static const edge edges[] = {
+        {"x: $[]; y: $[]; > tanh(add(x, y))", "binary"},
+        {"x: $[]; > sub($[3,700], x)", "binary"},
+        {"x: $[5,0]; > pad(x, INT64[2,2]{1,1,2,0})", "copy"},
+    };
+    check_in_each_type(edges, ULNA_COUNT(edges));
+}
+
+TEST(nan_and_infinities_match)
+{
+    /* Either spoils one value in twenty. */
+    static const char *const spoiled[] = {"add(x, sqrt(add(z, 0.9)))",
+                                          "div(x, hard_sigmoid(z, a=1e6, b=9e5))"};
+    static const char *const readers[] = {
+        "relu6(s)",
+        "exp(s)",
+        "tanh(s)",
+        "gelu(s)",
+        "mish(s)",
+        "max(s, x)",
+        "min(x, s)",
+        "softmax(s)",
+        "layer_normalization(s)",
+        "pool(s, algorithm=max, window=[2,2])",
+        "reduce(s, [3], function=min)",
+        "arg_extreme(s, axis=1)->INT32",
+        "arg_extreme(s, axis=3)->INT32",
+        "resize(s, [12,7], method=linear)",
+        "quantize(s)->INT8@0.01/3",
+        "conv(s, FP32[3,2,2,5], pad=[1,1,1,1], clamp=[0,6])",
+    };
+    for (size_t i = 0; i < 2 * ULNA_COUNT(readers); i++) {
+        char text[256];
+        snprintf(text, sizeof text, "x: FP32[1,6,7,5]; z: FP32[1,6,7,5]; s = %s; > %s", spoiled[i % 2],
+                 readers[i / 2]);
+        test_formula_against_reference(text, "");
+    }
+}
+
+static const ulna_backend *cpu_or_skip(void)
+{
+    const ulna_backend *cpu = ulna_cpu_backend(0, false, NULL);
+    if (!cpu)
+        skip();
+    return cpu;
+}
+
+/* Why the backend declines a formula of one layer, or NULL. */
+static const char *refusal_of(const char *formula)
+{
+    const ulna_backend *cpu = cpu_or_skip();
+    ulna_graph *graph = test_formula(formula);
+    assert_ok(ulna_layer_infer(graph->first, &test_error));
+    const char *refusal = cpu->declines(cpu, graph->first);
+    ulna_graph_release(graph);
+    return refusal;
+}
+
+/* The steps pass 2^31, where x86 converts to the lowest integer. */
+TEST(a_product_with_a_vector_that_may_overflow_is_declined)
+{
+    assert_non_null(refusal_of("x: INT8@1/-128[4000,64]; y: INT8@1/-128[64]; > matmul(x, y)->INT8@1e-4"));
+    assert_null(refusal_of("x: INT8@1/-128[4000,64]; y: INT8@1/-128[64]; > matmul(x, y)->INT8@1e-2"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(odd_products_match),
+        cmocka_unit_test(scalars_and_empty_tensors_match),
+        cmocka_unit_test(nan_and_infinities_match),
+        cmocka_unit_test(a_product_with_a_vector_that_may_overflow_is_declined),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
