@@ -87,6 +87,8 @@ static ulna_status make_offsets(const ulna_compiler *compiler, ulna_dense *dense
     const size_t row = (dense->staged_width ? dense->staged_width : (size_t)dense->x.input) * pixel;
     const size_t width = (size_t)dense->x.output, across = layout->rows_are_runs ? 1 : layout->width;
     dense->taps = layout->height * across;
+    const double offsets = (double)dense->band_rows * (double)width + (double)(layout->groups * dense->taps);
+    ULNA_TRY(ulna_take_room(compiler->builder, offsets * sizeof(int32_t), compiler->err));
     int32_t *rows = ulna_region_new(compiler->builder->region, int32_t, dense->band_rows * width);
     int32_t *taps = ulna_region_new(compiler->builder->region, int32_t, layout->groups * dense->taps);
     if (!rows || !taps)

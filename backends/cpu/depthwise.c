@@ -46,7 +46,7 @@ static uint8_t pack_channel(const order *wanted, size_t column, uint8_t *block)
     const ulna_filter_layout *layout = &filter->layout;
     const size_t channel = column % wanted->family->block, size = wanted->family->weight_size;
     uint8_t *sets = block + wanted->head_bytes, terms = 1;
-    int32_t sum = 0;
+    uint32_t sum = 0;
     for (size_t tap = 0; tap < layout->height * layout->width; tap++) {
         const size_t y = tap / layout->width, x = tap % layout->width, index = tap * layout->columns + column;
         if (size == sizeof(float)) {
@@ -55,7 +55,7 @@ static uint8_t pack_channel(const order *wanted, size_t column, uint8_t *block)
         }
         int16_t weight = (int16_t)ulna_filter_weight(filter, (ptrdiff_t)index,
                                                      ulna_zero_point_of(filter->weights, (int)column));
-        sum += weight;
+        sum += (uint32_t)weight;
         for (uint8_t term = 0; weight; term++) {
             const int16_t part = ulna_take_weight(&weight, size);
             for (size_t row = 0; row < wanted->rows; row++)
@@ -67,7 +67,8 @@ static uint8_t pack_channel(const order *wanted, size_t column, uint8_t *block)
     if (size == sizeof(float)) {
         ((float *)block)[channel] = filter->bias ? ((const float *)filter->bias->data)[column] : 0;
     } else {
-        ((int32_t *)block)[channel] = ulna_filter_bias(filter, column, sum, wanted->family->input_flip);
+        ((int32_t *)block)[channel] =
+            ulna_filter_bias(filter, column, (int32_t)sum, wanted->family->input_flip);
         ((float *)block)[wanted->family->block + channel] =
             ulna_product_multiplier(filter->input, filter->weights, (int)column, filter->output);
     }
@@ -79,14 +80,18 @@ static size_t terms_bytes(const ulna_depthwise_family *family, size_t channels)
     return ulna_round_up(ulna_divide_up(channels, family->block), ULNA_ALIGNMENT);
 }
 
+static size_t most_terms(const ulna_depthwise_family *family)
+{
+    return family->weight_size == 1 ? MAX_TERMS : 1;
+}
+
 /* The number of sets for each block, then the blocks. */
 static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_error *err)
 {
     const order *wanted = context;
     const size_t channels = wanted->filter->layout.columns, block = wanted->family->block,
                  start = terms_bytes(wanted->family, channels);
-    const size_t most =
-        wanted->head_bytes + (wanted->family->weight_size == 1 ? MAX_TERMS : 1) * wanted->set_bytes;
+    const size_t most = wanted->head_bytes + most_terms(wanted->family) * wanted->set_bytes;
     const size_t room = start + ulna_divide_up(channels, block) * most;
     uint8_t *memory = calloc(room, 1);
     if (!memory)
@@ -135,15 +140,22 @@ ulna_status ulna_depthwise_prepare(const ulna_compiler *compiler, const ulna_lay
     order wanted = {
         .family = family, .filter = &filter, .rows = family->group > 1 ? depthwise->rows_at_once : 1};
     wanted.groups = ulna_divide_up(filter.layout.height + wanted.rows - 1, family->group);
-    wanted.set_bytes = wanted.rows * filter.layout.width * wanted.groups * family->block * family->group *
-                       family->weight_size;
     wanted.head_bytes = family->block * sizeof(float) * (ulna_is_f32(filter.input) ? 1 : 2);
+    const double set_bytes =
+                     (double)filter.layout.width * (double)(wanted.rows * wanted.groups * family->block *
+                                                            family->group * family->weight_size),
+                 block_bytes = (double)wanted.head_bytes + (double)most_terms(family) * set_bytes;
+    ULNA_TRY(ulna_expect_room(
+        compiler->builder,
+        (double)ulna_divide_up(channels, family->block) * (block_bytes + 1) + ULNA_ALIGNMENT, compiler->err));
+    wanted.set_bytes = (size_t)set_bytes;
     const void *packed;
     ULNA_TRY(ulna_filter_pack(compiler, &filter, (const char *)family + wanted.rows,
                               (ulna_packing){.make = make, .destroy = free, .context = &wanted}, &packed));
 
     const uint8_t zero = (uint8_t)ulna_reading_of(filter.input).zero_point;
     const size_t row_bytes = (size_t)depthwise->x.input * depthwise->pixel_bytes + ULNA_SLACK;
+    ULNA_TRY(ulna_take_room(compiler->builder, (double)row_bytes, compiler->err));
     uint8_t *padding_row = ulna_region_array(compiler->builder->region, row_bytes, 1);
     if (!padding_row)
         return ulna_no_memory(compiler->err);

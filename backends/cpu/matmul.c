@@ -90,7 +90,7 @@ static ulna_status compile(const ulna_compiler *compiler)
     m.work = (ulna_work){bands * m.parts, run_part, items == 1};
     m.panel_at = ulna_round_up(m.dense.scratch, ULNA_ALIGNMENT);
     m.turned_at =
-        m.panel_at + ulna_round_up(ulna_panel_room(m.dense.family, &m.filter.layout), ULNA_ALIGNMENT);
+        m.panel_at + ulna_round_up((size_t)ulna_panel_room(m.dense.family, &m.filter.layout), ULNA_ALIGNMENT);
     return ulna_cpu_plain_step(compiler, m.dense.family->name, &m, sizeof m,
                                m.turned_at +
                                    (m.transpose_a ? m.dense.band_rows * depth * m.dense.input_size : 0));

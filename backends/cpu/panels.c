@@ -41,12 +41,12 @@ size_t ulna_panel_first_column(const ulna_gemm_family *family, const ulna_filter
            panel % per_group * family->max_vectors * family->lanes;
 }
 
-size_t ulna_panel_room(const ulna_gemm_family *family, const ulna_filter_layout *layout)
+uint64_t ulna_panel_room(const ulna_gemm_family *family, const ulna_filter_layout *layout)
 {
     const runs run = runs_of(family, layout);
     const size_t width = ulna_round_up(
         ULNA_MIN(layout->columns / layout->groups, family->max_vectors * family->lanes), family->lanes);
-    const size_t unit = width * family->depth;
+    const uint64_t unit = width * family->depth;
     if (family->depth == 1)
         return width * sizeof(float) + run.taps * (run.units * unit * sizeof(float) + sizeof(ulna_segment));
     /* With room to work in: the weights in 16 bits, and the segments before their place is known. */
@@ -208,7 +208,7 @@ ulna_panels *ulna_panels_create(const ulna_cpu_kernels *kernels, const ulna_filt
     const size_t per_group = ulna_panels_per_group(family, &filter->layout),
                  count = per_group * filter->layout.groups;
     ulna_panels *panels = calloc(1, sizeof *panels + count * sizeof(ulna_panel));
-    void *room = ulna_allocate(ulna_panel_room(family, &filter->layout));
+    void *room = ulna_allocate((size_t)ulna_panel_room(family, &filter->layout));
     while (panels && room && panels->count < count) {
         ulna_panel panel;
         const size_t size = ulna_panel_pack(kernels, filter, panels->count, room, &panel);
@@ -254,14 +254,28 @@ static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_
     return ULNA_OK;
 }
 
+/* Narrow groups and short runs are mostly padding, so this may be hundreds of times the filter's size. */
+static double least_bytes(const ulna_gemm_family *family, const ulna_filter_layout *layout)
+{
+    const runs run = runs_of(family, layout);
+    const double columns = (double)ulna_round_up(layout->columns / layout->groups, family->lanes),
+                 column =
+                     (double)run.taps * (double)run.units * (double)(family->depth * family->weight_size),
+                 overhead = (double)ulna_panels_per_group(family, layout) * (sizeof(ulna_panel) + ULNA_SLACK);
+    return (double)layout->groups * (columns * (column + sizeof(float)) + overhead);
+}
+
 ulna_status ulna_panels_of(const ulna_compiler *compiler, const ulna_filter *filter,
                            const ulna_panels **panels)
 {
+    const ulna_gemm_family *family = ulna_gemm_family_of(compiler->kernels, filter);
+    const double bytes =
+        fmax(least_bytes(family, &filter->layout), (double)ulna_panel_room(family, &filter->layout));
+    ULNA_TRY(ulna_expect_room(compiler->builder, bytes, compiler->err));
     const ulna_packing packing = {
         .make = make, .destroy = ulna_panels_free, .context = &(order){compiler->kernels, filter}};
     const void *packed = NULL;
-    const ulna_status status =
-        ulna_filter_pack(compiler, filter, ulna_gemm_family_of(compiler->kernels, filter), packing, &packed);
+    const ulna_status status = ulna_filter_pack(compiler, filter, family, packing, &packed);
     *panels = packed;
     return status;
 }

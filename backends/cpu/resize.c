@@ -108,6 +108,8 @@ static ulna_status compile(const ulna_compiler *compiler)
 {
     const ulna_layer *layer = compiler->layers[0];
     const ulna_tensor *x = layer->inputs[0], *y = layer->outputs[0];
+    const double taps = (double)(ulna_dim(y, 1) + ulna_dim(y, 2));
+    ULNA_TRY(ulna_take_room(compiler->builder, taps * sizeof(ulna_resize_tap), compiler->err));
     resizing r = {.kernels = compiler->kernels,
                   .input = x,
                   .output = y,

@@ -14,6 +14,7 @@ enum {
     LARGEST_WEIGHT = INT16_MAX / 144,
     LARGEST_SUM = INT32_MAX / 64,
     CHUNK = 32,
+    MOST_CHANNELS = 4096, /* so that the points of the weights, and of a batch, fit a 32-bit size */
 };
 
 static bool stays_exact(const ulna_filter *filter)
@@ -44,7 +45,7 @@ const ulna_winograd_family *ulna_winograd_family_of(const ulna_compiler *compile
     const ulna_window_axis y = ulna_convolution_axis(layer, 0), x = ulna_convolution_axis(layer, 1);
     const size_t inputs = filter.layout.channels, outputs = filter.layout.columns;
     if (y.size != 3 || x.size != 3 || y.stride != 1 || x.stride != 1 || y.dilation != 1 || x.dilation != 1 ||
-        filter.layout.groups > 1 || inputs < 8)
+        filter.layout.groups > 1 || inputs < 8 || ULNA_MAX(inputs, outputs) > MOST_CHANNELS)
         return NULL;
 
     const bool is_float = ulna_is_f32(filter.input);
@@ -165,11 +166,13 @@ ulna_status ulna_winograd_pack(const ulna_compiler *compiler, const ulna_winogra
                           !ulna_is_f32(filter.input) ? whole_of_4
                           : family->size == 4        ? of_4
                                                      : of_2};
+    *gemm = ulna_gemm_family_of(compiler->kernels, &of_points);
+    const size_t weights = wanted.side * wanted.side * filter.layout.columns * filter.layout.channels;
+    ULNA_TRY(ulna_expect_room(compiler->builder, (double)(weights * (*gemm)->weight_size), compiler->err));
     const void *packed = NULL;
     const ulna_status status = ulna_filter_pack(
         compiler, &filter, family,
         (ulna_packing){.make = make, .destroy = ulna_panels_free, .context = &wanted}, &packed);
-    *gemm = ulna_gemm_family_of(compiler->kernels, &of_points);
     *panels = packed;
     return status;
 }

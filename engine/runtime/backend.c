@@ -64,6 +64,21 @@ void ulna_step_forget(ulna_step *step, const ulna_tensor *tensor)
     }
 }
 
+ulna_status ulna_expect_room(const ulna_builder *builder, double bytes, ulna_error *err)
+{
+    if (bytes > (double)(builder->max_bytes - builder->packed_bytes))
+        return ulna_fail(err, ULNA_TOO_LARGE, "the packed weights pass the model's limit of %zu bytes",
+                         builder->max_bytes);
+    return ULNA_OK;
+}
+
+ulna_status ulna_take_room(ulna_builder *builder, double bytes, ulna_error *err)
+{
+    ULNA_TRY(ulna_expect_room(builder, bytes, err));
+    builder->packed_bytes += (size_t)bytes;
+    return ULNA_OK;
+}
+
 const ulna_backend *ulna_place(const ulna_backends *backends, const ulna_layer *layer, const char **reason)
 {
     *reason = NULL;

@@ -90,6 +90,13 @@ bool ulna_is_private(const ulna_tensor *tensor, const ulna_layer *const *layers,
 /* Takes a tensor off the step's reads, as when its weights are packed. Accepts NULL. */
 void ulna_step_forget(ulna_step *step, const ulna_tensor *tensor);
 
+/* Refuses so many bytes when the model's limit has not that many left. Ask before allocating what a file's
+ * sizes decide: in a double they cannot wrap, and once they pass they fit a size_t. */
+ulna_status ulna_expect_room(const ulna_builder *builder, double bytes, ulna_error *err);
+
+/* The same for what the plan keeps, such as a table, which then counts among its weights. */
+ulna_status ulna_take_room(ulna_builder *builder, double bytes, ulna_error *err);
+
 /* Weights in a backend's own form, made once and shared by all the plans of a model that ask with the same
  * key. */
 typedef struct {

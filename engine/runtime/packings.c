@@ -102,9 +102,5 @@ ulna_status ulna_pack(ulna_builder *builder, const ulna_packing *packing, const 
     if (!ulna_region_defer(builder->region, release, held))
         return ulna_no_memory(err);
     *packed = held->packed;
-    if (held->bytes > builder->max_bytes - builder->packed_bytes)
-        return ulna_fail(err, ULNA_TOO_LARGE, "the packed weights pass the model's limit of %zu bytes",
-                         builder->max_bytes);
-    builder->packed_bytes += held->bytes;
-    return ULNA_OK;
+    return ulna_take_room(builder, (double)held->bytes, err);
 }

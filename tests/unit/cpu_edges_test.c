@@ -2,8 +2,10 @@
 #include <stdio.h>
 
 #include "backends/cpu/cpu.h"
+#include "backends/reference/reference.h"
 #include "engine/graph/check.h"
 #include "engine/graph/util.h"
+#include "engine/runtime/model.h"
 #include "tests/unit/support/formula.h"
 #include "tests/unit/support/random_layers.h"
 #include "tests/unit/support/test.h"
@@ -111,6 +113,31 @@ TEST(a_product_with_a_vector_that_may_overflow_is_declined)
     assert_null(refusal_of("x: INT8@1/-128[4000,64]; y: INT8@1/-128[64]; > matmul(x, y)->INT8@1e-2"));
 }
 
+static ulna_status load(const char *formula, size_t max_bytes)
+{
+    const ulna_load_options options = {{{cpu_or_skip(), &ulna_reference_backend}, 2}, 1, max_bytes};
+    ulna_model *model;
+    const ulna_status status =
+        ulna_model_from_graph(test_formula(formula), NULL, &options, &model, &test_error);
+    ulna_model_release(model);
+    return status;
+}
+
+/* The arena and the weights of each would fit. */
+TEST(tables_and_padding_count_against_the_limit)
+{
+    static const char *const formulas[] = {
+        "x: INT8@1[1,1,300000,1]; > conv(x, INT8@1[1,1,2,1])",
+        "x: INT8@1[1,1,1,1]; > resize(x, [1,100000])",
+        "x: INT8@1[1,1,400000,1]; w = INT8@1[1,1,2,1]; > depthwise(depthwise(depthwise(x, w), w), w)",
+        "x: INT8@1[1,1,1,7000]; > depthwise(x, INT8@1[1,1,1,14000])",
+    };
+    for (size_t i = 0; i < ULNA_COUNT(formulas); i++) {
+        assert_fails(load(formulas[i], 1 << 20), ULNA_TOO_LARGE, "packed weights");
+        assert_ok(load(formulas[i], 1 << 26));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -118,6 +145,7 @@ int main(void)
         cmocka_unit_test(scalars_and_empty_tensors_match),
         cmocka_unit_test(nan_and_infinities_match),
         cmocka_unit_test(a_product_with_a_vector_that_may_overflow_is_declined),
+        cmocka_unit_test(tables_and_padding_count_against_the_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
