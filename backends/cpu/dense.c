@@ -6,6 +6,8 @@
 
 /* What a band may take of the first-level cache; and of the second, when the weights do not stay there. */
 enum { NEAR_BYTES = 24 << 10, FAR_BYTES = 192 << 10, LEAST_TILES = 8 };
+/* Staged rows are reached by int32_t offsets, and share a 32-bit size with a step's other scratch. */
+enum { MOST_STAGED_BYTES = 1 << 30, MOST_SHARED_ROWS = 32 };
 
 ulna_window_axis ulna_plain_axis(size_t pixels)
 {
@@ -47,7 +49,10 @@ ulna_dense ulna_dense_begin(const ulna_filter *filter, ulna_window_axis y, ulna_
 bool ulna_dense_is_unwieldy(ulna_window_axis y, ulna_window_axis x, size_t channels)
 {
     const double width = fmax((double)span_of(&x, (size_t)x.output), x.input);
-    return width * (ulna_window_reach(&y) + y.stride) * (double)channels > 1 << 26;
+    const double row = width * (ulna_window_reach(&y) + y.stride) * (double)channels,
+                 used = (double)x.output * x.size * y.size * (double)channels;
+    /* Long strides and dilations over wide padding stage many values for each that is multiplied. */
+    return row > 0x1p26 || (row * y.output > 0x1p32 && row > 256 * used);
 }
 
 size_t ulna_dense_band_rows(const ulna_cpu_kernels *kernels, const ulna_filter *filter,
@@ -63,9 +68,9 @@ size_t ulna_dense_band_rows(const ulna_cpu_kernels *kernels, const ulna_filter *
         rows = fmin(rows, fmax(NEAR_BYTES / (input + (double)dense->row_stride),
                                (double)(LEAST_TILES * family->tile_rows) / width));
     /* Staging repeats the rows that bands share. */
-    const size_t most = (size_t)fmax(rows,
-                                     2 * (dense->y.size - 1) * (input * dense->y.dilation < FAR_BYTES / 4.0)),
-                 total = (size_t)dense->y.output;
+    if (input * dense->y.dilation < FAR_BYTES / 4.0)
+        rows = fmax(rows, 2 * ULNA_MIN(dense->y.size - 1, MOST_SHARED_ROWS));
+    const size_t most = (size_t)rows, total = (size_t)dense->y.output;
     const size_t even = ulna_divide_up(total, ulna_divide_up(total, ULNA_MAX(most, 1)));
     return width == 1 && even > family->tile_rows
                ? ULNA_MIN(ulna_round_up(even, 4 * family->tile_rows), total)
@@ -125,8 +130,13 @@ ulna_status ulna_dense_prepare(const ulna_compiler *compiler, const ulna_filter 
     }
     if (dense->convert || is_padded(&dense->y) || is_padded(&dense->x)) {
         dense->staged_width = span_of(&dense->x, (size_t)dense->x.output);
-        dense->scratch =
-            span_of(&dense->y, dense->band_rows) * dense->staged_width * dense->channels * family->input_size;
+        const double bytes = (double)span_of(&dense->y, dense->band_rows) * (double)dense->staged_width *
+                             (double)dense->channels * (double)family->input_size;
+        if (bytes > MOST_STAGED_BYTES)
+            return ulna_fail(compiler->err, ULNA_TOO_LARGE,
+                             "a convolution's padded rows take %.0f bytes, past the limit of %d", bytes,
+                             MOST_STAGED_BYTES);
+        dense->scratch = (size_t)bytes;
     }
     ULNA_TRY(make_offsets(compiler, dense));
     return filter->data ? ulna_panels_of(compiler, &walked, &dense->panels) : ULNA_OK;

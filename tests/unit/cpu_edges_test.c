@@ -138,6 +138,17 @@ TEST(tables_and_padding_count_against_the_limit)
     }
 }
 
+TEST(staging_stays_in_proportion)
+{
+    /* Two outputs in each row, with 2^46 cells of padding between them all. */
+    assert_non_null(refusal_of(
+        "x: INT8@1[1,1,1,1]; > conv(x, INT8@1[1,1,1,1], stride=[128,262144], pad=[0,268435456,0,262144])"));
+    assert_null(
+        refusal_of("x: FP32[1,65,65,2048]; > conv(x, FP32[1,3,3,2048], dilation=[36,36], padding=same)"));
+    assert_ok(load("x: FP32[1,1,1024,1]; > conv(x, FP32[1,4096,1,1], stride=[10,1023], pad=[0,90000,0,0])",
+                   1 << 26));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +157,7 @@ int main(void)
         cmocka_unit_test(nan_and_infinities_match),
         cmocka_unit_test(a_product_with_a_vector_that_may_overflow_is_declined),
         cmocka_unit_test(tables_and_padding_count_against_the_limit),
+        cmocka_unit_test(staging_stays_in_proportion),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
