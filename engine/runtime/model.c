@@ -215,6 +215,7 @@ ulna_status ulna_model_from_graph(ulna_graph *graph, const ulna_metadata *metada
     model->references = 1;
     model->graph = graph;
     model->threads = settled.threads;
+    model->max_bytes = settled.max_bytes;
     model->info.metadata = metadata ? *metadata : (ulna_metadata){.format = "json"};
     ulna_status status = ulna_graph_check(graph, err);
     if (!status)

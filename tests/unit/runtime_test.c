@@ -213,6 +213,19 @@ TEST(a_model_past_its_memory_limit_is_refused)
     unload(&f);
 }
 
+TEST(the_stages_of_a_run_share_the_memory_limit)
+{
+    fixture f;
+    assert_ok(load_graph(test_formula("x: FP32[1]; s: INT64[1]; > broadcast(x, s), broadcast(x, [150000])"),
+                         1 << 20, &f));
+    feed(&f, 0, ULNA_FLOAT32, SHAPE(1), VALUES(0));
+    feed(&f, 1, ULNA_INT64, SHAPE(1), VALUES(120000));
+    assert_fails(run(&f, NULL), ULNA_TOO_LARGE, "2 stages together");
+    feed(&f, 1, ULNA_INT64, SHAPE(1), VALUES(1000));
+    assert_ok(run(&f, NULL));
+    unload(&f);
+}
+
 TEST(a_profile_sums_runs_and_shows_the_latest_shapes)
 {
     fixture f = load("x: FP32[1,2]; y = fully_connected(x, FP32[3,2]); > softmax(y)", true);
@@ -248,6 +261,7 @@ int main(void)
         cmocka_unit_test(an_endless_loop_is_stopped),
         cmocka_unit_test(state_is_carried_only_within_a_sequence),
         cmocka_unit_test(a_model_past_its_memory_limit_is_refused),
+        cmocka_unit_test(the_stages_of_a_run_share_the_memory_limit),
         cmocka_unit_test(a_profile_sums_runs_and_shows_the_latest_shapes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
