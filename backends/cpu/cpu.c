@@ -114,7 +114,6 @@ const ulna_backend *ulna_cpu_backend(size_t index, bool fp16, const char **kerne
 
 ulna_status ulna_cpu_open(bool fp16, const ulna_backend **out, ulna_error *err)
 {
-
     const char *wanted = getenv("ULNA_CPU_KERNELS"), *name;
     for (size_t i = 0; (*out = ulna_cpu_backend(i, fp16, &name)); i++)
         if (!wanted || strcasecmp(wanted, name) == 0)

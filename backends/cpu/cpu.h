@@ -8,8 +8,7 @@
  * asked for, is the set's name. Any thread. */
 const ulna_backend *ulna_cpu_backend(size_t index, bool fp16, const char **kernels);
 
-/* The best, or the set that ULNA_CPU_KERNELS names, for comparing them. *out is NULL when the CPU runs none.
- */
+/* The best set, or the one that ULNA_CPU_KERNELS names. *out is NULL when the CPU runs none. */
 ulna_status ulna_cpu_open(bool fp16, const ulna_backend **out, ulna_error *err);
 
 #endif

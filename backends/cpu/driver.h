@@ -27,8 +27,6 @@ extern const ulna_driver ulna_convolution_driver, ulna_transposed_driver, ulna_m
     ulna_arg_extreme_driver, ulna_resize_driver, ulna_softmax_driver, ulna_layer_normalization_driver,
     ulna_movement_driver, ulna_fourier_driver;
 
-typedef ulna_status ulna_step_runner(const ulna_step *step, const ulna_frame *frame, ulna_error *err);
-
 /* Work that is split into items. It heads a step's state, so that the task gets that back by a cast. */
 typedef struct ulna_work ulna_work;
 typedef void ulna_item_runner(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch);
@@ -37,8 +35,7 @@ struct ulna_work {
     size_t items;
     ulna_item_runner *run_item;
     bool on_one_thread;
-    size_t cleared_scratch; /* this many bytes at the start of each thread's scratch are 0 before its first
-                               item */
+    size_t cleared_scratch; /* bytes at the start of a thread's scratch that are 0 before its first item */
 };
 
 /* Adds a step for the first `layer_count` layers, with a copy of `state`, which starts with its ulna_work.

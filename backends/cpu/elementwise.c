@@ -99,8 +99,7 @@ static void spread_run(uint8_t *to, const uint8_t *from, size_t count, size_t si
     }
 }
 
-/* The operand's values for `count` outputs from `first` on: in its own memory if they lie side by side there.
- */
+/* The operand's values for `count` outputs from `first` on: in its own memory if they are a run there. */
 static const uint8_t *values_of(const operand *side, const uint8_t *data, size_t first, size_t count,
                                 uint8_t *spread)
 {

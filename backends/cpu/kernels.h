@@ -76,8 +76,8 @@ typedef struct {
     const uint8_t *const *input_rows;   /* all that the output rows touch; padding is a row of real 0 */
     uint8_t *output_rows[2];            /* the second may be NULL */
     size_t input_stride, output_stride; /* from pixel to pixel */
-    int32_t input_width, output_width,
-        first_column;                        /* output 0 starts at that input column, which may be negative */
+    int32_t input_width, output_width;
+    int32_t first_column;                    /* output 0 starts at that input column, which may be negative */
     int32_t height, width, stride, dilation; /* of the filter, for the general kernel */
     size_t channels;
     /* For each block of channels: biases, scales if quantized, then terms[block] sets of weights that add up.
@@ -183,13 +183,13 @@ typedef struct ulna_cpu_kernels {
     const ulna_gemm_family *gemm_f32, *gemm_i8;
     const ulna_depthwise_family *depthwise_f32, *depthwise_i8;
     const ulna_gemm_family *gemm_f16; /* NULL without half-precision arithmetic */
-    const ulna_winograd_family *winograd_f32,
-        *winograd_i8;                 /* each ends with a NULL name; the second may be NULL */
+    /* Each ends with a NULL name. The second may be NULL. */
+    const ulna_winograd_family *winograd_f32, *winograd_i8;
     const ulna_gemm_family *gemm_i16; /* for the second */
     const ulna_element_kernels *elements;
     const ulna_row_kernels *rows;
-    const struct ulna_cpu_kernels
-        *narrower; /* a set with half the lanes, for layers that would leave those empty */
+    /* A set with half the lanes, for layers that would leave those empty; or NULL. */
+    const struct ulna_cpu_kernels *narrower;
 } ulna_cpu_kernels;
 
 /* What the templates in micro/ define for a KERNELS prefix. */

@@ -11,14 +11,14 @@ typedef struct ulna_step ulna_step;
 
 /* One run of a plan. */
 typedef struct {
-    void *const
-        *data; /* by tensor id; all are aligned for their type and may be read ULNA_SLACK past their end */
+    /* By tensor id. All are aligned for their type and may be read ULNA_SLACK past their end. */
+    void *const *data;
     uint8_t *scratch, *thread_scratch; /* use the two functions below */
     size_t thread_stride;
     ulna_team *team;        /* NULL when this run has one thread */
     void *const *instances; /* by step index: what each step's `open` made */
-    uint64_t
-        *step_ns; /* by step index, starting at 0. The runtime times a step unless it is `timed_by_backend` */
+    /* By step index, starting at 0. The runtime times a step unless it is `timed_by_backend`. */
+    uint64_t *step_ns;
 } ulna_frame;
 
 /* A unit of work: one layer, or several fused. It lives in its plan, and is immutable once compiled. */

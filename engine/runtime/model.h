@@ -11,7 +11,7 @@ typedef struct ulna_model ulna_model;
 typedef struct {
     ulna_backends backends; /* they must outlive the model */
     size_t threads;         /* the largest team that will run it; 0 for 1 */
-    size_t max_bytes;       /* for its weights and one arena; 0 for 2 GiB */
+    size_t max_bytes;       /* for its weights and one run's arenas; 0 for 2 GiB */
     bool unfused;           /* a step for each layer, so that an observer sees every tensor */
 } ulna_load_options;
 
@@ -31,8 +31,8 @@ typedef struct {
     size_t input_count, output_count;
     /* Without data. Shapes may have free axes, or an unknown rank. */
     const ulna_tensor *inputs, *outputs;
-    const ulna_shape
-        *usual_shapes;      /* for each input a fixed shape to warm up with; a guess when axes are free */
+    /* For each input a fixed shape to warm up with; a guess when axes are free. */
+    const ulna_shape *usual_shapes;
     const ulna_role *roles; /* for each output */
     bool has_state;
     /* Those that have steps in the plan for the usual shapes, in order of preference. */
@@ -43,8 +43,7 @@ typedef struct {
 ulna_status ulna_model_load(const ulna_source *source, const ulna_load_options *options, ulna_model **out,
                             ulna_error *err);
 
-/* The same for a graph that was built in memory, which it takes over even on failure. `metadata` may be NULL.
- */
+/* The same for a graph built in memory, which it takes over even on failure. `metadata` may be NULL. */
 ulna_status ulna_model_from_graph(ulna_graph *graph, const ulna_metadata *metadata,
                                   const ulna_load_options *options, ulna_model **out, ulna_error *err);
 

@@ -62,8 +62,7 @@ typedef struct ulna_instance {
     void *of_step[];
 } ulna_instance;
 
-/* *out is NULL when no step needs one. Hand it back when the run ends; one from a failed run is not reused.
- */
+/* *out is NULL when no step needs one. Hand it back after the run; one from a failed run is not reused. */
 ulna_status ulna_plan_take_instance(ulna_plan *plan, ulna_instance **out, ulna_error *err);
 void ulna_plan_return_instance(ulna_plan *plan, ulna_instance *instance, bool reusable);
 

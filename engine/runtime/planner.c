@@ -6,7 +6,7 @@
 #include "engine/graph/copy.h"
 #include "engine/graph/quantize.h"
 
-/* The plan's own graph holds the rest of the key: its inputs' shapes and values. */
+/* The plan's own graph holds the rest of the key: its inputs' types and shapes. */
 typedef struct {
     ulna_graph *source; /* retained, so that its address is not reused */
     ulna_plan *plan;

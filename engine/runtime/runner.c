@@ -221,8 +221,7 @@ static ulna_status run_loop(ulna_runner *runner, level *at, const ulna_layer *lo
     }
 }
 
-/* Takes the levels from `at` on, and leaves them held. A loop's own steps are not recorded: it counts as one.
- */
+/* Takes the levels from `at` on, and leaves them held. A loop is recorded as one step. */
 static ulna_status run_graph(ulna_runner *runner, level *at, ulna_graph *graph, const ulna_tensor *inputs,
                              bool recorded, const ulna_tensor **results, ulna_error *err)
 {

@@ -4,8 +4,7 @@
 
 #include "engine/runtime/plan.h"
 
-/* Sets the results, loop and rest of a plan whose graph is optimized. The layers that are ready stay its own.
- */
+/* Sets the results, loop and rest of a plan whose graph is optimized. It keeps the layers that are ready. */
 ulna_status ulna_plan_split(ulna_plan *plan, const ulna_backend *loop_backend, ulna_error *err);
 
 #endif

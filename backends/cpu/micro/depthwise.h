@@ -89,10 +89,11 @@ INLINE void depthwise_tile(const ulna_depthwise_job *job, const uint8_t *const *
             (ptrdiff_t)column * (ptrdiff_t)job->input_stride + (ptrdiff_t)(channel * element);
         depthwise_sums sums;
         UNROLLED
-        for (int i = 0; i < rows * TILE_PIXELS; i++)
+        for (int i = 0; i < rows * TILE_PIXELS; i++) {
             UNROLLED
-        for (int v = 0; v < DEPTHWISE_VECTORS; v++)
-            sums[i / TILE_PIXELS][i % TILE_PIXELS][v] = (vsum)vf_load(head + (size_t)v * VECTOR_BYTES);
+            for (int v = 0; v < DEPTHWISE_VECTORS; v++)
+                sums[i / TILE_PIXELS][i % TILE_PIXELS][v] = (vsum)vf_load(head + (size_t)v * VECTOR_BYTES);
+        }
         weights += block * 4 * (1 + QUANTIZED);
         int sets = DEPTHWISE_GROUP == 4 ? job->terms[channel / block] : 1;
         do

@@ -1,40 +1,42 @@
 /* The kernels that map elements one by one. */
 #include "backends/cpu/micro/functions.h"
 
-#define UNARY_FUNCTIONS(X)                                                                        \
-    X(CLAMP, vf_min(b, vf_max(a, x)))                                                             \
-    X(LINEAR, a *x + b)                                                                           \
-    X(ABS, vf_abs(x))                                                                             \
-    X(NEG, -x)                                                                                    \
-    X(SQUARE, x *x)                                                                               \
-    X(SQRT, vf_sqrt(x))                                                                           \
-    X(RSQRT, vf_div(vf_splat(1), vf_sqrt(x)))                                                     \
-    X(RECIPROCAL, vf_div(vf_splat(1), x))                                                         \
-    X(EXP, vf_exp(x))                                                                             \
-    X(ERF, vf_erf(x))                                                                             \
-    X(SIGMOID, vf_sigmoid(x))                                                                     \
-    X(TANH, vf_tanh(x))                                                                           \
-    X(SCALED_TANH, a *vf_tanh(b *x))                                                              \
-    X(LEAKY_RELU, vf_select(x < 0, a * x, x))                                                     \
-    X(ELU, vf_select(x < 0, a * vf_expm1_of_small(-vf_abs(x)), x))                                \
-    X(SELU, b *vf_select(x < 0, a * vf_expm1_of_small(-vf_abs(x)), x))                            \
-    X(HARD_SIGMOID, vf_clamp(vf_fma(a, x, b), (ulna_clamp){0, 1}))                                \
-    X(HARD_SWISH, x *vf_clamp(vf_fma(x, vf_splat(1.0F / 6), vf_splat(0.5F)), (ulna_clamp){0, 1})) \
-    X(SILU, x *vf_sigmoid(x))                                                                     \
-    X(MISH, vf_mish(x))                                                                           \
-    X(GELU, vf_gelu(x))                                                                           \
-    X(GELU_TANH, x *vf_sigmoid(x *vf_fma(x *x, vf_splat(0.0713548163F), vf_splat(1.59576912F))))  \
+// clang-format off
+#define UNARY_FUNCTIONS(X)                                                                          \
+    X(CLAMP, vf_min(b, vf_max(a, x)))                                                               \
+    X(LINEAR, a * x + b)                                                                            \
+    X(ABS, vf_abs(x))                                                                               \
+    X(NEG, -x)                                                                                      \
+    X(SQUARE, x * x)                                                                                \
+    X(SQRT, vf_sqrt(x))                                                                             \
+    X(RSQRT, vf_div(vf_splat(1), vf_sqrt(x)))                                                       \
+    X(RECIPROCAL, vf_div(vf_splat(1), x))                                                           \
+    X(EXP, vf_exp(x))                                                                               \
+    X(ERF, vf_erf(x))                                                                               \
+    X(SIGMOID, vf_sigmoid(x))                                                                       \
+    X(TANH, vf_tanh(x))                                                                             \
+    X(SCALED_TANH, a * vf_tanh(b * x))                                                              \
+    X(LEAKY_RELU, vf_select(x < 0, a * x, x))                                                       \
+    X(ELU, vf_select(x < 0, a * vf_expm1_of_small(-vf_abs(x)), x))                                  \
+    X(SELU, b * vf_select(x < 0, a * vf_expm1_of_small(-vf_abs(x)), x))                             \
+    X(HARD_SIGMOID, vf_clamp(vf_fma(a, x, b), (ulna_clamp){0, 1}))                                  \
+    X(HARD_SWISH, x * vf_clamp(vf_fma(x, vf_splat(1.0F / 6), vf_splat(0.5F)), (ulna_clamp){0, 1}))  \
+    X(SILU, x * vf_sigmoid(x))                                                                      \
+    X(MISH, vf_mish(x))                                                                             \
+    X(GELU, vf_gelu(x))                                                                             \
+    X(GELU_TANH, x * vf_sigmoid(x * vf_fma(x * x, vf_splat(0.0713548163F), vf_splat(1.59576912F)))) \
     X(SOFTSIGN, vf_div(x, 1 + vf_abs(x)))
 
 #define BINARY_FUNCTIONS(X)                  \
     X(ADD, a + b)                            \
     X(SUB, a - b)                            \
-    X(MUL, a *b)                             \
+    X(MUL, a * b)                            \
     X(DIV, vf_div(a, b))                     \
     X(MAX, vf_larger(a, b))                  \
     X(MIN, vf_smaller(a, b))                 \
     X(SQUARED_DIFFERENCE, (a - b) * (a - b)) \
     X(PRELU, vf_select(a < 0, a * b, a))
+// clang-format on
 
 /* Stores `result`, an expression of the index `i`, for each vector of `count` floats. */
 #define FOR_EACH_VECTOR(y, count, result)    \
@@ -101,8 +103,7 @@ static void dequantize(const uint8_t *x, float *y, size_t count, const ulna_read
     FOR_EACH_VECTOR(y, count, vf_read(x + i, &reading));
 }
 
-/* Stores `result`, an expression of the index `i` that counts output steps, for each vector of `count` bytes.
- */
+/* As FOR_EACH_VECTOR, for `count` bytes; `result` counts output steps. */
 #define ROUND_EACH_VECTOR(y, count, how, result)                                          \
     const byte_ending ending = byte_ending_of(how);                                       \
     for (size_t at = 0; at < (count); at += VECTOR_BYTES) {                               \

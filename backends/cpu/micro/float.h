@@ -1,5 +1,4 @@
-/* The float GEMM and depthwise families. Set KERNELS(name), KERNELS_NAME, GEMM_VECTORS and GEMM_ROWS first.
- */
+/* The float families. Set KERNELS(name), KERNELS_NAME, GEMM_VECTORS and GEMM_ROWS first. */
 #define QUANTIZED 0
 #include "backends/cpu/micro/sums.h"
 

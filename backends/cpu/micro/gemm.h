@@ -20,17 +20,19 @@ INLINE void gemm_tile(const ulna_gemm_job *job, const ulna_panel *panel, gemm_pr
     for (int r = 0; r < rows; r++)
         input[r] = job->input + job->row_offsets[first + ((size_t)r < valid ? (size_t)r : 0)];
     UNROLLED
-    for (int r = 0; r < rows + rows % 2; r++)
+    for (int r = 0; r < rows + rows % 2; r++) {
         UNROLLED
-    for (int v = 0; v < vectors; v++)
-        sums[r][v] = (vsum)vf_load((const vf *)panel->bias + v);
+        for (int v = 0; v < vectors; v++)
+            sums[r][v] = (vsum)vf_load((const vf *)panel->bias + v);
+    }
     GEMM_EXCHANGE(sums, rows, vectors);
     if (!QUANTIZED && job->addend) {
         UNROLLED
-        for (int r = 0; r < rows; r++)
+        for (int r = 0; r < rows; r++) {
             UNROLLED
-        for (int line = 0; line < vectors * VECTOR_BYTES; line += ULNA_ALIGNMENT)
-            __builtin_prefetch(job->addend + (first + (size_t)r) * job->output_stride + line);
+            for (int line = 0; line < vectors * VECTOR_BYTES; line += ULNA_ALIGNMENT)
+                __builtin_prefetch(job->addend + (first + (size_t)r) * job->output_stride + line);
+        }
     }
     const uint8_t *weights = panel->weights;
     const ulna_segment *s = panel->segments, *end = s + panel->segment_count;

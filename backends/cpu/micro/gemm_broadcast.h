@@ -17,10 +17,11 @@
     for (int v = 0; v < vectors; v++)                             \
         w[v] = (vsum)vf_load(weights + (size_t)v * VECTOR_BYTES); \
     UNROLLED                                                      \
-    for (int v = 0; v < vectors; v++)                             \
+    for (int v = 0; v < vectors; v++) {                           \
         UNROLLED                                                  \
-    for (int r = 0; r < rows; r++)                                \
-        GEMM_BY_LANE(sums[r][v], w[v], units[r], lane);           \
+        for (int r = 0; r < rows; r++)                            \
+            GEMM_BY_LANE(sums[r][v], w[v], units[r], lane);       \
+    }                                                             \
     weights += (size_t)vectors * VECTOR_BYTES
 
 INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int vectors,

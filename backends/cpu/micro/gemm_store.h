@@ -63,10 +63,11 @@ INLINE void gemm_store(const ulna_gemm_job *job, const ulna_panel *panel, gemm_s
             }
         }
         UNROLLED
-        for (int r = 0; r < rows; r++)
+        for (int r = 0; r < rows; r++) {
             UNROLLED
-        for (int v = 0; v < vectors; v++)
-            sums[r][v] = (vsum)vf_clamp((vf)sums[r][v], clamp);
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] = (vsum)vf_clamp((vf)sums[r][v], clamp);
+        }
     }
     /* Whole panels have code of their own, in which the sizes of stores are constants. */
     if (!QUANTIZED && columns == whole) {

@@ -20,10 +20,11 @@ INLINE void fold_floats(const ulna_fold_job *job, size_t channel, const int vect
         folded[v] = vf_splat(fold_start(fold));
     for (size_t y = 0; y < job->rows; y++) {
         const uint8_t *cell = job->input + y * job->row_stride + channel * sizeof(float);
-        for (size_t x = 0; x < job->columns; x++, cell += job->column_stride)
+        for (size_t x = 0; x < job->columns; x++, cell += job->column_stride) {
             UNROLLED
-        for (int v = 0; v < vectors; v++)
-            folded[v] = vf_fold(folded[v], vf_load(cell + (size_t)v * VECTOR_BYTES), fold);
+            for (int v = 0; v < vectors; v++)
+                folded[v] = vf_fold(folded[v], vf_load(cell + (size_t)v * VECTOR_BYTES), fold);
+        }
     }
     UNROLLED
     for (int v = 0; v < vectors; v++, channel += LANES)

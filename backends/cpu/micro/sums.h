@@ -1,5 +1,4 @@
-/* The tiles of sums that the kernels of one source file hold in registers. Define QUANTIZED as 0 or 1 first.
- */
+/* The tiles of sums that one source file's kernels hold in registers. Define QUANTIZED as 0 or 1 first. */
 #ifndef ULNA_CPU_MICRO_SUMS_H
 #define ULNA_CPU_MICRO_SUMS_H
 

@@ -22,8 +22,7 @@
 #include "backends/cpu/kernels.h"
 #include "engine/graph/util.h"
 
-/* Tiles are arrays indexed by constants. They stay in registers only if all of this is inlined and unrolled.
- */
+/* Tiles are arrays indexed by constants, which stay in registers only if all is inlined and unrolled. */
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 32")
 

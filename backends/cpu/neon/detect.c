@@ -10,7 +10,6 @@ static const ulna_cpu_kernels neon = {.name = "neon",
                                       .winograd_i8 = ulna_neon_winograd_i8,
                                       .gemm_i16 = &ulna_neon_gemm_i16,
 #endif
-
                                       ULNA_SHARED_KERNELS(ulna_neon)};
 
 const char ulna_cpu_backend_name[] = "neon";

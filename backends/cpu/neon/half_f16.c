@@ -13,12 +13,13 @@ typedef float16x8_t half_sums[ROWS][WIDEST];
     for (int v = 0; v < vectors; v++)                                    \
         w[v] = (float16x8_t)vf_load(weights + (size_t)v * VECTOR_BYTES); \
     UNROLLED                                                             \
-    for (int v = 0; v < vectors; v++)                                    \
+    for (int v = 0; v < vectors; v++) {                                  \
         UNROLLED                                                         \
-    for (int r = 0; r < rows; r++)                                       \
-        __asm__ volatile("fmla %0.8h, %1.8h, %2.h[" #lane "]"            \
-                         : "+w"(sums[r][v])                              \
-                         : "w"(w[v]), "x"(values[r]));                   \
+        for (int r = 0; r < rows; r++)                                   \
+            __asm__ volatile("fmla %0.8h, %1.8h, %2.h[" #lane "]"        \
+                             : "+w"(sums[r][v])                          \
+                             : "w"(w[v]), "x"(values[r]));               \
+    }                                                                    \
     weights += (size_t)vectors * VECTOR_BYTES
 
 INLINE const uint8_t *accumulate(half_sums sums, const int rows, const int vectors,

@@ -90,8 +90,7 @@ INLINE vf vf_sqrt(vf x)
     return (vf){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
 }
 
-/* Armv7 converts only towards zero. Adding 1.5 * 2^23 rounds to even, and leaves the integer in the low bits.
- */
+/* Armv7 converts only towards zero. Adding 1.5 * 2^23 rounds to even, with the integer in the low bits. */
 INLINE vi vf_round(vf x)
 {
     const vf rounder = vf_splat(0x1.8p23F);

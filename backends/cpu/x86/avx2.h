@@ -68,8 +68,7 @@ INLINE vb_table vb_load_table(const uint8_t *table)
     return (vb_table)table;
 }
 
-/* A shuffle gives 0 for an index with its top bit set, which the saturating add sets outside each sixteenth.
- */
+/* A shuffle gives 0 for an index with its top bit set, as the saturating add does outside a sixteenth. */
 INLINE vb vb_look_up(vb x, const vb_table *table)
 {
     __m256i found = _mm256_setzero_si256(), index = (__m256i)x;

@@ -1,5 +1,4 @@
-/* 8-bit products on values widened to 16 bits, where VPMADDWD is exact and any zero point fits the weights.
- */
+/* 8-bit products on values widened to 16 bits, where VPMADDWD is exact and any weight fits. */
 #include "backends/cpu/x86/avx2.h"
 
 #define QUANTIZED 1
