@@ -97,8 +97,12 @@ void ulna_sequence_leave(ulna_sequences *sequences, ulna_job *job, bool has_ente
         if (job->outcome == ULNA_HTTP_OK ? envelope->sequence_end : envelope->sequence_start)
             shut(sequences, sequence);
     }
-    if (!--sequence->jobs && !sequence->served)
-        drop(sequences, place_of(sequences, sequence->slot, sequence->id));
+    if (--sequence->jobs || sequence->served)
+        return;
+    ulna_sequence **link = &sequences->first;
+    while (*link != sequence)
+        link = &(*link)->next;
+    drop(sequences, link);
 }
 
 uint64_t ulna_sequences_expire(ulna_sequences *sequences, uint64_t now_ns)

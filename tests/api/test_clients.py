@@ -1,4 +1,7 @@
-"""The programs that people already run, unchanged. A test is skipped when its client is not installed."""
+"""The programs that people already run, unchanged. A test is skipped when its client is not installed.
+
+promtool comes with Debian's `prometheus`; the `perf-analyzer` wheel needs glibc 2.38.
+"""
 
 import json
 import shutil
