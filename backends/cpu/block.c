@@ -163,7 +163,8 @@ ulna_status ulna_compile_block(const ulna_compiler *compiler)
 
     /* Between the stages, bytes are stored as the next kernel takes them. */
     const ulna_depthwise_family *family = ulna_depthwise_family_of(kernels, depthwise->inputs[0]);
-    const uint8_t project_flip = ulna_is_f32(b.input) ? 0 : kernels->gemm_i8->input_flip;
+    const ulna_filter last = ulna_filter_of(compiler, b.projects ? project : depthwise);
+    const uint8_t project_flip = ulna_gemm_family_of(kernels, &last)->input_flip;
     double instructions =
         ((double)depthwise->op->macs(depthwise) + 4.0 * (double)ulna_tensor_count(depthwise->outputs[0])) /
         (double)family->block;

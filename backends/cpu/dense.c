@@ -85,6 +85,11 @@ double ulna_dense_instructions(const ulna_cpu_kernels *kernels, const ulna_layer
            (double)family->lanes;
 }
 
+static size_t staged_rows(const ulna_dense *dense, size_t outputs)
+{
+    return (outputs - 1) * (size_t)dense->y.stride + (size_t)(dense->y.size - 1) * dense->tap_rows + 1;
+}
+
 static ulna_status make_offsets(const ulna_compiler *compiler, ulna_dense *dense)
 {
     const ulna_filter_layout *layout = &dense->layout;
@@ -105,7 +110,7 @@ static ulna_status make_offsets(const ulna_compiler *compiler, ulna_dense *dense
             *rows++ = (int32_t)(y * (size_t)dense->y.stride * row + x * (size_t)dense->x.stride * pixel);
     for (size_t group = 0; group < layout->groups; group++)
         for (size_t tap = 0; tap < dense->taps; tap++)
-            *taps++ = (int32_t)(tap / across * (size_t)dense->y.dilation * row +
+            *taps++ = (int32_t)(tap / across * dense->tap_rows * row +
                                 tap % across * (size_t)dense->x.dilation * pixel +
                                 group * layout->channels * value);
     return ULNA_OK;
@@ -128,9 +133,11 @@ ulna_status ulna_dense_prepare(const ulna_compiler *compiler, const ulna_filter 
         if (dense->input_flip && !dense->convert)
             dense->convert = compiler->kernels->elements->flip;
     }
+    dense->tap_rows = (size_t)dense->y.dilation;
     if (dense->convert || is_padded(&dense->y) || is_padded(&dense->x)) {
         dense->staged_width = span_of(&dense->x, (size_t)dense->x.output);
-        const double bytes = (double)span_of(&dense->y, dense->band_rows) * (double)dense->staged_width *
+        dense->tap_rows = ULNA_MIN(dense->tap_rows, (dense->band_rows - 1) * (size_t)dense->y.stride + 1);
+        const double bytes = (double)staged_rows(dense, dense->band_rows) * (double)dense->staged_width *
                              (double)dense->channels * (double)family->input_size;
         if (bytes > MOST_STAGED_BYTES)
             return ulna_fail(compiler->err, ULNA_TOO_LARGE,
@@ -172,16 +179,18 @@ const uint8_t *ulna_dense_input(const ulna_dense *dense, const uint8_t *image, s
     if (!staged)
         return image + (top * width - before) * pixel;
 
-    const ptrdiff_t bottom = top + (ptrdiff_t)span_of(&dense->y, end - first);
-    if (staged == width && !before && top >= 0 && bottom <= dense->y.input) {
-        stage_pixels(dense, scratch, image + top * width * pixel, (size_t)((bottom - top) * width));
+    const ptrdiff_t rows = (ptrdiff_t)staged_rows(dense, end - first), strip = (ptrdiff_t)dense->tap_rows;
+    if (staged == width && !before && strip == dense->y.dilation && top >= 0 &&
+        top + rows <= dense->y.input) {
+        stage_pixels(dense, scratch, image + top * width * pixel, (size_t)(rows * width));
         return scratch;
     }
     const ptrdiff_t left = ULNA_MIN(ULNA_MAX(before, 0), staged),
                     real = ULNA_MIN(before + width, staged) - left;
     uint8_t *to = scratch;
     size_t owed = 0; /* padding before the next real pixel */
-    for (ptrdiff_t y = top; y < bottom; y++) {
+    for (ptrdiff_t row = 0; row < rows; row++) {
+        const ptrdiff_t y = top + row / strip * dense->y.dilation + row % strip;
         if (y < 0 || y >= dense->y.input || real <= 0) {
             owed += (size_t)staged;
             continue;

@@ -22,6 +22,8 @@ typedef struct {
     const int32_t *row_offsets, *tap_offsets;
     size_t channels, input_size, output_size, taps;
     size_t staged_width, scratch; /* both 0 when the kernel reads the input itself */
+    size_t tap_rows; /* between the filter's rows where the kernel reads: rows that no tap needs are not
+                        staged */
     int16_t padding;
     bool raw_sums;
 } ulna_dense;

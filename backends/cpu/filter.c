@@ -1,8 +1,24 @@
 #include "backends/cpu/filter.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "engine/layers/convolution.h"
+
+/* Judged from the first weights. Each large pair makes a whole unit of its panel be multiplied twice. */
+static bool has_small_pairs(const ulna_filter *filter)
+{
+    enum { SAMPLE = 1 << 14, PAIRS_FOR_EACH_LARGE = 150 };
+    const size_t count = ULNA_MIN(ulna_tensor_count(filter->weights), SAMPLE),
+                 row = (size_t)filter->layout.column_step;
+    size_t large = 0;
+    for (size_t i = 0; i + 1 < count; i += 2) {
+        const int32_t zero_point = ulna_zero_point_of(filter->weights, (int)(i / row));
+        large += abs(ulna_filter_weight(filter, (ptrdiff_t)i, zero_point) +
+                     ulna_filter_weight(filter, (ptrdiff_t)i + 1, zero_point)) > ULNA_PAIR_LIMIT;
+    }
+    return large * PAIRS_FOR_EACH_LARGE <= count / 2;
+}
 
 ulna_filter ulna_filter_of(const ulna_compiler *compiler, const ulna_layer *layer)
 {
@@ -25,8 +41,11 @@ ulna_filter ulna_filter_of(const ulna_compiler *compiler, const ulna_layer *laye
     }
     if (w->shape.rank == 4)
         layout.groups = ulna_dim(x, 3) / layout.channels;
-    return (ulna_filter){layout,        w->data, x, w, ulna_layer_input(layer, 2), layer->outputs[0],
-                         compiler->fp16};
+    ulna_filter filter = {
+        layout, w->data, x, w, ulna_layer_input(layer, 2), layer->outputs[0], .in_half = compiler->fp16};
+    filter.in_pairs = compiler->kernels->gemm_pairs && !ulna_is_f32(x) &&
+                      layer->op != &ulna_op_depthwise_convolution2d && has_small_pairs(&filter);
+    return filter;
 }
 
 const char *ulna_declines_weights(const ulna_tensor *weights)

@@ -16,6 +16,7 @@ typedef struct {
     ulna_filter_layout layout;
     const void *data;
     const ulna_tensor *input, *weights, *bias, *output; /* the bias may be NULL */
+    bool in_pairs;                                      /* it suits the set's gemm_pairs */
     bool in_half;                                       /* floats may be multiplied in half precision */
 } ulna_filter;
 

@@ -11,7 +11,7 @@
 #include "engine/layers/resize.h"
 #include "engine/layers/unary.h"
 
-enum { ULNA_FLIP = 0x80 };
+enum { ULNA_FLIP = 0x80, ULNA_PAIR_LIMIT = 128 };
 
 /* How results are stored: floats are clamped, and quantized values rounded, offset, clamped and flipped. */
 typedef struct {
@@ -66,6 +66,7 @@ typedef struct {
     size_t input_size;         /* bytes of a value: with 2, bytes and floats are converted beforehand */
     size_t weight_size;        /* with 1, a weight stays within -127..127 */
     uint8_t input_flip;        /* ULNA_FLIP when it takes unsigned input */
+    bool small_pairs;          /* two neighbouring weights of one sign add up to ULNA_PAIR_LIMIT at most */
     bool split_units;          /* a vector holds the first half of each column's unit, then the second */
     void (*run)(const ulna_gemm_job *job);
     void (*convert)(const uint8_t *x, uint8_t *y, size_t count, uint8_t flip); /* for an input size of 2 */
@@ -182,7 +183,8 @@ typedef struct ulna_cpu_kernels {
     const char *name;
     const ulna_gemm_family *gemm_f32, *gemm_i8;
     const ulna_depthwise_family *depthwise_f32, *depthwise_i8;
-    const ulna_gemm_family *gemm_f16; /* NULL without half-precision arithmetic */
+    const ulna_gemm_family *gemm_pairs; /* faster than gemm_i8 where most pairs are small; may be NULL */
+    const ulna_gemm_family *gemm_f16;   /* NULL without half-precision arithmetic */
     /* Each ends with a NULL name. The second may be NULL. */
     const ulna_winograd_family *winograd_f32, *winograd_i8;
     const ulna_gemm_family *gemm_i16; /* for the second */

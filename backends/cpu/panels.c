@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_TERMS = 3 }; /* 255 is 127 + 127 + 1 */
+enum { MOST_TERMS = 5 }; /* 255 is 127 + 127 + 1, and a small pair's second may have to wait for the first */
 
 /* A filter as the kernel walks it: taps, each a run of values padded to whole units. */
 typedef struct {
@@ -26,7 +26,9 @@ const ulna_gemm_family *ulna_gemm_family_of(const ulna_cpu_kernels *kernels, con
     kernels = ulna_kernels_for(kernels, filter->input, filter->layout.columns / filter->layout.groups);
     if (ulna_is_f32(filter->input))
         return filter->in_half && kernels->gemm_f16 ? kernels->gemm_f16 : kernels->gemm_f32;
-    return filter->input->type == ULNA_INT16 ? kernels->gemm_i16 : kernels->gemm_i8;
+    return filter->input->type == ULNA_INT16 ? kernels->gemm_i16
+           : filter->in_pairs                ? kernels->gemm_pairs
+                                             : kernels->gemm_i8;
 }
 
 size_t ulna_panels_per_group(const ulna_gemm_family *family, const ulna_filter_layout *layout)
@@ -128,14 +130,22 @@ static int32_t spread_column(const ulna_gemm_family *family, const ulna_filter *
 }
 
 /* Moves what fits of a unit's weights to `to`, and tells whether any is left. */
-static bool take_unit(int16_t *unit, size_t count, size_t weight_size, uint8_t *to)
+static bool take_unit(const ulna_gemm_family *family, int16_t *unit, size_t count, uint8_t *to)
 {
-    int left = 0;
-    if (weight_size == sizeof *unit)
+    if (family->weight_size == sizeof *unit) {
         memcpy(to, unit, count * sizeof *unit);
-    for (size_t i = 0; weight_size == 1 && i < count; i++) {
-        to[i] = (uint8_t)ulna_take_weight(&unit[i], 1);
-        left |= unit[i];
+        return false;
+    }
+    int left = 0;
+    for (size_t i = 0; i < count; i += 2) {
+        const int first = ulna_take_weight(&unit[i], 1), second = ulna_take_weight(&unit[i + 1], 1),
+                  sum = first + second;
+        const int excess =
+            family->small_pairs ? sum - ULNA_MAX(ULNA_MIN(sum, ULNA_PAIR_LIMIT), -ULNA_PAIR_LIMIT) : 0;
+        unit[i + 1] = (int16_t)(unit[i + 1] + excess);
+        to[i] = (uint8_t)first;
+        to[i + 1] = (uint8_t)(second - excess);
+        left |= unit[i] | unit[i + 1];
     }
     return left != 0;
 }
@@ -171,7 +181,7 @@ static size_t pack_bytes(const ulna_gemm_family *family, const ulna_filter *filt
         for (size_t i = 0; i < units; i++) {
             if (!first_term && !any_weight(wide + i * unit, unit))
                 continue;
-            left |= take_unit(wide + i * unit, unit, family->weight_size, to);
+            left |= take_unit(family, wide + i * unit, unit, to);
             to += unit * family->weight_size;
             const ulna_segment next = {(int32_t)(i / run.units), (int32_t)(i % run.units) * size, size};
             if (count && segments[count - 1].tap == next.tap &&

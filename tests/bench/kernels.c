@@ -17,10 +17,13 @@ enum { UNITS = 64, ROWS = 120, CHANNELS = 32, WIDTH = 32, BUFFER_BYTES = 1 << 17
         "xmm12", "xmm13"
 #define ZERO "vpxor %%xmm\\n, %%xmm\\n, %%xmm\\n"
 #define ALL SUMS ",12,13"
-#define PEAKS(X)                                                                             \
-    X(f32_avx2, 8, "vfmadd231ps %%ymm12, %%ymm12, %%ymm\\n")                                 \
-    X(i8_avx2, 16, "vpmaddwd %%ymm12, %%ymm12, %%ymm13; vpaddd %%ymm13, %%ymm\\n, %%ymm\\n") \
-    X(f32_avx512, 16, "vfmadd231ps %%zmm12, %%zmm12, %%zmm\\n")                              \
+#define PEAKS(X)                                                                                             \
+    X(f32_avx2, 8, "vfmadd231ps %%ymm12, %%ymm12, %%ymm\\n")                                                 \
+    X(i8_avx2, 16, "vpmaddwd %%ymm12, %%ymm12, %%ymm13; vpaddd %%ymm13, %%ymm\\n, %%ymm\\n")                 \
+    X(i8_pairs_avx2, 32,                                                                                     \
+      "vpmaddubsw %%ymm12, %%ymm12, %%ymm13; vpmaddwd %%ymm12, %%ymm13, %%ymm13; vpaddd %%ymm13, %%ymm\\n, " \
+      "%%ymm\\n")                                                                                            \
+    X(f32_avx512, 16, "vfmadd231ps %%zmm12, %%zmm12, %%zmm\\n")                                              \
     X(i8_avx512, 64, "vpdpbusd %%zmm12, %%zmm12, %%zmm\\n")
 #elif defined(__aarch64__)
 #define SUMS "16,17,18,19,20,21,22,23,24,25,26,27"
@@ -157,6 +160,7 @@ int main(void)
         time_gemm(b, (*set)->gemm_f16 != next->gemm_f16 ? (*set)->gemm_f16 : NULL, sizeof(float));
         time_gemm(b, (*set)->gemm_i16 != (*set)->gemm_i8 ? (*set)->gemm_i16 : NULL, 1);
         time_gemm(b, (*set)->gemm_i8, 1);
+        time_gemm(b, (*set)->gemm_pairs, 1);
         if ((*set)->depthwise_i8 != next->depthwise_i8)
             time_depthwise(b, (*set)->depthwise_i8, 1);
     }

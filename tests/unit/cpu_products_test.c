@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "backends/cpu/cpu.h"
+#include "engine/graph/element.h"
 #include "engine/layers/binary.h"
 #include "engine/layers/convolution.h"
 #include "engine/layers/matmul.h"
@@ -20,6 +21,14 @@ static ulna_tensor *weights(ulna_graph *graph, ulna_type type, const ulna_shape 
             scales[i] = test_uniform(0.005F, 0.015F);
         w->quant = (ulna_quant){scales[0],     0,      axis,
                                 (int)channels, scales, ulna_graph_array(graph, channels, sizeof(int32_t))};
+    }
+    /* As trained weights are: most near 0, and here and there a run of extreme ones. */
+    if (type != ULNA_FLOAT32 && test_between(0, 1)) {
+        for (size_t i = 0, extremes = 0; i < ulna_tensor_count(w); i++) {
+            extremes = extremes ? extremes - 1 : test_between(0, 999) ? 0 : 3;
+            const double near = w->quant.zero_point + test_between(-60, 60);
+            ulna_set_number(type, w->data, i, extremes ? (i / 8 % 2 ? 255 : -128) : near);
+        }
     }
     return w;
 }
@@ -98,6 +107,18 @@ static ulna_tensor *convolution(ulna_graph *graph, ulna_type type)
     return maybe_activate(graph, maybe_add(graph, product(graph, &ulna_op_convolution2d, &params, x,
                                                           SHAPE(groups * test_length(70), test_between(1, 4),
                                                                 test_between(1, 4), channels))));
+}
+
+/* Rows so long that a band is fewer of them than lie between the taps. */
+static ulna_tensor *wide_dilation(ulna_graph *graph, ulna_type type)
+{
+    const ulna_convolution_params params = {
+        {{test_between(1, 2), 1}, {test_between(2, 7), test_between(1, 7)}, .padding = ULNA_PADDING_SAME},
+        ULNA_NO_CLAMP};
+    const int64_t channels = type == ULNA_FLOAT32 ? 200 : 700;
+    return product(graph, &ulna_op_convolution2d, &params,
+                   test_input(graph, type, SHAPE(1, test_between(5, 13), 40, channels)),
+                   SHAPE(2, 3, 2, channels));
 }
 
 static ulna_tensor *fully_connected(ulna_graph *graph, ulna_type type)
@@ -275,6 +296,13 @@ TEST(half_precision_convolutions_are_close)
     test_against_reference((test_sweep){block, 10, "+gemm_f16", true, true});
 }
 
+TEST(filters_with_small_pairs_match)
+{
+    if (!cpu_runs("avx2"))
+        skip();
+    test_against_reference((test_sweep){fully_connected, 20, "pairs", true});
+}
+
 TEST(integer_winograd_matches)
 {
     if (!cpu_runs("avx2") && !(cpu_runs("neon") && sizeof(void *) == 8))
@@ -286,6 +314,7 @@ TEST(integer_winograd_matches)
 SWEEP(recurrent_layers_match, recurrent, 25, "gemm_i8", true)
 SWEEP(convolutions_match, convolution, 60, "gemm_i8", true)
 SWEEP(fully_connected_layers_match, fully_connected, 60, "gemm_f32", true)
+SWEEP(wide_dilations_match, wide_dilation, 4, "gemm_i8", true)
 SWEEP(integer_sums_match, integer_sums, 15, "gemm_i8", true)
 SWEEP(winograd_with_many_tiles_matches, many_tiles, 20, "winograd_4x4", true)
 SWEEP(winograd_with_few_tiles_matches, few_tiles, 6, "winograd_2x2", true)
@@ -299,9 +328,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(half_precision_convolutions_are_close),
         cmocka_unit_test(integer_winograd_matches),
+        cmocka_unit_test(filters_with_small_pairs_match),
         cmocka_unit_test(recurrent_layers_match),
         cmocka_unit_test(convolutions_match),
         cmocka_unit_test(fully_connected_layers_match),
+        cmocka_unit_test(wide_dilations_match),
         cmocka_unit_test(integer_sums_match),
         cmocka_unit_test(winograd_with_many_tiles_matches),
         cmocka_unit_test(winograd_with_few_tiles_matches),

@@ -3,6 +3,7 @@
 static const ulna_cpu_kernels avx2 = {.name = "avx2",
                                       .gemm_i8 = &ulna_avx2_gemm_i8,
                                       .depthwise_i8 = &ulna_avx2_depthwise_i8,
+                                      .gemm_pairs = &ulna_avx2_gemm_pairs,
                                       .winograd_i8 = ulna_avx2_winograd_i8,
                                       .gemm_i16 = &ulna_avx2_gemm_i8,
                                       ULNA_SHARED_KERNELS(ulna_avx2)};
