@@ -5,10 +5,11 @@
  *   vf vf_fma(a, b, c)                      a * b + c
  *   vf vf_min(bound, x), vf_max(bound, x)   NaN when x is
  *   vf vf_div(a, b), vf_sqrt(x)             correctly rounded
- *   vi vf_round(x)                          half to even; saturates below, and above with ROUNDING_SATURATES
  *   void vf_store_part(p, x, count)         the first `count` lanes, at most all
  *   vi vi_load_bytes(p, vb flip)            LANES bytes, flipped and sign-extended
- *   vb vb_narrow(const vi x[4], zero_point) the four in order, plus the zero point, saturated to int8
+ *   byte_ending byte_ending_of(ending)      a quantized ending in registers
+ *   vb round_steps(const vf x[4], &ending)  ulna_round_steps of the four in order, none of them NaN
+ *   vb round_bounded_steps(x, &ending)      the same for numbers below 2^31
  *   vb vb_min(a, b), vb_max(a, b)
  *   void vb_store_part(p, x, first, count)  `count` bytes from quarter `first` on
  *   vb_table vb_load_table(256 bytes), vb vb_look_up(x, &table)

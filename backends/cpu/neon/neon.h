@@ -9,7 +9,6 @@
 #define KERNELS(name) ulna_neon_##name
 #define KERNELS_NAME "neon"
 #define LANES 4
-#define ROUNDING_SATURATES 1
 #include "backends/cpu/micro/vector.h"
 
 #define vf_min vminq_f32
@@ -46,20 +45,40 @@ INLINE vi vi_load_bytes(const void *p, vb flip)
     return vmovl_s16(vget_low_s16(vmovl_s8((int8x8_t)vdup_n_s32(load_word(p)) ^ vget_low_s8(flip))));
 }
 
-INLINE vb vb_narrow(const vi x[4], int16_t zero_point)
+/* Adding 1.5 * 2^23 rounds to even and leaves the integer in the low bits; larger numbers keep their order,
+ * so they saturate. Armv7 has no conversion that rounds, and a Cortex-A76 has one pipe for it but two for
+ * adding. */
+#define ROUNDER 0x1.8p23F
+
+typedef struct {
+    vi zero; /* the bits of the sum that is stored as 0 */
+    vb min, max, flip;
+} byte_ending;
+
+INLINE byte_ending byte_ending_of(const ulna_ending *ending)
 {
-    const int16x8_t low =
-        vqaddq_s16(vcombine_s16(vqmovn_s32(x[0]), vqmovn_s32(x[1])), vdupq_n_s16(zero_point));
-    const int16x8_t high =
-        vqaddq_s16(vcombine_s16(vqmovn_s32(x[2]), vqmovn_s32(x[3])), vdupq_n_s16(zero_point));
-    return vcombine_s8(vqmovn_s16(low), vqmovn_s16(high));
+    const ulna_target *target = &ending->target;
+    return (byte_ending){vi_splat(((vi)vf_splat(ROUNDER))[0] - target->zero_point), vb_splat(target->min),
+                         vb_splat(target->max), vb_splat(ending->flip)};
 }
+
+INLINE vb round_steps(const vf steps[4], const byte_ending *ending)
+{
+    int16x4_t halves[4];
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        halves[i] = vqmovn_s32(vqsubq_s32((vi)vaddq_f32(steps[i], vf_splat(ROUNDER)), ending->zero));
+    const vb bytes = vcombine_s8(vqmovn_s16(vcombine_s16(halves[0], halves[1])),
+                                 vqmovn_s16(vcombine_s16(halves[2], halves[3])));
+    return vb_min(vb_max(bytes, ending->min), ending->max) ^ ending->flip;
+}
+
+#define round_bounded_steps round_steps
 
 #ifdef __aarch64__
 
 #define vf_fma(a, b, c) vfmaq_f32(c, a, b)
 #define vf_sqrt vsqrtq_f32
-#define vf_round vcvtnq_s32_f32
 
 typedef struct {
     uint8x16x4_t quarters[4];
@@ -88,14 +107,6 @@ INLINE vb vb_look_up(vb bytes, const vb_table *table)
 INLINE vf vf_sqrt(vf x)
 {
     return (vf){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
-}
-
-/* Armv7 converts only towards zero. Adding 1.5 * 2^23 rounds to even, with the integer in the low bits. */
-INLINE vi vf_round(vf x)
-{
-    const vf rounder = vf_splat(0x1.8p23F);
-    return (vi)vaddq_f32(vmaxq_f32(vminq_f32(x, vf_splat(0x1p21F)), vf_splat(-0x1p21F)), rounder) -
-           (vi)rounder;
 }
 
 typedef const uint8_t *vb_table;

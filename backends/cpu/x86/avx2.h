@@ -9,7 +9,6 @@
 #define KERNELS(name) ulna_avx2_##name
 #define KERNELS_NAME "avx2"
 #define LANES 8
-#define ROUNDING_SATURATES 0
 #include "backends/cpu/micro/vector.h"
 
 #define vf_fma _mm256_fmadd_ps
@@ -80,5 +79,7 @@ INLINE vb vb_look_up(vb x, const vb_table *table)
     }
     return (vb)found;
 }
+
+#include "backends/cpu/x86/rounding.h"
 
 #endif

@@ -9,7 +9,6 @@
 #define KERNELS(name) ulna_avx512_##name
 #define KERNELS_NAME "avx512"
 #define LANES 16
-#define ROUNDING_SATURATES 0
 #include "backends/cpu/micro/vector.h"
 
 #define vf_fma _mm512_fmadd_ps
@@ -75,5 +74,7 @@ INLINE vb vb_look_up(vb bytes, const vb_table *table)
                                       _mm512_permutex2var_epi8(quarters[0], x, quarters[1]),
                                       _mm512_permutex2var_epi8(quarters[2], x, quarters[3]));
 }
+
+#include "backends/cpu/x86/rounding.h"
 
 #endif
