@@ -71,11 +71,6 @@ static void step_lstm(const moment *m)
     combine(r, ULNA_BINARY_MUL, output, candidate, m->hidden, units);
 }
 
-static float clip(float x, float bound)
-{
-    return bound == 0 ? x : x > bound ? bound : x < -bound ? -bound : x;
-}
-
 static void step_integer_lstm(const moment *m)
 {
     const recurrent *r = m->r;
@@ -85,16 +80,16 @@ static void step_integer_lstm(const moment *m)
         float gates[4];
         for (size_t gate = 0, row = unit; gate < 4; gate++, row += r->n.units) {
             const float limit = params->gate_scales[gate] * INT16_MAX;
-            const float sum = clip((float)((const int32_t *)m->sums)[row] * r->input_scales[row] +
-                                       (m->bias ? m->bias[row] : 0),
-                                   limit);
+            const float sum = ulna_clip((float)((const int32_t *)m->sums)[row] * r->input_scales[row] +
+                                            (m->bias ? m->bias[row] : 0),
+                                        limit);
             gates[gate] = ulna_unary_apply(
                 gate == 2 ? &params->recurrent.candidate : &params->recurrent.gate,
-                clip(sum + (float)((const int32_t *)m->state_sums)[row] * r->state_scales[row], limit));
+                ulna_clip(sum + (float)((const int32_t *)m->state_sums)[row] * r->state_scales[row], limit));
         }
-        ulna_set_real(
-            cell, m->cell, unit,
-            clip(gates[1] * ulna_get_real(cell, m->cell, unit) + gates[0] * gates[2], params->cell_clip));
+        ulna_set_real(cell, m->cell, unit,
+                      ulna_clip(gates[1] * ulna_get_real(cell, m->cell, unit) + gates[0] * gates[2],
+                                params->cell_clip));
         ulna_set_real(hidden, m->hidden, unit,
                       gates[3] * ulna_unary_apply(&params->squash, ulna_get_real(cell, m->cell, unit)));
     }

@@ -56,14 +56,9 @@ static float real(const ulna_tensor *tensor, size_t index)
     return tensor->data ? ulna_get_real(tensor, tensor->data, index) : 0;
 }
 
-static float clip(float x, float bound)
-{
-    return bound == 0 ? x : x > bound ? bound : x < -bound ? -bound : x;
-}
-
 static float activate(const recurrence *r, const ulna_unary_params *function, float sum)
 {
-    return ulna_unary_apply(function, clip(sum, r->params->clip));
+    return ulna_unary_apply(function, ulna_clip(sum, r->params->clip));
 }
 
 static float input_term(const recurrence *r, size_t row)
@@ -134,11 +129,11 @@ static const float *lstm_gate(const recurrence *r, size_t gate)
     const size_t units = r->n.units, first = gate * units, candidate = r->n.gates - 2;
     float *sums = r->sums + first;
     for (size_t u = 0; u < units; u++) {
-        sums[u] = clip(input_term(r, first + u) + (scales->data ? 0 : bias(r, first + u)), limit);
-        sums[u] = clip(sums[u] + state_term(r, first + u, r->state), limit);
+        sums[u] = ulna_clip(input_term(r, first + u) + (scales->data ? 0 : bias(r, first + u)), limit);
+        sums[u] = ulna_clip(sums[u] + state_term(r, first + u, r->state), limit);
         if (peephole->data && gate != candidate) {
             const float weight = real(peephole, ULNA_MIN(gate, candidate) * units + u);
-            sums[u] = clip(sums[u] + weight * real(&r->cell, r->sequence * units + u), limit);
+            sums[u] = ulna_clip(sums[u] + weight * real(&r->cell, r->sequence * units + u), limit);
         }
     }
     if (scales->data)
@@ -161,7 +156,7 @@ static void project(const recurrence *r)
     for (size_t i = 0; i < r->n.width; i++) {
         const float sum =
             product(&r->in[ULNA_LSTM_PROJECTION], i, mixed) + real(&r->in[ULNA_LSTM_PROJECTION_BIAS], i);
-        set_hidden(r, i, clip(sum, params->projection_clip));
+        set_hidden(r, i, ulna_clip(sum, params->projection_clip));
     }
 }
 
@@ -174,7 +169,7 @@ static void step_lstm(recurrence *r)
     for (size_t u = 0; u < units; u++) {
         const float cell =
             forget[u] * real(&r->cell, cells + u) + (input ? input[u] : 1 - forget[u]) * candidate[u];
-        ulna_set_real(&r->cell, r->cell.data, cells + u, clip(cell, params->cell_clip));
+        ulna_set_real(&r->cell, r->cell.data, cells + u, ulna_clip(cell, params->cell_clip));
     }
     const float *output = lstm_gate(r, last);
     for (size_t u = 0; u < units; u++)

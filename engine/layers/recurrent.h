@@ -36,6 +36,11 @@ typedef struct {
     ulna_unary_params gate, candidate;
 } ulna_recurrent_params;
 
+static inline float ulna_clip(float x, float bound)
+{
+    return bound == 0 ? x : x > bound ? bound : x < -bound ? -bound : x;
+}
+
 #define ULNA_PLAIN_RECURRENT                                           \
     {                                                                  \
         .gate = {ULNA_UNARY_SIGMOID}, .candidate = { ULNA_UNARY_TANH } \
