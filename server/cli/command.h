@@ -48,6 +48,6 @@ typedef struct {
 } ulna_command;
 
 extern const ulna_command ulna_serve_command, ulna_run_command, ulna_bench_command, ulna_inspect_command,
-    ulna_compare_command, ulna_devices_command;
+    ulna_compare_command, ulna_devices_command, ulna_health_command;
 
 #endif

@@ -8,9 +8,9 @@
 #include "server/cli/command.h"
 #include "server/codec/text.h"
 
-static const ulna_command *const commands[] = {&ulna_serve_command,   &ulna_run_command,
-                                               &ulna_bench_command,   &ulna_inspect_command,
-                                               &ulna_compare_command, &ulna_devices_command};
+static const ulna_command *const commands[] = {
+    &ulna_serve_command,   &ulna_run_command,     &ulna_bench_command, &ulna_inspect_command,
+    &ulna_compare_command, &ulna_devices_command, &ulna_health_command};
 
 static const ulna_flag common_flags[] = {
     {"backend", "LIST", "in order of preference: cpu, neon, x86, opencl, reference; or fastest (default cpu)",
