@@ -5,6 +5,8 @@
 
 #include <float.h>
 #include <math.h>
+#include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -248,26 +250,75 @@ __attribute__((noinline)) static const uint8_t *read_unusual(const scanner *scan
     return NULL;
 }
 
-/* The end of an integer of up to four characters that a comma or a bracket follows, or NULL for anything
- * else. */
-INLINE const uint8_t *read_short(const uint8_t *at, const uint8_t *end, int32_t *value)
+/* Every signed or unsigned byte, found by its text. An empty slot holds a value that no type takes. */
+enum { SPELLING_BITS = 11, NO_BYTE = INT8_MIN - 1 };
+
+static struct {
+    uint32_t text;
+    int32_t above_no_byte;
+} spellings[1 << SPELLING_BITS];
+
+/* The factor was searched for, so that no two bytes share a slot. */
+INLINE uint32_t slot_of(uint32_t text)
 {
-    static const uint32_t least[] = {UINT32_MAX, 0, 10, 100, 1000}; /* by digits, without leading zeros */
-    uint32_t word;
-    if (RARELY(end - at <= 4))
-        return NULL;
-    memcpy(&word, at, sizeof word);
-    const uint32_t sign = -(uint32_t)(*at == '-');
-    word ^= 0x30303030;
-    const uint32_t stops = ((word >> 8) + 0x767676) | word >> 8;
-    const unsigned length = 1 + (unsigned)__builtin_ctz((stops & 0x808080) | 0x80000000) / 8;
-    word &= ~(sign & 0xff);
-    const uint32_t twos = ((word << (32 - 8 * length)) * (1 + (10 << 8)) >> 8) & 0x00ff00ff;
-    const uint32_t size = twos * (1 + (100 << 16)) >> 16;
-    *value = (int32_t)((size ^ sign) - sign);
-    if (RARELY((uint8_t)word > 9 || size < least[length + sign]))
-        return NULL;
-    return RARELY(at[length] != ',' && at[length] != ']') ? NULL : at + length;
+    return text * 0xc9f980e2 >> (32 - SPELLING_BITS);
+}
+
+static void spell_bytes(void)
+{
+    for (int value = INT8_MIN; value <= UINT8_MAX; value++) {
+        char letters[8] = {0};
+        uint32_t text;
+        snprintf(letters, sizeof letters, "%d", value);
+        memcpy(&text, letters, sizeof text);
+        spellings[slot_of(text)].text = text;
+        spellings[slot_of(text)].above_no_byte = value - NO_BYTE;
+    }
+}
+
+/* Where the scan is in the innermost arrays, its rows. */
+typedef struct {
+    size_t index, row_start;
+} position;
+
+/* Pictures come as long runs of bytes, written the same way throughout. This reads them while a comma follows
+ * each, and from row to row while they have `row_length`. It returns where the next element is due. */
+static const uint8_t *read_plain_bytes(const scanner *scan, const uint8_t *at, int64_t row_length,
+                                       position *now, int64_t *rows)
+{
+    enum { NEXT_ROW = ']' | ',' << 8 | '[' << 16, SPACED_NEXT_ROW = ']' | ',' << 8 | ' ' << 16 | '[' << 24 };
+    static const uint32_t masks[] = {0, 0xff, 0xffff, 0xffffff, 0xffffffff};
+    uint8_t *const data = scan->data;
+    const uint32_t min = (uint32_t)scan->min, range = (uint32_t)(scan->max - scan->min);
+    const size_t capacity = scan->capacity;
+    size_t index = now->index;
+    for (const uint8_t *const end = scan->end; end - at >= 8 && index < capacity; index++) {
+        uint32_t text, after;
+        memcpy(&text, at, sizeof text);
+        /* Two bits tell a digit from what may follow one. */
+        const uint64_t stops = ((text ^ 0x30303030) & 0x50505000) | UINT64_C(1) << 32;
+        const unsigned length = (unsigned)__builtin_ctzll(stops) / 8;
+        text &= masks[length];
+        const int32_t value = spellings[slot_of(text)].above_no_byte + NO_BYTE;
+        if (RARELY(spellings[slot_of(text)].text != text || (uint32_t)value - min > range))
+            break;
+        data[index] = (uint8_t)value;
+        memcpy(&after, at + length, sizeof after);
+        if ((uint16_t)after == (',' | ' ' << 8)) {
+            at += length + 2;
+        } else if ((uint8_t)after == ',') {
+            at += length + 1;
+        } else if ((int64_t)(index + 1 - now->row_start) == row_length &&
+                   (after == SPACED_NEXT_ROW || (after & 0xffffff) == NEXT_ROW)) {
+            at += length + (after == SPACED_NEXT_ROW ? 4 : 3);
+            now->row_start = index + 1;
+            ++*rows;
+        } else {
+            break;
+        }
+    }
+    now->index = index;
+    return at;
 }
 
 /* The scanner is compiled once for each of these. */
@@ -275,15 +326,9 @@ typedef enum { FLOATS, BYTES, OTHERS } family;
 
 INLINE const uint8_t *read_element(const scanner *scan, family kind, size_t index, const uint8_t *at)
 {
-    int32_t small;
-    const uint8_t *end = kind == BYTES ? read_short(at, scan->end, &small) : NULL;
-    if (kind == BYTES && !RARELY(!end || small < scan->min || small > scan->max)) {
-        ((uint8_t *)scan->data)[index] = (uint8_t)small;
-        return end;
-    }
     decimal number;
     int64_t integer;
-    end = (kind == FLOATS ? read_decimal : read_whole_part)(at, scan->end, &number);
+    const uint8_t *end = (kind == FLOATS ? read_decimal : read_whole_part)(at, scan->end, &number);
     if (kind == FLOATS) {
         if (RARELY(!end || !to_float(&number, (float *)scan->data + index)))
             return read_unusual(scan, index, at);
@@ -321,26 +366,30 @@ INLINE ulna_status read_arrays(const scanner *scan, family kind, const uint8_t *
     const uint8_t *const end = scan->end;
     const int rank = shape->rank;
     int64_t lengths[ULNA_MAX_RANK] = {0};
-    size_t index = 0;
+    position now = {0};
     for (int depth = 0;;) {
         for (; depth < rank; depth++, at = skip_space(at + 1, end)) {
             if (RARELY(at == end || *at != '['))
-                return refuse_syntax(scan, index, at, "an array, as all rows must nest alike");
+                return refuse_syntax(scan, now.index, at, "an array, as all rows must nest alike");
             lengths[depth] = 1;
         }
-        const size_t first = index;
-        while (index > first || at == end || *at != ']') {
-            if (RARELY(at == end || index == scan->capacity))
-                return refuse_syntax(scan, index, at, at == end ? "a number" : "no more");
-            at = read_element(scan, kind, index++, at);
+        for (now.row_start = now.index;; at = skip_space(at + 1, end)) {
+            if (kind == BYTES)
+                at = skip_space(
+                    read_plain_bytes(scan, at, shape->dims[rank - 1], &now, &lengths[ULNA_MAX(rank - 2, 0)]),
+                    end);
+            if (now.index == now.row_start && at < end && *at == ']')
+                break;
+            if (RARELY(at == end || now.index == scan->capacity))
+                return refuse_syntax(scan, now.index, at, at == end ? "a number" : "no more");
+            at = read_element(scan, kind, now.index++, at);
             if (RARELY(!at))
                 return ULNA_INVALID;
             at = skip_space(at, end);
             if (at == end || *at != ',')
                 break;
-            at = skip_space(at + 1, end);
         }
-        lengths[rank - 1] = (int64_t)(index - first);
+        lengths[rank - 1] = (int64_t)(now.index - now.row_start);
         for (; depth > 0 && at < end && *at == ']'; at = skip_space(at + 1, end)) {
             depth--;
             if (RARELY(shape->dims[depth] != lengths[depth]) && shape->dims[depth] != ULNA_FREE_AXIS)
@@ -350,9 +399,9 @@ INLINE ulna_status read_arrays(const scanner *scan, family kind, const uint8_t *
             shape->dims[depth] = lengths[depth];
         }
         if (!depth)
-            return at == end ? ULNA_OK : refuse_syntax(scan, index, at, "the end of the data");
+            return at == end ? ULNA_OK : refuse_syntax(scan, now.index, at, "the end of the data");
         if (RARELY(at == end || *at != ','))
-            return refuse_syntax(scan, index, at, "',' or ']'");
+            return refuse_syntax(scan, now.index, at, "',' or ']'");
         lengths[depth - 1]++;
         at = skip_space(at + 1, end);
     }
@@ -382,8 +431,11 @@ ulna_status ulna_numbers_scan(ulna_bytes text, ulna_type type, void *data, size_
     }
     if (type == ULNA_FLOAT32)
         return read_arrays(&scan, FLOATS, text.at, shape);
-    return ulna_types[type].size == 1 ? read_arrays(&scan, BYTES, text.at, shape)
-                                      : read_arrays(&scan, OTHERS, text.at, shape);
+    if (info->size > 1)
+        return read_arrays(&scan, OTHERS, text.at, shape);
+    static pthread_once_t spelled = PTHREAD_ONCE_INIT;
+    pthread_once(&spelled, spell_bytes);
+    return read_arrays(&scan, BYTES, text.at, shape);
 }
 
 size_t ulna_numbers_bound(ulna_bytes text)

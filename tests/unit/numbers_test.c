@@ -88,22 +88,47 @@ TEST(integers_are_exact)
 
 TEST(bytes_are_read_as_wider_integers_are)
 {
-    static const char alphabet[] = "0012589--, .e]/:\xff";
+    static const char alphabet[] = "0012589--, .e[]/:\xff";
+    static const char *const texts[] = {
+        "[12,-7,0,127,-128,1,1,1,1]",
+        "[12, -7, 0, 127, -128, 1, 1]",
+        "[[1,2],[-34,5],[6,78],[9,0],[1,1]]",
+        "[[[1], [2], [3]], [[-4], [55], [106]], [[7], [8], [9]]]",
+    };
     test_seed(5);
-    for (int i = 0; i < 50000; i++) {
-        char text[] = "[?????,1,1]";
-        for (size_t j = 1; j <= 5; j++)
-            text[j] = alphabet[test_between(0, sizeof alphabet - 2)];
-        int8_t narrow[8];
-        int64_t wide[8];
-        ulna_shape shape;
-        bool fits = scan(text, ULNA_INT64, wide, 8, &shape) == ULNA_OK;
-        for (int64_t j = 0; fits && j < shape.dims[0]; j++)
+    for (size_t i = 0; i < 100000; i++) {
+        char text[64];
+        const int length = snprintf(text, sizeof text, "%s", texts[i % ULNA_COUNT(texts)]);
+        for (int64_t changes = test_between(0, 3); changes; changes--)
+            text[test_between(1, length - 1)] = alphabet[test_between(0, sizeof alphabet - 2)];
+        int8_t narrow[10];
+        int64_t wide[10];
+        ulna_shape want, got;
+        bool fits = scan(text, ULNA_INT64, wide, ULNA_COUNT(wide), &want) == ULNA_OK;
+        const size_t count = fits ? ulna_shape_span(&want, 0, want.rank) : 0;
+        for (size_t j = 0; fits && j < count; j++)
             fits = wide[j] >= INT8_MIN && wide[j] <= INT8_MAX;
-        if (fits != (scan(text, ULNA_INT8, narrow, 8, &shape) == ULNA_OK))
+        if (fits != (scan(text, ULNA_INT8, narrow, ULNA_COUNT(narrow), &got) == ULNA_OK))
             fail_msg("%s: %s", text, fits ? test_error.message : "it was taken");
-        for (int64_t j = 0; fits && j < shape.dims[0]; j++)
+        if (fits)
+            assert_string_equal(ulna_shape_text(&got).text, ulna_shape_text(&want).text);
+        for (size_t j = 0; fits && j < count; j++)
             assert_int_equal(narrow[j], wide[j]);
+    }
+}
+
+TEST(every_byte_is_read_or_refused_by_its_range)
+{
+    for (int value = -999; value <= 999; value++) {
+        char text[32];
+        uint8_t got[6];
+        ulna_shape shape;
+        snprintf(text, sizeof text, "[%d, 0, 0, 0, 0, 0]", value);
+        for (int is_signed = 0; is_signed < 2; is_signed++) {
+            const bool fits = value == (is_signed ? (int8_t)value : (uint8_t)value);
+            assert_int_equal(scan(text, is_signed ? ULNA_INT8 : ULNA_UINT8, got, 6, &shape) == ULNA_OK, fits);
+            assert_true(!fits || got[0] == (uint8_t)value);
+        }
     }
 }
 
@@ -264,6 +289,7 @@ int main(void)
         cmocka_unit_test(floats_are_correctly_rounded),
         cmocka_unit_test(integers_are_exact),
         cmocka_unit_test(bytes_are_read_as_wider_integers_are),
+        cmocka_unit_test(every_byte_is_read_or_refused_by_its_range),
         cmocka_unit_test(names_are_read_bare_or_quoted),
         cmocka_unit_test(nesting_gives_the_shape),
         cmocka_unit_test(what_is_malformed_or_out_of_range_is_refused),
