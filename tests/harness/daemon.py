@@ -57,13 +57,15 @@ def encode(body: Any) -> bytes | None:
 class Daemon:
     """Starts `ulna serve ARGS`. Use it in a `with` block, whose end stops it and checks its exit status."""
 
-    def __init__(self, ulna: Ulna, *args: object, env: Settings = None, ready: bool = True) -> None:
+    def __init__(
+        self, ulna: Ulna, *args: object, env: Settings = None, ready: bool = True, port: int = 0
+    ) -> None:
         words = [str(ulna.model_file(arg) if isinstance(arg, dict) else arg) for arg in args]
         self._stopped = False
         with tempfile.NamedTemporaryFile(dir=ulna.scratch, suffix=".log", delete=False) as log:
             self._log = Path(log.name)
             self.process = subprocess.Popen(
-                [*ulna.command, "serve", *words, "--listen", "127.0.0.1:0"],
+                [*ulna.command, "serve", *words, "--listen", f"127.0.0.1:{port}"],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
