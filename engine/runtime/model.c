@@ -30,16 +30,36 @@ static bool has_free_inputs(const ulna_graph *graph)
     return false;
 }
 
-static ulna_shape guess_shape(const ulna_port *port, size_t guess)
+static ulna_shape guess_shape(const ulna_port *port, bool as_suggested, int64_t length)
 {
     if (port->initial)
         return port->initial->shape;
-    ulna_shape shape = guess == 0 && ulna_shape_is_fixed(&port->usual) ? port->usual : port->declared;
+    ulna_shape shape = as_suggested && ulna_shape_is_fixed(&port->usual) ? port->usual : port->declared;
     shape.rank = ULNA_MAX(shape.rank, 0);
     for (int i = 0; i < shape.rank; i++)
         if (shape.dims[i] < 0)
-            shape.dims[i] = i ? guessed_lengths[guess] : 1;
+            shape.dims[i] = i ? length : 1;
     return shape;
+}
+
+/* Inputs lie outside the arena, but a warm-up must not make ones that are past the limit either. */
+static ulna_status shape_inputs(const ulna_graph *graph, bool as_suggested, int64_t length, size_t max_bytes,
+                                ulna_tensor *inputs, ulna_error *err)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const ulna_port *port = &graph->inputs.at[i];
+        inputs[i] =
+            (ulna_tensor){.type = port->tensor->type, .shape = guess_shape(port, as_suggested, length)};
+        const ulna_status status = ulna_shape_check(&inputs[i].shape, inputs[i].type, err);
+        if (status)
+            return ulna_fail_in(err, status, "input '%s'", port->name);
+        bytes += ulna_tensor_bytes(&inputs[i]);
+    }
+    if (bytes > max_bytes)
+        return ulna_fail(err, ULNA_TOO_LARGE, "inputs of %llu bytes pass the model's limit of %zu",
+                         (unsigned long long)bytes, max_bytes);
+    return ULNA_OK;
 }
 
 static ulna_status optimize_for(ulna_graph *graph, const ulna_tensor *inputs,
@@ -60,9 +80,7 @@ static ulna_status guess_inputs(ulna_graph *graph, const ulna_load_options *opti
 {
     ulna_status status = ULNA_INVALID;
     for (size_t guess = 0; guess < ULNA_COUNT(guessed_lengths) && status == ULNA_INVALID; guess++) {
-        for (size_t i = 0; i < graph->inputs.count; i++)
-            inputs[i] = (ulna_tensor){.type = graph->inputs.at[i].tensor->type,
-                                      .shape = guess_shape(&graph->inputs.at[i], guess)};
+        ULNA_TRY(shape_inputs(graph, guess == 0, guessed_lengths[guess], options->max_bytes, inputs, err));
         ulna_graph *trial = NULL;
         status = has_free_inputs(graph) ? optimize_for(graph, inputs, options, &trial, err) : ULNA_OK;
         ulna_graph_release(trial);
@@ -164,6 +182,8 @@ static ulna_status prepare(ulna_model *model, const ulna_load_options *options, 
     const ulna_status guessed = guess_inputs(graph, options, usual, err);
     if (guessed == ULNA_NO_MEMORY)
         return guessed;
+    if (guessed != ULNA_OK) /* then the smallest, which costs least to find wrong */
+        ULNA_TRY(shape_inputs(graph, false, 1, options->max_bytes, usual, err));
     for (size_t i = 0; i < info->input_count; i++) {
         inputs[i] = describe_port(&graph->inputs.at[i]);
         usual_shapes[i] = usual[i].shape;

@@ -208,8 +208,8 @@ TEST(state_is_carried_only_within_a_sequence)
 TEST(a_model_past_its_memory_limit_is_refused)
 {
     fixture f;
-    assert_fails(load_graph(test_formula("x: FP32[1000,1000]; > exp(x)"), 1 << 20, &f), ULNA_TOO_LARGE,
-                 "arena of 4000000 bytes");
+    assert_fails(load_graph(test_formula("x: FP32[1]; > broadcast(x, [1000,1000])"), 1 << 20, &f),
+                 ULNA_TOO_LARGE, "arena of 4000000 bytes");
     unload(&f);
 }
 

@@ -1,0 +1,22 @@
+"""A small file costs little time and memory before it is refused."""
+
+import pytest
+
+LIMIT = {"ULNA_MAX_MODEL_MEMORY": "1 MiB"}
+
+
+def passing_on(*shapes):
+    inputs = [{"name": f"x{i}", "shape": shape} for i, shape in enumerate(shapes)]
+    return {"inputs": inputs, "layers": [], "outputs": [x["name"] for x in inputs]}
+
+
+@pytest.mark.parametrize("shapes", [[[2**19]], [[-1, 2**19]], [[2**18], [2**18]]])
+def test_inputs_count_against_the_models_limit(ulna, shapes):
+    cause = ulna.fails("bench", ulna.model_file(passing_on(*shapes)), env=LIMIT)
+    assert "inputs of 2097152 bytes pass the model's limit" in cause
+
+
+def test_a_model_that_takes_no_guess_is_tried_on_the_smallest(ulna):
+    graph = passing_on([-1, -1, -1, -1])
+    graph |= {"layers": [{"type": "reshape", "inputs": ["x0", [7]], "outputs": ["y"]}], "outputs": ["y"]}
+    assert "[1, 1, 1, 1] cannot become [7]" in ulna.fails("bench", ulna.model_file(graph))
