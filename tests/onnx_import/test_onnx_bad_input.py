@@ -114,7 +114,9 @@ def test_functions_that_unfold_without_bound(ulna):
         for i in range(20)
     ]
     levels.append(function("F20", [node("Identity", "x")]))
-    assert "past the limit of" in refusal(ulna, [node("local.F0", "x")], functions=levels)
+    call = [node("local.F0", "x")]
+    assert "100 times the file's size" in refusal(ulna, call, functions=levels)
+    assert "limit of 250000 nodes" in refusal(ulna, call, {"spare": floats(2**16)}, functions=levels)
 
 
 def test_a_large_function_called_too_often(ulna):

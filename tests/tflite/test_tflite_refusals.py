@@ -66,9 +66,10 @@ def calling_itself(name, settings):
     return model
 
 
-def nested_branches(depth):
+def nested_branches(depth, spare_bytes=0):
     """Each level has the next as both of its branches."""
     model = Model()
+    model.buffer(bytes(spare_bytes))
     levels = [model, *(model.subgraph() for _ in range(depth))]
     for level in levels:
         x = level.input(np.array([True]))
@@ -133,7 +134,8 @@ FAULTS = {
         "STABLEHLO_COMPOSITE", options("StableHLOComposite", decompositionSubgraphIndex=1)
     ),
     "nest more than 16 deep": lambda: nested_branches(17),
-    "more than 1048576 tensors": lambda: nested_branches(15),
+    "more than 1048576 tensors": lambda: nested_branches(15, spare_bytes=2**18),
+    "for each byte of the file": lambda: nested_branches(15),
     "input 0 of its subgraph is INT32, expected FP32": branch_of_another_type,
     "the same data too many times": many_names_for_one_buffer,
     "[1073741824, 4]": huge_state,

@@ -8,7 +8,7 @@
 #include "engine/import/onnx/quantization.h"
 #include "engine/import/onnx/tensor.h"
 
-enum { MAX_DEPTH = 24, MAX_UNFOLDED_MIB = 16 };
+enum { MAX_DEPTH = 24, MAX_UNFOLDED_MIB = 16, MAX_UNFOLDED_TIMES = 100 };
 
 /* An initializer gets its tensor when it is first read. */
 typedef struct {
@@ -146,6 +146,9 @@ static void call_function(onnx_node *node, ulna_proto function)
     if (model->unfolded_bytes > (uint64_t)model->size + (MAX_UNFOLDED_MIB << 20))
         emit_fail(node->e, ULNA_TOO_LARGE, "functions unfold past the limit of %d MiB more than the file",
                   MAX_UNFOLDED_MIB);
+    if (model->unfolded_bytes > (uint64_t)model->size * MAX_UNFOLDED_TIMES)
+        emit_fail(node->e, ULNA_TOO_LARGE, "functions unfold past the limit of %d times the file's size",
+                  MAX_UNFOLDED_TIMES);
     onnx_scope *scope = open_scope((onnx_scope){model, node->e, function, .depth = node->scope->depth + 1,
                                                 .call = node, .function = function});
     const size_t count = ULNA_MIN(ulna_proto_count(function, FUNCTION_OUTPUT), node->output_count);

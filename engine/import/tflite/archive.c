@@ -60,8 +60,8 @@ static ulna_status fail_as_damaged(const char *name, ulna_error *err)
                      name);
 }
 
-static ulna_status read_entry(unzFile archive, const char *name, ulna_graph *graph, const char **text,
-                              ulna_error *err)
+static ulna_status read_entry(unzFile archive, const char *name, size_t limit, ulna_graph *graph,
+                              const char **text, ulna_error *err)
 {
     unz_file_info64 info;
     const int found = unzLocateFile(archive, name, 1);
@@ -69,10 +69,9 @@ static ulna_status read_entry(unzFile archive, const char *name, ulna_graph *gra
         return ULNA_OK;
     if (found != UNZ_OK || unzGetCurrentFileInfo64(archive, &info, NULL, 0, NULL, 0, NULL, 0) != UNZ_OK)
         return fail_as_damaged(name, err);
-    if (info.uncompressed_size > MAX_TEXT_BYTES)
+    if (info.uncompressed_size > limit)
         return ulna_fail(err, ULNA_TOO_LARGE,
-                         "'%s', which is packed into the model, is past the limit of %d bytes", name,
-                         MAX_TEXT_BYTES);
+                         "'%s', which is packed into the model, is past the limit of %zu bytes", name, limit);
     const unsigned size = (unsigned)info.uncompressed_size;
     char *contents = ulna_graph_array(graph, size + 1, 1);
     if (!contents)
@@ -105,7 +104,8 @@ ulna_status tflite_read_appended_text(tflite_model *model, const char *name, uln
     unzFile archive = unzOpen2_64("", &access);
     if (!archive)
         return has_entry_header(&model->file, name) ? fail_as_damaged(name, model->err) : ULNA_OK;
-    const ulna_status status = read_entry(archive, name, graph, text, model->err);
+    const size_t limit = ULNA_MIN(model->max_bytes, MAX_TEXT_BYTES);
+    const ulna_status status = read_entry(archive, name, limit, graph, text, model->err);
     unzClose(archive);
     return status;
 }

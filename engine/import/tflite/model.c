@@ -7,7 +7,7 @@
 #include "engine/graph/util.h"
 #include "engine/import/tflite/sparse.h"
 
-enum { TYPE_RESOURCE = 13, MAX_PARTS = 1 << 20 };
+enum { TYPE_RESOURCE = 13, MAX_PARTS = 1 << 20, MAX_PARTS_PER_BYTE = 4 };
 
 /* By the schema's TensorType. Integers of a few `bits` are packed, and are widened when they are constants.
  */
@@ -47,6 +47,11 @@ ulna_status tflite_count_parts(tflite_model *model, size_t count)
         return ulna_fail(model->err, ULNA_TOO_LARGE,
                          "the model has more than %d tensors, operators and operands", MAX_PARTS);
     model->parts += count;
+    if (model->parts / MAX_PARTS_PER_BYTE > model->file.size)
+        return ulna_fail(
+            model->err, ULNA_TOO_LARGE,
+            "subgraphs unfold to more than %d tensors, operators and operands for each byte of the file",
+            MAX_PARTS_PER_BYTE);
     return ULNA_OK;
 }
 
