@@ -4,6 +4,9 @@ function(add_kernels pattern)
   target_sources(ulna_cpu PRIVATE ${kernels})
   # Sanitized, the unrolled tiles would take minutes to compile; the kernels' tests guard their buffers instead.
   set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=all -fno-stack-protector -fwrapv ${ARGN})
+  if(ULNA_SANITIZE MATCHES fuzzer) # Clang is quick enough with this one.
+    set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -fsanitize=address)
+  endif()
 endfunction()
 
 file(GLOB drivers CONFIGURE_DEPENDS *.c)

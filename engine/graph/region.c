@@ -9,7 +9,10 @@
 #include "engine/graph/util.h"
 
 /* Under AddressSanitizer each item gets a block of its own, so that overruns show. */
-#ifdef __SANITIZE_ADDRESS__
+#ifndef __has_feature
+#define __has_feature(feature) 0 /* Clang's way to tell */
+#endif
+#if defined __SANITIZE_ADDRESS__ || __has_feature(address_sanitizer)
 enum { BLOCK_BYTES = 0 };
 #else
 enum { BLOCK_BYTES = 8000 };
