@@ -20,3 +20,5 @@ if(ULNA_ON_x86_64 OR ULNA_ON_aarch64 OR ULNA_ON_armhf)
   target_link_libraries(bench-kernels PRIVATE ulna_backends)
   target_compile_options(bench-kernels PRIVATE "$<$<BOOL:${ULNA_ON_armhf}>:-march=armv7-a;-mfpu=neon>")
 endif()
+
+add_subdirectory(fuzz)

@@ -1,0 +1,31 @@
+# Each targets/NAME.c is the program fuzz-NAME: a fuzzer in the build that `run` makes, a replay in any other.
+add_library(ulna_fuzz STATIC fuzz.c models.c requests.c)
+target_link_libraries(ulna_fuzz PUBLIC ulna_server)
+target_link_options(ulna_fuzz INTERFACE LINKER:--wrap=ulna_expect_work)
+target_compile_definitions(ulna_fuzz PRIVATE FUZZ_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+
+add_library(ulna_fuzz_replay OBJECT replay.c damage.c)
+add_library(ulna_fuzz_libfuzzer OBJECT libfuzzer.c)
+target_link_options(ulna_fuzz_libfuzzer INTERFACE -fsanitize=fuzzer)
+set(driver ulna_fuzz_replay)
+if(ULNA_SANITIZE MATCHES fuzzer)
+  set(driver ulna_fuzz_libfuzzer)
+  # Tracing the comparisons of kernels' loops would take most of the time, and teach the fuzzer nothing.
+  target_compile_options(ulna_backends PRIVATE -fno-sanitize-coverage=trace-cmp)
+  target_compile_options(ulna_cpu PRIVATE -fno-sanitize-coverage=trace-cmp)
+endif()
+
+set(copies 200)
+if(CMAKE_CROSSCOMPILING)
+  set(copies 20)
+endif()
+
+file(GLOB targets CONFIGURE_DEPENDS targets/*.c)
+foreach(target ${targets})
+  get_filename_component(name ${target} NAME_WE)
+  add_executable(fuzz-${name} ${target})
+  set_target_properties(fuzz-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(fuzz-${name} PRIVATE ${driver} ulna_fuzz)
+  file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
+  add_test(NAME fuzz_${name} COMMAND fuzz-${name} --seeds --copies=${copies} ${seeds})
+endforeach()
