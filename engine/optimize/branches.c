@@ -57,8 +57,8 @@ static ulna_status inline_if(ulna_optimizer *run, ulna_layer *layer)
         run->rewrites_left += ULNA_REWRITES_PER_TENSOR;
     }
     for (size_t i = 0; i < layer->output_count; i++)
-        ulna_graph_replace(run->graph, layer->outputs[i],
-                           ulna_graph_copy_tensor(run->graph, branch->outputs.at[i].tensor, map));
+        ulna_replace(run, layer->outputs[i],
+                     ulna_graph_copy_tensor(run->graph, branch->outputs.at[i].tensor, map));
     free(map);
     return ULNA_OK;
 }
@@ -73,7 +73,7 @@ static bool resolve_switch(ulna_optimizer *run, ulna_layer *layer)
     ulna_notes_on(run, layer->outputs[!value])->not_taken = true;
     if (!ulna_is_used(layer->outputs[value]))
         return false;
-    ulna_graph_replace(run->graph, layer->outputs[value], layer->inputs[0]);
+    ulna_replace(run, layer->outputs[value], layer->inputs[0]);
     return ulna_is_dead(layer) ? ulna_discard(run, layer) : true;
 }
 
@@ -103,8 +103,7 @@ static bool resolve_merge(ulna_optimizer *run, ulna_layer *layer)
     if (!all_sure && (candidates > 1 || gives_index))
         return false;
     if (gives_index)
-        ulna_graph_replace(run->graph, layer->outputs[1],
-                           ulna_graph_scalar(run->graph, ULNA_INT32, (double)first));
+        ulna_replace(run, layer->outputs[1], ulna_graph_scalar(run->graph, ULNA_INT32, (double)first));
     return ulna_bypass(run, layer, layer->inputs[first]);
 }
 

@@ -154,9 +154,8 @@ static bool sink(ulna_optimizer *run, ulna_layer *layer, const ulna_layer *trans
     ulna_apply_permuted(run, twin, permuted);
     for (size_t i = 0; i < layer->output_count; i++)
         if (ulna_is_used(layer->outputs[i]))
-            ulna_graph_replace(
-                run->graph, layer->outputs[i],
-                restore_layout(run, layer, transpose->name, twin->outputs[i], &permuted->order));
+            ulna_replace(run, layer->outputs[i],
+                         restore_layout(run, layer, transpose->name, twin->outputs[i], &permuted->order));
     return ulna_discard(run, layer);
 }
 

@@ -104,8 +104,12 @@ static bool sweep(ulna_optimizer *run, ulna_pass *const *passes)
     return changed;
 }
 
-static void start(ulna_optimizer *run)
+static void start(ulna_optimizer *run, ulna_outlet *outlets)
 {
+    for (size_t i = 0; i < run->graph->outputs.count; i++) {
+        outlets[i] = (ulna_outlet){&run->graph->outputs.at[i], &outlets[i]};
+        ulna_give_outlets(run, outlets[i].port->tensor, &outlets[i]);
+    }
     run->rewrites_left = ULNA_REWRITES_PER_TENSOR * run->graph->tensor_count;
     for (size_t i = 0; i < run->graph->inputs.count; i++) {
         const ulna_port *port = &run->graph->inputs.at[i];
@@ -118,10 +122,21 @@ static void start(ulna_optimizer *run)
     remove_dead(run);
 }
 
+static void update_outputs(ulna_optimizer *run)
+{
+    for (size_t i = 0; i < run->graph->tensor_count; i++) {
+        ulna_tensor *tensor = run->graph->tensors[i];
+        const ulna_outlet *outlet = ulna_notes_on(run, tensor)->outlets;
+        for (size_t left = tensor->output_uses; outlet && left; left--, outlet = outlet->next)
+            outlet->port->tensor = tensor;
+    }
+}
+
 static ulna_status finish(ulna_optimizer *run)
 {
     ULNA_TRY(run->status);
     ULNA_TRY(ulna_graph_status(run->graph, run->err));
+    update_outputs(run);
     for (ulna_layer *layer = run->graph->first; layer; layer = layer->next)
         ULNA_TRY(infer_if_new(layer, run->err));
     for (size_t i = 0; i < run->graph->outputs.count; i++) {
@@ -138,7 +153,10 @@ ulna_status ulna_optimize(ulna_graph *graph, const ulna_optimize_options *option
     ULNA_TRY(ulna_graph_status(graph, err));
     ulna_optimizer run = {
         .graph = graph, .evaluate = options->evaluate, .bytes_left = options->max_bytes, .err = err};
-    start(&run);
+    ulna_outlet *outlets = calloc(graph->outputs.count + 1, sizeof *outlets);
+    if (!outlets)
+        return ulna_no_memory(err);
+    start(&run, outlets);
     bool changed = true;
     for (int round = 0; changed && round < MAX_ROUNDS; round++) {
         changed = false;
@@ -149,5 +167,6 @@ ulna_status ulna_optimize(ulna_graph *graph, const ulna_optimize_options *option
         sweep(&run, essentials);
     const ulna_status status = finish(&run);
     free(run.notes);
+    free(outlets);
     return status;
 }

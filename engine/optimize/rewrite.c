@@ -44,6 +44,30 @@ bool ulna_is_dead(const ulna_layer *layer)
     return true;
 }
 
+void ulna_give_outlets(ulna_optimizer *run, const ulna_tensor *tensor, ulna_outlet *ring)
+{
+    ulna_outlet **own = &ulna_notes_on(run, tensor)->outlets;
+    if (!*own) {
+        *own = ring;
+    } else if (ring) {
+        ulna_outlet *second = ring->next;
+        ring->next = (*own)->next;
+        (*own)->next = second;
+    }
+}
+
+void ulna_replace(ulna_optimizer *run, ulna_tensor *old, ulna_tensor *replacement)
+{
+    if (run->graph->out_of_memory || old == replacement)
+        return;
+    ulna_outlet *ring = ulna_notes_on(run, old)->outlets;
+    ulna_notes_on(run, old)->outlets = NULL;
+    ulna_give_outlets(run, replacement, ring);
+    replacement->output_uses += old->output_uses;
+    old->output_uses = 0;
+    ulna_graph_replace(run->graph, old, replacement);
+}
+
 void ulna_drop_if_unused(ulna_optimizer *run, ulna_tensor *tensor)
 {
     if (tensor->blob && !ulna_is_used(tensor) && !ulna_notes_on(run, tensor)->is_port)
@@ -86,7 +110,7 @@ bool ulna_discard(ulna_optimizer *run, ulna_layer *layer)
 
 bool ulna_bypass(ulna_optimizer *run, ulna_layer *layer, ulna_tensor *replacement)
 {
-    ulna_graph_replace(run->graph, layer->outputs[0], replacement);
+    ulna_replace(run, layer->outputs[0], replacement);
     return ulna_discard(run, layer);
 }
 

@@ -9,12 +9,19 @@
 
 enum { ULNA_REWRITES_PER_TENSOR = 64 };
 
+/* The outputs that one tensor gives form a ring, so that they move to another at once, however many. */
+typedef struct ulna_outlet {
+    ulna_port *port;
+    struct ulna_outlet *next;
+} ulna_outlet;
+
 /* What a run has learnt about a tensor. */
 typedef struct {
-    size_t swept;       /* the last sweep that has gone past its producer */
-    bool is_port;       /* an input or an initial state: it keeps its data, read or not */
-    bool channels_last; /* it follows from a spatial layer, with no transpose between */
-    bool not_taken;     /* it follows from the side of a switch that is not taken */
+    ulna_outlet *outlets; /* the graph's ports are out of date until the run ends */
+    size_t swept;         /* the last sweep that has gone past its producer */
+    bool is_port;         /* an input or an initial state: it keeps its data, read or not */
+    bool channels_last;   /* it follows from a spatial layer, with no transpose between */
+    bool not_taken;       /* it follows from the side of a switch that is not taken */
 } ulna_notes;
 
 typedef struct {
@@ -46,6 +53,12 @@ bool ulna_is_dead(const ulna_layer *layer);
 
 /* The sweep runs the shape rule of a layer whose outputs have no shapes. */
 void ulna_forget_shapes(ulna_layer *layer);
+
+/* Joins a ring to those of the tensor. Accepts NULL. */
+void ulna_give_outlets(ulna_optimizer *run, const ulna_tensor *tensor, ulna_outlet *ring);
+
+/* As ulna_graph_replace, which passes must not call, without its search of the outputs. */
+void ulna_replace(ulna_optimizer *run, ulna_tensor *old, ulna_tensor *replacement);
 
 /* Frees a constant that nothing reads. */
 void ulna_drop_if_unused(ulna_optimizer *run, ulna_tensor *tensor);

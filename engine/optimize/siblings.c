@@ -35,7 +35,7 @@ static bool are_twins(const ulna_layer *a, const ulna_layer *b)
 static bool give_way(ulna_optimizer *run, ulna_layer *later, const ulna_layer *earlier)
 {
     for (size_t i = 0; i < later->output_count; i++)
-        ulna_graph_replace(run->graph, later->outputs[i], earlier->outputs[i]);
+        ulna_replace(run, later->outputs[i], earlier->outputs[i]);
     return ulna_discard(run, later);
 }
 
