@@ -1,15 +1,13 @@
 #include "engine/runtime/packings.h"
 
 #include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "engine/runtime/backend.h"
 
-enum { BUCKETS = 1024 };
-
-typedef struct entry {
-    struct entry *next;
+typedef struct {
     ulna_packings *owner;
     size_t references, bytes, key_size;
     void *packed;
@@ -20,7 +18,7 @@ typedef struct entry {
 
 struct ulna_packings {
     pthread_mutex_t lock;
-    entry *buckets[BUCKETS];
+    void *tree; /* of entries */
 };
 
 ulna_packings *ulna_packings_create(void)
@@ -38,12 +36,14 @@ void ulna_packings_free(ulna_packings *packings)
     free(packings);
 }
 
-static entry **bucket_of(ulna_packings *packings, const uint8_t *key, size_t size)
+static int compare(const void *left, const void *right)
 {
-    uint32_t hash = 0;
-    for (size_t i = 0; i < size; i++)
-        hash = hash * 31 + key[i];
-    return &packings->buckets[hash % BUCKETS];
+    const entry *a = left, *b = right;
+    if (a->make != b->make)
+        return (uintptr_t)a->make < (uintptr_t)b->make ? -1 : 1;
+    if (a->key_size != b->key_size)
+        return a->key_size < b->key_size ? -1 : 1;
+    return memcmp(a->key, b->key, a->key_size);
 }
 
 static void release(void *object)
@@ -52,10 +52,7 @@ static void release(void *object)
     ulna_packings *packings = held->owner;
     pthread_mutex_lock(&packings->lock);
     if (--held->references == 0) {
-        entry **link = bucket_of(packings, held->key, held->key_size);
-        while (*link != held)
-            link = &(*link)->next;
-        *link = held->next;
+        tdelete(held, &packings->tree, compare);
         held->destroy(held->packed);
         free(held);
     }
@@ -65,26 +62,23 @@ static void release(void *object)
 static ulna_status find_or_make(ulna_packings *packings, const ulna_packing *packing, entry **out,
                                 ulna_error *err)
 {
-    entry **bucket = bucket_of(packings, packing->key, packing->key_size);
-    for (*out = *bucket; *out; *out = (*out)->next)
-        if ((*out)->make == packing->make && (*out)->key_size == packing->key_size &&
-            memcmp((*out)->key, packing->key, packing->key_size) == 0)
-            return ULNA_OK;
-
     entry *made = malloc(sizeof *made + packing->key_size);
     if (!made)
         return ulna_no_memory(err);
-    *made = (entry){.next = *bucket,
-                    .owner = packings,
-                    .key_size = packing->key_size,
-                    .make = packing->make,
-                    .destroy = packing->destroy};
+    *made = (entry){
+        .owner = packings, .key_size = packing->key_size, .make = packing->make, .destroy = packing->destroy};
     memcpy(made->key, packing->key, packing->key_size);
-    const ulna_status status = packing->make(packing->context, &made->packed, &made->bytes, err);
-    if (status)
+    entry *const *found = tsearch(made, &packings->tree, compare);
+    *out = found ? *found : NULL;
+    if (*out != made) {
         free(made);
-    else
-        *out = *bucket = made;
+        return found ? ULNA_OK : ulna_no_memory(err);
+    }
+    const ulna_status status = packing->make(packing->context, &made->packed, &made->bytes, err);
+    if (status) {
+        tdelete(made, &packings->tree, compare);
+        free(made);
+    }
     return status;
 }
 

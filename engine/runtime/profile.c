@@ -1,13 +1,14 @@
 #include "engine/runtime/profile.h"
 
 #include <math.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "engine/graph/util.h"
 
-typedef struct entry {
-    struct entry *next;
+typedef struct profile_entry {
+    struct profile_entry *next;
     cJSON *about; /* all but the times */
     const char *name, *type;
     uint64_t fingerprint, total_ns, max_ns;
@@ -15,6 +16,7 @@ typedef struct entry {
 
 struct ulna_profile {
     entry *entries;
+    void *known; /* a tree with an entry of each name and type, which spares a new step the search */
     uint64_t runs, total_ns;
     size_t arena_bytes, weight_bytes;
 };
@@ -24,8 +26,15 @@ ulna_profile *ulna_profile_create(void)
     return calloc(1, sizeof(ulna_profile));
 }
 
+static void leave_in_list(void *item)
+{
+    (void)item;
+}
+
 void ulna_profile_free(ulna_profile *profile)
 {
+    if (profile)
+        tdestroy(profile->known, leave_in_list);
     for (entry *at = profile ? profile->entries : NULL, *next; at; at = next) {
         next = at->next;
         cJSON_Delete(at->about);
@@ -126,16 +135,27 @@ static bool describe(entry *at, const ulna_step *step)
     return ok;
 }
 
-/* The step's entry at or after *cursor, which is made there if need be. NULL when memory runs out. */
-static entry *find_entry(entry **cursor, const ulna_step *step)
+static int compare(const void *left, const void *right)
 {
+    const entry *a = left, *b = right;
+    const int by_name = strcmp(a->name, b->name);
+    return by_name ? by_name : strcmp(a->type, b->type);
+}
+
+/* The step's entry at or after *cursor, which is made there if need be. NULL when memory runs out. */
+static entry *find_entry(ulna_profile *profile, entry **cursor, const ulna_step *step)
+{
+    const entry wanted = {.name = name_of(step), .type = type_of(step)};
     entry *at = *cursor;
-    while (at && (strcmp(at->name, name_of(step)) != 0 || strcmp(at->type, type_of(step)) != 0))
+    if (at && compare(at, &wanted) != 0 && !tfind(&wanted, &profile->known, compare))
+        at = NULL;
+    while (at && compare(at, &wanted) != 0)
         at = at->next;
     const uint64_t fingerprint = fingerprint_of(step);
     if (!at) {
         at = calloc(1, sizeof *at);
-        if (!at || !describe(at, step)) {
+        if (!at || !describe(at, step) || !tsearch(at, &profile->known, compare)) {
+            cJSON_Delete(at ? at->about : NULL);
             free(at);
             return NULL;
         }
@@ -152,7 +172,7 @@ ulna_status ulna_profile_add(ulna_profile *profile, const ulna_run_record *recor
 {
     entry **cursor = &profile->entries;
     for (size_t i = 0; i < record->step_count; i++) {
-        entry *at = find_entry(cursor, record->steps[i].step);
+        entry *at = find_entry(profile, cursor, record->steps[i].step);
         if (!at)
             return ulna_no_memory(err);
         at->total_ns += record->steps[i].ns;
