@@ -9,6 +9,7 @@
 #include "engine/layers/shape.h"
 #include "engine/layers/unary.h"
 #include "engine/runtime/loaded.h"
+#include "engine/runtime/ports.h"
 
 /* What a free axis after the first is tried with. Pictures often need a multiple of 32, and audio a whole
  * frame. */
@@ -192,6 +193,7 @@ static ulna_status prepare(ulna_model *model, const ulna_load_options *options, 
         outputs[i] = describe_port(&graph->outputs.at[i]);
         roles[i] = role_of(graph->outputs.at[i].tensor);
     }
+    ULNA_TRY(ulna_index_ports(info, &model->region, err));
     for (size_t i = 0; i < graph->state_count; i++) {
         const ulna_tensor *initial = graph->inputs.at[info->input_count + i].initial;
         model->initial_state[i] =

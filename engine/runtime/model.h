@@ -31,6 +31,7 @@ typedef struct {
     size_t input_count, output_count;
     /* Without data. Shapes may have free axes, or an unknown rank. */
     const ulna_tensor *inputs, *outputs;
+    const ulna_tensor **inputs_by_name, **outputs_by_name; /* for the two functions below */
     /* For each input a fixed shape to warm up with; a guess when axes are free. */
     const ulna_shape *usual_shapes;
     const ulna_role *roles; /* for each output */
@@ -38,6 +39,10 @@ typedef struct {
     /* Those that have steps in the plan for the usual shapes, in order of preference. */
     ulna_backends backends;
 } ulna_model_info;
+
+/* The place of the tensor of this name, or the count. Another letter case will do when only one has it. */
+size_t ulna_find_input(const ulna_model_info *info, const char *name);
+size_t ulna_find_output(const ulna_model_info *info, const char *name);
 
 /* The caller releases *out. The message does not name the file. */
 ulna_status ulna_model_load(const ulna_source *source, const ulna_load_options *options, ulna_model **out,

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "engine/graph/util.h"
 #include "server/codec/numbers.h"
@@ -11,20 +10,6 @@
 #include "server/infer/fit.h"
 #include "server/models/noise.h"
 #include "server/vision/vision.h"
-
-size_t ulna_find_tensor(const ulna_tensor *tensors, size_t count, const char *name)
-{
-    size_t alike = count, alike_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (strcasecmp(tensors[i].name, name) != 0)
-            continue;
-        if (strcmp(tensors[i].name, name) == 0)
-            return i;
-        alike = i;
-        alike_count++;
-    }
-    return alike_count == 1 ? alike : count;
-}
 
 ulna_tensor_list ulna_list_tensors(const ulna_tensor *tensors, size_t count)
 {
@@ -39,7 +24,7 @@ ulna_tensor_list ulna_list_tensors(const ulna_tensor *tensors, size_t count)
 /* The model's input that this one names, or the count of inputs when it is to take the next free place. */
 static size_t named_place(const ulna_input *input, const ulna_model_info *info)
 {
-    return input->name ? ulna_find_tensor(info->inputs, info->input_count, input->name) : info->input_count;
+    return input->name ? ulna_find_input(info, input->name) : info->input_count;
 }
 
 /* For each of the model's inputs, finds the request's, or leaves NULL. */

@@ -18,9 +18,6 @@ ulna_status ulna_decode(const ulna_request *request, const ulna_served *served, 
                         ulna_decoded *decoded, ulna_error *err);
 void ulna_decoded_free(ulna_decoded *decoded);
 
-/* The place of the tensor of this name, or `count`. Another letter case will do when only one has it. */
-size_t ulna_find_tensor(const ulna_tensor *tensors, size_t count, const char *name);
-
 /* For messages: 'x' FP32 [1, 4], 'y' INT8 [2] */
 typedef struct {
     char text[500];

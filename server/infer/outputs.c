@@ -10,22 +10,33 @@
 #include "server/vision/rank.h"
 #include "server/vision/vision.h"
 
-ulna_status ulna_check_wanted(const ulna_request *request, const ulna_served_info *about, ulna_error *err)
+static ulna_status mark_wanted(const ulna_request *request, const ulna_model_info *info, bool *is_wanted,
+                               ulna_error *err)
 {
-    const ulna_model_info *info = about->info;
     for (size_t i = 0; i < request->wanted_count; i++) {
         const char *name = request->wanted[i].name;
-        const size_t place = ulna_find_tensor(info->outputs, info->output_count, name);
+        const size_t place = ulna_find_output(info, name);
         if (place == info->output_count)
             return ulna_fail(err, ULNA_INVALID, "the model has no output '%.200s', expected any of %s", name,
                              ulna_list_tensors(info->outputs, info->output_count).text);
         if (request->wanted[i].classification && info->outputs[place].type == ULNA_COMPLEX64)
             return ulna_fail(err, ULNA_INVALID, "output '%s' is complex, so it cannot be ranked", name);
-        for (size_t j = 0; j < i; j++)
-            if (ulna_find_tensor(info->outputs, info->output_count, request->wanted[j].name) == place)
-                return ulna_fail(err, ULNA_INVALID, "output '%s' was asked for twice, expected once", name);
+        if (is_wanted[place])
+            return ulna_fail(err, ULNA_INVALID, "output '%s' was asked for twice, expected once", name);
+        is_wanted[place] = true;
     }
     return ULNA_OK;
+}
+
+ulna_status ulna_check_wanted(const ulna_request *request, const ulna_served_info *about, ulna_error *err)
+{
+    if (!request->wanted_count)
+        return ULNA_OK;
+    bool *is_wanted = calloc(about->info->output_count + 1, sizeof *is_wanted);
+    const ulna_status status =
+        is_wanted ? mark_wanted(request, about->info, is_wanted, err) : ulna_no_memory(err);
+    free(is_wanted);
+    return status;
 }
 
 ulna_status ulna_dequantize(const ulna_tensor *tensor, ulna_tensor *real, ulna_error *err)
@@ -150,8 +161,7 @@ ulna_status ulna_write_outputs(const ulna_request *request, const ulna_served_in
     for (size_t i = 0; i < count; i++) {
         const ulna_wanted_output wanted =
             request->wanted_count ? request->wanted[i] : (ulna_wanted_output){0};
-        const size_t place =
-            wanted.name ? ulna_find_tensor(info->outputs, info->output_count, wanted.name) : i;
+        const size_t place = wanted.name ? ulna_find_output(info, wanted.name) : i;
         const bool is_binary =
             (wanted.binary == ULNA_UNSAID ? request->options.binary : wanted.binary) == ULNA_YES;
         const destination to = {json, is_binary ? binary : NULL};
