@@ -1,4 +1,5 @@
 /* One request on a connection: its body comes in under the limits, and its reply goes out. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,6 +77,21 @@ static void drop_body(ulna_exchange *exchange)
     exchange->body = (ulna_buffer){0};
 }
 
+/* NULL when memory runs out, which closes the connection: a reply that lacks a header may be misread, and a
+ * refusal would have the client repeat work that is done. */
+static struct MHD_Response *with_headers(struct MHD_Response *reply, const ulna_exchange *exchange)
+{
+    for (size_t i = 0; reply && i < exchange->header_count; i++) {
+        errno = 0;
+        if (!MHD_add_response_header(reply, exchange->headers[i].name, exchange->headers[i].value) &&
+            errno == ENOMEM) {
+            MHD_destroy_response(reply);
+            return NULL;
+        }
+    }
+    return reply;
+}
+
 void ulna_exchange_reply(ulna_exchange *exchange, ulna_outcome outcome, const char *content_type,
                          ulna_buffer body)
 {
@@ -89,6 +105,8 @@ void ulna_exchange_reply(ulna_exchange *exchange, ulna_outcome outcome, const ch
         connection->http->budget->used += body.size;
     } else {
         free(body.bytes);
+    }
+    if (body.failed) {
         exchange->reply =
             MHD_create_response_from_buffer(strlen(no_memory), no_memory, MHD_RESPMEM_PERSISTENT);
         outcome = ULNA_HTTP_UNAVAILABLE;
@@ -102,8 +120,7 @@ void ulna_exchange_reply(ulna_exchange *exchange, ulna_outcome outcome, const ch
         ulna_exchange_add_header(exchange, "Retry-After", "1");
     if (connection->http->is_draining)
         ulna_exchange_add_header(exchange, "Connection", "close");
-    for (size_t i = 0; exchange->reply && i < exchange->header_count; i++)
-        MHD_add_response_header(exchange->reply, exchange->headers[i].name, exchange->headers[i].value);
+    exchange->reply = with_headers(exchange->reply, exchange);
     if (connection->phase == ULNA_CONNECTION_WORKING) {
         ulna_connection_enter(connection, ULNA_CONNECTION_SENDING);
         MHD_resume_connection(connection->handle);
