@@ -70,10 +70,11 @@ const char *onnx_labels(ulna_proto model)
         const char *json = as_json(model.reading, ulna_proto_as_text(value));
         cJSON *root;
         ulna_error unused; /* Metadata is free text, so what is no list of names is no fault. */
-        if (ulna_json_parse(json, strlen(json), &root, &unused) == ULNA_OK) {
-            lines = as_lines(model.reading, root);
-            cJSON_Delete(root);
-        }
+        const ulna_status status = ulna_json_parse(json, strlen(json), &root, &unused);
+        if (status == ULNA_NO_MEMORY)
+            ulna_reading_fail(model.reading, status, "%s", unused.message);
+        lines = root ? as_lines(model.reading, root) : NULL;
+        cJSON_Delete(root);
     }
     return lines;
 }

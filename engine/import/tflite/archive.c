@@ -1,5 +1,6 @@
 #include "engine/import/tflite/archive.h"
 
+#include <errno.h>
 #include <string.h>
 #include <unzip.h>
 
@@ -54,8 +55,11 @@ static int do_nothing(void *opaque, void *stream)
     return 0;
 }
 
+/* minizip does not tell a lack of memory from damage, but errno does. */
 static ulna_status fail_as_damaged(const char *name, ulna_error *err)
 {
+    if (errno == ENOMEM)
+        return ulna_no_memory(err);
     return ulna_fail(err, ULNA_INVALID, "'%s', which is packed into the model, is damaged or cut short",
                      name);
 }
@@ -101,6 +105,7 @@ ulna_status tflite_read_appended_text(tflite_model *model, const char *name, uln
     cursor in = {&model->file};
     zlib_filefunc64_def access = {open_cursor, read_cursor, NULL,       tell_cursor,
                                   seek_cursor, do_nothing,  do_nothing, &in};
+    errno = 0;
     unzFile archive = unzOpen2_64("", &access);
     if (!archive)
         return has_entry_header(&model->file, name) ? fail_as_damaged(name, model->err) : ULNA_OK;
