@@ -198,6 +198,8 @@ ulna_status ulna_find_models(ulna_list paths, ulna_watch *watch, ulna_model_file
         add(&at, "digits", "1", NULL);
     for (size_t i = 0; i < paths.count; i++)
         visit_given(&at, paths.at[i]);
+    if (at.fault == ENOMEM)
+        return ulna_no_memory(err);
     if (at.fault)
         return ulna_fail(err, ULNA_SYSTEM, "cannot look for models: %s", strerror(at.fault));
     if (found->count)

@@ -15,6 +15,8 @@ enum {
     QUIET_MS = 100,          /* an update waits for the files to rest this long, */
     LONGEST_WAIT_MS = 10000, /* but a folder that never rests does not hold it up for ever */
     UNSETTLED_MS = 550,
+    FIRST_RETRY_MS = 1000, /* doubles while the machine goes on failing */
+    LAST_RETRY_MS = 300000,
 };
 
 struct ulna_loader {
@@ -22,6 +24,7 @@ struct ulna_loader {
     ulna_mailbox *mailbox;
     pthread_t thread;
     int bell;
+    uint64_t retry_ms;
     atomic_bool wants_rescan;
     pthread_mutex_t lock; /* guards the orders */
     ulna_order *orders;
@@ -63,7 +66,12 @@ static void obey_orders(ulna_loader *loader)
 static bool wait_for_change(ulna_loader *loader)
 {
     ulna_updater *updater = &loader->updater;
-    uint64_t due = updater->is_unsettled ? now_ms() + UNSETTLED_MS : 0, latest = UINT64_MAX;
+    if (!updater->was_hindered)
+        loader->retry_ms = FIRST_RETRY_MS;
+    const uint64_t pause = updater->is_unsettled   ? UNSETTLED_MS
+                           : updater->was_hindered ? loader->retry_ms
+                                                   : 0;
+    uint64_t due = pause ? now_ms() + pause : 0, latest = UINT64_MAX;
     for (uint64_t now = now_ms(); !due || now < due; now = now_ms()) {
         struct pollfd sources[] = {{loader->bell, POLLIN}, {updater->watch.fd, POLLIN}};
         poll(sources, ULNA_COUNT(sources), due ? (int)(due - now) : -1);
@@ -77,6 +85,7 @@ static bool wait_for_change(ulna_loader *loader)
             due = ULNA_MIN(latest, now_ms() + QUIET_MS);
         }
     }
+    loader->retry_ms = ULNA_MIN(2 * loader->retry_ms, LAST_RETRY_MS);
     return true;
 }
 

@@ -28,6 +28,7 @@ typedef struct ulna_slot {
     struct { /* the loader's alone */
         uint64_t of_files, of_served, served_number;
         uint64_t missing_since_ns;
+        ulna_status refusal; /* goes with `reason` */
     } seen;
 
     atomic_size_t references;

@@ -68,6 +68,11 @@ static void log_loaded(const ulna_model_file *file, const ulna_served *served, u
         ulna_log(ULNA_LOG_WARNING, "model '%s': %s", file->name, ulna_served_describe(served)->warning);
 }
 
+static bool was_hindered(const ulna_slot *slot)
+{
+    return slot->seen.refusal == ULNA_NO_MEMORY || slot->seen.refusal == ULNA_SYSTEM;
+}
+
 static bool is_namesake(const versions *files, size_t i)
 {
     return i && files->at[i].number == files->at[i - 1].number;
@@ -78,6 +83,7 @@ static void replace(ulna_updater *updater, ulna_slot *slot, const versions *file
 {
     ulna_error reason = {""}, err;
     bool is_news = false;
+    slot->seen.refusal = ULNA_OK;
     for (size_t i = 0; i < files->count; i++) {
         const ulna_model_file *file = &files->at[i];
         const uint64_t stamp = ulna_model_stamp(file, files->labels), start = ulna_now_ns();
@@ -102,6 +108,7 @@ static void replace(ulna_updater *updater, ulna_slot *slot, const versions *file
         }
         if (!reason.message[0]) {
             reason = err;
+            slot->seen.refusal = status;
             is_news = strcmp(err.message, slot->reason.message) != 0;
         }
         if (is_news && !is_quiet)
@@ -119,7 +126,8 @@ static void update_slot(ulna_updater *updater, ulna_slot *slot, const versions *
     uint64_t stamp = 0;
     for (size_t i = 0; i < files->count; i++)
         stamp = stamp * 31 + ulna_model_stamp(&files->at[i], files->labels);
-    const bool is_due = stamp != slot->seen.of_files || (wish->retries && slot->reason.message[0]);
+    const bool is_due =
+        stamp != slot->seen.of_files || was_hindered(slot) || (wish->retries && slot->reason.message[0]);
     if (!is_forced && (!is_due || slot->state == ULNA_MODEL_UNLOADED))
         return;
     slot->seen.of_files = stamp;
@@ -128,6 +136,7 @@ static void update_slot(ulna_updater *updater, ulna_slot *slot, const versions *
             ulna_log(ULNA_LOG_WARNING, "%s is passed over: %s is model '%s' too", files->at[i].path,
                      files->at[i - 1].path, slot->name);
     replace(updater, slot, files, is_forced, wish->is_quiet);
+    updater->was_hindered |= was_hindered(slot);
 }
 
 /* Both lists are in order of name. */
@@ -181,6 +190,7 @@ static ulna_status update(ulna_updater *updater, intent wish, ulna_error *err)
     ulna_model_files found = {0};
     const ulna_status status = find(updater, &found, err);
     updater->is_unsettled = status != ULNA_OK;
+    updater->was_hindered = updater->watch.fault != 0;
     if (status == ULNA_OK)
         remove_missing(updater, &found);
     wish.is_quiet &= found.count == 1;
@@ -249,7 +259,9 @@ ulna_status ulna_update_load(ulna_updater *updater, const char *name, ulna_error
         return refuse_name(name, err);
     if (!slot->seen.of_files)
         return ulna_fail(err, ULNA_INVALID, "the file of model '%s' is still being written", name);
-    return slot->reason.message[0] ? ulna_fail(err, ULNA_INVALID, "%s", slot->reason.message) : ULNA_OK;
+    if (!slot->seen.refusal)
+        return ULNA_OK;
+    return ulna_fail(err, was_hindered(slot) ? slot->seen.refusal : ULNA_INVALID, "%s", slot->reason.message);
 }
 
 ulna_status ulna_update_unload(ulna_updater *updater, const char *name, ulna_error *err)

@@ -14,13 +14,14 @@ typedef struct {
     bool is_watching;
     atomic_bool is_stopping; /* any thread may set it, to end an update after the model at hand */
     bool is_unsettled;       /* the latest update met a file that was changing or missing: do another soon */
+    bool was_hindered;       /* the machine failed it, as by a lack of memory or files: do another later */
 } ulna_updater;
 
 /* The first update. It fails when no model serves, or with `is_strict` when anything at all is amiss. */
 ulna_status ulna_update_first(ulna_updater *updater, bool is_strict, ulna_error *err);
 
-/* Failures go to the log, once each. Files that were refused are tried again only if they changed, or with
- * `retries`. */
+/* Failures go to the log, once each. Files that were refused are tried again if they changed, if the fault
+ * was the machine's, or with `retries`. */
 void ulna_update(ulna_updater *updater, bool retries);
 
 /* Loads a model anew, even one that was unloaded. */
