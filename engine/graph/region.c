@@ -88,6 +88,14 @@ bool ulna_region_defer(ulna_region *region, void (*cleanup)(void *), void *objec
     return true;
 }
 
+size_t ulna_region_bytes(const ulna_region *region)
+{
+    size_t bytes = 0;
+    for (const struct ulna_region_block *block = region->blocks; block; block = block->next)
+        bytes += block->used;
+    return bytes;
+}
+
 void ulna_region_free(ulna_region *region)
 {
     for (const struct ulna_region_cleanup *entry = region->cleanups; entry; entry = entry->next)

@@ -23,6 +23,8 @@ __attribute__((format(printf, 2, 3))) char *ulna_region_print(ulna_region *regio
  * once and returns false, so the object never leaks. */
 bool ulna_region_defer(ulna_region *region, void (*cleanup)(void *), void *object);
 
+size_t ulna_region_bytes(const ulna_region *region);
+
 /* Leaves the region empty and usable. */
 void ulna_region_free(ulna_region *region);
 

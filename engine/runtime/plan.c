@@ -63,6 +63,9 @@ static ulna_status build(ulna_plan *plan, const ulna_load_options *options, ulna
 {
     ULNA_TRY(ulna_plan_optimize(plan->graph, options, err));
     ULNA_TRY(ulna_plan_split(plan, options->backends.at[0], err));
+    if (plan->rest.graph)
+        plan->copy_bytes =
+            ulna_region_bytes(&plan->graph->region) + ulna_region_bytes(&plan->rest.graph->region);
 
     ulna_builder builder = {.region = &plan->region,
                             .threads = options->threads,

@@ -39,6 +39,7 @@ typedef struct ulna_plan {
     size_t result_count;
     ulna_step *loop;
     ulna_stage rest;
+    size_t copy_bytes; /* each stage that has a rest holds two copies of all the layers that are to come */
 
     pthread_mutex_t lock;
     struct ulna_instance *idle;

@@ -34,7 +34,7 @@ struct ulna_runner {
     /* Of the run in progress. */
     ulna_run_options options;
     size_t stages, iterations;
-    uint64_t arena_bytes; /* of the stages that are held */
+    uint64_t held_bytes; /* by the stages that are held */
 };
 
 /* Makes room for `size` bytes and keeps the first `kept` of them. NULL when memory runs out. */
@@ -82,7 +82,7 @@ static ulna_status keep_values(ulna_state *state, const ulna_tensor *tensors, si
 static void release_levels(ulna_runner *runner, level *from)
 {
     for (level *at = from; at && at->plan; at = at->next) {
-        runner->arena_bytes -= at->plan->arena_bytes;
+        runner->held_bytes -= (uint64_t)at->plan->arena_bytes + at->plan->copy_bytes;
         ulna_plan_release(at->plan);
         ulna_state_reset(&at->loop_values);
         at->plan = NULL;
@@ -231,11 +231,12 @@ static ulna_status run_graph(ulna_runner *runner, level *at, ulna_graph *graph, 
                              MAX_STAGES);
         ULNA_TRY(ulna_planner_find(runner->model->planner, &stage, inputs, &at->plan, err));
         runner->stages++;
-        runner->arena_bytes += at->plan->arena_bytes;
-        if (runner->arena_bytes > runner->model->max_bytes)
-            return ulna_fail(err, ULNA_TOO_LARGE,
-                             "the arenas of %zu stages together pass the model's limit of %zu bytes",
-                             runner->stages, runner->model->max_bytes);
+        runner->held_bytes += (uint64_t)at->plan->arena_bytes + at->plan->copy_bytes;
+        if (runner->held_bytes > runner->model->max_bytes)
+            return ulna_fail(
+                err, ULNA_TOO_LARGE,
+                "the arenas and graphs of %zu stages together pass the model's limit of %zu bytes",
+                runner->stages, runner->model->max_bytes);
         ULNA_TRY(run_plan(runner, at, inputs, recorded, err));
         *results = at->results;
         if (!at->plan->rest.graph)
@@ -331,6 +332,16 @@ ulna_status ulna_run(ulna_runner *runner, ulna_model *model, const ulna_tensor *
         ulna_team_return(team);
     runner->record.total_ns = ulna_now_ns() - start;
     return status;
+}
+
+void ulna_runner_undo(ulna_runner *runner)
+{
+    ulna_state *state = runner->options.state;
+    if (!state)
+        return;
+    const ulna_state undone = *state;
+    *state = runner->former_state;
+    runner->former_state = undone;
 }
 
 void ulna_runner_rest(ulna_runner *runner)

@@ -37,6 +37,9 @@ void ulna_runner_free(ulna_runner *runner); /* accepts NULL */
 ulna_status ulna_run(ulna_runner *runner, ulna_model *model, const ulna_tensor *inputs,
                      const ulna_run_options *options, const ulna_tensor **outputs, ulna_error *err);
 
+/* After a run that succeeded, puts its state back as it was, so that the run can be repeated. */
+void ulna_runner_undo(ulna_runner *runner);
+
 /* Lets go of the last run's model, so that a replaced one can be freed. */
 void ulna_runner_rest(ulna_runner *runner);
 

@@ -119,6 +119,8 @@ ulna_status ulna_request_answer(const ulna_request *request, ulna_served *served
     const ulna_status status = work(&at_hand, served, runner, options, answer, err);
     ulna_decoded_free(&at_hand.result.decoded);
     free(at_hand.binary.bytes);
+    if (status != ULNA_OK && at_hand.record)
+        ulna_runner_undo(runner);
     if (status != ULNA_OK) {
         free(answer->body.bytes);
         answer->body = (ulna_buffer){0};
