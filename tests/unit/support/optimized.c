@@ -107,6 +107,45 @@ static void check(const test_rewrite *row, const ulna_graph *original, const uln
     ulna_graph_release(graph);
 }
 
+/* The linker sends the engine's calls here. The one that counts this down to 0 fails. */
+static size_t until_failure;
+
+static bool fails(void)
+{
+    return until_failure && --until_failure == 0;
+}
+
+void *real_region_array(ulna_region *region, size_t count,
+                        size_t item_size) __asm__("__real_ulna_region_array");
+void *wrap_region_array(ulna_region *region, size_t count,
+                        size_t item_size) __asm__("__wrap_ulna_region_array");
+ulna_blob *real_blob_create(size_t size) __asm__("__real_ulna_blob_create");
+ulna_blob *wrap_blob_create(size_t size) __asm__("__wrap_ulna_blob_create");
+
+void *wrap_region_array(ulna_region *region, size_t count, size_t item_size)
+{
+    return fails() ? NULL : real_region_array(region, count, item_size);
+}
+
+ulna_blob *wrap_blob_create(size_t size)
+{
+    return fails() ? NULL : real_blob_create(size);
+}
+
+static void check_short_of_memory(const test_rewrite *row, const ulna_graph *original)
+{
+    for (size_t point = 1, left = 0; !left; point++) {
+        ulna_graph *graph = ulna_graph_copy(original);
+        until_failure = point;
+        const ulna_status status = test_optimize(graph);
+        left = until_failure;
+        until_failure = 0;
+        if (!left && status != ULNA_NO_MEMORY)
+            fail_msg("%s: status %d when allocation %zu failed\n%s", row->name, status, point, row->formula);
+        ulna_graph_release(graph);
+    }
+}
+
 void test_rewrites(const test_rewrite *rows, size_t count)
 {
     for (const test_rewrite *row = rows; row < rows + count; row++) {
@@ -114,6 +153,8 @@ void test_rewrites(const test_rewrite *rows, size_t count)
         ulna_graph *original = test_formula(row->formula), *want = evaluated(row, original);
         check(row, original, want, false);
         check(row, original, want, true);
+        if (row->kinds)
+            check_short_of_memory(row, original);
         ulna_graph_release(want);
         ulna_graph_release(original);
     }

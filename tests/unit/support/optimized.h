@@ -15,7 +15,8 @@ typedef struct {
 } test_rewrite;
 
 /* Optimizes the graph with its shapes, and also first without and then with them, as for a plan. Each way the
- * results must be the original's, and another run must change nothing. */
+ * results must be the original's, and another run must change nothing. With `kinds`, memory also runs out at
+ * each point in turn. */
 void test_rewrites(const test_rewrite *rows, size_t count);
 
 #endif
