@@ -20,3 +20,21 @@ def test_a_model_that_takes_no_guess_is_tried_on_the_smallest(ulna):
     graph = passing_on([-1, -1, -1, -1])
     graph |= {"layers": [{"type": "reshape", "inputs": ["x0", [7]], "outputs": ["y"]}], "outputs": ["y"]}
     assert "[1, 1, 1, 1] cannot become [7]" in ulna.fails("bench", ulna.model_file(graph))
+
+
+def test_the_copies_of_a_graph_that_its_stages_hold_count_against_the_limit(ulna):
+    """Each reshape's shape follows from the values before it."""
+    layers = []
+    for i in range(60):
+        layers += [
+            {"type": "abs", "inputs": [f"x{i}"], "outputs": [f"shape{i}"]},
+            {"type": "reshape", "inputs": [f"x{i}", f"shape{i}"], "outputs": [f"x{i + 1}"]},
+        ]
+    graph = {
+        "inputs": [{"name": "x0", "datatype": "INT64", "shape": [1]}],
+        "layers": layers,
+        "outputs": ["x60"],
+    }
+    command = ["run", ulna.model_file(graph), "--input", "-"]
+    assert '"data":[1]' in ulna(*command, input="[1]").stdout
+    assert "stages together pass the model's limit" in ulna(*command, input="[1]", env=LIMIT, status=1).stderr
