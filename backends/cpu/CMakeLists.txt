@@ -3,7 +3,7 @@ function(add_kernels pattern)
   file(GLOB kernels CONFIGURE_DEPENDS ${pattern})
   target_sources(ulna_cpu PRIVATE ${kernels})
   # Sanitized, the unrolled tiles would take minutes to compile; the kernels' tests guard their buffers instead.
-  set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=all -fno-stack-protector -fwrapv ${ARGN})
+  set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=all ${ULNA_UNHARDENED} -fwrapv ${ARGN})
   if(ULNA_SANITIZE MATCHES fuzzer) # Clang is quick enough with this one.
     set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -fsanitize=address)
   endif()
@@ -12,11 +12,6 @@ endfunction()
 file(GLOB drivers CONFIGURE_DEPENDS *.c)
 add_library(ulna_cpu OBJECT ${drivers})
 target_link_libraries(ulna_cpu PUBLIC ulna_engine)
-
-include(CheckSymbolExists)
-check_symbol_exists(__x86_64__ "" ULNA_ON_x86_64)
-check_symbol_exists(__aarch64__ "" ULNA_ON_aarch64)
-check_symbol_exists(__ARM_PCS_VFP "" ULNA_ON_armhf)
 
 # Scheduling before register allocation makes GCC spill the tiles.
 set(keep_order $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
