@@ -23,12 +23,22 @@ static ulna_load_options with_defaults(const ulna_load_options *given)
     return options;
 }
 
+/* An unknown rank counts as many. */
+static size_t count_free_axes(const ulna_graph *graph)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const ulna_shape *shape = &graph->inputs.at[i].declared;
+        count += shape->rank < 0 ? ULNA_MAX_RANK : 0;
+        for (int axis = 0; axis < shape->rank; axis++)
+            count += shape->dims[axis] < 0;
+    }
+    return count;
+}
+
 static bool has_free_inputs(const ulna_graph *graph)
 {
-    for (size_t i = 0; i < graph->inputs.count; i++)
-        if (!ulna_shape_is_fixed(&graph->inputs.at[i].declared))
-            return true;
-    return false;
+    return count_free_axes(graph) > 0;
 }
 
 static ulna_shape guess_shape(const ulna_port *port, bool as_suggested, int64_t length)
@@ -208,6 +218,7 @@ static ulna_status prepare(ulna_model *model, const ulna_load_options *options, 
     if (guessed == ULNA_OK)
         ULNA_TRY(ulna_planner_find(model->planner, &(ulna_stage){graph, NULL}, usual, &plan, err));
     note_backends(model, plan, &options->backends);
+    info->is_steady = plan && count_free_axes(graph) <= 1 && !plan->rest.graph && !plan->needs_instance;
     const ulna_status status =
         plan ? probe_outputs(model, plan->graph, options, usual, outputs, err) : ULNA_OK;
     ulna_plan_release(plan);

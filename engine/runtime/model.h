@@ -36,6 +36,7 @@ typedef struct {
     const ulna_shape *usual_shapes;
     const ulna_role *roles; /* for each output */
     bool has_state;
+    bool is_steady; /* inputs of the same size take the same steps, and none waits for a device */
     /* Those that have steps in the plan for the usual shapes, in order of preference. */
     ulna_backends backends;
 } ulna_model_info;

@@ -84,7 +84,9 @@ static void complete(void *context)
     ulna_buffer out = {0};
     ulna_error err;
     ulna_outcome outcome = route->flags & ULNA_ROUTE_DEEPSTACK ? ulna_check_key(call, &err) : ULNA_HTTP_OK;
-    if (outcome == ULNA_HTTP_OK) {
+    if (outcome == ULNA_HTTP_OK && route->flags & ULNA_ROUTE_INFERS) {
+        outcome = route->handle(call, &out, &err);
+    } else if (outcome == ULNA_HTTP_OK) {
         ulna_registry_lock(call->api->registry);
         outcome = route->handle(call, &out, &err);
         ulna_registry_unlock(call->api->registry);

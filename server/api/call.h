@@ -6,8 +6,8 @@
 
 typedef struct ulna_call ulna_call;
 
-/* Runs once the body has come, with the registry locked for reading. It writes the answer to `out`, or
- * refuses, or gives ULNA_HTTP_PENDING and replies later. */
+/* Runs once the body has come, with the registry locked for reading unless the route infers. It writes the
+ * answer to `out`, or refuses, or gives ULNA_HTTP_PENDING and replies later. */
 typedef ulna_outcome ulna_handler(ulna_call *call, ulna_buffer *out, ulna_error *err);
 
 enum {

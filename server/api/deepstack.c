@@ -11,29 +11,37 @@ static bool is_detector(const ulna_slot *slot)
     return task && strcmp(task, "detect") == 0;
 }
 
-static ulna_outcome find_only_detector(const ulna_registry *registry, const char **name, ulna_error *err)
+static ulna_outcome find_only_detector(const ulna_registry *registry, ulna_slot **found, ulna_error *err)
 {
     if (!registry->has_started)
         return ulna_refuse(err, ULNA_HTTP_UNAVAILABLE, "models are still loading; try again");
-    for (const ulna_slot *slot = registry->first; slot; slot = slot->next) {
-        if (is_detector(slot) && *name)
+    for (ulna_slot *slot = registry->first; slot; slot = slot->next) {
+        if (is_detector(slot) && *found)
             return ulna_refuse(
                 err, ULNA_HTTP_BAD_REQUEST,
                 "both '%s' and '%s' detect objects; set detection_model, or post to /v1/vision/custom/NAME",
-                *name, slot->name);
+                (*found)->name, slot->name);
         if (is_detector(slot))
-            *name = slot->name;
+            *found = ulna_slot_retain(slot);
     }
-    return *name ? ULNA_HTTP_OK
-                 : ulna_refuse(err, ULNA_HTTP_NOT_FOUND, "no model that detects objects is serving");
+    return *found ? ULNA_HTTP_OK
+                  : ulna_refuse(err, ULNA_HTTP_NOT_FOUND, "no model that detects objects is serving");
 }
 
 ulna_outcome ulna_post_detection(ulna_call *call, ulna_buffer *out, ulna_error *err)
 {
     const char *name = call->name ? call->name : call->api->settings->detection_model;
-    const ulna_outcome outcome = name ? ULNA_HTTP_OK : find_only_detector(call->api->registry, &name, err);
     (void)out;
-    return outcome == ULNA_HTTP_OK ? ulna_call_infer(call, ULNA_DIALECT_DEEPSTACK, name, err) : outcome;
+    if (name)
+        return ulna_call_infer(call, ULNA_DIALECT_DEEPSTACK, name, err);
+    ulna_slot *only = NULL;
+    ulna_registry_lock(call->api->registry);
+    ulna_outcome outcome = find_only_detector(call->api->registry, &only, err);
+    ulna_registry_unlock(call->api->registry);
+    if (outcome == ULNA_HTTP_OK)
+        outcome = ulna_call_infer(call, ULNA_DIALECT_DEEPSTACK, only->name, err);
+    ulna_slot_release(only);
+    return outcome;
 }
 
 ulna_outcome ulna_list_detectors(ulna_call *call, ulna_buffer *out, ulna_error *err)

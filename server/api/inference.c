@@ -75,7 +75,7 @@ ulna_outcome ulna_call_infer(ulna_call *call, ulna_dialect dialect, const char *
     if (!made)
         return ulna_outcome_of(ulna_no_memory(err));
     ulna_buffer *body = ulna_exchange_body(call->exchange);
-    *made = (inference){{{on_done}, .budget = api->budget, .held = body->size}, {call, abandon}, api};
+    *made = (inference){{{on_done}, .account = {api->budget, body->size}}, {call, abandon}, api};
     ulna_job *job = &made->job;
     job->model = keep(made, model);
     job->version = keep(made, call->version);
@@ -87,7 +87,8 @@ ulna_outcome ulna_call_infer(ulna_call *call, ulna_dialect dialect, const char *
         .inference_header_content_length =
             keep(made, ulna_exchange_header(call->exchange, "Inference-Header-Content-Length")),
         .limits = {ULNA_MIN(settings->max_body, ulna_budget_for_bodies(api->budget)), settings->max_json,
-                   settings->max_nesting, settings->max_pixels}};
+                   settings->max_nesting, settings->max_pixels},
+        .account = &job->account};
     *body = (ulna_buffer){0};
     ulna_exchange_each_query(call->exchange, keep_option, made);
 

@@ -3,6 +3,7 @@
 #define ULNA_BASE_MAILBOX_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <uv.h>
 
 #include "engine/graph/error.h"
@@ -23,6 +24,11 @@ ulna_status ulna_mailbox_open(ulna_mailbox *mailbox, uv_loop_t *loop, ulna_error
 
 /* Any thread. The letter is no longer the sender's. */
 void ulna_mailbox_post(ulna_mailbox *mailbox, ulna_letter *letter);
+
+static inline bool ulna_mailbox_has_letters(const ulna_mailbox *mailbox)
+{
+    return mailbox->latest != NULL;
+}
 
 /* Delivers what has come, in order. The loop does so by itself while it runs. */
 void ulna_mailbox_empty(ulna_mailbox *mailbox);

@@ -64,7 +64,7 @@ static ulna_status add_input(ulna_session *session, const char *given, ulna_erro
         free(file.bytes);
         return status;
     }
-    ULNA_TRY(ulna_request_hold(session->request, file.bytes, file.size, err));
+    ULNA_TRY(ulna_request_hold(session->request, file.bytes, err));
     status = ulna_request_add_file(session->request, name, ulna_buffer_bytes(&file), err);
     return status == ULNA_OK ? ULNA_OK : ulna_fail_in(err, status, "%s", path);
 }

@@ -57,6 +57,5 @@ ulna_status ulna_inflate(ulna_bytes packed, size_t limit, ulna_buffer *out, ulna
     if (packed.size > UINT_MAX / 2)
         return ulna_fail(err, ULNA_TOO_LARGE, "the compressed body is past the limit of 2 GiB");
     const size_t guess = ULNA_MIN(packed.size, LARGEST_GUESS / USUAL_RATIO) * USUAL_RATIO + LEAST_GUESS;
-    ULNA_TRY(inflate_into(packed, limit, guess, out, err));
-    return out->size <= out->capacity ? ULNA_OK : inflate_into(packed, limit, out->size, out, err);
+    return inflate_into(packed, limit, out->size ? out->size : guess, out, err);
 }

@@ -6,7 +6,8 @@
 
 bool ulna_is_gzip(ulna_bytes bytes);
 
-/* Reads gzip or zlib into an empty buffer. A body past `limit` is found out before its memory is taken. */
+/* Reads gzip or zlib into an empty buffer, taking a few megabytes at most. When that was too little, `size`
+ * ends above `capacity`: call again with the same buffer to spend the memory. */
 ulna_status ulna_inflate(ulna_bytes packed, size_t limit, ulna_buffer *out, ulna_error *err);
 
 #endif

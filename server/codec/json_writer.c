@@ -213,3 +213,19 @@ void ulna_json_data(ulna_buffer *out, const ulna_tensor *tensor)
     add_array(out, tensor->type, tensor->data,
               ulna_tensor_count(tensor) * (tensor->type == ULNA_COMPLEX64 ? 2 : 1));
 }
+
+size_t ulna_json_element_room(ulna_type type)
+{
+    const size_t for_float = sizeof "-0.000123456789";
+    switch (type) {
+    case ULNA_FLOAT32:
+    case ULNA_FLOAT16:
+        return for_float;
+    case ULNA_COMPLEX64:
+        return 2 * for_float;
+    case ULNA_BOOL:
+        return sizeof "false";
+    default:
+        return ulna_types[type].size * 5 / 2 + 3; /* a byte is under two and a half digits */
+    }
+}

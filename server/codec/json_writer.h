@@ -21,4 +21,7 @@ void ulna_json_shape(ulna_buffer *out, const ulna_shape *shape);
 /* A flat array of the stored values. A complex element is two numbers. */
 void ulna_json_data(ulna_buffer *out, const ulna_tensor *tensor);
 
+/* The most that one element of such data takes, with its comma. */
+size_t ulna_json_element_room(ulna_type type);
+
 #endif

@@ -149,6 +149,13 @@ static void refuse_for_now(ulna_exchange *exchange)
                                               "other requests hold all the memory for bodies; try again");
 }
 
+/* A body must leave as much free again, so that a flood of large ones does not lock out smaller ones. */
+static bool has_room(const ulna_http *http, size_t size)
+{
+    const size_t spare = ULNA_MIN(size, (ulna_budget_for_bodies(http->budget) - size) / 2);
+    return http->budget->used + http->promised <= ulna_budget_ceiling(http->budget) - size - spare;
+}
+
 static enum MHD_Result begin(ulna_exchange *exchange, const char *method, const char *path)
 {
     ulna_http *http = exchange->connection->http;
@@ -165,7 +172,7 @@ static enum MHD_Result begin(ulna_exchange *exchange, const char *method, const 
     exchange->declared_size = is_chunked ? exchange->max_body : (size_t)size;
     if (!exchange->outcome && size > exchange->max_body)
         refuse_size(exchange);
-    else if (!exchange->outcome && size && http->budget->used + http->promised > room - size)
+    else if (!exchange->outcome && size && !has_room(http, (size_t)size))
         refuse_for_now(exchange);
     exchange->promised = exchange->outcome ? 0 : (size_t)size;
     http->promised += exchange->promised;
@@ -198,7 +205,7 @@ static void receive(ulna_exchange *exchange, const char *piece, size_t size)
         if (bytes)
             *body = (ulna_buffer){bytes, body->size, capacity};
     }
-    if (needed > body->capacity || !ulna_budget_take(budget, size, ulna_budget_for_bodies(budget))) {
+    if (needed > body->capacity || !ulna_budget_take(budget, size, ulna_budget_ceiling(budget))) {
         refuse_for_now(exchange);
         return;
     }

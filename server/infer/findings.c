@@ -7,6 +7,7 @@
 #include "engine/graph/util.h"
 #include "server/codec/base64.h"
 #include "server/codec/json_writer.h"
+#include "server/infer/outputs.h"
 #include "server/vision/detect.h"
 #include "server/vision/mask.h"
 #include "server/vision/rank.h"
@@ -65,6 +66,7 @@ static ulna_status write_classes(const ulna_result *result, ulna_buffer *json, u
                  top = (size_t)ULNA_MIN(asked ? asked : DEFAULT_TOP, count);
     if (!result->about->task && !asked)
         return ULNA_OK;
+    ULNA_TRY(ulna_pay_for_answer(result->request, (uint64_t)top * ULNA_CLASS_MEMORY, err));
     ulna_ranked *best = calloc(2 * top + 1, sizeof *best);
     if (!best)
         return ulna_no_memory(err);

@@ -151,6 +151,27 @@ static ulna_status write_output(const ulna_request *request, const destination *
     return ULNA_OK;
 }
 
+ulna_status ulna_pay_for_answer(const ulna_request *request, uint64_t bytes, ulna_error *err)
+{
+    enum { PETTY = 16 << 10 }; /* never worth losing an inference for */
+    return bytes < PETTY ? ULNA_OK : ulna_account_take(request->account, bytes, "the answer", err);
+}
+
+/* The most that writing an output takes. Binary data is gathered, and then copied behind the JSON. */
+static uint64_t output_memory(const ulna_request *request, const ulna_tensor *tensor, uint64_t classes,
+                              bool is_binary)
+{
+    const uint64_t count = ulna_tensor_count(tensor);
+    if (classes) {
+        const uint64_t lists = tensor->shape.rank > 1 ? (uint64_t)tensor->shape.dims[0] : 1;
+        return ULNA_MIN(lists * ULNA_MIN(classes, count), count) * ULNA_CLASS_MEMORY;
+    }
+    const bool to_real = request->options.dequantize == ULNA_YES && ulna_is_quantized(tensor);
+    const ulna_type type = to_real ? ULNA_FLOAT32 : tensor->type;
+    const uint64_t size = ulna_types[type].size;
+    return count * (to_real * size + (is_binary ? 2 * size : ulna_json_element_room(type)));
+}
+
 ulna_status ulna_write_outputs(const ulna_request *request, const ulna_served_info *about,
                                const ulna_tensor *outputs, ulna_buffer *json, ulna_buffer *binary,
                                bool *has_binary, ulna_error *err)
@@ -166,6 +187,8 @@ ulna_status ulna_write_outputs(const ulna_request *request, const ulna_served_in
             (wanted.binary == ULNA_UNSAID ? request->options.binary : wanted.binary) == ULNA_YES;
         const destination to = {json, is_binary ? binary : NULL};
         *has_binary |= is_binary;
+        ULNA_TRY(ulna_pay_for_answer(
+            request, output_memory(request, &outputs[place], wanted.classification, is_binary), err));
         ulna_buffer_text(json, i ? "," : "");
         if (wanted.classification)
             ULNA_TRY(write_classification(&to, about, place, &outputs[place], wanted.classification, err));

@@ -16,4 +16,9 @@ ulna_status ulna_write_outputs(const ulna_request *request, const ulna_served_in
 /* The tensor's real values as FP32. The caller frees real->data. */
 ulna_status ulna_dequantize(const ulna_tensor *tensor, ulna_tensor *real, ulna_error *err);
 
+/* Takes the memory for a part of the answer from the request's account, before it is written. */
+ulna_status ulna_pay_for_answer(const ulna_request *request, uint64_t bytes, ulna_error *err);
+
+enum { ULNA_CLASS_MEMORY = 128 }; /* to rank a class and write it with a label of usual length */
+
 #endif

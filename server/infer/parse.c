@@ -13,6 +13,7 @@
 #include "server/infer/parsed.h"
 
 enum { MAX_INPUTS = 4096, MAX_FORM_PARTS = MAX_INPUTS, LONGEST_FIELD = 4096, LONGEST_SEQUENCE_ID = 256 };
+enum { LIGHT_BODY = 32 << 10 };
 
 ulna_request *ulna_request_create(ulna_dialect dialect, const ulna_request_limits *limits)
 {
@@ -36,14 +37,8 @@ const ulna_envelope *ulna_request_envelope(const ulna_request *request)
     return &request->envelope;
 }
 
-size_t ulna_request_held(const ulna_request *request)
+ulna_status ulna_request_hold(ulna_request *request, void *memory, ulna_error *err)
 {
-    return request->held + request->input_count * sizeof(ulna_input);
-}
-
-ulna_status ulna_request_hold(ulna_request *request, void *memory, size_t size, ulna_error *err)
-{
-    request->held += size;
     return memory && ulna_region_defer(&request->region, free, memory) ? ULNA_OK : ulna_no_memory(err);
 }
 
@@ -186,13 +181,17 @@ static ulna_status undo_encoding(ulna_request *request, const ulna_message *mess
                          encoding);
     }
     ulna_buffer inflated = {0};
-    const ulna_status status = ulna_inflate(*body, request->limits.body, &inflated, err);
+    ulna_status status = ulna_inflate(*body, request->limits.body, &inflated, err);
+    if (status == ULNA_OK)
+        status = ulna_account_take(request->account, inflated.size, "the inflated body", err);
+    if (status == ULNA_OK && inflated.size > inflated.capacity)
+        status = ulna_inflate(*body, request->limits.body, &inflated, err);
     if (status != ULNA_OK) {
         free(inflated.bytes);
         return status;
     }
     *body = ulna_buffer_bytes(&inflated);
-    return ulna_request_hold(request, inflated.bytes, inflated.size, err);
+    return ulna_request_hold(request, inflated.bytes, err);
 }
 
 static ulna_status settle_envelope(ulna_request *request, ulna_error *err)
@@ -216,6 +215,7 @@ static ulna_status read_message(ulna_request *request, const ulna_message *messa
 {
     ulna_bytes body;
     ulna_form form;
+    request->account = message->account;
     ULNA_TRY(undo_encoding(request, message, &body, err));
     if (message->inference_header_content_length)
         ULNA_TRY(add_binary(request, body, message->inference_header_content_length, err));
@@ -230,7 +230,17 @@ static ulna_status read_message(ulna_request *request, const ulna_message *messa
     if (request->dialect == ULNA_DIALECT_DEEPSTACK &&
         (request->input_count != 1 || request->inputs[0].kind != ULNA_INPUT_PICTURE))
         return ulna_fail(err, ULNA_INVALID, "expected one JPEG or PNG picture in the form field 'image'");
-    return settle_envelope(request, err);
+    ULNA_TRY(settle_envelope(request, err));
+    return ulna_account_take(request->account, request->held + request->input_count * sizeof(ulna_input),
+                             "the request", err);
+}
+
+bool ulna_message_is_light(const ulna_message *message)
+{
+    const ulna_bytes body = message->body;
+    if (message->content_encoding || ulna_is_gzip(body))
+        return false;
+    return body.size <= LIGHT_BODY || (ulna_is_npy(body) && !message->inference_header_content_length);
 }
 
 ulna_status ulna_request_parse(const ulna_message *message, ulna_request **out, ulna_error *err)

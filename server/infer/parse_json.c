@@ -94,8 +94,9 @@ static ulna_status read_options(const parser *in, const cJSON *object)
 static ulna_status add_base64(const parser *in, const char *name, ulna_bytes text)
 {
     size_t size = text.size / 4 * 3 + 3;
+    ULNA_TRY(ulna_account_take(in->request->account, size, "the base64 picture", in->err));
     uint8_t *file = malloc(size);
-    ULNA_TRY(ulna_request_hold(in->request, file, size, in->err));
+    ULNA_TRY(ulna_request_hold(in->request, file, in->err));
     ULNA_TRY(ulna_base64_decode(text, file, &size, in->err));
     if (!ulna_is_picture((ulna_bytes){file, size}))
         return ulna_fail(in->err, ULNA_INVALID,

@@ -51,7 +51,8 @@ struct ulna_request {
     size_t wanted_count;
     ulna_bytes binary; /* what is left of the binary tensors after the JSON */
     ulna_region region;
-    size_t held;
+    ulna_account *account; /* may be NULL */
+    size_t held;           /* in small pieces, which are paid for together */
 };
 
 /* With no inputs. NULL when memory runs out. */
@@ -68,8 +69,8 @@ ulna_status ulna_request_add_file(ulna_request *request, const char *name, ulna_
 /* Copies the input and its name. */
 ulna_status ulna_request_add_input(ulna_request *request, const ulna_input *input, ulna_error *err);
 
-/* Frees `memory`, of `size` bytes, with the request, or at once when that cannot be arranged. */
-ulna_status ulna_request_hold(ulna_request *request, void *memory, size_t size, ulna_error *err);
+/* Frees `memory` with the request, or at once when that cannot be arranged. */
+ulna_status ulna_request_hold(ulna_request *request, void *memory, ulna_error *err);
 
 /* Reads a JSON body. A bare array is the input called `name`. */
 ulna_status ulna_request_add_json(ulna_request *request, const char *name, ulna_bytes text, ulna_error *err);

@@ -4,6 +4,7 @@
 #ifndef ULNA_INFER_REQUEST_H
 #define ULNA_INFER_REQUEST_H
 
+#include "server/base/budget.h"
 #include "server/codec/buffer.h"
 #include "server/models/served.h"
 
@@ -33,7 +34,11 @@ typedef struct {
     const char *content_encoding; /* these two are the headers of that name, or NULL */
     const char *inference_header_content_length;
     ulna_request_limits limits;
+    ulna_account *account; /* pays for all but the body and the decoding; outlives the request; may be NULL */
 } ulna_message;
+
+/* True when phase 1 is sure to be quick. */
+bool ulna_message_is_light(const ulna_message *message);
 
 /* What the server needs for routing and scheduling. Text is NULL when it was not given. */
 typedef struct {
@@ -54,10 +59,7 @@ void ulna_request_free(ulna_request *request); /* accepts NULL */
 /* Valid as long as the request. */
 const ulna_envelope *ulna_request_envelope(const ulna_request *request);
 
-/* The bytes that the request holds now, beyond the message's body: its inflated or base64-decoded parts. */
-size_t ulna_request_held(const ulna_request *request);
-
-/* The bytes that phase 2 will add to that for this model, judged from headers and counts alone. */
+/* The bytes that decoding will take for this model, judged from headers and counts alone. */
 size_t ulna_request_memory(const ulna_request *request, const ulna_served *served);
 
 typedef struct {

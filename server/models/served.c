@@ -20,7 +20,8 @@ struct ulna_served {
     ulna_vision vision;
     ulna_region region;
     atomic_size_t references;
-    pthread_mutex_t lock; /* guards the profile */
+    _Atomic uint64_t last_request; /* its input's bytes, above its nanoseconds */
+    pthread_mutex_t lock;          /* guards the profile */
     ulna_profile *profile;
 };
 
@@ -147,7 +148,8 @@ ulna_status ulna_served_load(const ulna_served_source *source, ulna_served **out
 {
     ulna_served *served = malloc(sizeof *served);
     if (served)
-        *served = (ulna_served){.references = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+        *served =
+            (ulna_served){.references = 1, .last_request = UINT64_MAX, .lock = PTHREAD_MUTEX_INITIALIZER};
     const ulna_status status = served ? load(served, source, err) : ulna_no_memory(err);
     *out = status == ULNA_OK ? served : NULL;
     if (status == ULNA_OK)
@@ -190,6 +192,18 @@ ulna_status ulna_served_record(ulna_served *served, const ulna_run_record *recor
     const ulna_status status = ulna_profile_add(served->profile, record, err);
     pthread_mutex_unlock(&served->lock);
     return status;
+}
+
+void ulna_served_note_time(ulna_served *served, size_t input_bytes, uint64_t ns)
+{
+    if (served->about.info->is_steady)
+        served->last_request = (uint64_t)ULNA_MIN(input_bytes, UINT32_MAX) << 32 | ULNA_MIN(ns, UINT32_MAX);
+}
+
+uint32_t ulna_served_foresee_ns(const ulna_served *served, size_t input_bytes)
+{
+    const uint64_t last = served->last_request;
+    return last >> 32 == input_bytes ? (uint32_t)last : UINT32_MAX;
 }
 
 cJSON *ulna_served_profile(ulna_served *served, bool as_trace)

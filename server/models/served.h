@@ -55,6 +55,11 @@ const ulna_served_info *ulna_served_describe(const ulna_served *served);
 /* Adds a run to the profile. */
 ulna_status ulna_served_record(ulna_served *served, const ulna_run_record *record, ulna_error *err);
 
+/* Notes how long a request took, from decoding its `input_bytes` to encoding. That foretells the time of the
+ * next of that size, if the model is steady; the forecast for any other is UINT32_MAX. */
+void ulna_served_note_time(ulna_served *served, size_t input_bytes, uint64_t ns);
+uint32_t ulna_served_foresee_ns(const ulna_served *served, size_t input_bytes);
+
 /* The profile over the runs so far, or the same as a trace for Perfetto. The caller deletes it. NULL when
  * memory runs out. */
 cJSON *ulna_served_profile(ulna_served *served, bool as_trace);

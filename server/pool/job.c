@@ -12,24 +12,9 @@ void ulna_job_free(ulna_job *job)
     ulna_slot_release(job->slot);
     free(job->answer.body.bytes);
     free((void *)job->message.body.at);
-    ulna_budget_give(job->budget, job->held);
+    ulna_budget_give(job->account.budget, job->account.held);
     ulna_region_free(&job->region);
     free(job);
-}
-
-static ulna_outcome reserve(ulna_job *job, size_t bytes)
-{
-    const size_t limit = job->budget->limit;
-    if (bytes > limit - job->held)
-        return ulna_refuse(
-            &job->err, ULNA_HTTP_TOO_LARGE,
-            "the request needs %zu more bytes once decoded, past the limit of %zu for all requests", bytes,
-            limit);
-    if (bytes && !ulna_budget_take(job->budget, bytes, limit))
-        return ulna_refuse(&job->err, ULNA_HTTP_UNAVAILABLE,
-                           "other requests hold the memory that this one needs; try again");
-    job->held += bytes;
-    return ULNA_HTTP_OK;
 }
 
 static ulna_outcome find_model(ulna_job *job, ulna_registry *registry, const char *name, const char *version)
@@ -56,7 +41,16 @@ ulna_outcome ulna_job_read(ulna_job *job, ulna_registry *registry)
         job->deadline_ns = job->submitted_ns + envelope->timeout_us * 1000;
     if (!job->model)
         outcome = find_model(job, registry, envelope->model, envelope->version);
-    return outcome == ULNA_HTTP_OK ? reserve(job, ulna_request_held(job->request)) : outcome;
+    if (outcome != ULNA_HTTP_OK)
+        return outcome;
+    job->decoding = ulna_request_memory(job->request, job->served);
+    return ulna_outcome_of(ulna_account_book_run(&job->account, job->decoding, &job->err));
+}
+
+bool ulna_job_is_brief(const ulna_job *job)
+{
+    enum { BRIEF_NS = 200000, LITTLE_DECODING = 64 << 10 };
+    return job->decoding <= LITTLE_DECODING && ulna_served_foresee_ns(job->served, job->decoding) <= BRIEF_NS;
 }
 
 ulna_outcome ulna_job_refuse_late(ulna_job *job)
@@ -72,15 +66,12 @@ ulna_outcome ulna_job_answer(ulna_job *job, ulna_runner *runner, ulna_team *team
     job->queue_ns = now - job->submitted_ns;
     if (job->deadline_ns && now >= job->deadline_ns)
         return ulna_job_refuse_late(job);
-    const size_t bytes = ulna_request_memory(job->request, job->served);
-    const ulna_outcome outcome = reserve(job, bytes);
-    if (outcome != ULNA_HTTP_OK)
-        return outcome;
     const ulna_run_options options = {team, state, &job->is_cancelled, job->deadline_ns};
     const ulna_status status = ulna_request_answer(job->request, job->served, runner, &options, job->queue_ns,
                                                    &job->answer, &job->err);
-    ulna_budget_give(job->budget, bytes);
-    job->held -= bytes;
+
+    if (status == ULNA_OK)
+        ulna_served_note_time(job->served, job->decoding, ulna_now_ns() - now);
     ulna_runner_rest(runner);
     ulna_served_release(job->served); /* here, so that the loop seldom has a model to free */
     job->served = NULL;

@@ -16,8 +16,7 @@ typedef struct ulna_job {
     ulna_region region;          /* for the message's text, and for `model` and `version` */
     ulna_message message;        /* its body is freed with the job */
     const char *model, *version; /* as the route names them, which beats the envelope; or NULL */
-    ulna_budget *budget;
-    size_t held; /* what the job owes the budget */
+    ulna_account account;        /* settled when the job is freed */
 
     /* The result. */
     ulna_outcome outcome;
@@ -29,6 +28,7 @@ typedef struct ulna_job {
     /* The pool's. */
     ulna_request *request;
     ulna_served *served;
+    size_t decoding; /* bytes */
     uint64_t serial, submitted_ns, deadline_ns;
     atomic_bool is_cancelled;
     bool is_in_intake, is_in_lane;
@@ -44,7 +44,11 @@ void ulna_job_free(ulna_job *job);
 /* The first phase: reads the envelope and finds the model. */
 ulna_outcome ulna_job_read(ulna_job *job, ulna_registry *registry);
 
-/* The second: decodes, runs and encodes. `team` and `state` may be NULL. */
+/* True when a job that has been read will be answered in less time than waking another thread would add. */
+bool ulna_job_is_brief(const ulna_job *job);
+
+/* The second phase, once its account's run has started: decodes, runs and encodes. `team` and `state` may be
+ * NULL. */
 ulna_outcome ulna_job_answer(ulna_job *job, ulna_runner *runner, ulna_team *team, ulna_state *state);
 
 /* Sets the message for a job whose own timeout has passed. */

@@ -21,8 +21,10 @@ struct ulna_pool {
     const ulna_settings *settings;
     ulna_mailbox *mailbox;
     ulna_team *team;
+    worker caller; /* the loop's thread, for what it does itself */
 
     pthread_mutex_t lock; /* guards all below */
+    pthread_cond_t job_ended;
     struct ulna_jobs intake;
     size_t intake_count, running;
     ulna_lanes lanes;
@@ -71,14 +73,14 @@ static void set_alarm(ulna_pool *pool, uint64_t ns)
     }
 }
 
-static void finish(ulna_pool *pool, ulna_job *job, ulna_outcome outcome, bool has_run)
+static void finish(ulna_pool *pool, ulna_job *job, ulna_outcome outcome, bool has_entered)
 {
     job->outcome = outcome;
     if (job->is_in_lane)
         ulna_lanes_remove(&pool->lanes, job);
     if (job->sequence)
         set_alarm(pool, ulna_now_ns() + pool->sequences.timeout_ns);
-    ulna_sequence_leave(&pool->sequences, job, has_run);
+    ulna_sequence_leave(&pool->sequences, job, has_entered);
 }
 
 static void refuse(ulna_pool *pool, ulna_job *job, ulna_outcome outcome)
@@ -134,24 +136,38 @@ static void read_job(worker *self, ulna_job *job)
         refuse_as_full(pool, ulna_lanes_least_deserving(job, &pool->lanes));
 }
 
+/* Rather than refuse a job that has waited its turn, waits for the memory that running ones hold. */
+static ulna_outcome afford(ulna_pool *pool, ulna_job *job)
+{
+    ulna_status status;
+    while ((status = ulna_account_start_run(&job->account, &job->err)) == ULNA_NO_MEMORY && pool->running &&
+           !job->is_cancelled)
+        pthread_cond_wait(&pool->job_ended, &pool->lock);
+    return ulna_outcome_of(status);
+}
+
 static void answer_job(worker *self, ulna_job *job)
 {
     ulna_pool *pool = self->pool;
     const uint64_t start = ulna_now_ns();
     ulna_outcome outcome = ulna_sequence_enter(&pool->sequences, job);
-    const bool runs = outcome == ULNA_HTTP_OK;
-    if (runs) {
+    const bool has_entered = outcome == ULNA_HTTP_OK;
+    if (has_entered)
+        outcome = afford(pool, job);
+    if (outcome == ULNA_HTTP_OK) {
         const bool is_alone = !pool->running++ && !pool->lanes.waiting && !pool->intake_count;
         self->job = job;
         unlock_and_dispatch(pool);
         outcome = ulna_job_answer(job, self->runner, is_alone ? pool->team : NULL,
                                   job->sequence ? &job->sequence->state : NULL);
+        ulna_account_end_run(&job->account);
         pthread_mutex_lock(&pool->lock);
         self->job = NULL;
         pool->running--;
+        pthread_cond_broadcast(&pool->job_ended);
     }
     ulna_lanes_finish(&pool->lanes, job, ulna_now_ns() - start);
-    finish(pool, job, outcome, runs);
+    finish(pool, job, outcome, has_entered);
     ulna_mailbox_post(pool->mailbox, &job->letter);
 }
 
@@ -244,12 +260,16 @@ ulna_status ulna_pool_start(ulna_registry *registry, const ulna_settings *settin
     *pool = (ulna_pool){registry,
                         settings,
                         mailbox,
+                        .caller = {pool, .runner = ulna_runner_create()},
                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .job_ended = PTHREAD_COND_INITIALIZER,
                         .sequences = {settings->max_sequences, settings->sequence_timeout_ns},
                         .alarm_ns = UINT64_MAX};
     TAILQ_INIT(&pool->intake);
     for (size_t i = 0; i <= settings->workers; i++)
         pool->workers[i] = (worker){pool, .wake = PTHREAD_COND_INITIALIZER};
+    if (!pool->caller.runner)
+        return ulna_no_memory(err);
     if (settings->threads > 1)
         ULNA_TRY(ulna_team_create(settings->threads, &pool->team, err));
     for (size_t i = 0; i <= settings->workers; i++)
@@ -275,9 +295,29 @@ bool ulna_pool_stop(ulna_pool *pool)
         ulna_runner_free(pool->workers[i].runner);
     }
     ulna_sequences_expire(&pool->sequences, UINT64_MAX);
+    ulna_runner_free(pool->caller.runner);
     ulna_team_free(pool->team);
     free(pool);
     return true;
+}
+
+/* An answer still in the mailbox shows that requests are coming together: those are left to the workers. */
+static bool may_run_on_caller(const ulna_pool *pool, const ulna_job *job)
+{
+    const bool is_idle = !pool->running && pool->lanes.waiting == 1 && oldest_unread(pool) == UINT64_MAX &&
+                         !ulna_mailbox_has_letters(pool->mailbox);
+    const bool may_take_older_model = job->sequence && job->sequence->served != job->served;
+    return job->is_in_lane && is_idle && !may_take_older_model && ulna_job_is_brief(job);
+}
+
+/* Waking a thread costs more than reading a light envelope, or than a small model's whole inference. */
+static void try_on_caller(ulna_pool *pool, ulna_job *job)
+{
+    if (pool->intake_count > 1 || !ulna_message_is_light(&job->message))
+        return;
+    read_job(&pool->caller, job);
+    if (may_run_on_caller(pool, job) && ulna_lanes_take(&pool->lanes, UINT64_MAX))
+        answer_job(&pool->caller, job);
 }
 
 void ulna_pool_submit(ulna_pool *pool, ulna_job *job)
@@ -289,6 +329,7 @@ void ulna_pool_submit(ulna_pool *pool, ulna_job *job)
         job->is_in_intake = true;
         TAILQ_INSERT_TAIL(&pool->intake, job, link);
         pool->intake_count++;
+        try_on_caller(pool, job);
     } else {
         refuse_as_full(pool, job);
     }

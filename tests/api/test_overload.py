@@ -12,6 +12,7 @@ from samples import echo, npy, saved, tensor
 from serving import (
     FOREVER,
     SPIN,
+    at_once,
     enqueue,
     first,
     folder_of,
@@ -143,17 +144,46 @@ def test_a_client_that_sends_it_all_still_sees_the_refusal(start):
 
 def test_bodies_share_a_budget_that_a_mere_claim_does_not_hold_for_long(start):
     daemon = start(max_request_memory="2 MiB")
-    body = npy(np.zeros(600_000, np.uint8))
+    body = b"[1]".ljust(600_000)
     with closing(daemon.socket()) as slow:
         slow.sendall(head(DOUBLE, 1_000_000, "Expect: 100-continue"))
         assert b"100 Continue" in slow.recv(100)
-        daemon.wait_until(lambda: daemon.infer(body, model="bytes").status == 200, "the claim to lapse", 20)
+        daemon.wait_until(lambda: daemon.post(DOUBLE, body).status == 200, "the claim to lapse", 20)
         slow.sendall(bytes(900_000))
         wait_for_metric(daemon, "ulna_request_memory_bytes", 900_000)
-        daemon.infer(body, model="bytes").error(503)
+        daemon.post(DOUBLE, body).error(503)
         assert first(daemon.post(DOUBLE, [1])) == [2]
     wait_for_metric(daemon, "ulna_request_memory_bytes", 0)
-    daemon.infer(body, model="bytes").ok()
+    daemon.post(DOUBLE, body).ok()
+
+
+def test_a_flood_of_large_bodies_leaves_room_for_a_small_one(start):
+    daemon = start(max_request_memory="2 MiB")
+    large = npy(np.zeros(2**18 - 1024, np.uint8))
+    with ExitStack() as flood, occupied(daemon):
+        for _ in range(3):
+            flood.enter_context(enqueue(daemon, "/infer?model=bytes", large))
+        daemon.infer(large, model="bytes").error(503)
+        small = enqueue(daemon, "/infer?model=bytes", npy(np.ones(50_000, np.uint8)))
+    assert sum(first(receive(small))) == 50_000
+
+
+def test_an_inflated_body_and_an_answer_count_against_the_budget(start):
+    daemon = start(max_request_memory="4 MiB")
+    packed = gzip.compress(npy(np.zeros(1_200_000, np.uint8)))
+    with occupied(daemon), closing(enqueue(daemon, "/infer?model=bytes", packed)):
+        assert "the inflated body" in daemon.infer(packed, model="bytes").error(503)
+    wait_for_metric(daemon, "ulna_request_memory_bytes", 0)
+    assert "the answer needs" in daemon.infer(packed, model="bytes").error(413)
+    binary = {"inputs": [0] * 500_000, "parameters": {"binary_data_output": True}}
+    assert daemon.post("/v2/models/bytes/infer", binary).status == 200
+    wait_for_metric(daemon, "ulna_request_memory_bytes", 0)
+
+
+def test_accepted_pictures_take_turns_with_the_memory_to_decode_them(serve):
+    daemon = serve(env=settings(workers=4, max_request_memory="32 MiB"))
+    picture = saved(np.zeros((2000, 2000, 3), np.uint8), "JPEG", progressive=True, optimize=True)
+    assert at_once(12, lambda _: daemon.infer(picture).status) == [200] * 12
 
 
 def test_a_picture_is_judged_by_its_header(serve):
@@ -208,3 +238,11 @@ def test_a_client_that_leaves_in_mid_request_is_let_go(start):
                 client.sendall(part)
     daemon.wait_until(lambda: metric(daemon, "ulna_connections") == 1, "them to be closed", seconds=15)
     assert metric(daemon, "ulna_request_memory_bytes") == 0
+
+
+def test_a_model_that_was_quick_once_cannot_hold_up_the_probes(start):
+    daemon = start()
+    for _ in range(20):
+        assert first(daemon.infer([0], model="spin")) == [0]
+    with occupied(daemon):
+        daemon.get("/healthz").ok()

@@ -170,11 +170,15 @@ TEST(inflating_is_exact_up_to_its_limit)
     assert_int_equal(compress(packed, &size, plain, SIZE), Z_OK);
     ulna_buffer out = {0};
     assert_ok(ulna_inflate((ulna_bytes){packed, size}, SIZE, &out, &test_error));
+    assert_true(out.size == SIZE && out.capacity < SIZE / 4);
+    assert_ok(ulna_inflate((ulna_bytes){packed, size}, SIZE, &out, &test_error));
     assert_int_equal(out.size, SIZE);
     assert_memory_equal(out.bytes, plain, SIZE);
+    out.size = 0;
     assert_fails(ulna_inflate((ulna_bytes){packed, size}, SIZE - 1, &out, &test_error), ULNA_TOO_LARGE,
                  "inflates past");
     assert_true(out.capacity < SIZE / 4);
+    out.size = 0;
     assert_fails(ulna_inflate((ulna_bytes){packed, size - 1}, SIZE, &out, &test_error), ULNA_INVALID,
                  "ends too soon");
     free(out.bytes);
