@@ -54,6 +54,10 @@ def encode(body: Any) -> bytes | None:
     return (body if isinstance(body, str) else json.dumps(body, default=lambda a: a.tolist())).encode()
 
 
+def process_status(pid: int, field: str) -> str:
+    return Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]
+
+
 class Daemon:
     """Starts `ulna serve ARGS`. Use it in a `with` block, whose end stops it and checks its exit status."""
 
@@ -90,6 +94,10 @@ class Daemon:
     def log(self) -> str:
         """Its standard output and error so far."""
         return self._log.read_text(errors="replace")
+
+    def resident_mb(self, field: str = "VmRSS") -> float:
+        """Now, or with VmHWM at its peak."""
+        return int(process_status(self.process.pid, field)) * 1024 / 1e6
 
     def wait_until(self, probe: Callable[[], T | None], what: str = "a condition", seconds: float = 120) -> T:
         """The first true value of `probe`. Fails when the daemon exits or the time runs out."""
