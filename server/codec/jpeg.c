@@ -73,8 +73,8 @@ static ulna_status open_jpeg(ulna_picture *picture, ulna_error *err)
         } else if (marker == APP1 && !has_exif && content.size > sizeof exif &&
                    memcmp(content.at, exif, sizeof exif) == 0) {
             has_exif = true;
-            picture->orientation =
-                ulna_exif_orientation((ulna_bytes){content.at + sizeof exif, content.size - sizeof exif});
+            const ulna_bytes tiff = {content.at + sizeof exif, content.size - sizeof exif};
+            ULNA_TRY(ulna_exif_orientation(tiff, &picture->orientation, err));
         }
     }
     if (!picture->components || !content.size)

@@ -19,7 +19,24 @@ bool ulna_is_picture(ulna_bytes file)
     return format_of(file) != NULL;
 }
 
-ulna_orientation ulna_exif_orientation(ulna_bytes tiff)
+/* libexif goes on without what it cannot allocate, and says nothing. */
+static _Thread_local bool exif_lacked_memory;
+
+static void *exif_resize(void *block, ExifLong size)
+{
+    void *resized = realloc(block, size);
+    exif_lacked_memory |= !resized && size;
+    return resized;
+}
+
+static void *exif_allocate(ExifLong size)
+{
+    void *block = calloc(1, size);
+    exif_lacked_memory |= !block;
+    return block;
+}
+
+ulna_status ulna_exif_orientation(ulna_bytes tiff, ulna_orientation *orientation, ulna_error *err)
 {
     static const ulna_orientation by_tag[] = {
         [2] = {.mirror_x = true},
@@ -34,7 +51,9 @@ ulna_orientation ulna_exif_orientation(ulna_bytes tiff)
     ulna_buffer block = {0};
     ulna_buffer_add(&block, header, sizeof header);
     ulna_buffer_add(&block, tiff.at, ULNA_MIN(tiff.size, UINT16_MAX));
-    ExifData *exif = block.failed ? NULL : exif_data_new();
+    exif_lacked_memory = block.failed;
+    ExifMem *memory = exif_mem_new(exif_allocate, exif_resize, free);
+    ExifData *exif = exif_lacked_memory ? NULL : exif_data_new_mem(memory);
     size_t tag = 0;
     if (exif) {
         exif_data_unset_option(exif, EXIF_DATA_OPTION_FOLLOW_SPECIFICATION);
@@ -44,8 +63,10 @@ ulna_orientation ulna_exif_orientation(ulna_bytes tiff)
             tag = exif_get_short(entry->data, exif_data_get_byte_order(exif));
         exif_data_unref(exif);
     }
+    exif_mem_unref(memory);
     free(block.bytes);
-    return by_tag[tag < ULNA_COUNT(by_tag) ? tag : 0];
+    *orientation = by_tag[tag < ULNA_COUNT(by_tag) ? tag : 0];
+    return exif_lacked_memory ? ulna_no_memory(err) : ULNA_OK;
 }
 
 ulna_status ulna_picture_open(ulna_bytes file, size_t max_pixels, ulna_picture *picture, ulna_error *err)

@@ -16,6 +16,6 @@ typedef struct ulna_picture_format {
 extern const ulna_picture_format ulna_jpeg_format, ulna_png_format;
 
 /* From EXIF data that starts at its TIFF header. Upright when it says nothing that can be read. */
-ulna_orientation ulna_exif_orientation(ulna_bytes tiff);
+ulna_status ulna_exif_orientation(ulna_bytes tiff, ulna_orientation *orientation, ulna_error *err);
 
 #endif

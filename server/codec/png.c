@@ -1,5 +1,6 @@
 #include "server/codec/png.h"
 
+#include <errno.h>
 #include <spng.h>
 #include <stdlib.h>
 
@@ -7,16 +8,19 @@
 
 enum { MAX_METADATA_BYTES = 16 << 20 }; /* text and colour profiles, once inflated */
 
+/* Where zlib lacks memory, libspng blames the stream. So errno is cleared before it is called. */
 static ulna_status status_of(int code, ulna_error *err)
 {
     if (code == SPNG_OK)
         return ULNA_OK;
-    return ulna_fail(err, code == SPNG_EMEM ? ULNA_NO_MEMORY : ULNA_INVALID, "%s",
-                     code == SPNG_IO_EOF ? "it is cut short" : spng_strerror(code));
+    if (code == SPNG_EMEM || errno == ENOMEM)
+        return ulna_no_memory(err);
+    return ulna_fail(err, ULNA_INVALID, "%s", code == SPNG_IO_EOF ? "it is cut short" : spng_strerror(code));
 }
 
 static int start_reading(spng_ctx *png, ulna_bytes file)
 {
+    errno = 0;
     const int code = png ? spng_set_chunk_limits(png, MAX_METADATA_BYTES, MAX_METADATA_BYTES) : SPNG_EMEM;
     return code ? code : spng_set_png_buffer(png, file.at, file.size);
 }
@@ -34,9 +38,11 @@ static ulna_status open_png(ulna_picture *picture, ulna_error *err)
         picture->height = header.height;
         picture->working_bytes =
             (uint64_t)header.width * 3 * sizeof(uint64_t); /* three rows at the deepest */
-        if (spng_get_exif(png, &exif) == SPNG_OK)
-            picture->orientation =
-                ulna_exif_orientation((ulna_bytes){(const uint8_t *)exif.data, exif.length});
+        const int found = spng_get_exif(png, &exif);
+        if (found == SPNG_EMEM ||
+            (found == SPNG_OK && ulna_exif_orientation((ulna_bytes){(const uint8_t *)exif.data, exif.length},
+                                                       &picture->orientation, err)))
+            code = SPNG_EMEM;
     }
     spng_ctx_free(png);
     return status_of(code, err);
@@ -81,6 +87,7 @@ static int start_writing(spng_ctx *png, ulna_buffer *out, size_t width, size_t h
             palette.entries[i].blue |= bits & 4 ? level : 0;
         }
     }
+    errno = 0;
     int code = spng_set_png_stream(png, append, out);
     code = code ? code : spng_set_ihdr(png, &header);
     code = code ? code : spng_set_plte(png, &palette);
