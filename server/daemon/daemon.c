@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -32,8 +34,21 @@ static sigset_t handled_signals(void)
     return set;
 }
 
+/* For libuv, which would abort. It grows its one table only at start-up. */
+static void *resize_or_exit(void *block, size_t size)
+{
+    void *resized = realloc(block, size);
+    if (!resized) {
+        fputs("ulna: out of memory\n", stderr);
+        _exit(1);
+    }
+    return resized;
+}
+
 void ulna_daemon_prepare(void)
 {
+    uv_replace_allocator(malloc, resize_or_exit, calloc, free);
+
     /* The signals stay blocked and are read from a descriptor. So a second one cannot cut the stop short, and
      * an OpenCL driver that installs handlers of its own cannot take them. */
     const sigset_t set = handled_signals();

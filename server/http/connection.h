@@ -16,6 +16,7 @@ struct ulna_http {
     ulna_budget *budget;
     ulna_http_handler handler;
     struct MHD_Daemon *daemon;
+    struct ulna_acceptor *acceptor; /* NULL once a drain has begun */
     uv_poll_t poll;
     uv_idle_t again; /* active while libmicrohttpd has work that its epoll descriptor does not show */
     size_t max_connections, connections;

@@ -28,7 +28,7 @@ typedef struct {
     void (*end)(void *call);
 } ulna_http_handler;
 
-/* Takes over `listener`. `settings` and `budget` must outlive the server. */
+/* Takes over `listener`. `settings` and `budget` must outlive the server. Stop *out after a failure too. */
 ulna_status ulna_http_start(uv_loop_t *loop, int listener, const ulna_settings *settings, ulna_budget *budget,
                             const ulna_http_handler *handler, ulna_http **out, ulna_error *err);
 

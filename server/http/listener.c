@@ -44,6 +44,8 @@ static ulna_status parse_host(const char *text, ulna_address *address, ulna_erro
     struct addrinfo *found;
     const int code = getaddrinfo(
         host, port, &(struct addrinfo){.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM}, &found);
+    if (code == EAI_MEMORY)
+        return ulna_no_memory(err);
     if (code)
         return ulna_fail(err, ULNA_INVALID, "cannot find that host: %s", gai_strerror(code));
     /* For a name such as localhost, IPv4 is what every client tries. */

@@ -1,12 +1,15 @@
 /* libmicrohttpd's life on the loop. */
+#include <errno.h>
+#include <limits.h>
 #include <malloc.h>
-#include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "engine/graph/util.h"
 #include "server/base/log.h"
+#include "server/http/acceptor.h"
 #include "server/http/connection.h"
 #include "server/http/linger.h"
 
@@ -32,6 +35,18 @@ static void tidy_after_crowd(ulna_http *http)
     }
 }
 
+static bool has_room(const ulna_http *http)
+{
+    return http->connections < http->max_connections + SPARE_CONNECTIONS;
+}
+
+static bool on_newcomer(void *context, int fd, const struct sockaddr *peer, socklen_t peer_size)
+{
+    ulna_http *http = context;
+    MHD_add_connection(http->daemon, fd, peer, peer_size);
+    return has_room(http);
+}
+
 static void pump(ulna_http *http)
 {
     MHD_UNSIGNED_LONG_LONG timeout;
@@ -40,6 +55,8 @@ static void pump(ulna_http *http)
     /* Deadlines are ours, so the only timeout that it can ask for is 0. */
     if (MHD_get_timeout(http->daemon, &timeout) == MHD_YES)
         ulna_http_wake(http);
+    if (http->acceptor && has_room(http))
+        ulna_acceptor_resume(http->acceptor);
     tidy_after_crowd(http);
     if (http->is_draining && !http->connections)
         uv_stop(http->loop);
@@ -77,12 +94,12 @@ static size_t afford_connections(size_t wanted)
     return ULNA_MIN(afforded, wanted);
 }
 
-static struct MHD_Daemon *start_daemon(ulna_http *http, int listener)
+static struct MHD_Daemon *start_daemon(ulna_http *http)
 {
     /* clang-format off */
-    return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, ulna_exchange_advance, NULL,
-                            MHD_OPTION_LISTEN_SOCKET, listener,
-                            MHD_OPTION_CONNECTION_LIMIT, (unsigned)http->max_connections + SPARE_CONNECTIONS,
+    return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL,
+                            ulna_exchange_advance, NULL,
+                            MHD_OPTION_CONNECTION_LIMIT, UINT_MAX,
                             MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
                             MHD_OPTION_NOTIFY_CONNECTION, ulna_connection_notify, http,
                             MHD_OPTION_URI_LOG_CALLBACK, ulna_exchange_open, NULL,
@@ -107,29 +124,23 @@ ulna_status ulna_http_start(uv_loop_t *loop, int listener, const ulna_settings *
                         .again.data = http,
                         .max_connections = afford_connections(settings->max_connections)};
     TAILQ_INIT(&http->waiting);
-    http->daemon = start_daemon(http, listener);
+    http->daemon = start_daemon(http);
     if (!http->daemon ||
         uv_poll_init(loop, &http->poll,
                      MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd) != 0) {
+        ulna_error_set(err, "cannot start the HTTP server: %s", strerror(errno));
         if (http->daemon)
             MHD_stop_daemon(http->daemon);
+        close(listener);
         free(http);
-        return ulna_fail(err, ULNA_SYSTEM, "cannot start the HTTP server");
+        return ULNA_SYSTEM;
     }
     uv_idle_init(loop, &http->again);
     uv_poll_start(&http->poll, UV_READABLE, on_events);
     ulna_http_wake(http);
     *out = http;
-    return ULNA_OK;
-}
-
-/* Closing the listener resets the clients in its backlog, to whom the connection already looks accepted. */
-static void accept_backlog(ulna_http *http)
-{
-    struct pollfd listener = {MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_LISTEN_FD)->listen_fd,
-                              POLLIN};
-    for (size_t turn = 0; turn < http->max_connections && poll(&listener, 1, 0) > 0; turn++)
-        MHD_run(http->daemon);
+    return ulna_acceptor_start(loop, listener, http->max_connections + OTHER_FILES, on_newcomer, http,
+                               &http->acceptor, err);
 }
 
 void ulna_http_drain(ulna_http *http)
@@ -137,8 +148,11 @@ void ulna_http_drain(ulna_http *http)
     if (http->is_draining)
         return;
     http->is_draining = true;
-    accept_backlog(http);
-    close(MHD_quiesce_daemon(http->daemon));
+    /* Closing the listener resets the clients in its backlog, to whom the connection already looks accepted.
+     */
+    ulna_acceptor_take(http->acceptor, http->max_connections);
+    ulna_acceptor_stop(http->acceptor);
+    http->acceptor = NULL;
     ulna_connection *connection = TAILQ_FIRST(&http->waiting);
     for (size_t left = http->connections; connection && left; left--) {
         ulna_connection *next = TAILQ_NEXT(connection, link);
@@ -164,6 +178,7 @@ void ulna_http_stop(ulna_http *http)
 {
     if (!http)
         return;
+    ulna_acceptor_stop(http->acceptor);
     uv_close((uv_handle_t *)&http->poll, on_poll_closed);
     MHD_stop_daemon(http->daemon);
     uv_idle_stop(&http->again);
