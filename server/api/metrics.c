@@ -1,5 +1,6 @@
 /* /metrics, in Prometheus's text format. */
 #include <dirent.h>
+#include <errno.h>
 #include <inttypes.h>
 
 #include "engine/graph/util.h"
@@ -103,8 +104,10 @@ static void write_process(ulna_buffer *out)
     if (uv_resident_set_memory(&resident) == 0)
         write_single(out, "process_resident_memory_bytes", "gauge", "Resident memory.", (double)resident);
     DIR *files = opendir("/proc/self/fd");
-    if (!files)
+    if (!files) {
+        out->failed |= errno == ENOMEM;
         return;
+    }
     int count = -1; /* for the folder's own */
     for (const struct dirent *entry; (entry = readdir(files));)
         count += entry->d_name[0] != '.';

@@ -16,9 +16,11 @@ ulna_exit ulna_read_settings(const ulna_arguments *arguments, ulna_settings *set
         return ULNA_EXIT_FAILURE;
     for (size_t i = 0; i < arguments->flag_count; i++) {
         const ulna_given_flag *given = &arguments->flags[i];
-        if (given->flag->is_setting &&
-            ulna_settings_set(settings, given->flag->name, given->value, err) != ULNA_OK)
-            return ULNA_EXIT_USAGE;
+        const ulna_status status = given->flag->is_setting
+                                       ? ulna_settings_set(settings, given->flag->name, given->value, err)
+                                       : ULNA_OK;
+        if (status != ULNA_OK)
+            return status == ULNA_NO_MEMORY ? ULNA_EXIT_FAILURE : ULNA_EXIT_USAGE;
     }
     return ULNA_EXIT_OK;
 }

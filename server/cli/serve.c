@@ -79,8 +79,9 @@ static ulna_exit serve(const ulna_arguments *arguments, ulna_settings *settings,
 
     ulna_address address;
     const char *key;
-    if (ulna_address_parse(settings->listen, &address, err) != ULNA_OK)
-        return blame(arguments, "listen");
+    ulna_status status = ulna_address_parse(settings->listen, &address, err);
+    if (status != ULNA_OK)
+        return status == ULNA_INVALID ? blame(arguments, "listen") : ULNA_EXIT_FAILURE;
     if (read_key(settings, &key, err) != ULNA_OK)
         return ULNA_EXIT_FAILURE;
     if (!key && !ulna_address_is_local(&address))
@@ -92,7 +93,7 @@ static ulna_exit serve(const ulna_arguments *arguments, ulna_settings *settings,
     ulna_backends backends;
     const ulna_model_settings any_model = ulna_settings_for_model(settings, "");
     const ulna_backend_settings wanted = ulna_backend_settings_of(settings, &any_model);
-    ulna_status status = ulna_backends_open(&wanted, &backends, err);
+    status = ulna_backends_open(&wanted, &backends, err);
     if (status != ULNA_OK)
         return status == ULNA_INVALID ? blame(arguments, "backend") : ULNA_EXIT_FAILURE;
     status = only_checks ? check(settings, err) : ulna_daemon_run(settings, &address, key, err);
