@@ -38,3 +38,10 @@ def test_the_copies_of_a_graph_that_its_stages_hold_count_against_the_limit(ulna
     command = ["run", ulna.model_file(graph), "--input", "-"]
     assert '"data":[1]' in ulna(*command, input="[1]").stdout
     assert "stages together pass the model's limit" in ulna(*command, input="[1]", env=LIMIT, status=1).stderr
+
+
+def test_a_layout_does_not_copy_lists_of_scales(ulna):
+    x = {"name": "x", "datatype": "INT8", "shape": [2, 1, 1, 1], "scale": [1, 2]}
+    pool = {"type": "pooling2d", "inputs": ["x"], "outputs": [{"name": "y", "scale": 1}], "layout": "NCHW"}
+    graph = {"inputs": [x], "layers": [pool], "outputs": ["y"]}
+    assert "expected one scale with this layout" in ulna.fails("inspect", ulna.model_file(graph))

@@ -51,11 +51,12 @@ static ulna_status declare(scope *in, const cJSON *entry, const ulna_tensor *lik
     const char *name = cJSON_GetStringValue(name_in(entry));
     if (!name || !*name || ulna_jsongraph_is_quoted_number(name_in(entry)))
         return ulna_jsongraph_refuse(name_in(entry), "a tensor's name", in->err);
-    *tensor = ulna_graph_tensor_like(in->graph, name, like);
+    *tensor = ulna_graph_tensor(in->graph, name, like->type);
     ulna_tensor *const *found = *tensor ? tsearch(*tensor, &in->names, by_name) : NULL;
     if (!found)
         return ulna_no_memory(in->err);
     ULNA_REQUIRE(*found == *tensor, in->err, "the name '%s' is taken by another tensor", name);
+    (*tensor)->quant = like->quant; /* lists of scales are not copied: an entry must give its own */
     return ULNA_OK;
 }
 
@@ -161,18 +162,30 @@ static ulna_status read_state(scope *in, cJSON *entry, size_t index, void *unuse
     return ULNA_OK;
 }
 
-/* Values written in place of a name are INT64 where the layer wants integers, and else like its data. */
-static ulna_status read_bare_values(scope *in, const cJSON *values, const ulna_layer *layer, size_t index,
-                                    ulna_tensor *tensor)
+/* A layer whose other inputs have been read. */
+typedef struct {
+    const ulna_layer *layer;
+    const ulna_tensor *data; /* the first that holds neither truth values nor indices, or NULL */
+} bare_operands;
+
+static bare_operands bare_operands_of(const ulna_layer *layer)
 {
+    for (size_t i = 0; i < layer->input_count; i++)
+        if (layer->inputs[i] && layer->inputs[i]->type != ULNA_BOOL &&
+            !ulna_jsongraph_takes_integers(layer->op, i))
+            return (bare_operands){layer, layer->inputs[i]};
+    return (bare_operands){layer};
+}
+
+/* Values written in place of a name are INT64 where the layer wants integers, and else like its data. */
+static ulna_status read_bare_values(scope *in, const cJSON *values, const bare_operands *bare, size_t index)
+{
+    const ulna_layer *layer = bare->layer;
+    const ulna_tensor *data = bare->data;
+    ulna_tensor *tensor = layer->inputs[index];
     const cJSON *first = values;
     while (cJSON_IsArray(first))
         first = first->child;
-    const ulna_tensor *data = NULL;
-    for (size_t i = 0; !data && i < layer->input_count; i++)
-        if (layer->inputs[i] && layer->inputs[i]->type != ULNA_BOOL &&
-            !ulna_jsongraph_takes_integers(layer->op, i))
-            data = layer->inputs[i];
     if (ulna_jsongraph_takes_integers(layer->op, index)) {
         tensor->type = ULNA_INT64;
     } else if (cJSON_IsBool(first)) {
@@ -212,15 +225,11 @@ static ulna_status read_typed_operand(scope *in, cJSON *entry, size_t index, voi
 
 static ulna_status read_bare_operand(scope *in, cJSON *entry, size_t index, void *context)
 {
-    const ulna_layer *layer = context;
+    const bare_operands *bare = context;
     if (!is_bare(entry))
         return ULNA_OK;
-    ULNA_TRY(add_unnamed(in, layer, index));
-    ulna_tensor *tensor = layer->inputs[index];
-    layer->inputs[index] = NULL; /* so that it is not its own model */
-    ULNA_TRY(read_bare_values(in, entry, layer, index, tensor));
-    layer->inputs[index] = tensor;
-    return ULNA_OK;
+    ULNA_TRY(add_unnamed(in, bare->layer, index));
+    return read_bare_values(in, entry, bare, index);
 }
 
 static ulna_status read_result(scope *in, cJSON *entry, size_t index, void *context)
@@ -270,6 +279,8 @@ static ulna_status add_layer(scope *in, const ulna_layer *draft, const cJSON *na
     ulna_tensor *result = draft->output_count ? draft->outputs[0] : NULL;
     ulna_transpose_params turn = {{rank}};
     if (rank) {
+        ULNA_REQUIRE(!draft->inputs[0]->quant.channels, in->err,
+                     "its input has a scale for each channel, expected one scale with this layout");
         for (int i = 1; i < rank; i++)
             turn.order.values[i] = i % (rank - 1) + 1;
         const char *before = ulna_region_print(&graph->region, "%s/channels_last", draft->inputs[0]->name);
@@ -316,7 +327,8 @@ static ulna_status read_layer(scope *in, cJSON *entry, size_t index, void *unuse
     ULNA_TRY(ulna_jsongraph_params(entry, draft.op, draft.params, in->err));
     ULNA_TRY(read_layout(ulna_jsongraph_member(entry, "layout"), &rank, in->err));
     ULNA_TRY(read_each(in, entry, "inputs", &draft, read_typed_operand));
-    ULNA_TRY(read_each(in, entry, "inputs", &draft, read_bare_operand));
+    bare_operands bare = bare_operands_of(&draft);
+    ULNA_TRY(read_each(in, entry, "inputs", &bare, read_bare_operand));
     for (size_t i = 0; i < ULNA_MAX_SUBGRAPHS && draft.op->subgraphs[i]; i++) {
         const char *key = draft.op->subgraphs[i];
         ULNA_TRY_KEY(key, read_subgraph(in, ulna_jsongraph_member(entry, key), &draft, i), in->err);
