@@ -125,6 +125,10 @@ def test_a_large_function_called_too_often(ulna):
     assert "limit of 16 MiB" in refusal(ulna, calls, outputs="t100", functions=[large])
 
 
+def test_a_long_sum_counts_as_many_nodes(ulna):
+    assert "limit of 250000 nodes" in refusal(ulna, [node("Sum", ",".join("x" * 260_000))])
+
+
 def test_a_chain_deeper_than_the_stack(ulna):
     count = 50_000
     nodes = [node("Identity", f"t{i}", f"t{i + 1}") for i in reversed(range(count))]

@@ -80,6 +80,12 @@ def nested_branches(depth, spare_bytes=0):
     return model
 
 
+def long_name_in_nested_branches():
+    model = nested_branches(5)
+    model.model.subgraphs[-1].tensors[0].name = "n" * 50_000
+    return model
+
+
 def branch_of_another_type():
     model = one_operator(
         "IF", [np.array([True]), noise(3)], settings=options("If", thenSubgraphIndex=1, elseSubgraphIndex=1)
@@ -136,6 +142,7 @@ FAULTS = {
     "nest more than 16 deep": lambda: nested_branches(17),
     "more than 1048576 tensors": lambda: nested_branches(15, spare_bytes=2**18),
     "for each byte of the file": lambda: nested_branches(15),
+    "subgraphs unfold to more than": long_name_in_nested_branches,
     "input 0 of its subgraph is INT32, expected FP32": branch_of_another_type,
     "the same data too many times": many_names_for_one_buffer,
     "[1073741824, 4]": huge_state,

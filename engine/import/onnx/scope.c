@@ -8,7 +8,7 @@
 #include "engine/import/onnx/quantization.h"
 #include "engine/import/onnx/tensor.h"
 
-enum { MAX_DEPTH = 24, MAX_UNFOLDED_MIB = 16, MAX_UNFOLDED_TIMES = 100 };
+enum { MAX_DEPTH = 24, MAX_UNFOLDED_MIB = 16, MAX_UNFOLDED_TIMES = 100, FREE_INPUTS = 8 };
 
 /* An initializer gets its tensor when it is first read. */
 typedef struct {
@@ -275,7 +275,9 @@ static ulna_vertex *order_nodes(onnx_scope *scope, const char *const *names, siz
     ulna_vertex *vertices = ulna_vertices_of(scope->proto, is_function ? FUNCTION_NODE : GRAPH_NODE, &count);
     for (size_t i = 0; i < count; i++) {
         const size_t outputs = ulna_proto_count(vertices[i].proto, NODE_OUTPUT);
-        scope->model->node_count += ULNA_MAX(outputs, 1);
+        const size_t inputs =
+            ulna_proto_count(vertices[i].proto, NODE_INPUT); /* a Sum has a layer for each */
+        scope->model->node_count += ULNA_MAX(outputs, 1) + inputs - ULNA_MIN(inputs, FREE_INPUTS);
     }
     if (scope->model->node_count > ULNA_MAX_NODES)
         emit_fail(scope->e, ULNA_TOO_LARGE,

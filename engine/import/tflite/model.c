@@ -7,7 +7,7 @@
 #include "engine/graph/util.h"
 #include "engine/import/tflite/sparse.h"
 
-enum { TYPE_RESOURCE = 13, MAX_PARTS = 1 << 20, MAX_PARTS_PER_BYTE = 4 };
+enum { TYPE_RESOURCE = 13, MAX_PARTS = 1 << 20, MAX_PARTS_PER_BYTE = 4, PART_BYTES = 256 };
 
 /* By the schema's TensorType. Integers of a few `bits` are packed, and are widened when they are constants.
  */
@@ -159,7 +159,11 @@ ulna_status tflite_listed_tensor(tflite_scope *scope, flat_vector list, size_t i
     if ((*tensor)->table.buffer)
         return ULNA_OK;
     (*tensor)->table = flat_table_at(scope->tensor_tables, (size_t)number);
-    return blame(scope->model, *tensor, describe(scope->model, *tensor));
+    ULNA_TRY(blame(scope->model, *tensor, describe(scope->model, *tensor)));
+    /* Its name and scales are copied at each use of its subgraph, so long ones count as several parts. */
+    const ulna_tensor *described = &(*tensor)->described;
+    const size_t scales = (size_t)described->quant.channels * (sizeof(float) + sizeof(int32_t));
+    return tflite_count_parts(scope->model, (strlen(described->name) + scales) / PART_BYTES);
 }
 
 ulna_shape tflite_declared_shape(const tflite_tensor *tensor)
