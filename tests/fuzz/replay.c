@@ -36,9 +36,13 @@ static void replay(const char *path, uint64_t copies, bool is_seed, tally *whole
 {
     ulna_buffer file = {0};
     ulna_error err;
-    if (ulna_buffer_read(&file, path, SIZE_MAX / 2, &err) ||
-        (!is_taken(ulna_buffer_bytes(&file), whole, &err) && is_seed))
-        fuzz_fail("%s: %s", path, err.message);
+    if (ulna_buffer_read(&file, path, SIZE_MAX / 2, &err))
+        fuzz_fail("%s", err.message);
+    if (!is_taken(ulna_buffer_bytes(&file), whole, &err)) {
+        fprintf(stderr, "%s: %s\n", path, err.message);
+        if (is_seed)
+            fuzz_fail("a seed is refused");
+    }
     for (uint64_t seed = 0; file.size && seed < copies; seed++) {
         const ulna_bytes copy = fuzz_damaged_copy(ulna_buffer_bytes(&file), seed);
         is_taken(copy, damaged, &err);
