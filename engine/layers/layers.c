@@ -53,8 +53,8 @@ const ulna_op *const ulna_ops[] = {
 bool ulna_same_word(const char *a, const char *b)
 {
     for (;; a++, b++) {
-        a += strspn(a, "_");
-        b += strspn(b, "_");
+        a += strspn(a, "_ \t");
+        b += strspn(b, "_ \t");
         if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b))
             return *a == *b;
     }

@@ -9,8 +9,8 @@
 /* In the manual's order. Ends with NULL. */
 extern const ulna_op *const ulna_ops[];
 
-/* True when two names differ at most in letter case and underscores, as FullyConnected and fully_connected.
- */
+/* True when two names differ at most in letter case, underscores and spaces, as FullyConnected and
+ * fully_connected. */
 bool ulna_same_word(const char *a, const char *b);
 
 /* By such a name. NULL when there is none. */

@@ -2,10 +2,10 @@
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #include "engine/graph/element.h"
 #include "engine/graph/util.h"
+#include "server/codec/text.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors go on the wire as they lie in memory");
 
@@ -18,7 +18,7 @@ static const ulna_datatype datatypes[] = {
 const ulna_datatype *ulna_datatype_named(const char *name)
 {
     for (size_t i = 0; i < ULNA_COUNT(datatypes); i++)
-        if (strcasecmp(name, datatypes[i].name) == 0)
+        if (ulna_is_word(name, datatypes[i].name))
             return &datatypes[i];
     return NULL;
 }

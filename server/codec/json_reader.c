@@ -173,9 +173,10 @@ static ulna_status read_object(reader *in, size_t depth, bool under_data)
             return refuse(in, "a key in double quotes");
         const uint8_t *key = in->at + 1;
         ULNA_TRY(read_string(in));
+        const ulna_bytes name = ulna_bytes_trim((ulna_bytes){key, (size_t)(in->at - key) - 1});
         const bool is_data =
-            under_data || (depth == 1 && (size_t)(in->at - key) == data_key_length + 1 &&
-                           strncasecmp((const char *)key, in->rules->data_key, data_key_length) == 0);
+            under_data || (depth == 1 && name.size == data_key_length &&
+                           strncasecmp((const char *)name.at, in->rules->data_key, data_key_length) == 0);
         if (!accept(in, ':'))
             return refuse(in, "':'");
         ULNA_TRY(read_value(in, depth, is_data, is_data));
@@ -290,7 +291,7 @@ ulna_status ulna_json_member(const cJSON *object, const char *key, const cJSON *
     const cJSON *found = NULL;
     *member = NULL;
     for (const cJSON *item = cJSON_IsObject(object) ? object->child : NULL; item; item = item->next) {
-        if (strcasecmp(item->string, key) != 0)
+        if (!ulna_is_word(item->string, key))
             continue;
         if (found)
             return ulna_fail(err, ULNA_INVALID, "the key \"%s\" came twice, expected it once", key);

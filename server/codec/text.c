@@ -1,10 +1,10 @@
 #include "server/codec/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "engine/graph/util.h"
 
@@ -79,11 +79,26 @@ bool ulna_text_to_float(const char *text, float *value)
     return end != text && !*end && isfinite(*value);
 }
 
+static const char *past_spaces(const char *text)
+{
+    while (ulna_is_space((uint8_t)*text))
+        text++;
+    return text;
+}
+
+bool ulna_is_word(const char *text, const char *word)
+{
+    text = past_spaces(text), word = past_spaces(word);
+    while (*text && tolower((uint8_t)*text) == tolower((uint8_t)*word))
+        text++, word++;
+    return !*past_spaces(text) && !*past_spaces(word);
+}
+
 bool ulna_text_to_bool(const char *text, bool *value)
 {
     static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
     for (size_t i = 0; i < ULNA_COUNT(words); i++) {
-        if (strcasecmp(text, words[i]) == 0) {
+        if (ulna_is_word(text, words[i])) {
             *value = i % 2;
             return true;
         }

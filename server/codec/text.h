@@ -19,6 +19,9 @@ bool ulna_text_to_count(const char *text, uint64_t *value);
 bool ulna_text_to_float(const char *text, float *value);
 bool ulna_text_to_bool(const char *text, bool *value);
 
+/* Whether they differ at most in letter case and in the spaces around them. */
+bool ulna_is_word(const char *text, const char *word);
+
 bool ulna_bytes_start_with(ulna_bytes bytes, const char *prefix);
 
 /* For messages: the first few bytes, tamed. */

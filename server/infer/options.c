@@ -1,7 +1,6 @@
 /* A request's options. They may come in the query, in a form, in the JSON or its "parameters", or as flags.
  */
 #include <string.h>
-#include <strings.h>
 
 #include "engine/graph/util.h"
 #include "server/codec/numbers.h"
@@ -41,7 +40,7 @@ static const option options[] = {
 static const option *find(const char *key)
 {
     for (size_t i = 0; i < ULNA_COUNT(options); i++)
-        if (strcasecmp(key, options[i].key) == 0)
+        if (ulna_is_word(key, options[i].key))
             return &options[i];
     return NULL;
 }
@@ -73,8 +72,8 @@ static const char *store(option_kind kind, const char *value, void *field)
     bool yes = true;
     switch (kind) {
     case FORMAT:
-        *(bool *)field = strcasecmp(value, "png") == 0;
-        return *(bool *)field || strcasecmp(value, "json") == 0 ? NULL : "json or png";
+        *(bool *)field = ulna_is_word(value, "png");
+        return *(bool *)field || ulna_is_word(value, "json") ? NULL : "json or png";
     case CHOICE:
         if (*value && !ulna_text_to_bool(value, &yes))
             return "1 or 0, true or false";

@@ -1,7 +1,6 @@
 /* The JSON forms of a request: Ulna's short ones and the Open Inference Protocol's. */
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "engine/graph/util.h"
 #include "server/codec/base64.h"
@@ -75,7 +74,7 @@ static ulna_status read_options(const parser *in, const cJSON *object)
 {
     const cJSON *item, *only;
     cJSON_ArrayForEach (item, object) {
-        const bool is_output_list = strcasecmp(item->string, "outputs") == 0 && cJSON_IsArray(item);
+        const bool is_output_list = ulna_is_word(item->string, "outputs") && cJSON_IsArray(item);
         if (!ulna_is_request_option(item->string))
             continue;
         ULNA_TRY(ulna_json_member(object, item->string, &only, in->err));
@@ -108,7 +107,7 @@ static ulna_status add_base64(const parser *in, const char *name, ulna_bytes tex
 static ulna_bytes find_picture(const parser *in, const cJSON *node)
 {
     while (node->child && !node->child->next &&
-           (cJSON_IsArray(node) || strcasecmp(node->child->string, "b64") == 0))
+           (cJSON_IsArray(node) || ulna_is_word(node->child->string, "b64")))
         node = node->child;
     return ulna_json_picture(&in->json, node);
 }
@@ -193,7 +192,7 @@ static ulna_status add_entry(const parser *in, ulna_input *input, const cJSON *e
     ULNA_TRY(ulna_json_member(entry, "data", &data, in->err));
     ULNA_TRY(read_count_parameter(in, entry, "binary_data_size", &binary_size, &is_binary));
 
-    const bool is_bytes = datatype && strcasecmp(datatype, "BYTES") == 0;
+    const bool is_bytes = datatype && ulna_is_word(datatype, "BYTES");
     if (datatype && !is_bytes && !(input->array.datatype = ulna_datatype_named(datatype)))
         return ulna_fail(in->err, ULNA_INVALID,
                          "\"datatype\" is '%.40s', expected one such as FP32, UINT8 or INT64", datatype);

@@ -41,6 +41,7 @@ def output(reply):
         {"inputs": [{"data": FOUR, "datatype": "FP32", "shape": [1, 4], "name": "x"}]},
         {"inputs": [{"data": [FOUR], "shape": [4]}]},
         {"INPUTS": [{"Name": "X", "DataType": "fp32", "Data": FOUR}], "note": {"any": [None]}},
+        {" inputs ": [{"name ": "x", " datatype": " FP32 ", "data ": FOUR}], " outputs ": " yes "},
         b"\xef\xbb\xbf" + json.dumps({"inputs": [FOUR]}, indent=2).replace("\n", "\r\n").encode() + b"\r\n",
         npy(np.array([FOUR], np.float32)),
         npy(np.array(FOUR, ">f8")),
@@ -48,13 +49,18 @@ def output(reply):
         form(x=json.dumps(FOUR)),
         gzip.compress(json.dumps(FOUR).encode()),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_every_form_gives_the_same_answer(daemon, body):
     answer = daemon.infer(body, model="four").ok()
     assert answer["outputs"] == [tensor("x_out", "FP32", [1, 4], data=FOUR)]
     assert (answer["model_name"], answer["model_version"]) == ("four", "1")
     assert set(answer["timing"]) == {"queue_us", "decode_us", "infer_us"}
+
+
+def test_an_option_with_stray_spaces_is_not_passed_over(daemon):
+    body = {"Model ": "digits", "inputs": [0] * 1024, " parameters": {" Top ": 2}}
+    assert len(daemon.infer(body).ok()["classes"]) == 2
 
 
 def test_the_model_and_id_may_be_inside_a_compressed_body(daemon):

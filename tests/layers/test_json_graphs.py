@@ -34,8 +34,8 @@ def test_the_manuals_examples_run(ulna, tmp_path):
 
 def test_a_file_as_windows_and_python_save_it(ulna, tmp_path):
     text = """{"Ulna_Graph": 1, "comment": "NaN 12345678901234567890 \\" stay text",
-      "INPUTS": [{"Name": "x", "dataType": "float32", "shape": [2]}],
-      "layers": [{"type": "ElementwiseBinary", "Function": "MUL", "inputs": ["x", 3], "outputs": ["y"],
+      "INPUTS": [{"Name": "x", "dataType": "float32 ", " shape ": [2]}],
+      "layers": [{"type": "ElementwiseBinary", "Function": " MUL", "inputs": ["x", 3], "outputs": ["y"],
                   "clamp": [0, Infinity], "comment": "why"}],
       "outputs": ["y"]}
     """
