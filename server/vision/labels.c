@@ -21,6 +21,18 @@ static char *clean(char *text)
     return text[is_quoted] ? text + is_quoted : NULL;
 }
 
+/* No-break spaces come with text that is pasted from a page. */
+static void make_spaces_plain(char *text)
+{
+    char *to = text;
+    for (const char *from = text; *from; from++) {
+        const bool is_no_break = strncmp(from, "\xc2\xa0", 2) == 0;
+        *to++ = (char)(is_no_break ? ' ' : *from);
+        from += is_no_break;
+    }
+    *to = 0;
+}
+
 /* The lines of a text, cleaned. Lines end in LF, CR LF or CR. */
 static ulna_status split(ulna_bytes text, ulna_region *region, ulna_labels *lines, ulna_error *err)
 {
@@ -33,6 +45,7 @@ static ulna_status split(ulna_bytes text, ulna_region *region, ulna_labels *line
     *lines = (ulna_labels){ulna_region_new(region, const char *, most)};
     if (!at || !lines->names)
         return ulna_no_memory(err);
+    make_spaces_plain(at);
     while (*at) {
         char *line = at, *end = at + strcspn(at, "\r\n");
         at = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != 0);
@@ -66,7 +79,11 @@ static void drop_blank_lines(ulna_labels *lines, size_t classes)
 static char *after_index(const char *line, size_t *index)
 {
     char *end;
+    const bool is_quoted = line[0] == '"';
+    line += is_quoted;
     *index = strtoul(line, &end, 10);
+    if (is_quoted && *end++ != '"')
+        return NULL;
     size_t gap = strspn(end, " \t");
     gap += end[gap] && (strchr(":,;=", end[gap]) || (strchr(".)", end[gap]) && end[gap + 1] == ' '));
     return ulna_is_digit((uint8_t)line[0]) && gap && end[gap] && *index < MAX_INDEX ? end + gap : NULL;
@@ -74,14 +91,13 @@ static char *after_index(const char *line, size_t *index)
 
 typedef struct {
     size_t lowest, highest;
-    size_t first_line; /* past a heading such as "id,name" */
+    size_t first_line; /* past any titles, and a heading such as "id,name" */
 } index_column;
 
 /* Labels such as "5 euro" and "10 euro" are told from indices by the count of classes. */
 static bool find_index_column(const ulna_labels *lines, size_t classes, index_column *column)
 {
-    bool has_heading = false;
-    size_t count = 0, index;
+    size_t headings = 0, count = 0, index;
     *column = (index_column){SIZE_MAX};
     for (size_t i = 0; i < lines->count; i++) {
         if (!lines->names[i])
@@ -90,16 +106,63 @@ static bool find_index_column(const ulna_labels *lines, size_t classes, index_co
             column->lowest = ULNA_MIN(column->lowest, index);
             column->highest = ULNA_MAX(column->highest, index);
             count++;
-        } else if (count || has_heading) {
+        } else if (count) {
             return false;
         } else {
-            has_heading = true;
+            headings++;
             column->first_line = i + 1;
         }
     }
-    if (!count || (has_heading && (count < 2 || column->lowest > (count == classes))))
+    if (!count || (headings && (count <= headings || column->lowest > (count == classes))))
         return false;
     return !classes || column->lowest == 0 || column->highest < classes + (column->lowest == 1);
+}
+
+/* The next cell of a table's row, which it cuts up. NULL when that is empty, or the row has ended. */
+static char *next_cell(char **row, char separator)
+{
+    char *cell = *row, *end = cell;
+    for (bool is_quoted = false; *end && (is_quoted || *end != separator); end++)
+        is_quoted ^= *end == '"';
+    *row = end + (*end != 0);
+    *end = 0;
+    return clean(cell);
+}
+
+typedef struct {
+    char separator; /* 0 when all that follows the index is the label */
+    size_t place;   /* among the cells after the index */
+} name_column;
+
+/* Only a heading tells further columns from a label with a comma in it. */
+static ulna_status find_name_column(char *heading, name_column *column, ulna_error *err)
+{
+    static const char *const titles[] = {"display_name", "name", "label", "class_name", "class"};
+    const char separator = heading[strcspn(heading, ",;\t")];
+    *column = (name_column){0};
+    if (!separator || strchr(heading, separator) == strrchr(heading, separator))
+        return ULNA_OK;
+    size_t best = ULNA_COUNT(titles), titled = 0;
+    next_cell(&heading, separator);
+    for (size_t place = 0; *heading; place++) {
+        const char *title = next_cell(&heading, separator);
+        titled += title != NULL;
+        for (size_t i = 0; title && i < best; i++)
+            if (ulna_is_word(title, titles[i]))
+                best = i, column->place = place;
+    }
+    column->separator = separator;
+    if (best == ULNA_COUNT(titles) && titled > 1)
+        return ulna_fail(err, ULNA_INVALID,
+                         "the labels have %zu columns, expected one of them to be headed 'name'", titled + 1);
+    return ULNA_OK;
+}
+
+static char *name_in(char *cells, name_column column)
+{
+    for (size_t i = 0; i < column.place; i++)
+        next_cell(&cells, column.separator);
+    return next_cell(&cells, column.separator);
 }
 
 static ulna_status place_by_index(const ulna_labels *lines, const index_column *column,
@@ -109,6 +172,9 @@ static ulna_status place_by_index(const ulna_labels *lines, const index_column *
     const bool from_one =
         column->lowest == 1 && (hints.count ? column->highest == hints.count : hints.no_background);
     const size_t count = column->highest + 1 - from_one;
+    name_column names = {0};
+    if (column->first_line)
+        ULNA_TRY(find_name_column((char *)lines->names[column->first_line - 1], &names, err));
     *labels = (ulna_labels){ulna_region_new(region, const char *, count), count, true};
     if (!labels->names)
         return ulna_no_memory(err);
@@ -117,7 +183,7 @@ static ulna_status place_by_index(const ulna_labels *lines, const index_column *
         if (name && labels->names[index - from_one])
             return ulna_fail(err, ULNA_INVALID, "line %zu of the labels repeats the index %zu", i + 1, index);
         if (name)
-            labels->names[index - from_one] = clean(name);
+            labels->names[index - from_one] = name_in(name, names);
     }
     return ULNA_OK;
 }

@@ -43,6 +43,12 @@ TEST(labels_keep_their_indices_however_the_file_was_saved)
         {"indices", "0 a\n1  b\n", {2}, "a|b|"},
         {"indices out of order, with gaps", "3:d\n0: a\n", {0}, "a|||d|"},
         {"indices under a heading", "id,name\n0,a\n1,\"b, c\"\n", {2}, "a|b, c|"},
+        {"titles above the heading", "Birds\nid name\n0 a\n1 b\n2 c\n", {0}, "a|b|c|"},
+        {"every cell quoted", "\"id\",\"name\"\n\"0\",\"a\"\n\"1\",\"b\"\n", {0}, "a|b|"},
+        {"more columns", "index,mid,display_name\n0,/m/1,a\n1,/m/2,\"b, c\"\n", {2}, "a|b, c|"},
+        {"a column of notes", "id\tName\tnote\n0\ta, b\tnew\n1\tc\t\n", {2}, "a, b|c|"},
+        {"an empty column", "id;bird;\n0;a;\n1;b;\n", {2}, "a|b|"},
+        {"no-break spaces", "0\xc2\xa0x\xc2\xa0y\n1 b\xc2\xa0\n", {2}, "x y|b|"},
         {"indices from one", "1. a\n2. b\n", {2}, "a|b|"},
         {"indices from one, after a background", "1 a\n2 b\n", {3}, "|a|b|"},
         {"a detector's indices from one", "1 a\n3 c\n", {0, true}, "a||c|"},
@@ -68,6 +74,8 @@ TEST(labels_that_could_be_misread_are_refused)
     char got[100];
     assert_fails(read_labels("0 a\n1 b\n1 c\n", (ulna_label_hints){3}, got, sizeof got), ULNA_INVALID,
                  "line 3");
+    assert_fails(read_labels("id,de,en\n0,a,b\n1,c,d\n", (ulna_label_hints){2}, got, sizeof got),
+                 ULNA_INVALID, "3 columns");
     assert_fails(read_labels("a\ncaf\xe9\n", (ulna_label_hints){2}, got, sizeof got), ULNA_INVALID, "line 2");
 }
 
