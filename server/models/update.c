@@ -206,6 +206,18 @@ static ulna_status update(ulna_updater *updater, intent wish, ulna_error *err)
     return status;
 }
 
+static ulna_status expect_model(const ulna_updater *updater, const char *setting, const char *name,
+                                bool is_strict, ulna_error *err)
+{
+    if (!name || ulna_registry_find(updater->registry, name))
+        return ULNA_OK;
+    ulna_error_set(err, "the settings have %s '%s', but no model has that name", setting, name);
+    if (is_strict)
+        return ULNA_NOT_FOUND;
+    ulna_log(ULNA_LOG_WARNING, "%s", err->message);
+    return ULNA_OK;
+}
+
 static ulna_status judge_first(const ulna_updater *updater, bool is_strict, ulna_error *err)
 {
     const ulna_slot *first = updater->registry->first;
@@ -215,14 +227,10 @@ static ulna_status judge_first(const ulna_updater *updater, bool is_strict, ulna
                          "NAME/model.* or NAME/VERSION/model.*",
                          updater->settings->models.at[0]);
     for (const struct ulna_model_section *section = updater->settings->sections; section;
-         section = section->next) {
-        if (ulna_registry_find(updater->registry, section->model.name))
-            continue;
-        ulna_error_set(err, "the settings have [model %s], but no model has that name", section->model.name);
-        if (is_strict)
-            return ULNA_NOT_FOUND;
-        ulna_log(ULNA_LOG_WARNING, "%s", err->message);
-    }
+         section = section->next)
+        ULNA_TRY(expect_model(updater, "a section for", section->model.name, is_strict, err));
+    ULNA_TRY(
+        expect_model(updater, "the detection_model", updater->settings->detection_model, is_strict, err));
     if (!is_strict && ulna_registry_ready_count(updater->registry))
         return ULNA_OK;
     for (const ulna_slot *slot = first; slot; slot = slot->next)
