@@ -89,6 +89,7 @@ class Daemon:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+        assert "Sanitizer: " not in self.log, self.log  # One that was killed had no status to tell by.
 
     @property
     def log(self) -> str:

@@ -33,6 +33,7 @@ def environment(extra: Settings = None) -> dict[str, str]:
     # By default a sanitizer's report exits with 1, as a clean refusal does.
     for options in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
         inherited[options] = "exitcode=99:" + inherited.get(options, "")
+    inherited["TSAN_OPTIONS"] = "exitcode=99:halt_on_error=1:" + inherited.get("TSAN_OPTIONS", "")
     return inherited | dict(extra or {})
 
 
