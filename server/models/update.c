@@ -221,11 +221,15 @@ static ulna_status expect_model(const ulna_updater *updater, const char *setting
 static ulna_status judge_first(const ulna_updater *updater, bool is_strict, ulna_error *err)
 {
     const ulna_slot *first = updater->registry->first;
-    if (!first)
-        return ulna_fail(err, ULNA_NOT_FOUND,
-                         "no model in %s; expected NAME.tflite, .onnx, .pb or .json, "
-                         "NAME/model.* or NAME/VERSION/model.*",
-                         updater->settings->models.at[0]);
+    if (!first) {
+        ulna_error_set(err,
+                       "no model in %s; expected NAME.tflite, .onnx, .pb or .json, "
+                       "NAME/model.* or NAME/VERSION/model.*",
+                       updater->settings->models.at[0]);
+        if (is_strict || !updater->is_watching)
+            return ULNA_NOT_FOUND;
+        ulna_log(ULNA_LOG_WARNING, "%s; waiting for one", err->message);
+    }
     for (const struct ulna_model_section *section = updater->settings->sections; section;
          section = section->next)
         ULNA_TRY(expect_model(updater, "a section for", section->model.name, is_strict, err));

@@ -17,7 +17,8 @@ typedef struct {
     bool was_hindered;       /* the machine failed it, as by a lack of memory or files: do another later */
 } ulna_updater;
 
-/* The first update. It fails when no model serves, or with `is_strict` when anything at all is amiss. */
+/* The first update. It fails when no model serves, unless the folders are empty and watched; or with
+ * `is_strict` when anything at all is amiss. */
 ulna_status ulna_update_first(ulna_updater *updater, bool is_strict, ulna_error *err);
 
 /* Failures go to the log, once each. Files that were refused are tried again if they changed, if the fault

@@ -128,12 +128,25 @@ def test_each_of_many_clients_gets_its_own_answers(daemon):
 
 
 def test_if_no_model_loads_it_exits_with_the_cause(ulna, tmp_path):
-    assert f"no model in {tmp_path}" in ulna.fails("serve", tmp_path, *ANY_PORT)
+    assert f"no model in {tmp_path}" in ulna.fails("serve", tmp_path, *ANY_PORT, env=settings(watch="no"))
+    assert "No such file" in ulna.fails("serve", tmp_path / "absent", *ANY_PORT)
     assert "No such file" in ulna.fails("serve", tmp_path / "absent.onnx", *ANY_PORT)
     (tmp_path / "a.tflite").write_bytes(b"not a model")
     assert ulna("serve", tmp_path, *ANY_PORT, status=1).stderr.count("a.tflite") == 1
     (tmp_path / "b.onnx").write_bytes(b"")
     assert "no model loads" in ulna.fails("serve", tmp_path, *ANY_PORT)
+
+
+def test_an_empty_folder_is_waited_on(ulna, serve, tmp_path):
+    assert "no model in" in ulna.fails("serve", "--check", tmp_path)
+    daemon = serve(tmp_path, ready=False)
+    daemon.wait_for_log("warning: no model in .*; waiting for one")
+    daemon.wait_until(lambda: "no model is serving" in daemon.get("/readyz").error(503))
+    assert "no model is serving" in daemon.infer([1]).error(503)
+    daemon.get("/healthz").ok()
+    folder_of(tmp_path, double=times(2))
+    daemon.wait_until(lambda: daemon.get("/readyz").status == 200)
+    assert first(daemon.infer([1])) == [2]
 
 
 def test_wrong_usage_and_a_taken_port(ulna, daemon):
