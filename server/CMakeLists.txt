@@ -1,5 +1,5 @@
 pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libturbojpeg spng libexif zlib)
-pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libmicrohttpd libuv)
+pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libmicrohttpd libuv libsystemd)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")

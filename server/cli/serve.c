@@ -82,7 +82,7 @@ static ulna_exit serve(const ulna_arguments *arguments, ulna_settings *settings,
     ulna_status status = ulna_address_parse(settings->listen, &address, err);
     if (status != ULNA_OK)
         return status == ULNA_INVALID ? blame(arguments, "listen") : ULNA_EXIT_FAILURE;
-    if (read_key(settings, &key, err) != ULNA_OK)
+    if (ulna_address_inherit(&address, err) != ULNA_OK || read_key(settings, &key, err) != ULNA_OK)
         return ULNA_EXIT_FAILURE;
     if (!key && !ulna_address_is_local(&address))
         ulna_log(ULNA_LOG_WARNING,

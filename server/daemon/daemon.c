@@ -12,6 +12,7 @@
 #include "engine/graph/util.h"
 #include "engine/runtime/cores.h"
 #include "server/api/api.h"
+#include "server/daemon/supervisor.h"
 
 typedef struct {
     ulna_order start; /* first, so that its letter leads back here */
@@ -20,7 +21,8 @@ typedef struct {
     ulna_registry registry;
     ulna_budget budget;
     ulna_api api;
-    int signals;
+    ulna_supervisor supervisor;
+    int listener, signals;
     uv_poll_t signal_poll;
 } daemon_state;
 
@@ -65,7 +67,19 @@ void ulna_daemon_prepare(void)
 static void drain(daemon_state *self)
 {
     self->api.is_draining = true;
-    ulna_http_drain(self->api.http);
+    ulna_supervisor_report(&self->supervisor);
+    if (self->api.http)
+        ulna_http_drain(self->api.http);
+    else
+        uv_stop(&self->loop);
+}
+
+static ulna_status accept_clients(daemon_state *self, ulna_error *err)
+{
+    ulna_api *api = &self->api;
+    const ulna_http_handler handler = ulna_api_handler(api);
+    return ulna_http_start(&self->loop, self->listener, api->settings, api->budget, &handler, &api->http,
+                           err);
 }
 
 static void on_started(ulna_letter *letter)
@@ -73,11 +87,15 @@ static void on_started(ulna_letter *letter)
     daemon_state *self = (daemon_state *)letter;
     if (self->api.is_draining)
         return;
-    if (self->start.status == ULNA_OK)
-        ulna_log(ULNA_LOG_INFO, "ready; workers: %zu, threads for a lone request: %zu",
-                 self->api.settings->workers, self->api.settings->threads);
-    else
+    if (self->start.status == ULNA_OK && !self->api.http)
+        self->start.status = accept_clients(self, &self->start.err);
+    if (self->start.status != ULNA_OK) {
         drain(self);
+        return;
+    }
+    ulna_log(ULNA_LOG_INFO, "ready; workers: %zu, threads for a lone request: %zu",
+             self->api.settings->workers, self->api.settings->threads);
+    ulna_supervisor_report(&self->supervisor);
 }
 
 static void on_signal(uv_poll_t *poll, int status, int events)
@@ -89,6 +107,7 @@ static void on_signal(uv_poll_t *poll, int status, int events)
         if (signal.ssi_signo == SIGHUP) {
             ulna_log(ULNA_LOG_INFO, "looking for changed models");
             ulna_loader_rescan(self->api.loader);
+            ulna_supervisor_report(&self->supervisor);
         } else if (!self->api.is_draining) {
             ulna_log(ULNA_LOG_INFO, "stopping once the accepted requests are answered");
             drain(self);
@@ -110,16 +129,20 @@ static ulna_status listen_to_signals(daemon_state *self, ulna_error *err)
 static ulna_status serve(daemon_state *self, ulna_address *address, ulna_error *err)
 {
     ulna_api *api = &self->api;
-    const ulna_http_handler handler = ulna_api_handler(api);
-    int listener;
     ULNA_TRY(listen_to_signals(self, err));
-    ULNA_TRY(ulna_listen(address, &listener, err));
-    ULNA_TRY(ulna_http_start(&self->loop, listener, api->settings, api->budget, &handler, &api->http, err));
-    ULNA_TRY(ulna_loader_start(api->registry, api->settings, &self->mailbox, &api->loader, err));
+    ULNA_TRY(ulna_supervisor_start(&self->supervisor, &self->loop, api, err));
+    ULNA_TRY(ulna_listen(address, &self->listener, err));
+    /* Clients of an inherited socket wait in its backlog until the models are warm, so a restart refuses
+     * none. */
+    if (!address->is_inherited)
+        ULNA_TRY(accept_clients(self, err));
+    ULNA_TRY(ulna_loader_start(api->registry, api->settings, &self->mailbox, &self->supervisor.news,
+                               &api->loader, err));
     ulna_prefer_big_cores(ULNA_MAX(api->settings->workers, api->settings->threads));
     ULNA_TRY(ulna_pool_start(api->registry, api->settings, &self->mailbox, &api->pool, err));
 
     ulna_log(ULNA_LOG_INFO, "ulna " ULNA_VERSION " listening on %s", ulna_address_text(address).text);
+    ulna_supervisor_report(&self->supervisor);
     ulna_loader_order(api->loader, &self->start);
     uv_run(&self->loop, UV_RUN_DEFAULT);
     return ULNA_OK;
@@ -136,6 +159,7 @@ static void stop(daemon_state *self)
     ulna_mailbox_empty(&self->mailbox);
     ulna_registry_free(&self->registry);
     uv_close((uv_handle_t *)&self->mailbox.bell, NULL);
+    ulna_supervisor_stop(&self->supervisor);
     if (self->signal_poll.data)
         uv_close((uv_handle_t *)&self->signal_poll, NULL);
     uv_run(&self->loop, UV_RUN_DEFAULT);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "server/codec/text.h"
@@ -68,6 +69,26 @@ ulna_status ulna_address_parse(const char *text, ulna_address *address, ulna_err
     return status == ULNA_OK ? ULNA_OK : ulna_fail_in(err, status, "listen is '%.200s'", text);
 }
 
+ulna_status ulna_address_inherit(ulna_address *address, ulna_error *err)
+{
+    const int count = sd_listen_fds(true), fd = SD_LISTEN_FDS_START;
+    if (count == 0)
+        return ULNA_OK;
+    if (count < 0)
+        return ulna_fail(err, ULNA_SYSTEM, "cannot take the socket in LISTEN_FDS: %s", strerror(-count));
+    if (count > 1)
+        return ulna_fail(err, ULNA_INVALID, "%d sockets were passed, expected one", count);
+    if (sd_is_socket_inet(fd, AF_UNSPEC, SOCK_STREAM, true, 0) <= 0 &&
+        sd_is_socket_unix(fd, SOCK_STREAM, true, NULL, 0) <= 0)
+        return ulna_fail(err, ULNA_INVALID,
+                         "the socket that was passed is not a listening TCP or Unix one; "
+                         "expected ListenStream= and Accept=no");
+    *address = (ulna_address){.size = sizeof address->address, .is_inherited = true};
+    if (getsockname(fd, (struct sockaddr *)&address->address, &address->size) != 0)
+        return ulna_fail(err, ULNA_SYSTEM, "cannot take the socket in LISTEN_FDS: %s", strerror(errno));
+    return ULNA_OK;
+}
+
 bool ulna_address_is_local(const ulna_address *address)
 {
     const void *any = &address->address;
@@ -81,7 +102,9 @@ ulna_address_string ulna_address_text(const ulna_address *address)
     ulna_address_string url;
     char host[80] = "?", port[8] = "?";
     if (path_of(address)) {
-        snprintf(url.text, sizeof url.text, "unix:%s", path_of(address));
+        const bool is_abstract = !*path_of(address);
+        snprintf(url.text, sizeof url.text, "unix:%s%s", is_abstract ? "@" : "",
+                 path_of(address) + is_abstract);
         return url;
     }
     getnameinfo((const struct sockaddr *)&address->address, address->size, host, sizeof host, port,
@@ -93,7 +116,8 @@ ulna_address_string ulna_address_text(const ulna_address *address)
 void ulna_address_vacate(const ulna_address *address)
 {
     struct stat about;
-    if (!path_of(address) || lstat(path_of(address), &about) != 0 || !S_ISSOCK(about.st_mode))
+    if (address->is_inherited || !path_of(address) || lstat(path_of(address), &about) != 0 ||
+        !S_ISSOCK(about.st_mode))
         return;
     const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (probe < 0)
@@ -108,6 +132,10 @@ ulna_status ulna_listen(ulna_address *address, int *fd, ulna_error *err)
 {
     struct sockaddr *name = (struct sockaddr *)&address->address;
     const int yes = 1;
+    if (address->is_inherited) {
+        *fd = SD_LISTEN_FDS_START;
+        return ULNA_OK;
+    }
     ulna_address_vacate(address);
     *fd = socket(name->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (*fd >= 0 && setsockopt(*fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) == 0 &&

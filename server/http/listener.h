@@ -10,10 +10,14 @@
 typedef struct {
     struct sockaddr_storage address;
     socklen_t size;
+    bool is_inherited; /* its socket is open already, and outlives this process */
 } ulna_address;
 
 /* HOST:PORT, [IPV6]:PORT, :PORT for every interface, PORT for loopback, or unix:PATH. */
 ulna_status ulna_address_parse(const char *text, ulna_address *address, ulna_error *err);
+
+/* If systemd passed a socket, its address replaces `address`. Call it once, before any thread starts. */
+ulna_status ulna_address_inherit(ulna_address *address, ulna_error *err);
 
 /* True when only this machine can connect. */
 bool ulna_address_is_local(const ulna_address *address);

@@ -22,10 +22,11 @@ enum {
 struct ulna_loader {
     ulna_updater updater;
     ulna_mailbox *mailbox;
+    uv_async_t *news;
     pthread_t thread;
     int bell;
     uint64_t retry_ms;
-    atomic_bool wants_rescan;
+    atomic_uint rescans;  /* asked for and not yet done */
     pthread_mutex_t lock; /* guards the orders */
     ulna_order *orders;
 };
@@ -95,16 +96,18 @@ static void *work(void *context)
     while (!loader->updater.is_stopping) {
         const bool is_due = wait_for_change(loader);
         obey_orders(loader);
-        const bool retries = atomic_exchange(&loader->wants_rescan, false);
-        if (is_due || retries)
-            ulna_update(&loader->updater, retries);
+        const unsigned rescans = loader->rescans;
+        if (is_due || rescans)
+            ulna_update(&loader->updater, rescans > 0);
+        loader->rescans -= rescans;
+        uv_async_send(loader->news);
     }
     obey_orders(loader);
     return NULL;
 }
 
 ulna_status ulna_loader_start(ulna_registry *registry, const ulna_settings *settings, ulna_mailbox *mailbox,
-                              ulna_loader **out, ulna_error *err)
+                              uv_async_t *news, ulna_loader **out, ulna_error *err)
 {
     ulna_loader *loader = malloc(sizeof *loader);
     if (!loader)
@@ -112,6 +115,7 @@ ulna_status ulna_loader_start(ulna_registry *registry, const ulna_settings *sett
     *loader = (ulna_loader){
         {registry, settings, ULNA_NO_WATCH, settings->watch == ULNA_SWITCH_ON && settings->models.count},
         mailbox,
+        news,
         .bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
         .lock = PTHREAD_MUTEX_INITIALIZER};
     const int code = loader->bell < 0 ? errno : pthread_create(&loader->thread, NULL, work, loader);
@@ -143,8 +147,13 @@ bool ulna_loader_order(ulna_loader *loader, ulna_order *order)
 
 void ulna_loader_rescan(ulna_loader *loader)
 {
-    loader->wants_rescan = true;
+    loader->rescans++;
     eventfd_write(loader->bell, 1);
+}
+
+bool ulna_loader_is_rescanning(const ulna_loader *loader)
+{
+    return loader->rescans > 0;
 }
 
 void ulna_loader_stop(ulna_loader *loader)

@@ -21,15 +21,17 @@ typedef struct ulna_order {
     struct ulna_order *next;
 } ulna_order;
 
-/* All three must outlive the loader. It does nothing until it gets ULNA_ORDER_START. */
+/* All four must outlive the loader, which sends `news` after each piece of work. It does nothing until it
+ * gets ULNA_ORDER_START. */
 ulna_status ulna_loader_start(ulna_registry *registry, const ulna_settings *settings, ulna_mailbox *mailbox,
-                              ulna_loader **out, ulna_error *err);
+                              uv_async_t *news, ulna_loader **out, ulna_error *err);
 
 /* False when too many orders wait. */
 bool ulna_loader_order(ulna_loader *loader, ulna_order *order);
 
 /* Looks for changes now, and tries refused files again. */
 void ulna_loader_rescan(ulna_loader *loader);
+bool ulna_loader_is_rescanning(const ulna_loader *loader);
 
 /* Waits for the model at hand, and sends waiting orders back as cancelled. Accepts NULL. */
 void ulna_loader_stop(ulna_loader *loader);

@@ -1,0 +1,74 @@
+#include "server/daemon/supervisor.h"
+
+#include <inttypes.h>
+#include <systemd/sd-daemon.h>
+
+#include "engine/graph/util.h"
+
+void ulna_supervisor_report(const ulna_supervisor *supervisor)
+{
+    const ulna_api *api = supervisor->api;
+    ulna_registry_lock(api->registry);
+    const bool has_started = api->registry->has_started;
+    const size_t serving = ulna_registry_ready_count(api->registry);
+    size_t failed = 0;
+    for (const ulna_slot *slot = api->registry->first; slot; slot = slot->next)
+        failed += slot->reason.message[0] != 0;
+    ulna_registry_unlock(api->registry);
+
+    if (api->is_draining)
+        sd_notify(0, "STOPPING=1\nSTATUS=Answering the last requests");
+    else if (!has_started || !api->http)
+        sd_notify(0, "STATUS=Loading models");
+    else if (ulna_loader_is_rescanning(api->loader))
+        sd_notifyf(0, "RELOADING=1\nSTATUS=Looking for changed models\nMONOTONIC_USEC=%" PRIu64,
+                   ulna_now_ns() / 1000);
+    else if (failed)
+        sd_notifyf(0, "READY=1\nSTATUS=Models: %zu serving, %zu failed to load", serving, failed);
+    else if (serving)
+        sd_notifyf(0, "READY=1\nSTATUS=Models: %zu serving", serving);
+    else
+        sd_notify(0, "READY=1\nSTATUS=Waiting for models");
+}
+
+static void on_news(uv_async_t *news)
+{
+    ulna_supervisor_report(news->data);
+}
+
+/* It runs on the loop, so a loop that hangs starves the watchdog too. */
+static void feed_watchdog(uv_timer_t *timer)
+{
+    ulna_supervisor *supervisor = timer->data;
+    const bool is_stuck = ulna_pool_measure(supervisor->api->pool).stuck > 0;
+    if (!is_stuck)
+        sd_notify(0, "WATCHDOG=1");
+    else if (!supervisor->is_starving)
+        ulna_log(ULNA_LOG_ERROR, "a worker is stuck; unless it recovers, the watchdog will end the daemon");
+    supervisor->is_starving = is_stuck;
+}
+
+ulna_status ulna_supervisor_start(ulna_supervisor *supervisor, uv_loop_t *loop, const ulna_api *api,
+                                  ulna_error *err)
+{
+    *supervisor = (ulna_supervisor){.news.data = supervisor, .watchdog.data = supervisor};
+    const int code = uv_async_init(loop, &supervisor->news, on_news);
+    if (code)
+        return ulna_fail(err, ULNA_SYSTEM, "cannot start the loop: %s", uv_strerror(code));
+    supervisor->api = api;
+    uv_timer_init(loop, &supervisor->watchdog);
+    uint64_t limit_us;
+    if (sd_watchdog_enabled(0, &limit_us) > 0) {
+        const uint64_t period_ms = ULNA_MAX(limit_us / 2000, 1);
+        uv_timer_start(&supervisor->watchdog, feed_watchdog, period_ms, period_ms);
+    }
+    return ULNA_OK;
+}
+
+void ulna_supervisor_stop(ulna_supervisor *supervisor)
+{
+    if (!supervisor->api)
+        return;
+    uv_close((uv_handle_t *)&supervisor->news, NULL);
+    uv_close((uv_handle_t *)&supervisor->watchdog, NULL);
+}
