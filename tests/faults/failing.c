@@ -41,8 +41,13 @@ static bool fails(tally *kind)
     return true;
 }
 
+/* Looked up with the first block: later, dlsym may have a message of its own to free. */
+static void (*_Atomic hidden_free)(void *);
+
 static void *counted(void *block)
 {
+    if (!hidden_free)
+        hidden_free = (void (*)(void *))dlsym(RTLD_NEXT, "free");
     control->blocks += block != NULL;
     return block;
 }
@@ -87,9 +92,10 @@ void *reallocarray(void *ptr, size_t nmemb, size_t size)
 
 void free(void *ptr)
 {
-    HIDDEN(free);
-    control->blocks -= ptr != NULL;
-    hidden(ptr);
+    if (!ptr)
+        return;
+    control->blocks--;
+    hidden_free(ptr);
 }
 
 int pthread_create(pthread_t *newthread, const pthread_attr_t *attr, void *(*start_routine)(void *),
