@@ -1,10 +1,10 @@
 """The hardening that cmake/hardening.cmake asks for, read from the program's file."""
 
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
+from elf import read_elf, segments
 
 # The instruction that opens a protected function: ENDBR64, PACIASP.
 BRANCH_PROTECTION = {"X86-64": bytes.fromhex("f30f1efa"), "AArch64": bytes.fromhex("3f2303d5")}
@@ -17,20 +17,12 @@ def program(ulna):
 
 @pytest.fixture(scope="module")
 def elf(program):
-    flags = ["--wide", "--file-header", "--segments", "--dynamic", "--dyn-syms"]
-    return subprocess.check_output(["readelf", *flags, program], text=True, env={"PATH": "/usr/bin:/bin"})
+    return read_elf(program)
 
 
 @pytest.fixture(scope="module")
 def machine(elf):
     return re.search(r"Machine:.* (\S+)", elf)[1]
-
-
-def segments(elf, kind):
-    """The permissions and the alignment of each."""
-    found = re.findall(rf"^ +{kind} +(?:0x\w+ +){{5}}([RWE ]{{3}}) (\w+)$", elf, re.MULTILINE)
-    assert found, f"no {kind} segment"
-    return [(flags.replace(" ", ""), int(alignment, 0)) for flags, alignment in found]
 
 
 def test_it_loads_at_any_address(elf):
