@@ -32,8 +32,12 @@ __attribute__((constructor)) static void start(void)
     close(file);
 }
 
+static _Thread_local bool is_exempt __attribute__((tls_model("initial-exec")));
+
 static bool fails(tally *kind)
 {
+    if (is_exempt)
+        return false;
     const int64_t number = ++kind->calls;
     if (number < kind->first || number > kind->last)
         return false;
@@ -103,4 +107,14 @@ int pthread_create(pthread_t *newthread, const pthread_attr_t *attr, void *(*sta
 {
     HIDDEN(pthread_create);
     return fails(&control->threads) ? EAGAIN : hidden(newthread, attr, start_routine, arg);
+}
+
+/* A sanitizer calls this in each new thread, and dies if it fails. */
+int pthread_getattr_np(pthread_t th, pthread_attr_t *attr)
+{
+    HIDDEN(pthread_getattr_np);
+    is_exempt = true;
+    const int code = hidden(th, attr);
+    is_exempt = false;
+    return code;
 }

@@ -7,6 +7,7 @@ import mmap
 import os
 import re
 import tempfile
+import time
 from contextlib import contextmanager
 
 FOREVER = 2**62
@@ -15,7 +16,9 @@ DURATIONS = {"once": 0, "from_then_on": FOREVER}
 # Asks for every point even where that takes minutes.
 THOROUGH = os.environ.get("ULNA_TEST_EVERY_FAULT") == "1"
 # In our words and in those of libraries. Without memory for its stack, a thread is "unavailable".
-NO_MEMORY = re.compile(r"(?i)(out of|allocate|enough|insufficient|all the) memory|cannot start .*unavailable")
+NO_MEMORY = re.compile(
+    r"(?i)(out of|allocate|enough|insufficient|all the) memory|allocation failure|start .*unavailable"
+)
 
 
 class Tally(ctypes.Structure):
@@ -94,6 +97,7 @@ def under_failure(faults, number, duration, ask):
 @contextmanager
 def expect_no_leak(daemon, faults):
     daemon.wait_until(lambda: "ulna_connections 1\n" in daemon.get("/metrics").text)
+    time.sleep(0.02)  # For that connection to go too. If it has not, the level is only too lenient.
     level = faults.blocks
     yield
     daemon.wait_until(lambda: faults.blocks <= level, f"no more than {level} blocks", seconds=30)
