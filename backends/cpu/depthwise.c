@@ -112,6 +112,21 @@ static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_
     return *packed ? ULNA_OK : ulna_no_memory(err);
 }
 
+static bool stays_small(const ulna_filter *filter)
+{
+    const ulna_filter_layout *layout = &filter->layout;
+    bool small = !ulna_is_f32(filter->input);
+    for (size_t column = 0; small && column < layout->columns; column++) {
+        const int32_t zero_point = ulna_zero_point_of(filter->weights, (int)column);
+        ulna_weight_sums sums = {0};
+        for (size_t tap = 0; tap < layout->height * layout->width; tap++)
+            ulna_add_weight(
+                &sums, ulna_filter_weight(filter, (ptrdiff_t)(tap * layout->columns + column), zero_point));
+        small = ulna_filter_stays_small(filter, column, sums);
+    }
+    return small;
+}
+
 static void choose_kernel(ulna_depthwise *depthwise)
 {
     const ulna_window_axis *y = &depthwise->y, *x = &depthwise->x;
@@ -172,6 +187,7 @@ ulna_status ulna_depthwise_prepare(const ulna_compiler *compiler, const ulna_lay
         .terms = packed,
         .flip = input_flip ^ family->input_flip,
         .padding = zero ^ family->input_flip,
+        .stays_small = stays_small(&filter),
     };
     return ULNA_OK;
 }

@@ -100,6 +100,16 @@ int32_t ulna_filter_bias(const ulna_filter *filter, size_t column, int32_t weigh
                                 (uint32_t)weight_sum);
 }
 
+bool ulna_filter_stays_small(const ulna_filter *filter, size_t column, ulna_weight_sums sums)
+{
+    const double bias = filter->bias ? ((const int32_t *)filter->bias->data)[column] : 0;
+    const double largest = fabs(bias - ulna_reading_of(filter->input).zero_point * (double)sums.total) +
+                           128 * (double)sums.magnitude;
+    return ulna_is_byte_type(filter->input->type) &&
+           largest * ulna_product_multiplier(filter->input, filter->weights, (int)column, filter->output) <=
+               ULNA_SMALL_STEPS;
+}
+
 static uint64_t hash_words(uint64_t hash, const void *words, size_t count)
 {
     for (size_t i = 0; i < count; i++) {

@@ -46,8 +46,22 @@ static inline int16_t ulna_take_weight(int16_t *weight, size_t size)
     return part;
 }
 
+/* Over a column's weights, less their zero point. */
+typedef struct {
+    int64_t total, magnitude;
+} ulna_weight_sums;
+
+static inline void ulna_add_weight(ulna_weight_sums *sums, int32_t weight)
+{
+    sums->total += weight;
+    sums->magnitude += weight < 0 ? -weight : weight;
+}
+
 /* A quantized column's bias, with the input's zero point as a kernel with `input_flip` sees it folded in. */
 int32_t ulna_filter_bias(const ulna_filter *filter, size_t column, int32_t weight_sum, uint8_t input_flip);
+
+/* Whether no input can scale a column's sum past ULNA_SMALL_STEPS. */
+bool ulna_filter_stays_small(const ulna_filter *filter, size_t column, ulna_weight_sums sums);
 
 /* Packs a constant filter once for all plans. `form` names the result's form: the kernel family. */
 ulna_status ulna_filter_pack(const ulna_compiler *compiler, const ulna_filter *filter, const void *form,

@@ -11,7 +11,7 @@
 #include "engine/layers/resize.h"
 #include "engine/layers/unary.h"
 
-enum { ULNA_FLIP = 0x80, ULNA_PAIR_LIMIT = 128 };
+enum { ULNA_FLIP = 0x80, ULNA_PAIR_LIMIT = 128, ULNA_SMALL_STEPS = 32000 };
 
 /* How results are stored: floats are clamped, and quantized values rounded, offset, clamped and flipped. */
 typedef struct {
@@ -41,6 +41,7 @@ typedef struct {
     const void *weights; /* for each unit of each segment in turn: [column][the unit's values] */
     const ulna_segment *segments;
     size_t segment_count, columns; /* at least one of each */
+    bool stays_small;              /* no input can scale a sum past ULNA_SMALL_STEPS */
 } ulna_panel;
 
 enum { ULNA_MAX_PANEL_VECTORS = 6, ULNA_MAX_TILE_ROWS = 8 };
@@ -86,6 +87,7 @@ typedef struct {
      * ulna_depthwise_family. */
     const uint8_t *weights, *terms;
     uint8_t flip, padding; /* the input's flip, and its real 0 once flipped */
+    bool stays_small;      /* as in a panel */
     const ulna_ending *ending;
 } ulna_depthwise_job;
 

@@ -100,10 +100,9 @@ static size_t pack_floats(const ulna_cpu_kernels *kernels, const ulna_filter *fi
     return (size_t)((uint8_t *)(segments + run.taps) - (uint8_t *)memory);
 }
 
-/* Puts a column's weights, less their zero point, where the kernel wants them in each unit. Returns their
- * sum. */
-static int32_t spread_column(const ulna_gemm_family *family, const ulna_filter *filter, size_t column,
-                             size_t place, size_t width, int16_t *units)
+/* Puts a column's weights, less their zero point, where the kernel wants them in each unit. */
+static ulna_weight_sums spread_column(const ulna_gemm_family *family, const ulna_filter *filter,
+                                      size_t column, size_t place, size_t width, int16_t *units)
 {
     const ulna_filter_layout *layout = &filter->layout;
     const size_t depth = family->depth, lanes = family->lanes, values = runs_of(family, layout).values;
@@ -112,13 +111,13 @@ static int32_t spread_column(const ulna_gemm_family *family, const ulna_filter *
     const size_t half = depth / 2, gap = family->split_units ? (lanes - 1) * half : 0;
     int16_t *unit =
         units + (family->split_units ? place / lanes * lanes * depth + place % lanes * half : place * depth);
-    uint32_t sum = 0;
+    ulna_weight_sums sums = {0};
     for (size_t tap = 0, in_unit = 0, in_run = 0; tap < layout->height * layout->width; tap++) {
         ptrdiff_t index = tap_index(layout, column, tap / layout->width, tap % layout->width);
         for (size_t channel = 0; channel < layout->channels; channel++, index += layout->channel_step) {
             const int32_t weight = ulna_filter_weight(filter, index, zero_point);
             unit[in_unit + (in_unit < half ? 0 : gap)] = (int16_t)weight;
-            sum += (uint32_t)weight;
+            ulna_add_weight(&sums, weight);
             in_run = in_run + 1 == values ? 0 : in_run + 1;
             if (++in_unit == depth || !in_run) {
                 in_unit = 0;
@@ -126,7 +125,7 @@ static int32_t spread_column(const ulna_gemm_family *family, const ulna_filter *
             }
         }
     }
-    return (int32_t)sum;
+    return sums;
 }
 
 /* Moves what fits of a unit's weights to `to`, and tells whether any is left. */
@@ -168,9 +167,11 @@ static size_t pack_bytes(const ulna_gemm_family *family, const ulna_filter *filt
     int16_t *wide = memset(segments + units * MOST_TERMS, 0, units * unit * sizeof *wide);
     panel->scales = scales;
     panel->weights = to;
+    panel->stays_small = true;
     for (size_t i = 0; i < panel->columns; i++) {
-        bias[i] = ulna_filter_bias(
-            filter, first + i, spread_column(family, filter, first + i, i, width, wide), family->input_flip);
+        const ulna_weight_sums sums = spread_column(family, filter, first + i, i, width, wide);
+        bias[i] = ulna_filter_bias(filter, first + i, (int32_t)sums.total, family->input_flip);
+        panel->stays_small &= ulna_filter_stays_small(filter, first + i, sums);
         scales[i] = ulna_product_multiplier(filter->input, filter->weights, (int)(first + i), filter->output);
     }
 
@@ -230,7 +231,8 @@ ulna_panels *ulna_panels_create(const ulna_cpu_kernels *kernels, const ulna_filt
                                                    moved(panel.weights, room, memory),
                                                    moved(panel.segments, room, memory),
                                                    panel.segment_count,
-                                                   panel.columns};
+                                                   panel.columns,
+                                                   panel.stays_small};
         panels->bytes += size;
         panels->per_group = per_group;
     }

@@ -204,6 +204,28 @@ static ulna_tensor *depthwise(ulna_graph *graph, ulna_type type)
     return depthwise_of(graph, x, test_between(0, 7) ? 1 : test_between(2, 3));
 }
 
+/* Scales that are powers of two make many results ties; the finest take them past 16 bits. */
+static ulna_tensor *with_ties(ulna_tensor *y)
+{
+    ulna_tensor *x = y->producer->inputs[0], *w = y->producer->inputs[1];
+    w->quant = (ulna_quant){1, w->quant.zero_point};
+    y->quant.scale = ldexpf(x->quant.scale, test_between(0, 2) ? test_between(5, 9) : test_between(-3, 1));
+    return y;
+}
+
+static ulna_tensor *unclamped_block(ulna_graph *graph, ulna_type type)
+{
+    if (type == ULNA_FLOAT32)
+        return NULL;
+    const int32_t stride = test_between(1, 2);
+    const ulna_convolution_params same = {{{stride, stride}, {1, 1}, .padding = ULNA_PADDING_SAME},
+                                          ULNA_NO_CLAMP};
+    const int64_t channels = test_between(1, 8), expanded = (int64_t)8 * test_between(1, 6);
+    ulna_tensor *x = image(graph, type, 14, channels);
+    x = with_ties(product(graph, &ulna_op_convolution2d, NULL, x, SHAPE(expanded, 1, 1, channels)));
+    return with_ties(product(graph, &ulna_op_depthwise_convolution2d, &same, x, SHAPE(1, 3, 3, expanded)));
+}
+
 static ulna_tensor *block(ulna_graph *graph, ulna_type type)
 {
     const ulna_convolution_params first = any_window(2, 1), last = {ULNA_PLAIN_WINDOW, test_clamp()};
@@ -320,6 +342,7 @@ SWEEP(winograd_with_many_tiles_matches, many_tiles, 20, "winograd_4x4", true)
 SWEEP(winograd_with_few_tiles_matches, few_tiles, 6, "winograd_2x2", true)
 SWEEP(depthwise_convolutions_match, depthwise, 100, "depthwise_i8", true)
 SWEEP(fused_blocks_match, block, 50, "+gemm_i8", true)
+SWEEP(ties_and_huge_steps_round_alike, unclamped_block, 40, "+gemm_i8", true)
 SWEEP(transposed_convolutions_match, transposed, 50, "gemm_i8", true)
 SWEEP(matrix_products_match, matmul, 40, "gemm_f32", false)
 
@@ -338,6 +361,7 @@ int main(void)
         cmocka_unit_test(winograd_with_few_tiles_matches),
         cmocka_unit_test(depthwise_convolutions_match),
         cmocka_unit_test(fused_blocks_match),
+        cmocka_unit_test(ties_and_huge_steps_round_alike),
         cmocka_unit_test(transposed_convolutions_match),
         cmocka_unit_test(matrix_products_match),
     };

@@ -14,11 +14,11 @@
 INLINE const uint8_t *depthwise_square_set(const ulna_depthwise_job *job, depthwise_sums sums,
                                            const uint8_t *const *input, ptrdiff_t offset, unsigned inside,
                                            const uint8_t *weights, const int size, const int stride,
-                                           const int rows)
+                                           const int rows, const bool plain)
 {
     const int input_rows = (rows - 1) * stride + size,
               groups = (input_rows + DEPTHWISE_GROUP - 1) / DEPTHWISE_GROUP;
-    const vb flip = vb_splat(job->flip);
+    const vb flip = vb_splat(plain ? 0 : job->flip);
     if (!__builtin_constant_p(inside))
         OPAQUE(inside);
     const ptrdiff_t step = (ptrdiff_t)job->input_stride;
@@ -79,9 +79,10 @@ INLINE const uint8_t *depthwise_general_set(const ulna_depthwise_job *job, depth
 /* All channels of a tile. A size of 0 is the general kernel. */
 INLINE void depthwise_tile(const ulna_depthwise_job *job, const uint8_t *const *input, int32_t x,
                            int32_t column, unsigned inside, int pixels, const int size, const int stride,
-                           const int rows)
+                           const int rows, const bool plain)
 {
     const size_t element = QUANTIZED ? 1 : sizeof(float), block = (size_t)DEPTHWISE_VECTORS * LANES;
+
     const uint8_t *weights = job->weights;
     for (size_t channel = 0; channel < job->channels; channel += block) {
         const uint8_t *head = weights;
@@ -90,6 +91,8 @@ INLINE void depthwise_tile(const ulna_depthwise_job *job, const uint8_t *const *
         depthwise_sums sums;
         UNROLLED
         for (int i = 0; i < rows * TILE_PIXELS; i++) {
+            if (DEPTHWISE_VECTORS > 1)
+                LOAD_ANEW(head);
             UNROLLED
             for (int v = 0; v < DEPTHWISE_VECTORS; v++)
                 sums[i / TILE_PIXELS][i % TILE_PIXELS][v] = (vsum)vf_load(head + (size_t)v * VECTOR_BYTES);
@@ -97,20 +100,21 @@ INLINE void depthwise_tile(const ulna_depthwise_job *job, const uint8_t *const *
         weights += block * 4 * (1 + QUANTIZED);
         int sets = DEPTHWISE_GROUP == 4 ? job->terms[channel / block] : 1;
         do
-            weights =
-                size ? depthwise_square_set(job, sums, input, offset, inside, weights, size, stride, rows)
-                     : depthwise_general_set(job, sums, column, offset, weights);
+            weights = size ? depthwise_square_set(job, sums, input, offset, inside, weights, size, stride,
+                                                  rows, plain)
+                           : depthwise_general_set(job, sums, column, offset, weights);
         while (--sets);
 
         const size_t at = (size_t)x * job->output_stride + channel * element, left = job->channels - channel;
-        if (left >= block)
-            depthwise_store(job, sums, head + block * 4, at, block, pixels, rows, DEPTHWISE_VECTORS);
+        if (plain || left >= block)
+            depthwise_store(job, sums, head + block * 4, at, block, pixels, rows, DEPTHWISE_VECTORS, plain);
         else
-            depthwise_store(job, sums, head + block * 4, at, left, pixels, rows, DEPTHWISE_VECTORS);
+            depthwise_store(job, sums, head + block * 4, at, left, pixels, rows, DEPTHWISE_VECTORS, false);
     }
 }
 
-INLINE void depthwise_row(const ulna_depthwise_job *given, const int size, const int stride, const int rows)
+INLINE void depthwise_row(const ulna_depthwise_job *given, const int size, const int stride, const int rows,
+                          const bool plain)
 {
     /* Copies, which stores to the output cannot be thought to change. */
     const ulna_ending ending = *given->ending;
@@ -129,16 +133,25 @@ INLINE void depthwise_row(const ulna_depthwise_job *given, const int size, const
         const unsigned inside = ((1U << until) - 1) >> before << before;
         const int pixels = ULNA_MIN(job.output_width - x, TILE_PIXELS);
         if (size == 3 && before == 0 && until == span && pixels == TILE_PIXELS)
-            depthwise_tile(&job, input, x, column, ~0U, TILE_PIXELS, size, stride, rows);
+            depthwise_tile(&job, input, x, column, ~0U, TILE_PIXELS, size, stride, rows, plain);
         else
-            depthwise_tile(&job, input, x, column, inside, pixels, size, stride, rows);
+            depthwise_tile(&job, input, x, column, inside, pixels, size, stride, rows, plain);
     }
 }
 
-#define DEPTHWISE_KERNEL(name, size, stride, rows)              \
-    static void depthwise_##name(const ulna_depthwise_job *job) \
-    {                                                           \
-        depthwise_row(job, size, stride, rows);                 \
+/* The usual 3 x 3 layer has code of its own: whole blocks, no flip on the way in, and plain rounding. */
+#define DEPTHWISE_KERNEL(name, size, stride, rows)                                               \
+    __attribute__((noinline)) static void depthwise_plain_##name(const ulna_depthwise_job *job)  \
+    {                                                                                            \
+        depthwise_row(job, size, stride, rows, true);                                            \
+    }                                                                                            \
+    static void depthwise_##name(const ulna_depthwise_job *job)                                  \
+    {                                                                                            \
+        if (QUANTIZED && (size) == 3 && is_plain(job->ending, job->stays_small) && !job->flip && \
+            job->channels % ((size_t)DEPTHWISE_VECTORS * LANES) == 0)                            \
+            depthwise_plain_##name(job);                                                         \
+        else                                                                                     \
+            depthwise_row(job, size, stride, rows, false);                                       \
     }
 DEPTHWISE_KERNEL(3x3, 3, 1, 2)
 DEPTHWISE_KERNEL(3x3_halving, 3, 2, 1)

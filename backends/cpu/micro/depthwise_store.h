@@ -5,7 +5,8 @@
 #include "backends/cpu/micro/ending.h"
 
 INLINE void depthwise_store(const ulna_depthwise_job *job, depthwise_sums sums, const uint8_t *scales,
-                            size_t offset, size_t channels, int pixels, const int rows, const int vectors)
+                            size_t offset, size_t channels, int pixels, const int rows, const int vectors,
+                            const bool plain)
 {
     const byte_ending ending = byte_ending_of(job->ending);
     const int together = QUANTIZED ? 4 / vectors : 1;
@@ -29,7 +30,7 @@ INLINE void depthwise_store(const ulna_depthwise_job *job, depthwise_sums sums, 
             for (int i = 0; i < 4; i++)
                 steps[i] = vf_from((vi)sums[r][x + i / vectors][i % vectors]) *
                            vf_load(scales + (size_t)(i % vectors) * VECTOR_BYTES);
-            const vb bytes = round_bounded_steps(steps, &ending);
+            const vb bytes = plain ? round_plain_steps(steps, &ending) : round_bounded_steps(steps, &ending);
             UNROLLED
             for (int i = 0; i < together; i++, output += job->output_stride)
                 if (i == 0 || x + i < pixels)

@@ -12,18 +12,20 @@
 #endif
 
 INLINE void gemm_tile(const ulna_gemm_job *job, const ulna_panel *panel, gemm_prefetch *ahead, size_t first,
-                      size_t valid, const int rows, const int vectors)
+                      size_t valid, const int rows, const int vectors, const bool plain)
 {
     gemm_sums sums;
     const uint8_t *input[ULNA_MAX_TILE_ROWS];
     UNROLLED
     for (int r = 0; r < rows; r++)
         input[r] = job->input + job->row_offsets[first + ((size_t)r < valid ? (size_t)r : 0)];
+    const vf *bias = panel->bias;
     UNROLLED
     for (int r = 0; r < rows + rows % 2; r++) {
+        LOAD_ANEW(bias);
         UNROLLED
         for (int v = 0; v < vectors; v++)
-            sums[r][v] = (vsum)vf_load((const vf *)panel->bias + v);
+            sums[r][v] = (vsum)vf_load(bias + v);
     }
     GEMM_EXCHANGE(sums, rows, vectors);
     if (!QUANTIZED && job->addend) {
@@ -41,7 +43,7 @@ INLINE void gemm_tile(const ulna_gemm_job *job, const ulna_panel *panel, gemm_pr
         weights = gemm_accumulate(sums, rows, vectors, input, from, from + s->size, weights, ahead);
     } while (++s < end);
     GEMM_EXCHANGE(sums, rows, vectors);
-    gemm_store(job, panel, sums, first, valid, rows, vectors);
+    gemm_store(job, panel, sums, first, valid, rows, vectors, plain);
 }
 
 INLINE void gemm_panel(const ulna_gemm_job *job, const int vectors)
@@ -52,12 +54,22 @@ INLINE void gemm_panel(const ulna_gemm_job *job, const int vectors)
         (uintptr_t)job->next_weights,
         ULNA_MIN((size_t)vectors * VECTOR_BYTES / ulna_divide_up(job->rows, (size_t)rows), ULNA_ALIGNMENT)};
     size_t first = 0;
+    if (QUANTIZED && !job->raw_sums && panel->columns == (size_t)vectors * LANES &&
+        is_plain(job->ending, panel->stays_small)) {
+        /* Copies, which stores to the output cannot be thought to change. */
+        const ulna_ending ending = *job->ending;
+        const ulna_panel own_panel = *panel;
+        ulna_gemm_job own = *job;
+        own.ending = &ending;
+        for (; first + (size_t)rows <= own.rows; first += (size_t)rows)
+            gemm_tile(&own, &own_panel, &ahead, first, (size_t)rows, rows, vectors, true);
+    }
     for (; first + (size_t)rows <= job->rows; first += (size_t)rows)
-        gemm_tile(job, panel, &ahead, first, (size_t)rows, rows, vectors);
+        gemm_tile(job, panel, &ahead, first, (size_t)rows, rows, vectors, false);
     for (; first + 1 < job->rows; first += (size_t)half)
-        gemm_tile(job, panel, &ahead, first, job->rows - first, half, vectors);
+        gemm_tile(job, panel, &ahead, first, job->rows - first, half, vectors, false);
     if (first < job->rows)
-        gemm_tile(job, panel, &ahead, first, 1, 1, vectors);
+        gemm_tile(job, panel, &ahead, first, 1, 1, vectors, false);
 }
 
 /* A function for each width keeps the register allocator's problem small. */

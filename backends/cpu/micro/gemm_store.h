@@ -22,7 +22,7 @@ INLINE void gemm_store_words(uint8_t *output, size_t stride, size_t columns, gem
 /* Four vectors are narrowed at a time: of one row, or of two or four narrow ones. */
 INLINE void gemm_store_bytes(uint8_t *output, size_t stride, size_t columns, const float *scales,
                              const ulna_ending *how, gemm_sums sums, size_t valid, const int rows,
-                             const int first_vector, const int vectors)
+                             const int first_vector, const int vectors, const bool plain)
 {
     const byte_ending ending = byte_ending_of(how);
     const int width = vectors == 3 ? 4 : vectors, together = 4 / width;
@@ -38,7 +38,7 @@ INLINE void gemm_store_bytes(uint8_t *output, size_t stride, size_t columns, con
             const int row = ULNA_MIN(r + i / width, rows - 1), v = ULNA_MIN(i % width, vectors - 1);
             steps[i] = vf_from((vi)sums[row][first_vector + v]) * scale[v];
         }
-        const vb bytes = round_bounded_steps(steps, &ending);
+        const vb bytes = plain ? round_plain_steps(steps, &ending) : round_bounded_steps(steps, &ending);
         UNROLLED
         for (int i = 0; i < together; i++, output += stride)
             if (r + i < rows && (size_t)r + (size_t)i < valid)
@@ -47,9 +47,10 @@ INLINE void gemm_store_bytes(uint8_t *output, size_t stride, size_t columns, con
 }
 
 INLINE void gemm_store(const ulna_gemm_job *job, const ulna_panel *panel, gemm_sums sums, size_t first,
-                       size_t valid, const int rows, const int vectors)
+                       size_t valid, const int rows, const int vectors, const bool plain)
 {
-    const size_t stride = job->output_stride, columns = panel->columns, whole = (size_t)vectors * LANES;
+    const size_t stride = job->output_stride, whole = (size_t)vectors * LANES,
+                 columns = plain ? whole : panel->columns;
     uint8_t *output = job->output + first * stride;
     if (!QUANTIZED) {
         const ulna_clamp clamp = job->ending->clamp;
@@ -72,19 +73,20 @@ INLINE void gemm_store(const ulna_gemm_job *job, const ulna_panel *panel, gemm_s
     /* Whole panels have code of their own, in which the sizes of stores are constants. */
     if (!QUANTIZED && columns == whole) {
         gemm_store_words(output, stride, whole, sums, valid, rows, vectors);
-    } else if (!QUANTIZED || job->raw_sums) {
+    } else if (!QUANTIZED || (!plain && job->raw_sums)) {
         gemm_store_words(output, stride, columns, sums, valid, rows, vectors);
     } else {
         const int head = vectors > 4 ? 4 : 0;
         const size_t done = (size_t)head * LANES;
         if (head)
-            gemm_store_bytes(output, stride, done, panel->scales, job->ending, sums, valid, rows, 0, head);
+            gemm_store_bytes(output, stride, done, panel->scales, job->ending, sums, valid, rows, 0, head,
+                             plain);
         if (columns == whole)
             gemm_store_bytes(output + done, stride, whole - done, panel->scales, job->ending, sums, valid,
-                             rows, head, vectors - head);
+                             rows, head, vectors - head, plain);
         else
             gemm_store_bytes(output + done, stride, columns - done, panel->scales, job->ending, sums, valid,
-                             rows, head, vectors - head);
+                             rows, head, vectors - head, plain);
     }
 }
 

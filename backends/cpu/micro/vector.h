@@ -123,6 +123,13 @@ INLINE vf vf_interleave(vf a, vf b, int size, int odd)
  * them all on the stack. */
 #define OPAQUE(value) __asm__ volatile("" : "+r"(value))
 
+/* On Arm a copy between registers takes a slot of the multiply pipes, and a load does not. */
+#ifdef __aarch64__
+#define LOAD_ANEW OPAQUE
+#else
+#define LOAD_ANEW(pointer)
+#endif
+
 INLINE int32_t load_word(const void *p)
 {
     int32_t word;

@@ -53,8 +53,10 @@ INLINE depthwise_cells depthwise_fill(uint8_t padding)
 
 INLINE void depthwise_multiply_add(vi *sums, depthwise_cells cells, const uint8_t *weights)
 {
-    sums[0] = vdotq_s32(sums[0], cells.low, (vb)vf_load(weights));
-    sums[1] = vdotq_s32(sums[1], cells.high, (vb)vf_load(weights + VECTOR_BYTES));
+    __asm__ volatile("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums[0]) : "w"(cells.low), "w"(vf_load(weights)));
+    __asm__ volatile("sdot %0.4s, %1.16b, %2.16b"
+                     : "+w"(sums[1])
+                     : "w"(cells.high), "w"(vf_load(weights + VECTOR_BYTES)));
 }
 
 #include "backends/cpu/micro/depthwise.h"

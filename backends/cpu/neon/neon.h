@@ -50,16 +50,22 @@ INLINE vi vi_load_bytes(const void *p, vb flip)
  * adding. */
 #define ROUNDER 0x1.8p23F
 
+#ifndef __aarch64__
+#define vqmovn_high_s16(low, x) vcombine_s8(low, vqmovn_s16(x))
+#endif
+
 typedef struct {
     vi zero; /* the bits of the sum that is stored as 0 */
     vb min, max, flip;
+    vf rounder_and_zero;
 } byte_ending;
 
 INLINE byte_ending byte_ending_of(const ulna_ending *ending)
 {
     const ulna_target *target = &ending->target;
     return (byte_ending){vi_splat(((vi)vf_splat(ROUNDER))[0] - target->zero_point), vb_splat(target->min),
-                         vb_splat(target->max), vb_splat(ending->flip)};
+                         vb_splat(target->max), vb_splat(ending->flip),
+                         vf_splat(ROUNDER + (float)target->zero_point)};
 }
 
 INLINE vb round_steps(const vf steps[4], const byte_ending *ending)
@@ -68,12 +74,26 @@ INLINE vb round_steps(const vf steps[4], const byte_ending *ending)
     UNROLLED
     for (int i = 0; i < 4; i++)
         halves[i] = vqmovn_s32(vqsubq_s32((vi)vaddq_f32(steps[i], vf_splat(ROUNDER)), ending->zero));
-    const vb bytes = vcombine_s8(vqmovn_s16(vcombine_s16(halves[0], halves[1])),
-                                 vqmovn_s16(vcombine_s16(halves[2], halves[3])));
+    const vb bytes =
+        vqmovn_high_s16(vqmovn_s16(vcombine_s16(halves[0], halves[1])), vcombine_s16(halves[2], halves[3]));
     return vb_min(vb_max(bytes, ending->min), ending->max) ^ ending->flip;
 }
 
 #define round_bounded_steps round_steps
+
+/* Most results are a ReLU's, whose zero point and clamp are the type's own ends. An even zero point can ride
+ * on the rounder without moving a tie, and small steps fit the low 16 bits: 17 instructions, not 25. */
+#define HAS_PLAIN_ROUNDING
+INLINE vb round_plain_steps(const vf steps[4], const byte_ending *ending)
+{
+    int16x8_t halves[2];
+    UNROLLED
+    for (int i = 0; i < 2; i++)
+        halves[i] = vuzpq_s16((int16x8_t)(steps[2 * i] + ending->rounder_and_zero),
+                              (int16x8_t)(steps[2 * i + 1] + ending->rounder_and_zero))
+                        .val[0];
+    return vqmovn_high_s16(vqmovn_s16(halves[0]), halves[1]) ^ ending->flip;
+}
 
 #ifdef __aarch64__
 
