@@ -13,17 +13,18 @@ file(GLOB drivers CONFIGURE_DEPENDS *.c)
 add_library(ulna_cpu OBJECT ${drivers})
 target_link_libraries(ulna_cpu PUBLIC ulna_engine)
 
-# Scheduling before register allocation makes GCC spill the tiles.
-set(keep_order $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
+# Scheduling before register allocation makes GCC spill the tiles. After it, with registers renamed, it can still
+# order them for the cores that do not reorder instructions themselves, which is what the kernels are tuned for.
+set(keep_order "$<$<C_COMPILER_ID:GNU>:-fno-schedule-insns;-frename-registers>")
 if(ULNA_ON_x86_64)
   target_sources(ulna_cpu PRIVATE x86/detect.c)
   add_kernels(x86/avx2_*.c -mavx2 -mfma)
   add_kernels(x86/avx512_*.c -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi -mavx512vnni)
 elseif(ULNA_ON_aarch64)
   target_sources(ulna_cpu PRIVATE neon/detect.c)
-  add_kernels(neon/neon_*.c ${keep_order})
-  add_kernels(neon/dot_*.c ${keep_order} -march=armv8.2-a+dotprod)
-  add_kernels(neon/half_*.c ${keep_order} -march=armv8.2-a+fp16)
+  add_kernels(neon/neon_*.c ${keep_order} -mtune=cortex-a53)
+  add_kernels(neon/dot_*.c ${keep_order} -march=armv8.2-a+dotprod -mtune=cortex-a55)
+  add_kernels(neon/half_*.c ${keep_order} -march=armv8.2-a+fp16 -mtune=cortex-a55)
   add_kernels(neon/i8mm_*.c ${keep_order} -march=armv8.2-a+i8mm)
 elseif(ULNA_ON_armhf)
   target_sources(ulna_cpu PRIVATE neon/detect.c)

@@ -127,15 +127,21 @@ static bool stays_small(const ulna_filter *filter)
     return small;
 }
 
+/* A kernel for two rows serves a longer stride between rows too: one of them is dropped. */
+static bool makes_pairs(const ulna_depthwise *depthwise)
+{
+    return depthwise->rows_at_once == 2 && depthwise->y.stride == 1;
+}
+
 static void choose_kernel(ulna_depthwise *depthwise)
 {
     const ulna_window_axis *y = &depthwise->y, *x = &depthwise->x;
-    const bool square = y->size == x->size && (x->size == 3 || x->size == 5) && y->stride == x->stride &&
+    const bool square = y->size == x->size && (x->size == 3 || x->size == 5) &&
                         (x->stride == 1 || (x->stride == 2 && x->dilation == 1));
     depthwise->kernel =
         square ? depthwise->family->square[x->size == 5][x->stride == 2] : depthwise->family->general;
     depthwise->rows_at_once = square && x->stride == 1 ? 2 : 1;
-    depthwise->band_step = depthwise->rows_at_once == 2 ? 2 * (size_t)y->dilation : 1;
+    depthwise->band_step = makes_pairs(depthwise) ? 2 * (size_t)y->dilation : 1;
     depthwise->phases = square ? x->dilation : 1;
 }
 
@@ -223,9 +229,9 @@ void ulna_depthwise_rows(const ulna_depthwise *depthwise, const uint8_t *input, 
                      ulna_round_up((size_t)y->size + depthwise->rows_at_once - 1, depthwise->family->group);
     for (size_t row = first; row < end; row++, output += output_row) {
         /* Rows are made in pairs, as far apart as the filter's. */
-        if (depthwise->rows_at_once == 2 && (row - first) / apart % 2)
+        if (makes_pairs(depthwise) && (row - first) / apart % 2)
             continue;
-        const bool paired = depthwise->rows_at_once == 2 && row + apart < end;
+        const bool paired = makes_pairs(depthwise) && row + apart < end;
         const uint8_t *rows[MAX_HEIGHT + 4];
         for (size_t i = 0; i < row_count; i++) {
             const int64_t at = (int64_t)row * y->stride - y->before + (int64_t)i * y->dilation;

@@ -156,6 +156,7 @@ typedef struct {
     void (*look_up)(const uint8_t *x, uint8_t *y, size_t count, const uint8_t table[256]);
     void (*flip)(const uint8_t *x, uint8_t *y, size_t count, uint8_t flip);
     void (*blend)(const float *p, const float *q, float *y, size_t count, float weight);
+    void (*every_other)(const float *x, float *y, size_t count); /* y[i] = x[2 * i], not in place */
 } ulna_element_kernels;
 
 typedef struct {

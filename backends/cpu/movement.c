@@ -69,6 +69,22 @@ static void requantize(const movement *m, const move *one, uint8_t *to, const ui
     }
 }
 
+/* ShuffleNet splits its channels into the even and the odd ones. */
+static bool takes_every_other(const ulna_strided *copy)
+{
+    return copy->rank == 1 && copy->element_size == sizeof(float) && copy->axes[0].from == 2 &&
+           copy->axes[0].to == 1;
+}
+
+static void take_every_other(const movement *m, const ulna_strided *copy, float *to, const float *from,
+                             size_t part)
+{
+    const size_t first = ulna_share(copy->axes[0].count, part, m->work.items),
+                 end = ulna_share(copy->axes[0].count, part + 1, m->work.items);
+    m->kernels->elements->every_other(from + copy->from_offset + 2 * first, to + copy->to_offset + first,
+                                      end - first);
+}
+
 static void run_part(const ulna_work *work, const ulna_frame *frame, size_t part, void *scratch)
 {
     (void)scratch;
@@ -79,6 +95,8 @@ static void run_part(const ulna_work *work, const ulna_frame *frame, size_t part
             requantize(m, one, ulna_data(frame, one->to), from, part);
         else if (one->turned_axis >= 0)
             turn(m, one, ulna_data(frame, one->to), from, part);
+        else if (takes_every_other(&one->copy))
+            take_every_other(m, &one->copy, ulna_data(frame, one->to), from, part);
         else
             ulna_strided_copy_part(&one->copy, ulna_data(frame, one->to), from, part, work->items);
     }

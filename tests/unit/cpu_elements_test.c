@@ -204,6 +204,16 @@ static ulna_tensor *pad(ulna_graph *graph, ulna_type type)
                                    ulna_graph_constant(graph, "", ULNA_INT64, SHAPE(4, 2), amounts), value));
 }
 
+static ulna_tensor *channel_slice(ulna_graph *graph, ulna_type type)
+{
+    const int64_t values[] = {test_between(0, 1), INT32_MAX, test_between(0, 3) ? 2 : 3, 3};
+    ulna_tensor *list[ULNA_COUNT(values)];
+    for (size_t i = 0; i < ULNA_COUNT(values); i++)
+        list[i] = ulna_graph_constant(graph, "", ULNA_INT64, SHAPE(1), &values[i]);
+    return test_layer(graph, &ulna_op_slice, NULL,
+                      ULNA_TENSORS(any_input(graph, type), list[0], list[1], list[2], list[3]));
+}
+
 static ulna_tensor *concat(ulna_graph *graph, ulna_type type)
 {
     const ulna_axis_params params = {test_between(0, 3)};
@@ -230,6 +240,7 @@ SWEEP(softmax_matches, softmax, 15, "softmax_i8", true)
 SWEEP(layer_normalization_matches, layer_normalization, 20, "normalize_f32", true)
 SWEEP(transposes_match, transpose, 80, "transpose", true)
 SWEEP(pads_match, pad, 20, "copy", true)
+SWEEP(channel_slices_match, channel_slice, 30, "copy", true)
 SWEEP(concatenations_match, concat, 25, "copy", true)
 
 int main(void)
@@ -242,7 +253,7 @@ int main(void)
         cmocka_unit_test(arg_extremes_match),       cmocka_unit_test(resizing_matches),
         cmocka_unit_test(softmax_matches),          cmocka_unit_test(layer_normalization_matches),
         cmocka_unit_test(transposes_match),         cmocka_unit_test(pads_match),
-        cmocka_unit_test(concatenations_match),
+        cmocka_unit_test(channel_slices_match),     cmocka_unit_test(concatenations_match),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

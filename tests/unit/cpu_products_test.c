@@ -191,7 +191,7 @@ static ulna_tensor *depthwise_of(ulna_graph *graph, ulna_tensor *x, int64_t mult
     int64_t height = test_between(1, 6), width = test_between(1, 6);
     if (test_between(0, 3)) {
         height = width = test_between(0, 2) ? 3 : 5;
-        params.window.stride[0] = params.window.stride[1];
+        params.window.stride[0] = params.window.stride[test_between(0, 2) > 0];
     }
     return x ? maybe_activate(graph, product(graph, &ulna_op_depthwise_convolution2d, &params, x,
                                              SHAPE(1, height, width, x->shape.dims[3] * multiplier)))

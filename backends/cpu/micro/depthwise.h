@@ -4,11 +4,30 @@
  *   DEPTHWISE_FAMILY, _NAME, _FLIP  its descriptor, name and input flip
  *   DEPTHWISE_VECTORS               vectors of sums in a block of channels, 1 or 2
  *   DEPTHWISE_GROUP                 input rows that one multiply takes
+ *   DEPTHWISE_AHEAD                 optional: 1 to load each column while the one before is multiplied
  *   depthwise_cells                 the type of a block's values in a group of rows, and of their weights
  *   depthwise_load, _fill           make those from rows, and from the padding
  *   depthwise_multiply_add          adds their products to a pixel's sums
  */
 #include "backends/cpu/micro/depthwise_store.h"
+
+#ifndef DEPTHWISE_AHEAD
+#define DEPTHWISE_AHEAD 0
+#endif
+
+INLINE void depthwise_column(depthwise_cells *cells, const uint8_t *const *input, ptrdiff_t offset,
+                             bool is_inside, uint8_t padding, vb flip, const int input_rows)
+{
+    UNROLLED
+    for (int g = 0; g * DEPTHWISE_GROUP < input_rows; g++)
+        cells[g] = depthwise_fill(padding);
+    if (!is_inside)
+        return;
+    UNROLLED
+    for (int g = 0; g * DEPTHWISE_GROUP < input_rows; g++)
+        cells[g] = depthwise_load(input + (ptrdiff_t)g * DEPTHWISE_GROUP,
+                                  ULNA_MIN(input_rows - g * DEPTHWISE_GROUP, DEPTHWISE_GROUP), offset, flip);
+}
 
 /* Adds one set of weights to a tile whose first input column is at `offset`, and returns the next set. */
 INLINE const uint8_t *depthwise_square_set(const ulna_depthwise_job *job, depthwise_sums sums,
@@ -16,26 +35,22 @@ INLINE const uint8_t *depthwise_square_set(const ulna_depthwise_job *job, depthw
                                            const uint8_t *weights, const int size, const int stride,
                                            const int rows, const bool plain)
 {
-    const int input_rows = (rows - 1) * stride + size,
-              groups = (input_rows + DEPTHWISE_GROUP - 1) / DEPTHWISE_GROUP;
+    const int input_rows = (rows - 1) * stride + size, columns = (TILE_PIXELS - 1) * stride + size,
+              groups = (input_rows + DEPTHWISE_GROUP - 1) / DEPTHWISE_GROUP,
+              ahead = groups == 1 ? DEPTHWISE_AHEAD : 0;
     const vb flip = vb_splat(plain ? 0 : job->flip);
     if (!__builtin_constant_p(inside))
         OPAQUE(inside);
     const ptrdiff_t step = (ptrdiff_t)job->input_stride;
+    depthwise_cells loaded[2][6];
     UNROLLED
-    for (int column = 0; column < (TILE_PIXELS - 1) * stride + size; column++, offset += step) {
-        depthwise_cells cells[6];
+    for (int column = -ahead; column < columns; column++, offset += step) {
+        const int coming = column + ahead;
         OPAQUE(offset);
-        UNROLLED
-        for (int g = 0; g < groups; g++)
-            cells[g] = depthwise_fill(job->padding);
-        if (inside >> column & 1) {
-            UNROLLED
-            for (int g = 0; g < groups; g++)
-                cells[g] =
-                    depthwise_load(input + (ptrdiff_t)g * DEPTHWISE_GROUP,
-                                   ULNA_MIN(input_rows - g * DEPTHWISE_GROUP, DEPTHWISE_GROUP), offset, flip);
-        }
+        if (coming < columns)
+            depthwise_column(loaded[coming % 2], input, offset, inside >> coming & 1, job->padding, flip,
+                             input_rows);
+        const depthwise_cells *cells = loaded[column & 1];
         UNROLLED
         for (int g = 0; g < groups; g++) {
             UNROLLED

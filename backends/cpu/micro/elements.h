@@ -38,13 +38,25 @@
     X(PRELU, vf_select(a < 0, a * b, a))
 // clang-format on
 
+/* Narrow vectors go four at a time, which gives a core that runs in order work to do while it waits. */
+enum { TOGETHER = LANES == 4 ? 4 : 1 };
+
 /* Stores `result`, an expression of the index `i`, for each vector of `count` floats. */
-#define FOR_EACH_VECTOR(y, count, result)    \
-    size_t i = 0;                            \
-    for (; i + LANES <= (count); i += LANES) \
-        vf_store((y) + i, result);           \
-    if (i < (count))                         \
-    vf_store_part((y) + i, result, (count)-i)
+#define FOR_EACH_VECTOR(y, count, result)                                              \
+    size_t at = 0;                                                                     \
+    for (; at + (size_t)TOGETHER * LANES <= (count); at += (size_t)TOGETHER * LANES) { \
+        vf results[TOGETHER];                                                          \
+        UNROLLED                                                                       \
+        for (size_t v = 0; v < TOGETHER; v++) {                                        \
+            const size_t i = at + v * LANES;                                           \
+            results[v] = result;                                                       \
+        }                                                                              \
+        UNROLLED                                                                       \
+        for (size_t v = 0; v < TOGETHER; v++)                                          \
+            vf_store((y) + at + v * LANES, results[v]);                                \
+    }                                                                                  \
+    for (size_t i = at; i < (count); i += LANES)                                       \
+    vf_store_up_to((y) + i, result, (count)-i)
 
 #define DEFINE_UNARY(function, result)                                                                    \
     INLINE vf vf_##function(vf x, vf a, vf b)                                                             \
@@ -92,9 +104,20 @@ static void blend(const float *p, const float *q, float *y, size_t count, float 
     FOR_EACH_VECTOR(y, count, vf_load(p + i) + (vf_load(q + i) - vf_load(p + i)) * weight);
 }
 
+static void take_every_other(const float *x, float *y, size_t count)
+{
+    FOR_EACH_VECTOR(y, count,
+                    vf_shuffle(vf_load(x + 2 * i), vf_load(x + 2 * i + (count - i > LANES / 2 ? LANES : 0)),
+                               2 * vi_lane_numbers()));
+}
+
+#ifndef vf_load_steps
+#define vf_load_steps(p, flip, zero_point) vf_from(vi_load_bytes(p, vb_splat(flip)) - (zero_point))
+#endif
+
 INLINE vf vf_read(const uint8_t *x, const ulna_reading *reading)
 {
-    return vf_from(vi_load_bytes(x, vb_splat(reading->flip)) - reading->zero_point) * reading->scale;
+    return vf_load_steps(x, reading->flip, reading->zero_point) * reading->scale;
 }
 
 static void dequantize(const uint8_t *x, float *y, size_t count, const ulna_reading *given)
@@ -103,17 +126,19 @@ static void dequantize(const uint8_t *x, float *y, size_t count, const ulna_read
     FOR_EACH_VECTOR(y, count, vf_read(x + i, &reading));
 }
 
+#define FOUR_FIT_SLACK (4 * VECTOR_BYTES <= ULNA_SLACK)
+
 /* As FOR_EACH_VECTOR, for `count` bytes; `result` counts output steps. */
-#define ROUND_EACH_VECTOR(y, count, how, result)                                          \
-    const byte_ending ending = byte_ending_of(how);                                       \
-    for (size_t at = 0; at < (count); at += VECTOR_BYTES) {                               \
-        vf steps[4];                                                                      \
-        UNROLLED                                                                          \
-        for (size_t quarter = 0; quarter < 4; quarter++) {                                \
-            const size_t i = at + (at + quarter * LANES < (count) ? quarter * LANES : 0); \
-            steps[quarter] = result;                                                      \
-        }                                                                                 \
-        vb_store_up_to((y) + at, round_steps(steps, &ending), (count)-at);                \
+#define ROUND_EACH_VECTOR(y, count, how, result)                                                            \
+    const byte_ending ending = byte_ending_of(how);                                                         \
+    for (size_t at = 0; at < (count); at += VECTOR_BYTES) {                                                 \
+        vf steps[4];                                                                                        \
+        UNROLLED                                                                                            \
+        for (size_t quarter = 0; quarter < 4; quarter++) {                                                  \
+            const size_t i = at + (FOUR_FIT_SLACK || at + quarter * LANES < (count) ? quarter * LANES : 0); \
+            steps[quarter] = result;                                                                        \
+        }                                                                                                   \
+        vb_store_up_to((y) + at, round_steps(steps, &ending), (count)-at);                                  \
     }
 
 INLINE vf vf_number_or_zero(vf x)
@@ -176,4 +201,5 @@ const ulna_element_kernels KERNELS(elements) = {
     .look_up = look_up,
     .flip = flip_bytes,
     .blend = blend,
+    .every_other = take_every_other,
 };

@@ -95,6 +95,7 @@ INLINE vf vf_mish(vf x)
 }
 
 /* NaN when either is. */
+#ifndef vf_larger
 INLINE vf vf_larger(vf a, vf b)
 {
     return vf_select(vf_is_number(a), vf_max(a, b), a);
@@ -104,5 +105,6 @@ INLINE vf vf_smaller(vf a, vf b)
 {
     return vf_select(vf_is_number(a), vf_min(a, b), a);
 }
+#endif
 
 #endif

@@ -1,33 +1,46 @@
 /* gemm_accumulate for a unit of four bytes that goes to every lane. The family defines one of:
  *
  *   gemm_multiply_add(sum, weights, unit)    for a unit that is broadcast as it is loaded
- *   GEMM_BY_LANE(sum, weights, units, lane)  adds to `sum`, for one of four units in a register
+ *   GEMM_BY_LANE(sum, weights, units, lane)  adds to `sum`, for one of four units in a register;
+ *                                            GEMM_BY_LANE_AGAIN may add a second part
  */
 #ifdef GEMM_BY_LANE
 
-#define GEMM_LOAD_UNITS                                        \
-    vsum units[ULNA_MAX_TILE_ROWS], w[ULNA_MAX_PANEL_VECTORS]; \
-    UNROLLED                                                   \
-    for (int r = 0; r < rows; r++)                             \
-        units[r] = (vsum)vf_load(input[r] + at);               \
+#ifndef GEMM_BY_LANE_AGAIN
+#define GEMM_BY_LANE_AGAIN(sum, weights, units, lane)
+#endif
+
+#define GEMM_LOAD_UNITS                          \
+    vsum units[ULNA_MAX_TILE_ROWS];              \
+    UNROLLED                                     \
+    for (int r = 0; r < rows; r++)               \
+        units[r] = (vsum)vf_load(input[r] + at); \
     prefetch_units(ahead, 4)
 
+/* A vector of weights is replaced by the next lane's as soon as it is used, so that a core that runs
+ * in order does not wait for it. The last lane loads what follows the segment's weights. */
 #define GEMM_LANE(lane)                                           \
-    UNROLLED                                                      \
-    for (int v = 0; v < vectors; v++)                             \
-        w[v] = (vsum)vf_load(weights + (size_t)v * VECTOR_BYTES); \
+    weights += (size_t)vectors * VECTOR_BYTES;                    \
     UNROLLED                                                      \
     for (int v = 0; v < vectors; v++) {                           \
         UNROLLED                                                  \
         for (int r = 0; r < rows; r++)                            \
             GEMM_BY_LANE(sums[r][v], w[v], units[r], lane);       \
-    }                                                             \
-    weights += (size_t)vectors * VECTOR_BYTES
+        UNROLLED                                                  \
+        for (int r = 0; r < rows; r++) {                          \
+            GEMM_BY_LANE_AGAIN(sums[r][v], w[v], units[r], lane); \
+        }                                                         \
+        w[v] = (vsum)load_weights(weights, v);                    \
+    }
 
 INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int vectors,
                                       const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
                                       const uint8_t *weights, gemm_prefetch *ahead)
 {
+    vsum w[ULNA_MAX_PANEL_VECTORS];
+    UNROLLED
+    for (int v = 0; v < vectors; v++)
+        w[v] = (vsum)load_weights(weights, v);
     for (const ptrdiff_t last = end - VECTOR_BYTES; at <= last; at += VECTOR_BYTES) {
         GEMM_LOAD_UNITS;
         GEMM_LANE(0);

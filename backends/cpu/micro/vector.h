@@ -127,7 +127,7 @@ INLINE vf vf_interleave(vf a, vf b, int size, int odd)
 #ifdef __aarch64__
 #define LOAD_ANEW OPAQUE
 #else
-#define LOAD_ANEW(pointer)
+#define LOAD_ANEW(pointer) (void)0
 #endif
 
 INLINE int32_t load_word(const void *p)

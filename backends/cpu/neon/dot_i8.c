@@ -29,6 +29,7 @@ const ulna_gemm_family ulna_dot_gemm_i8 = {
 #define DEPTHWISE_FLIP 0
 #define DEPTHWISE_VECTORS 2
 #define DEPTHWISE_GROUP 4
+#define DEPTHWISE_AHEAD 1
 
 typedef struct {
     vb low, high;
@@ -53,10 +54,10 @@ INLINE depthwise_cells depthwise_fill(uint8_t padding)
 
 INLINE void depthwise_multiply_add(vi *sums, depthwise_cells cells, const uint8_t *weights)
 {
-    __asm__ volatile("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums[0]) : "w"(cells.low), "w"(vf_load(weights)));
-    __asm__ volatile("sdot %0.4s, %1.16b, %2.16b"
-                     : "+w"(sums[1])
-                     : "w"(cells.high), "w"(vf_load(weights + VECTOR_BYTES)));
+    __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums[0]) : "w"(cells.low), "w"(vf_load(weights)));
+    __asm__("sdot %0.4s, %1.16b, %2.16b"
+            : "+w"(sums[1])
+            : "w"(cells.high), "w"(vf_load(weights + VECTOR_BYTES)));
 }
 
 #include "backends/cpu/micro/depthwise.h"

@@ -8,25 +8,26 @@ enum { HALVES = 8, ROWS = 5, WIDEST = 4 };
 
 typedef float16x8_t half_sums[ROWS][WIDEST];
 
-#define MULTIPLY_LANE(lane)                                              \
-    UNROLLED                                                             \
-    for (int v = 0; v < vectors; v++)                                    \
-        w[v] = (float16x8_t)vf_load(weights + (size_t)v * VECTOR_BYTES); \
-    UNROLLED                                                             \
-    for (int v = 0; v < vectors; v++) {                                  \
-        UNROLLED                                                         \
-        for (int r = 0; r < rows; r++)                                   \
-            __asm__ volatile("fmla %0.8h, %1.8h, %2.h[" #lane "]"        \
-                             : "+w"(sums[r][v])                          \
-                             : "w"(w[v]), "x"(values[r]));               \
-    }                                                                    \
-    weights += (size_t)vectors * VECTOR_BYTES
+#define MULTIPLY_LANE(lane)                                       \
+    weights += (size_t)vectors * VECTOR_BYTES;                    \
+    UNROLLED                                                      \
+    for (int v = 0; v < vectors; v++) {                           \
+        UNROLLED                                                  \
+        for (int r = 0; r < rows; r++)                            \
+            __asm__ volatile("fmla %0.8h, %1.8h, %2.h[" #lane "]" \
+                             : "+w"(sums[r][v])                   \
+                             : "w"(w[v]), "x"(values[r]));        \
+        w[v] = (float16x8_t)load_weights(weights, v);             \
+    }
 
 INLINE const uint8_t *accumulate(half_sums sums, const int rows, const int vectors,
                                  const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
                                  const uint8_t *weights)
 {
     float16x8_t values[ROWS], w[WIDEST];
+    UNROLLED
+    for (int v = 0; v < vectors; v++)
+        w[v] = (float16x8_t)load_weights(weights, v);
     for (; at + 8 <= end; at += 8) {
         UNROLLED
         for (int r = 0; r < rows; r++)

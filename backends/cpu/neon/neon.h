@@ -11,10 +11,24 @@
 #define LANES 4
 #include "backends/cpu/micro/vector.h"
 
+/* Has a value computed here, before what follows. Left alone, GCC finishes one chain of instructions before
+ * it starts the next, which stalls the cores that run in order. */
+#define IN_ORDER(vector) __asm__ volatile("" : "+w"(vector))
+
 #define vf_min vminq_f32
 #define vf_max vmaxq_f32
+#define vf_smaller(a, b) ((vf)vminq_f32(a, b))
+#define vf_larger(a, b) ((vf)vmaxq_f32(a, b))
 #define vb_min vminq_s8
 #define vb_max vmaxq_s8
+
+/* Vector `v` of a unit's weights, loaded here and no later. */
+INLINE vf load_weights(const uint8_t *weights, const int v)
+{
+    vf loaded = vf_load(weights + (size_t)v * VECTOR_BYTES);
+    IN_ORDER(loaded);
+    return loaded;
+}
 
 INLINE vf vf_div(vf a, vf b)
 {
@@ -99,6 +113,17 @@ INLINE vb round_plain_steps(const vf steps[4], const byte_ending *ending)
 
 #define vf_fma(a, b, c) vfmaq_f32(c, a, b)
 #define vf_sqrt vsqrtq_f32
+
+/* An unsigned byte under the bits of 2^23 is that float plus the byte, which saves widening and converting.
+ */
+#define vf_load_steps neon_load_steps
+INLINE vf neon_load_steps(const uint8_t *p, uint8_t flip, int32_t zero_point)
+{
+    static const vi spread = {0 - 256, 1 - 256, 2 - 256, 3 - 256};
+    const vi bytes = (vi)vqtbl1q_s8((vb)vf_load(p), (uint8x16_t)spread);
+    return (vf)(bytes ^ (((vi)vf_splat(0x1p23F))[0] | (flip ^ ULNA_FLIP))) -
+           (0x1p23F + (float)(ULNA_FLIP + zero_point));
+}
 
 typedef struct {
     uint8x16x4_t quarters[4];

@@ -14,36 +14,60 @@ enum { WIDEST = 2 };
 #define GEMM_VECTORS WIDEST
 #define GEMM_ROWS(vectors) (WIDEST == 4 && (vectors) <= 2 ? 8 : 4)
 
-/* Two products fit 16 bits, because no weight is -128. */
-INLINE vi multiply_add(vi sum, vb weights, vb pairs)
+/* Repeats a unit's first pair in one half of a register, and its second in the other. */
+INLINE vb spread_pairs(vb unit)
 {
-    return vpadalq_s16(sum,
-                       vmlal_high_s8(vmull_s8(vget_low_s8(weights), vget_low_s8(pairs)), weights, pairs));
+    static const int8x16_t spread = {0, 1, 0, 1, 0, 1, 0, 1, 2, 3, 2, 3, 2, 3, 2, 3};
+#ifdef __aarch64__
+    return vqtbl1q_s8(unit, (uint8x16_t)spread);
+#else
+    return vcombine_s8(vtbl1_s8(vget_low_s8(unit), vget_low_s8(spread)),
+                       vtbl1_s8(vget_low_s8(unit), vget_high_s8(spread)));
+#endif
 }
 
+/* Two products fit 16 bits, because no weight is -128. Each of a sum's three instructions waits four cycles
+ * for the one before, and a Cortex-A53 does not look ahead, so four sums go through each step together. */
 INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int vectors,
                                       const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
                                       const uint8_t *weights, gemm_prefetch *ahead)
 {
-    /* Repeats a unit's first pair in one half of a register, and its second in the other. */
-    static const int8x16_t spread = {0, 1, 0, 1, 0, 1, 0, 1, 2, 3, 2, 3, 2, 3, 2, 3};
+    enum { TOGETHER = 4 };
     do {
-        vb w[ULNA_MAX_PANEL_VECTORS];
+        vb w[ULNA_MAX_PANEL_VECTORS], pairs[ULNA_MAX_TILE_ROWS];
+        UNROLLED
+        for (int r = 0; r < rows; r++)
+            pairs[r] = vcombine_s8(load_half(input[r] + at), vdup_n_s8(0));
         UNROLLED
         for (int v = 0; v < vectors; v++)
             w[v] = (vb)vf_load(weights + (size_t)v * VECTOR_BYTES);
         UNROLLED
         for (int r = 0; r < rows; r++) {
-#ifdef __aarch64__
-            const vb pairs = vqtbl1q_s8((vb)vf_load(input[r] + at), (uint8x16_t)spread);
-#else
-            const int8x8_t unit = load_half(input[r] + at);
-            const vb pairs =
-                vcombine_s8(vtbl1_s8(unit, vget_low_s8(spread)), vtbl1_s8(unit, vget_high_s8(spread)));
-#endif
+            pairs[r] = spread_pairs(pairs[r]);
+            IN_ORDER(pairs[r]);
+        }
+        UNROLLED
+        for (int first = 0; first < rows * vectors; first += TOGETHER) {
+            const int count = ULNA_MIN(rows * vectors - first, TOGETHER);
+            int16x8_t products[TOGETHER];
             UNROLLED
-            for (int v = 0; v < vectors; v++)
-                sums[r][v] = multiply_add(sums[r][v], w[v], pairs);
+            for (int i = 0; i < count; i++) {
+                products[i] = vmull_s8(vget_low_s8(w[(first + i) % vectors]),
+                                       vget_low_s8(pairs[(first + i) / vectors]));
+                IN_ORDER(products[i]);
+            }
+            UNROLLED
+            for (int i = 0; i < count; i++) {
+                products[i] =
+                    vmlal_high_s8(products[i], w[(first + i) % vectors], pairs[(first + i) / vectors]);
+                IN_ORDER(products[i]);
+            }
+            UNROLLED
+            for (int i = 0; i < count; i++) {
+                vi *sum = &sums[(first + i) / vectors][(first + i) % vectors];
+                *sum = vpadalq_s16(*sum, products[i]);
+                IN_ORDER(*sum);
+            }
         }
         weights += (size_t)vectors * VECTOR_BYTES;
         at += 4;
