@@ -7,8 +7,10 @@ import mmap
 import os
 import re
 import tempfile
-import time
 from contextlib import contextmanager
+
+from harness import Daemon
+from serving import settings
 
 FOREVER = 2**62
 # Only the Nth call fails, or memory stays short from then on.
@@ -95,9 +97,15 @@ def under_failure(faults, number, duration, ask):
 
 
 @contextmanager
-def expect_no_leak(daemon, faults):
-    daemon.wait_until(lambda: "ulna_connections 1\n" in daemon.get("/metrics").text)
-    time.sleep(0.02)  # For that connection to go too. If it has not, the level is only too lenient.
-    level = faults.blocks
-    yield
-    daemon.wait_until(lambda: faults.blocks <= level, f"no more than {level} blocks", seconds=30)
+def rigged_daemon(ulna, failing, *args, **options):
+    """A daemon and its Failing. In the end it must leave no more blocks than one that met no failure."""
+
+    def start(faults):
+        env = faults.env | settings(watch="no", workers=1, threads=1, cors_origins="*", log_format="json")
+        return Daemon(ulna, *args, "--model-control", env=env)
+
+    clean, faults = failing(**options), failing(**options)
+    start(clean).stop()
+    with start(faults) as daemon:
+        yield daemon, faults
+    assert faults.blocks <= clean.blocks

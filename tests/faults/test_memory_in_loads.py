@@ -5,7 +5,7 @@ The load is refused for that cause, or the model is whole. What was serving goes
 
 import numpy as np
 import pytest
-from failing import DURATIONS, THOROUGH, essence, expect_no_leak, under_failure
+from failing import DURATIONS, THOROUGH, essence, rigged_daemon, under_failure
 from harness import DIGITS, ROOT
 from harness.protobuf import field
 from large_graphs import SHAPE, fan, ladder, model_bytes
@@ -88,11 +88,7 @@ MODELS |= {
 }
 
 
-def sweep_loads(serve, failing, folder, body, stride):
-    faults = failing()
-    daemon = serve(
-        folder, "--model-control", "--workers=1", "--threads=1", env=faults.env | settings(watch="no")
-    )
+def sweep_loads(daemon, faults, folder, body):
     route = f"/v2/repository/models/{folder.name}/load"
 
     if body is None:
@@ -104,20 +100,21 @@ def sweep_loads(serve, failing, folder, body, stride):
 
     expected = state()
     assert expected[0][0] == 200 or THOROUGH  # Not every seed takes ones.
-    with expect_no_leak(daemon, faults):
-        for duration in DURATIONS.values():
-            for number in faults.points(stride):
-                has_failed, reply = under_failure(faults, number, duration, lambda: daemon.post(route))
-                assert not reply or reply.status == 200, (number, reply.text)
-                assert state() == expected, number
-                if not has_failed:
-                    break
-            assert number > 20
+    for duration in DURATIONS.values():
+        for number in faults.points(stride=11):
+            has_failed, reply = under_failure(faults, number, duration, lambda: daemon.post(route))
+            assert not reply or reply.status == 200, (number, reply.text)
+            assert state() == expected, number
+            if not has_failed:
+                break
+        assert number > 20
 
 
 @pytest.mark.parametrize("write", MODELS.values(), ids=MODELS)
-def test_a_load(serve, failing, tmp_path, write):
-    sweep_loads(serve, failing, tmp_path, write(tmp_path), stride=11)
+def test_a_load(ulna, failing, tmp_path, write):
+    body = write(tmp_path)
+    with rigged_daemon(ulna, failing, tmp_path) as (daemon, faults):
+        sweep_loads(daemon, faults, tmp_path, body)
 
 
 def test_a_load_that_lacked_memory_is_tried_again_unasked(serve, failing, tmp_path):

@@ -6,11 +6,11 @@ import json
 
 import numpy as np
 import pytest
-from failing import DURATIONS, essence, expect_no_leak, under_failure
+from failing import DURATIONS, essence, rigged_daemon, under_failure
 from harness import DIGITS
 from PIL import Image
 from samples import always, echo, form, noise, npy, oriented, saved, tensor
-from serving import DETECTOR, SPIN, first, folder_of, settings, times, total
+from serving import DETECTOR, SPIN, first, folder_of, times, total
 
 MODELS = {
     "double": times(2),
@@ -59,26 +59,21 @@ GETS = ["/models", "/models/double/profile?format=trace", "/metrics", "/v2/model
 GETS += ["/v2/models/stats", "/v1/vision/custom/list", "/openapi.json", "/", "/readyz"]
 
 
-def start(serve, faults, folder):
-    env = faults.env | settings(watch="no", cors_origins="*", log_format="json")
-    return serve(folder_of(folder, **MODELS), DIGITS, "--workers=1", "--threads=1", env=env), faults
-
-
 @pytest.fixture(scope="module")
-def rig(serve_for_module, failing, tmp_path_factory):
-    return start(serve_for_module, failing(), tmp_path_factory.mktemp("models"))
+def rig(ulna, failing, tmp_path_factory):
+    with rigged_daemon(ulna, failing, folder_of(tmp_path_factory.mktemp("models"), **MODELS), DIGITS) as rig:
+        yield rig
 
 
 def sweep(rig, duration, ask):
-    daemon, faults = rig
+    _, faults = rig
     expected = essence(ask())
-    with expect_no_leak(daemon, faults):
-        for number in faults.points(stride=1):
-            has_failed, reply = under_failure(faults, number, duration, ask)
-            assert not reply or essence(reply) == expected, number
-            assert essence(ask()) == expected, number
-            if not has_failed:
-                break
+    for number in faults.points(stride=1):
+        has_failed, reply = under_failure(faults, number, duration, ask)
+        assert not reply or essence(reply) == expected, number
+        assert essence(ask()) == expected, number
+        if not has_failed:
+            break
     assert number > 3
 
 
@@ -94,10 +89,10 @@ def test_posts(rig, request_, duration):
     [saved(noise(40, 30), "JPEG", exif=oriented(6), progressive=p) for p in (False, True)],
     ids=["baseline", "progressive"],
 )
-def test_jpeg(serve, failing, tmp_path, jpeg, duration):
+def test_jpeg(ulna, failing, jpeg, duration):
     """TurboJPEG leaks a small block if memory stays short inside tjInitDecompress."""
-    rig = start(serve, failing(minds_leaks=not duration), tmp_path)
-    sweep(rig, duration, lambda: rig[0].infer(jpeg, model="detector"))
+    with rigged_daemon(ulna, failing, DETECTOR, minds_leaks=not duration) as rig:
+        sweep(rig, duration, lambda: rig[0].infer(jpeg))
 
 
 @pytest.mark.parametrize("duration", DURATIONS.values(), ids=DURATIONS)
