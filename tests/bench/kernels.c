@@ -33,7 +33,7 @@ enum { UNITS = 64, ROWS = 120, CHANNELS = 32, WIDTH = 32, BUFFER_BYTES = 1 << 17
 #define ALL SUMS ",0,1"
 #define PEAKS(X)                                                                                         \
     X(f32_neon, 4, "fmla v\\n\\().4s, v0.4s, v0.4s")                                                     \
-    X(i8_neon, 16, "smull v1.8h, v0.8b, v0.8b; smlal2 v1.8h, v0.16b, v0.16b; sadalp v\\n\\().4s, v1.8h") \
+    X(i8_neon, 16, "smull v1.8h, v0.8b, v0.8b; smull2 v1.8h, v0.16b, v0.16b; sadalp v\\n\\().4s, v0.8h") \
     X(i16_neon, 4, "smlal v\\n\\().4s, v0.4h, v0.4h")                                                    \
     X(f16_neon, 8, ".arch armv8.2-a+fp16; fmla v\\n\\().8h, v0.8h, v0.8h")                               \
     X(i8_dot, 16, ".arch armv8.2-a+dotprod; sdot v\\n\\().4s, v0.16b, v0.16b")                           \
@@ -45,7 +45,7 @@ enum { UNITS = 64, ROWS = 120, CHANNELS = 32, WIDTH = 32, BUFFER_BYTES = 1 << 17
 #define ALL SUMS ",0,1"
 #define PEAKS(X)                            \
     X(f32_neon, 4, "vmla.f32 q\\n, q0, q0") \
-    X(i8_neon, 16, "vmull.s8 q1, d0, d0; vmlal.s8 q1, d1, d1; vpadal.s16 q\\n, q1")
+    X(i8_neon, 16, "vmull.s8 q1, d0, d0; vmull.s8 q1, d1, d1; vpadal.s16 q\\n, q0")
 #endif
 
 #define DEFINE_PEAK(name, macs, instructions)                                            \
