@@ -40,3 +40,10 @@ def test_compare_speed_takes_a_plain_model_file(ulna):
     pytest.importorskip("ai_edge_litert")
     report = benchmark("compare-speed", ulna, DIGITS / "model.tflite", "--min-mean=1000", status=1)
     assert re.search(r"^digits\.tflite +[\d.]+ +[\d.]+ +[\d.]+", report, re.M)
+
+
+def test_scaling_reports_each_case(ulna):
+    command = [sys.executable, Path(__file__).with_name("scaling"), "--ulna", shlex.join(ulna.command)]
+    command += ["--timed", "--size=5", "named-tensors|bench (taps.pb|parts)"]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment(), timeout=TIMEOUT)
+    assert (done.returncode, len(done.stdout.splitlines())) == (0, 4), done.stderr
