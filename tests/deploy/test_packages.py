@@ -155,7 +155,7 @@ def test_it_answers_once_installed_and_serves_what_is_copied(machine):
 def test_the_units_are_valid_and_hardened(machine):
     machine("systemd-analyze verify --recursive-errors=no --man=no ulna.service ulna.socket")
     print(machine("systemd-analyze security --threshold=20 ulna.service").splitlines()[-1])
-    machine("groupadd --force --system render")  # On a board, udev makes it.
+    machine("systemd-sysusers --inline 'g render'")  # On a board, udev makes it.
     override(machine, (machine.root / "usr/share/ulna/mali.conf").read_text())
     machine("systemd-analyze verify --recursive-errors=no --man=no ulna.service")
     print("With mali.conf:", machine("systemd-analyze security --threshold=20 ulna.service").splitlines()[-1])
