@@ -11,7 +11,7 @@
 
 enum { MAX_PASSES = 12 };
 
-/* One stage may open the way for an earlier one, so they repeat until a round changes nothing. */
+/* One stage may open the way for an earlier one, so they repeat until all in a row change nothing. */
 enum { MAX_ROUNDS = 8 };
 
 /* All that the contract needs. The rest only saves time. */
@@ -83,6 +83,19 @@ static void remove_dead(ulna_optimizer *run)
         ulna_drop_if_unused(run, run->graph->tensors[i]);
 }
 
+/* A large graph outgrows the cache, and a sweep then mostly waits for memory. */
+static void fetch_ahead(const ulna_layer *next)
+{
+    if (!next)
+        return;
+    __builtin_prefetch(next->next);
+    __builtin_prefetch(next->params);
+    for (size_t i = 0; i < ULNA_MIN(next->input_count, 2); i++)
+        __builtin_prefetch(next->inputs[i]);
+    if (next->output_count)
+        __builtin_prefetch(next->outputs[0]);
+}
+
 static bool sweep(ulna_optimizer *run, ulna_pass *const *passes)
 {
     bool changed = false;
@@ -92,6 +105,7 @@ static bool sweep(ulna_optimizer *run, ulna_pass *const *passes)
         ulna_layer *layer = run->visited ? run->visited->next : run->graph->first;
         if (!layer || run->status || run->graph->out_of_memory)
             break;
+        fetch_ahead(layer->next);
         if (visit(run, run->rewrites_left ? passes : essentials, layer)) {
             changed = true;
             run->rewrites_left -= run->rewrites_left > 0;
@@ -157,13 +171,10 @@ ulna_status ulna_optimize(ulna_graph *graph, const ulna_optimize_options *option
     if (!outlets)
         return ulna_no_memory(err);
     start(&run, outlets);
-    bool changed = true;
-    for (int round = 0; changed && round < MAX_ROUNDS; round++) {
-        changed = false;
-        for (size_t i = 0; i < ULNA_COUNT(stages); i++)
-            changed |= sweep(&run, stages[i]);
-    }
-    if (changed)
+    size_t idle = 0;
+    for (size_t turn = 0; idle < ULNA_COUNT(stages) && turn < MAX_ROUNDS * ULNA_COUNT(stages); turn++)
+        idle = sweep(&run, stages[turn % ULNA_COUNT(stages)]) ? 0 : idle + 1;
+    if (idle < ULNA_COUNT(stages))
         sweep(&run, essentials);
     const ulna_status status = finish(&run);
     free(run.notes);
