@@ -29,7 +29,7 @@ spec:
           imagePullPolicy: IfNotPresent
           env:
             - {name: ULNA_LOG_FORMAT, value: json}
-            # With max_request_memory (256 MiB), this keeps one model and its update within the limit below.
+            # The memory limit must hold a model twice, during an update, and max_request_memory (256 MiB).
             - {name: ULNA_MAX_MODEL_MEMORY, value: 256MiB}
             - name: ULNA_API_KEY
               valueFrom:
