@@ -1,0 +1,34 @@
+# Frigate, with Ulna as its detector. Put one detection model and its labels in ./models and your cameras in
+# ./frigate/config.yml, then run `docker compose up`. See docs/containers.md.
+services:
+  ulna:
+    build:
+      context: ../..
+      dockerfile: deploy/container/Containerfile
+    restart: unless-stopped
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    volumes:
+      - ./models:/models:ro
+    ports:
+      - 127.0.0.1:8000:8000 # the web page, for this machine alone, since no key is set
+
+  frigate:
+    image: ghcr.io/blakeblackshear/frigate:stable
+    restart: unless-stopped
+    depends_on:
+      ulna: {condition: service_healthy}
+    stop_grace_period: 30s
+    shm_size: 256mb
+    tmpfs:
+      - /tmp/cache:size=1g
+    volumes:
+      - ./frigate:/config
+      - recordings:/media/frigate
+      - /etc/localtime:/etc/localtime:ro
+    ports:
+      - 8971:8971
+
+volumes:
+  recordings:
