@@ -16,8 +16,16 @@ static double size_or_ratio(const ulna_layer *layer, int axis)
     return ulna_get_number(sizes->type, sizes->data, (size_t)index);
 }
 
+bool ulna_resize_goes_by_ratios(const ulna_layer *layer)
+{
+    return has_ratios(layer) || ulna_layer_input(layer, 2);
+}
+
 float ulna_resize_ratio(const ulna_layer *layer, int axis)
 {
+    const ulna_tensor *ratios = ulna_layer_input(layer, 2);
+    if (ratios)
+        return (float)ulna_get_number(ratios->type, ratios->data, (size_t)axis);
     const float given = (float)size_or_ratio(layer, axis);
     return has_ratios(layer) ? given : given / (float)layer->inputs[0]->shape.dims[axis + 1];
 }
@@ -33,14 +41,14 @@ float ulna_resize_position(const ulna_layer *layer, int axis, int32_t index)
         return output > 1 ? (float)index * ((input - 1) / (output - 1)) : 0;
 
     const float from = (float)index + (params->coordinates == ULNA_COORDINATES_ASYMMETRIC ? 0 : 0.5F);
-    const float scaled = has_ratios(layer) ? from / ratio : from * (input / output);
+    const float scaled = ulna_resize_goes_by_ratios(layer) ? from / ratio : from * (input / output);
     switch (params->coordinates) {
     case ULNA_COORDINATES_HALF_PIXEL:
         return scaled - 0.5F;
     case ULNA_COORDINATES_PYTORCH_HALF_PIXEL:
         return output > 1 ? scaled - 0.5F : 0;
     case ULNA_COORDINATES_HALF_PIXEL_SYMMETRIC:
-        return scaled - 0.5F + (has_ratios(layer) ? (input - output / ratio) / 2 : 0);
+        return scaled - 0.5F + (ulna_resize_goes_by_ratios(layer) ? (input - output / ratio) / 2 : 0);
     default:
         return scaled;
     }
@@ -103,6 +111,11 @@ static ulna_status infer_resize(ulna_layer *layer, ulna_error *err)
                  "it would change the batch or the channels, expected only a new height and width");
     ULNA_REQUIRE(isfinite(params->cubic_a), err, "cubic_a is %g, expected a finite number",
                  (double)params->cubic_a);
+    const ulna_tensor *ratios = ulna_layer_input(layer, 2);
+    if (ratios) {
+        ULNA_TRY(ulna_expect_kind(ratios, ULNA_FLOATS, err));
+        ULNA_TRY(ulna_expect_count(ratios, 2, 2, err));
+    }
     ulna_shape shape = layer->inputs[0]->shape;
     double work = (double)shape.dims[0] * (double)shape.dims[3];
     for (int i = 0; i < 2; i++) {
@@ -110,6 +123,9 @@ static ulna_status infer_resize(ulna_layer *layer, ulna_error *err)
         const double length = has_ratios(layer) ? floorf((float)given * (float)input) : given;
         ULNA_REQUIRE(length >= 0 && length <= MAX_LENGTH, err, "a new length is %g, expected 0 to %d", length,
                      MAX_LENGTH);
+        ULNA_REQUIRE(!ratios || fabs(ulna_resize_ratio(layer, i) * input - length) <= 0.5 + length * 1e-6,
+                     err, "a ratio of %g does not round to the new length of %g",
+                     (double)ulna_resize_ratio(layer, i), length);
         shape.dims[i + 1] = (int64_t)length;
         work *= 4 * (params->antialias ? fmax(input, length) : length);
     }
@@ -131,9 +147,10 @@ const ulna_op ulna_op_resize = {
         "(`half_pixel_forward`), or half a cell before that (`half_pixel`); the other coordinates, and the "
         "last three parameters, are those of ONNX. `by_ratio` rounds up where an axis shrinks, else down. "
         "Inputs: x; the height and width, as integer sizes or "
-        "as float ratios, or all four axes, of which the batch and channels must stay.",
-    ULNA_INPUTS(2, 2),
-    .shape_inputs = 1 << 1,
+        "as float ratios, or all four axes, of which the batch and channels must stay; optionally the two "
+        "ratios that the sizes were rounded from, to serve as r.",
+    ULNA_INPUTS(2, 3),
+    .shape_inputs = 1 << 1 | 1 << 2,
     .is_spatial = true,
     ULNA_PARAMS(resize_defaults, ULNA_CHOICE(ulna_resize_params, method, methods),
                 ULNA_CHOICE(ulna_resize_params, coordinates, coordinate_words),

@@ -25,7 +25,7 @@ typedef enum {
 } ulna_nearest;
 
 /* Inputs: x in NHWC; the height and width, as integer sizes or as float ratios; or all four axes,
- * of which the batch and channels must stay.
+ * of which the batch and channels must stay; optionally the two ratios that the sizes were rounded from.
  * Linear is p + (q - p) * weight, along the width and then along the height. Quantized, it works on values
  * less their zero point, in fp32 without fused operations, then ulna_round_steps of the result times
  * ulna_sum_multiplier for a divisor of 1. */
@@ -44,6 +44,9 @@ typedef struct {
     int32_t first, second;
     float weight;
 } ulna_resize_tap;
+
+/* False when the sizes alone place the cells. */
+bool ulna_resize_goes_by_ratios(const ulna_layer *layer);
 
 /* Axis 0 is the height, 1 the width. The position is in input cells, and may lie outside the input. */
 float ulna_resize_ratio(const ulna_layer *layer, int axis);

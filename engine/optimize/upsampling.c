@@ -31,7 +31,7 @@ static ulna_tensor *resize_like(ulna_optimizer *run, ulna_layer *before, const u
                                 ulna_tensor *x)
 {
     return ulna_graph_apply(run->graph, before, resize->name, resize->op, resize->params,
-                            ULNA_TENSORS(x, resize->inputs[1]));
+                            ULNA_TENSORS(x, resize->inputs[1], ulna_layer_input(resize, 2)));
 }
 
 static bool swap(ulna_optimizer *run, ulna_layer *layer)

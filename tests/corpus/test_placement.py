@@ -2,15 +2,14 @@
 
 import json
 
-import numpy as np
 import pytest
+from corpus import read
 
 OPERATORS = ["conv_2d", "depthwise_conv_2d", "fully_connected", "average_pool_2d", "max_pool_2d", "add"]
 
 
 def inputs_of(case):
-    with np.load(case / "data.npz") as data:
-        return [data[f"input_{i}"] for i in range(sum(key.startswith("input") for key in data.files))]
+    return read(case).tensors("input")
 
 
 def steps_of(ulna, case):

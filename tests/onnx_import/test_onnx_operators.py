@@ -134,6 +134,21 @@ def test_spatial_operators(ulna, operator, operands, options):
         nearest_mode="floor",
     ),
     case("Resize", IMAGE, None, None, ints(2, 4, 3, 4), mode="linear", antialias=1),
+    *[
+        case(
+            "Resize",
+            x,
+            None,
+            None,
+            ints(9, 11),
+            axes=axes,
+            mode="linear",
+            keep_aspect_ratio_policy=fit,
+            shapes=["fixed", "free"],
+        )
+        for x, axes in ((IMAGE, [2, 3]), (floats(2, 7, 6), [1, 2]))
+        for fit in ("not_larger", "not_smaller")
+    ],
     case(
         "Resize",
         IMAGE,

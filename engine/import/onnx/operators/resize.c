@@ -6,6 +6,7 @@
 typedef struct {
     ulna_resize_params params;
     ulna_tensor *targets;
+    ulna_tensor *ratios; /* that place the cells, when sizes were rounded from them; or NULL */
     int rank;
     bool stays[ULNA_MAX_RANK], changes[ULNA_MAX_RANK]; /* neither, when only a run can tell */
 } resizing;
@@ -23,15 +24,28 @@ static ulna_resize_method method_of(const onnx_node *n, ulna_resize_method other
     return onnx_has(n, "mode") ? methods[word] : otherwise;
 }
 
-/* One ratio for all the listed axes, the largest or smallest that fits their sizes. */
-static ulna_tensor *keep_aspect(ulna_emitter *e, ulna_tensor *sizes, ulna_tensor *lengths, bool not_larger)
+/* One ratio for all the listed axes, the largest or smallest that fits their sizes. Returns the sizes that it
+ * gives, rounded. */
+static ulna_tensor *keep_aspect(ulna_emitter *e, resizing *r, ulna_tensor *sizes, ulna_tensor *lengths,
+                                bool not_larger)
 {
     lengths = emit_cast(e, lengths, ULNA_FLOAT32);
     ulna_tensor *ratios = emit_binary(e, ULNA_BINARY_DIV, emit_cast(e, sizes, ULNA_FLOAT32), lengths);
     ulna_tensor *ratio = emit_reduce(e, not_larger ? ULNA_REDUCE_MIN : ULNA_REDUCE_MAX, ratios, NULL, false);
+    r->ratios = emit_binary(e, ULNA_BINARY_MUL, emit_fill(e, ULNA_FLOAT32, 1, emit_shape(e, lengths)), ratio);
     return emit_cast(
         e, emit_binary_scalar(e, ULNA_BINARY_ADD, emit_binary(e, ULNA_BINARY_MUL, lengths, ratio), 0.5),
         ULNA_INT64);
+}
+
+/* From a value for each listed axis to one for each axis. */
+static ulna_tensor *spread(ulna_emitter *e, const resizing *r, ulna_tensor *x, ulna_tensor *listed,
+                           const int64_t *sources)
+{
+    ulna_tensor *alone =
+        are_ratios(listed) ? emit_fill(e, listed->type, 1, EMIT_INTEGERS(e, r->rank)) : emit_shape(e, x);
+    return emit_gather(e, emit_concat(e, 0, ULNA_TENSORS(alone, listed)), 0,
+                       emit_integers(e, sources, (size_t)r->rank));
 }
 
 static void read_targets(const onnx_node *n, resizing *r, ulna_tensor *given)
@@ -70,16 +84,21 @@ static void read_targets(const onnx_node *n, resizing *r, ulna_tensor *given)
         places[i] = axis;
     }
     if (policy && !are_ratios(given))
-        given = keep_aspect(e, given,
+        given = keep_aspect(e, r, given,
                             emit_gather(e, emit_shape(e, x), 0, emit_integers(e, places, (size_t)expected)),
                             policy == 1);
-    if (listed) {
-        ulna_tensor *alone =
-            are_ratios(given) ? emit_fill(e, given->type, 1, EMIT_INTEGERS(e, rank)) : emit_shape(e, x);
-        given = emit_gather(e, emit_concat(e, 0, ULNA_TENSORS(alone, given)), 0,
-                            emit_integers(e, sources, (size_t)rank));
-    }
-    r->targets = given;
+    r->targets = listed ? spread(e, r, x, given, sources) : given;
+    if (listed && r->ratios)
+        r->ratios = spread(e, r, x, r->ratios, sources);
+}
+
+/* One axis's value, and 1 for the width. Accepts NULL. */
+static ulna_tensor *as_height(ulna_emitter *e, ulna_tensor *values, int axis)
+{
+    if (!values)
+        return NULL;
+    ulna_tensor *one = emit_fill(e, values->type, 1, EMIT_INTEGERS(e, 1));
+    return emit_concat(e, 0, ULNA_TENSORS(emit_slice(e, values, 0, axis, axis + 1), one));
 }
 
 /* Every method is separable, so any axis can be resized as the height of [before, length, 1, after]. */
@@ -89,9 +108,9 @@ static ulna_tensor *resize_axis(ulna_emitter *e, const resizing *r, ulna_tensor 
     ulna_tensor *shape = emit_concat(e, 0,
                                      ULNA_TENSORS(emit_reduce(e, ULNA_REDUCE_PROD, before, NULL, true),
                                                   emit_dims(e, x, axis, axis + 1), EMIT_INTEGERS(e, 1, -1)));
-    ulna_tensor *one = emit_fill(e, r->targets->type, 1, EMIT_INTEGERS(e, 1));
-    ulna_tensor *targets = emit_concat(e, 0, ULNA_TENSORS(emit_slice(e, r->targets, 0, axis, axis + 1), one));
-    ulna_tensor *y = emit(e, &ulna_op_resize, &r->params, ULNA_TENSORS(emit_reshape(e, x, shape), targets));
+    ulna_tensor *y = emit(e, &ulna_op_resize, &r->params,
+                          ULNA_TENSORS(emit_reshape(e, x, shape), as_height(e, r->targets, axis),
+                                       as_height(e, r->ratios, axis)));
     return emit_reshape(e, y, emit_concat(e, 0, ULNA_TENSORS(before, emit_dims(e, y, 1, 2), after)));
 }
 
@@ -109,7 +128,8 @@ static ulna_tensor *resize_to(const onnx_node *n, ulna_resize_params params, uln
         /* The layer checks that the batch and the channels stay, where that is not known yet. */
         ulna_tensor *order = r.stays[0] && r.stays[1] ? EMIT_INTEGERS(e, 2, 3) : EMIT_INTEGERS(e, 0, 2, 3, 1);
         x = emit(e, &ulna_op_resize, &params,
-                 ULNA_TENSORS(emit_channels_last(e, x, 2), emit_gather(e, r.targets, 0, order)));
+                 ULNA_TENSORS(emit_channels_last(e, x, 2), emit_gather(e, r.targets, 0, order),
+                              r.ratios ? emit_gather(e, r.ratios, 0, EMIT_INTEGERS(e, 2, 3)) : NULL));
         return emit_channels_first(e, x, 2);
     }
     for (int axis = 0; axis < r.rank; axis++)
