@@ -5,69 +5,90 @@
 #include "backends/cpu/micro/sums.h"
 
 #ifdef __aarch64__
-enum { WIDEST = 4 };
+enum { WIDEST = 4, TOGETHER = 4, ROWS_TOGETHER = ULNA_MAX_TILE_ROWS };
 #else
-enum { WIDEST = 2 };
+enum { WIDEST = 2, TOGETHER = 2, ROWS_TOGETHER = 2 }; /* with half the registers */
 #define vmlal_high_s8(sum, a, b) vmlal_s8(sum, vget_high_s8(a), vget_high_s8(b))
 #define vmlal_high_s16(sum, a, b) vmlal_s16(sum, vget_high_s16(a), vget_high_s16(b))
 #endif
 #define GEMM_VECTORS WIDEST
 #define GEMM_ROWS(vectors) (WIDEST == 4 && (vectors) <= 2 ? 8 : 4)
 
+INLINE vb load_unit(const uint8_t *unit)
+{
+#ifdef __aarch64__
+    vb loaded = vcombine_s8(load_half(unit), vdup_n_s8(0));
+    IN_ORDER(loaded);
+    return loaded;
+#else
+    return vcombine_s8(load_half(unit), load_half(unit));
+#endif
+}
+
 /* Repeats a unit's first pair in one half of a register, and its second in the other. */
 INLINE vb spread_pairs(vb unit)
 {
     static const int8x16_t spread = {0, 1, 0, 1, 0, 1, 0, 1, 2, 3, 2, 3, 2, 3, 2, 3};
 #ifdef __aarch64__
-    return vqtbl1q_s8(unit, (uint8x16_t)spread);
+    vb pairs = vqtbl1q_s8(unit, (uint8x16_t)spread);
+    IN_ORDER(pairs);
+    return pairs;
 #else
-    return vcombine_s8(vtbl1_s8(vget_low_s8(unit), vget_low_s8(spread)),
-                       vtbl1_s8(vget_low_s8(unit), vget_high_s8(spread)));
+    const int8x8_t half = vget_low_s8(unit);
+    return vcombine_s8(vtbl1_s8(half, vget_low_s8(spread)), vtbl1_s8(half, vget_high_s8(spread)));
 #endif
 }
 
 /* Two products fit 16 bits, because no weight is -128. Each of a sum's three instructions waits four cycles
- * for the one before, and a Cortex-A53 does not look ahead, so four sums go through each step together. */
+ * for the one before, and a Cortex-A53 does not look ahead, so several sums go through each step together. */
+INLINE void multiply_add(vi sums[][ULNA_MAX_PANEL_VECTORS], const vb *pairs, const vb *w, const int rows,
+                         const int vectors)
+{
+    UNROLLED
+    for (int first = 0; first < rows * vectors; first += TOGETHER) {
+        const int end = ULNA_MIN(first + TOGETHER, rows * vectors);
+        int16x8_t products[TOGETHER];
+        UNROLLED
+        for (int i = first; i < end; i++) {
+            products[i - first] = vmull_s8(vget_low_s8(w[i % vectors]), vget_low_s8(pairs[i / vectors]));
+            IN_ORDER(products[i - first]);
+        }
+        UNROLLED
+        for (int i = first; i < end; i++) {
+            products[i - first] = vmlal_high_s8(products[i - first], w[i % vectors], pairs[i / vectors]);
+            IN_ORDER(products[i - first]);
+        }
+        UNROLLED
+        for (int i = first; i < end; i++) {
+            vi *sum = &sums[i / vectors][i % vectors];
+            *sum = vpadalq_s16(*sum, products[i - first]);
+            IN_ORDER(*sum);
+        }
+    }
+}
+
 INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int vectors,
                                       const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
                                       const uint8_t *weights, gemm_prefetch *ahead)
 {
-    enum { TOGETHER = 4 };
     do {
-        vb w[ULNA_MAX_PANEL_VECTORS], pairs[ULNA_MAX_TILE_ROWS];
+        vb w[ULNA_MAX_PANEL_VECTORS];
         UNROLLED
-        for (int r = 0; r < rows; r++)
-            pairs[r] = vcombine_s8(load_half(input[r] + at), vdup_n_s8(0));
-        UNROLLED
-        for (int v = 0; v < vectors; v++)
-            w[v] = (vb)vf_load(weights + (size_t)v * VECTOR_BYTES);
-        UNROLLED
-        for (int r = 0; r < rows; r++) {
-            pairs[r] = spread_pairs(pairs[r]);
-            IN_ORDER(pairs[r]);
-        }
-        UNROLLED
-        for (int first = 0; first < rows * vectors; first += TOGETHER) {
-            const int count = ULNA_MIN(rows * vectors - first, TOGETHER);
-            int16x8_t products[TOGETHER];
+        for (int first = 0; first < rows; first += ROWS_TOGETHER) {
+            const int count = ULNA_MIN(rows - first, ROWS_TOGETHER);
+
+            vb pairs[ROWS_TOGETHER];
             UNROLLED
-            for (int i = 0; i < count; i++) {
-                products[i] = vmull_s8(vget_low_s8(w[(first + i) % vectors]),
-                                       vget_low_s8(pairs[(first + i) / vectors]));
-                IN_ORDER(products[i]);
-            }
+            for (int r = 0; r < count; r++)
+                pairs[r] = load_unit(input[first + r] + at);
             UNROLLED
-            for (int i = 0; i < count; i++) {
-                products[i] =
-                    vmlal_high_s8(products[i], w[(first + i) % vectors], pairs[(first + i) / vectors]);
-                IN_ORDER(products[i]);
-            }
+            for (int v = 0; v < vectors; v++)
+                if (first == 0)
+                    w[v] = (vb)vf_load(weights + (size_t)v * VECTOR_BYTES);
             UNROLLED
-            for (int i = 0; i < count; i++) {
-                vi *sum = &sums[(first + i) / vectors][(first + i) % vectors];
-                *sum = vpadalq_s16(*sum, products[i]);
-                IN_ORDER(*sum);
-            }
+            for (int r = 0; r < count; r++)
+                pairs[r] = spread_pairs(pairs[r]);
+            multiply_add(sums + first, pairs, w, count, vectors);
         }
         weights += (size_t)vectors * VECTOR_BYTES;
         at += 4;
