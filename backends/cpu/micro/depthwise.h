@@ -37,7 +37,7 @@ INLINE const uint8_t *depthwise_square_set(const ulna_depthwise_job *job, depthw
 {
     const int input_rows = (rows - 1) * stride + size, columns = (TILE_PIXELS - 1) * stride + size,
               groups = (input_rows + DEPTHWISE_GROUP - 1) / DEPTHWISE_GROUP,
-              ahead = groups == 1 ? DEPTHWISE_AHEAD : 0;
+              ahead = DEPTHWISE_AHEAD * (groups == 1);
     const vb flip = vb_splat(plain ? 0 : job->flip);
     if (!__builtin_constant_p(inside))
         OPAQUE(inside);

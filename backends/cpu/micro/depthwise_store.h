@@ -30,7 +30,7 @@ INLINE void depthwise_store(const ulna_depthwise_job *job, depthwise_sums sums, 
             for (int i = 0; i < 4; i++)
                 steps[i] = vf_from((vi)sums[r][x + i / vectors][i % vectors]) *
                            vf_load(scales + (size_t)(i % vectors) * VECTOR_BYTES);
-            const vb bytes = plain ? round_plain_steps(steps, &ending) : round_bounded_steps(steps, &ending);
+            const vb bytes = round_sums(steps, &ending, plain);
             UNROLLED
             for (int i = 0; i < together; i++, output += job->output_stride)
                 if (i == 0 || x + i < pixels)

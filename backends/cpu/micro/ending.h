@@ -8,16 +8,22 @@ INLINE vf vf_clamp(vf x, ulna_clamp clamp)
 }
 
 /* Whether round_plain_steps may stand for round_bounded_steps. */
-#ifdef HAS_PLAIN_ROUNDING
 INLINE bool is_plain(const ulna_ending *ending, bool stays_small)
 {
     const ulna_target *target = &ending->target;
-    return stays_small && target->zero_point % 2 == 0 && target->min == INT8_MIN && target->max == INT8_MAX;
+    return target->zero_point % 2 == 0 && target->min == INT8_MIN && target->max == INT8_MAX && stays_small &&
+           HAS_PLAIN_ROUNDING;
 }
-#else
-#define is_plain(ending, stays_small) false
-#define round_plain_steps round_bounded_steps
+
+INLINE vb round_sums(const vf steps[4], const byte_ending *ending, const bool plain)
+{
+#if HAS_PLAIN_ROUNDING
+    if (plain)
+        return round_plain_steps(steps, ending);
 #endif
+    (void)plain;
+    return round_bounded_steps(steps, ending);
+}
 
 INLINE void vf_store_up_to(void *p, vf x, size_t count)
 {

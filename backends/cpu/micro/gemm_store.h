@@ -38,7 +38,7 @@ INLINE void gemm_store_bytes(uint8_t *output, size_t stride, size_t columns, con
             const int row = ULNA_MIN(r + i / width, rows - 1), v = ULNA_MIN(i % width, vectors - 1);
             steps[i] = vf_from((vi)sums[row][first_vector + v]) * scale[v];
         }
-        const vb bytes = plain ? round_plain_steps(steps, &ending) : round_bounded_steps(steps, &ending);
+        const vb bytes = round_sums(steps, &ending, plain);
         UNROLLED
         for (int i = 0; i < together; i++, output += stride)
             if (r + i < rows && (size_t)r + (size_t)i < valid)

@@ -10,9 +10,12 @@
  *   byte_ending byte_ending_of(ending)      a quantized ending in registers
  *   vb round_steps(const vf x[4], &ending)  ulna_round_steps of the four in order, none of them NaN
  *   vb round_bounded_steps(x, &ending)      the same for numbers below 2^31
+ *   HAS_PLAIN_ROUNDING                      1 with a round_plain_steps, for the endings that is_plain takes
  *   vb vb_min(a, b), vb_max(a, b)
  *   void vb_store_part(p, x, first, count)  `count` bytes from quarter `first` on
  *   vb_table vb_load_table(256 bytes), vb vb_look_up(x, &table)
+ *
+ * It may also define vf_larger, vf_smaller and vf_load_steps, where it has a shorter way than the usual one.
  */
 #ifndef ULNA_CPU_MICRO_VECTOR_H
 #define ULNA_CPU_MICRO_VECTOR_H

@@ -97,7 +97,7 @@ INLINE vb round_steps(const vf steps[4], const byte_ending *ending)
 
 /* Most results are a ReLU's, whose zero point and clamp are the type's own ends. An even zero point can ride
  * on the rounder without moving a tie, and small steps fit the low 16 bits: 17 instructions, not 25. */
-#define HAS_PLAIN_ROUNDING
+#define HAS_PLAIN_ROUNDING 1
 INLINE vb round_plain_steps(const vf steps[4], const byte_ending *ending)
 {
     int16x8_t halves[2];

@@ -2,6 +2,8 @@
 #ifndef ULNA_CPU_X86_ROUNDING_H
 #define ULNA_CPU_X86_ROUNDING_H
 
+#define HAS_PLAIN_ROUNDING 0
+
 typedef struct {
     int16_t zero_point;
     vb min, max, flip;
