@@ -148,7 +148,7 @@ def test_the_last_initializer_of_a_name_counts(ulna):
     assert_close(ulna.run(save(ulna, proto)), [ints(-2)])
 
 
-NAMES = ["person", 'Hoop\'s "net"', "bär 3", "a\\b\xa0"]
+NAMES = ["person", 'Hoop\'s "net"', "bär 3", "a\\b\xad"]
 
 
 @pytest.mark.parametrize(
