@@ -24,3 +24,13 @@ ulna_exit ulna_read_settings(const ulna_arguments *arguments, ulna_settings *set
     }
     return ULNA_EXIT_OK;
 }
+
+ulna_exit ulna_with_settings(const ulna_arguments *arguments, ulna_action *act, ulna_error *err)
+{
+    ulna_settings settings;
+    ulna_exit outcome = ulna_read_settings(arguments, &settings, err);
+    if (outcome == ULNA_EXIT_OK)
+        outcome = act(arguments, &settings, err);
+    ulna_settings_free(&settings);
+    return outcome;
+}

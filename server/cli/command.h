@@ -36,6 +36,10 @@ typedef enum { ULNA_EXIT_OK, ULNA_EXIT_FAILURE, ULNA_EXIT_USAGE } ulna_exit;
  * after a failure too. */
 ulna_exit ulna_read_settings(const ulna_arguments *arguments, ulna_settings *settings, ulna_error *err);
 
+/* Reads the settings, lends them to `act`, and frees them. */
+typedef ulna_exit ulna_action(const ulna_arguments *arguments, ulna_settings *settings, ulna_error *err);
+ulna_exit ulna_with_settings(const ulna_arguments *arguments, ulna_action *act, ulna_error *err);
+
 typedef struct {
     const char *name;
     const char *operands; /* for the help, such as "[MODEL|FOLDER]..." */

@@ -134,13 +134,13 @@ static void write_text(ulna_buffer *out, const cJSON *root)
     }
 }
 
-static ulna_status show(const ulna_settings *settings, bool as_json, ulna_error *err)
+static ulna_exit show(const ulna_arguments *arguments, ulna_settings *settings, ulna_error *err)
 {
     document all = {cJSON_CreateObject()};
     add_cpu(&all);
     add_opencl(&all, settings->opencl_device);
     ulna_buffer out = {.failed = all.failed};
-    if (as_json)
+    if (ulna_argument(arguments, "json"))
         ulna_json_document(&out, all.root);
     else if (!all.failed)
         write_text(&out, all.root);
@@ -148,17 +148,12 @@ static ulna_status show(const ulna_settings *settings, bool as_json, ulna_error 
         printf("%.*s\n", (int)out.size, (const char *)out.bytes);
     free(out.bytes);
     cJSON_Delete(all.root);
-    return ulna_buffer_status(&out, err);
+    return ulna_buffer_status(&out, err) == ULNA_OK ? ULNA_EXIT_OK : ULNA_EXIT_FAILURE;
 }
 
 static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
 {
-    ulna_settings settings;
-    ulna_exit outcome = ulna_read_settings(arguments, &settings, err);
-    if (outcome == ULNA_EXIT_OK && show(&settings, ulna_argument(arguments, "json") != NULL, err) != ULNA_OK)
-        outcome = ULNA_EXIT_FAILURE;
-    ulna_settings_free(&settings);
-    return outcome;
+    return ulna_with_settings(arguments, show, err);
 }
 
 const ulna_command ulna_devices_command = {

@@ -59,7 +59,7 @@ static ulna_status judge(const http_answer *answer, ulna_error *err)
     return ULNA_INVALID;
 }
 
-static ulna_exit ask(const ulna_arguments *arguments, const ulna_settings *settings, ulna_error *err)
+static ulna_exit ask(const ulna_arguments *arguments, ulna_settings *settings, ulna_error *err)
 {
     ulna_address address;
     if (ulna_address_parse(settings->listen, &address, err) != ULNA_OK)
@@ -77,12 +77,7 @@ static ulna_exit ask(const ulna_arguments *arguments, const ulna_settings *setti
 
 static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
 {
-    ulna_settings settings;
-    ulna_exit outcome = ulna_read_settings(arguments, &settings, err);
-    if (outcome == ULNA_EXIT_OK)
-        outcome = ask(arguments, &settings, err);
-    ulna_settings_free(&settings);
-    return outcome;
+    return ulna_with_settings(arguments, ask, err);
 }
 
 const ulna_command ulna_health_command = {

@@ -102,12 +102,7 @@ static ulna_exit serve(const ulna_arguments *arguments, ulna_settings *settings,
 
 static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
 {
-    ulna_settings settings;
-    ulna_exit outcome = ulna_read_settings(arguments, &settings, err);
-    if (outcome == ULNA_EXIT_OK)
-        outcome = serve(arguments, &settings, err);
-    ulna_settings_free(&settings);
-    return outcome;
+    return ulna_with_settings(arguments, serve, err);
 }
 
 const ulna_command ulna_serve_command = {"serve",
