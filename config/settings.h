@@ -38,15 +38,19 @@ typedef struct {
     const char *name;
     const char *backend;
     ulna_switch fp16;
-    const char *labels; /* a file */
+    const char *labels;    /* a file */
+    const char *signature; /* of a TFLite model */
+    size_t max_opset;      /* the newest ONNX opset to accept */
     ulna_list outputs;
     ulna_list
         state; /* names in pairs: an input, then the output that feeds it in a sequence's next request */
     ulna_triple mean, std;
+    ulna_triple background; /* what shows through a transparent picture */
     ulna_colors colors;
     ulna_picture_fit resize;
     ulna_picture_layout layout;
-    size_t width, height; /* of a picture input whose axes are free */
+    size_t width, height;    /* of a picture input whose axes are free */
+    size_t max_input_pixels; /* the most that a picture gives to those axes unasked */
     ulna_decoder decoder;
     ulna_switch softmax;
     float min_score, iou;
@@ -66,7 +70,7 @@ typedef struct ulna_settings {
     const char *opencl_device, *cache_dir;
 
     const char *api_key, *api_key_file;
-    ulna_list cors_origins;
+    ulna_list cors_origins, allowed_hosts;
 
     ulna_log_level log_level;
     ulna_log_format log_format;

@@ -10,7 +10,9 @@ typedef struct {
     size_t size;
     const char *const *outputs; /* tensors to give instead of the model's own outputs */
     size_t output_count;
-    size_t max_bytes; /* for the file, and for the constants that it unpacks to; 0 for 2 GiB */
+    size_t max_bytes;      /* for the file, and for the constants that it unpacks to; 0 for 2 GiB */
+    const char *signature; /* the TFLite signature to run; NULL for the default */
+    size_t max_opset;      /* accepts ONNX opsets up to this one, if that is newer than Ulna knows */
 } ulna_source;
 
 /* What a model says about its own use. Its text belongs to the graph. */

@@ -29,8 +29,14 @@ ulna_status ulna_served_import(const ulna_served_source *source, ulna_graph **gr
                                ulna_error *err)
 {
     const ulna_model_settings settings = ulna_settings_for_model(source->settings, source->name);
-    const ulna_source file = {source->path,        source->bytes,          source->size,
-                              settings.outputs.at, settings.outputs.count, source->options.max_bytes};
+    const ulna_source file = {.path = source->path,
+                              .bytes = source->bytes,
+                              .size = source->size,
+                              .outputs = settings.outputs.at,
+                              .output_count = settings.outputs.count,
+                              .max_bytes = source->options.max_bytes,
+                              .signature = settings.signature,
+                              .max_opset = settings.max_opset};
     ULNA_TRY(ulna_import(&file, graph, metadata, err));
     ulna_status status = ULNA_OK;
     for (size_t i = 0; i + 1 < settings.state.count && status == ULNA_OK; i += 2)
