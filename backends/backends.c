@@ -109,3 +109,11 @@ ulna_status ulna_backends_open(const ulna_backend_settings *settings, ulna_backe
     append(out, &ulna_reference_backend);
     return last;
 }
+
+bool ulna_backends_use_device(const ulna_backends *backends)
+{
+    for (size_t i = 0; i < backends->count; i++)
+        if (strcmp(backends->at[i]->name, "opencl") == 0)
+            return true;
+    return false;
+}

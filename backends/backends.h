@@ -16,4 +16,6 @@ typedef struct {
  * backends live as long as the process. Any thread. */
 ulna_status ulna_backends_open(const ulna_backend_settings *settings, ulna_backends *out, ulna_error *err);
 
+bool ulna_backends_use_device(const ulna_backends *backends);
+
 #endif

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <strings.h>
 
 #include "config/keys.h"
 #include "config/trim.h"
+#include "engine/graph/memory.h"
 
 enum { MAX_FILE_BYTES = 1 << 20 };
 
@@ -116,7 +116,7 @@ static ulna_status read_lines(reader *file, char *text, ulna_error *err)
 static ulna_status read_text(const char *path, ulna_region *region, char **text, ulna_error *err)
 {
     FILE *file = fopen(path, "re");
-    char *bytes = file ? malloc(MAX_FILE_BYTES + 1) : NULL;
+    char *bytes = file ? ulna_malloc(MAX_FILE_BYTES + 1) : NULL;
     const size_t size = bytes ? fread(bytes, 1, MAX_FILE_BYTES + 1, file) : 0;
     ulna_status status = ULNA_OK;
     if (!bytes || ferror(file))
@@ -126,7 +126,7 @@ static ulna_status read_text(const char *path, ulna_region *region, char **text,
     else if (memchr(bytes, 0, size))
         status = ulna_fail(err, ULNA_INVALID, "the file is UTF-16 or not text; save it as UTF-8");
     *text = status == ULNA_OK ? ulna_region_copy(region, bytes, size) : NULL;
-    free(bytes);
+    ulna_free(bytes);
     if (file)
         fclose(file);
     return status == ULNA_OK && !*text ? ulna_no_memory(err) : status;

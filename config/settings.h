@@ -60,6 +60,8 @@ typedef struct {
 typedef enum { ULNA_LOG_DEBUG, ULNA_LOG_INFO, ULNA_LOG_WARNING, ULNA_LOG_ERROR } ulna_log_level;
 typedef enum { ULNA_LOG_TEXT, ULNA_LOG_JSON } ulna_log_format;
 
+enum { ULNA_MAX_WORKERS = 256 };
+
 typedef struct ulna_settings {
     const char *listen;
     ulna_list models;
@@ -75,6 +77,8 @@ typedef struct ulna_settings {
     ulna_log_level log_level;
     ulna_log_format log_format;
 
+    size_t max_memory;        /* 0 to follow the machine */
+    uint64_t load_timeout_ns; /* 0 to follow the backend */
     size_t max_body, max_json, max_nesting, max_pixels;
     size_t max_queue, max_request_memory, max_connections, max_sequences, max_model_memory;
     uint64_t receive_timeout_ns, answer_timeout_ns, idle_timeout_ns, sequence_timeout_ns, stuck_timeout_ns;

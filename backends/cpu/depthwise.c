@@ -1,8 +1,8 @@
 #include "backends/cpu/depthwise.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/layers/convolution.h"
 
 enum { MAX_HEIGHT = 32, MAX_TERMS = 3 };
@@ -93,7 +93,7 @@ static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_
                  start = terms_bytes(wanted->family, channels);
     const size_t most = wanted->head_bytes + most_terms(wanted->family) * wanted->set_bytes;
     const size_t room = start + ulna_divide_up(channels, block) * most;
-    uint8_t *memory = calloc(room, 1);
+    uint8_t *memory = ulna_calloc(room, 1);
     if (!memory)
         return ulna_no_memory(err);
     *bytes = start;
@@ -108,7 +108,7 @@ static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_
     *packed = ulna_allocate(*bytes);
     if (*packed)
         memcpy(*packed, memory, *bytes);
-    free(memory);
+    ulna_free(memory);
     return *packed ? ULNA_OK : ulna_no_memory(err);
 }
 
@@ -172,7 +172,8 @@ ulna_status ulna_depthwise_prepare(const ulna_compiler *compiler, const ulna_lay
     wanted.set_bytes = (size_t)set_bytes;
     const void *packed;
     ULNA_TRY(ulna_filter_pack(compiler, &filter, (const char *)family + wanted.rows,
-                              (ulna_packing){.make = make, .destroy = free, .context = &wanted}, &packed));
+                              (ulna_packing){.make = make, .destroy = ulna_free, .context = &wanted},
+                              &packed));
 
     const uint8_t zero = (uint8_t)ulna_reading_of(filter.input).zero_point;
     const size_t row_bytes = (size_t)depthwise->x.input * depthwise->pixel_bytes + ULNA_SLACK;

@@ -5,8 +5,9 @@
  * few. */
 #include "backends/cpu/panels.h"
 
-#include <stdlib.h>
 #include <string.h>
+
+#include "engine/graph/memory.h"
 
 enum { MOST_TERMS = 5 }; /* 255 is 127 + 127 + 1, and a small pair's second may have to wait for the first */
 
@@ -218,7 +219,7 @@ ulna_panels *ulna_panels_create(const ulna_cpu_kernels *kernels, const ulna_filt
     const ulna_gemm_family *family = ulna_gemm_family_of(kernels, filter);
     const size_t per_group = ulna_panels_per_group(family, &filter->layout),
                  count = per_group * filter->layout.groups;
-    ulna_panels *panels = calloc(1, sizeof *panels + count * sizeof(ulna_panel));
+    ulna_panels *panels = ulna_calloc(1, sizeof *panels + count * sizeof(ulna_panel));
     void *room = ulna_allocate((size_t)ulna_panel_room(family, &filter->layout));
     while (panels && room && panels->count < count) {
         ulna_panel panel;
@@ -236,7 +237,7 @@ ulna_panels *ulna_panels_create(const ulna_cpu_kernels *kernels, const ulna_filt
         panels->bytes += size;
         panels->per_group = per_group;
     }
-    free(room);
+    ulna_free(room);
     if (!panels || panels->count == count)
         return panels;
     ulna_panels_free(panels);
@@ -247,8 +248,8 @@ void ulna_panels_free(void *panels)
 {
     ulna_panels *all = panels;
     for (size_t i = 0; i < all->count; i++)
-        free((void *)all->at[i].bias);
-    free(all);
+        ulna_free((void *)all->at[i].bias);
+    ulna_free(all);
 }
 
 typedef struct {

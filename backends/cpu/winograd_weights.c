@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backends/cpu/winograd.h"
+#include "engine/graph/memory.h"
 #include "engine/layers/convolution.h"
 
 enum {
@@ -141,7 +142,7 @@ static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_
     }
     const ulna_filter filter = filter_of_points(wanted->filter, points, data);
     ulna_panels *panels = *packed = data ? ulna_panels_create(wanted->kernels, &filter) : NULL;
-    free(data);
+    ulna_free(data);
     if (!panels)
         return ulna_no_memory(err);
     *bytes = panels->bytes;

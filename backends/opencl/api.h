@@ -11,7 +11,7 @@
 #define ULNA_CL_FUNCTIONS(F)                                                                        \
     F(GetPlatformIDs) F(GetPlatformInfo) F(GetDeviceIDs) F(GetDeviceInfo) F(CreateContext)          \
     F(CreateCommandQueue) F(ReleaseCommandQueue) F(Flush) F(Finish)                                 \
-    F(CreateBuffer) F(CreateSubBuffer) F(ReleaseMemObject)                                          \
+    F(CreateBuffer) F(CreateSubBuffer) F(ReleaseMemObject) F(SetMemObjectDestructorCallback)        \
     F(EnqueueFillBuffer) F(EnqueueMapBuffer) F(EnqueueUnmapMemObject)                               \
     F(CreateProgramWithSource) F(CreateProgramWithBinary) F(BuildProgram) F(GetProgramInfo)         \
     F(GetProgramBuildInfo) F(ReleaseProgram)                                                        \

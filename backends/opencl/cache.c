@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/graph/memory.h"
+
 enum { MAX_BYTES = 64 << 20 };
 
 typedef struct {
@@ -38,10 +40,14 @@ char *ulna_cl_cache_dir(const char *given)
                   {getenv("CACHE_DIRECTORY"), ""},
                   {getenv("XDG_CACHE_HOME"), "/ulna"},
                   {getenv("HOME"), "/.cache/ulna"}};
-    char *path;
-    for (size_t i = 0; i < sizeof places / sizeof *places; i++)
-        if (places[i].base && *places[i].base)
-            return asprintf(&path, "%s%s/opencl", places[i].base, places[i].within) < 0 ? NULL : path;
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        if (places[i].base && *places[i].base) {
+            char *path = ulna_malloc(PATH_MAX);
+            if (path)
+                snprintf(path, PATH_MAX, "%s%s/opencl", places[i].base, places[i].within);
+            return path;
+        }
+    }
     return NULL;
 }
 
@@ -71,11 +77,11 @@ void *ulna_cl_cache_read(const ulna_cl_cache_entry *entry, size_t *size)
     void *contents = NULL;
     if (fread(&head, sizeof head, 1, file) == 1 && head.stamp == stamp_of(entry) && head.size <= MAX_BYTES) {
         *size = (size_t)head.size;
-        contents = malloc(*size);
+        contents = ulna_malloc(*size);
     }
     if (contents &&
         (fread(contents, 1, *size, file) != *size || ulna_cl_hash(0, contents, *size) != head.checksum)) {
-        free(contents);
+        ulna_free(contents);
         contents = NULL;
     }
     fclose(file);

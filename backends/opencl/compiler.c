@@ -2,13 +2,13 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "backends/opencl/constants.h"
 #include "backends/opencl/instance.h"
 #include "backends/opencl/slots.h"
 #include "backends/opencl/tuning.h"
+#include "engine/graph/memory.h"
 #include "engine/layers/shape.h"
 
 static ulna_status bind_operands(ulna_cl_compiler *compiler, const ulna_cl_call *call, ulna_cl_launch *launch,
@@ -174,6 +174,6 @@ ulna_status ulna_cl_compile(ulna_builder *builder, const ulna_layer *const *laye
                                  .slots_end = &segment->slots,
                                  .launches_end = &segment->launches};
     const ulna_status status = build(&compiler, emit, err);
-    free(compiler.values);
+    ulna_free(compiler.values);
     return status;
 }

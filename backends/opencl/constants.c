@@ -1,8 +1,8 @@
 #include "backends/opencl/constants.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/layers/unary.h"
 
 typedef struct {
@@ -14,14 +14,14 @@ static ulna_status make_filled(const void *context, void **packed, size_t *bytes
 {
     const order *wanted = context;
     *bytes = (size_t)wanted->contents->size;
-    void *host = calloc(*bytes, 1);
+    void *host = ulna_calloc(*bytes, 1);
     if (!host)
         return ulna_no_memory(err);
     wanted->contents->fill(wanted->contents->context, host);
     cl_mem buffer;
     const ulna_status status =
         ulna_cl_allocate(wanted->backend->device, CL_MEM_READ_ONLY, *bytes, host, &buffer, err);
-    free(host);
+    ulna_free(host);
     *packed = buffer;
     return status;
 }
@@ -88,7 +88,7 @@ ulna_status ulna_cl_constant_adopt(ulna_builder *builder, void *table, size_t si
 {
     const ulna_status status =
         table ? ulna_cl_constant_table(builder, table, size, out, err) : ulna_no_memory(err);
-    free(table);
+    ulna_free(table);
     return status;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "backends/opencl/cache.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 
 enum { MAX_PLATFORMS = 16 };
@@ -107,7 +108,7 @@ ulna_status ulna_opencl_choose(const ulna_opencl_devices *devices, const char *d
 static ulna_status create(cl_device_id id, const ulna_opencl_device_info *info, const char *cache_dir,
                           const ulna_backend *like, ulna_cl_device **out, ulna_error *err)
 {
-    ulna_cl_device *device = malloc(sizeof *device);
+    ulna_cl_device *device = ulna_malloc(sizeof *device);
     if (!device)
         return ulna_no_memory(err);
     cl_int code;
@@ -117,7 +118,7 @@ static ulna_status create(cl_device_id id, const ulna_opencl_device_info *info, 
         (ulna_cl_device){id, ulna_cl.CreateContext(NULL, 1, &id, NULL, NULL, &code), *info,
                          ULNA_MAX(alignment_bits / 8, ULNA_ALIGNMENT), .lock = PTHREAD_MUTEX_INITIALIZER};
     if (code != CL_SUCCESS) {
-        free(device);
+        ulna_free(device);
         return ulna_cl_check(code, "open the device", err);
     }
     device->cache_dir = ulna_cl_cache_dir(cache_dir);
@@ -150,13 +151,32 @@ ulna_status ulna_cl_device_open(const ulna_opencl_settings *settings, const ulna
     return status;
 }
 
+static void CL_CALLBACK unreserve(cl_mem buffer, void *size)
+{
+    (void)buffer;
+    ulna_memory_unreserve((uintptr_t)size);
+}
+
+/* A gateway's GPU has no memory of its own, so its buffers count against the budget. */
 ulna_status ulna_cl_allocate(const ulna_cl_device *device, cl_mem_flags flags, size_t size,
                              const void *contents, cl_mem *out, ulna_error *err)
 {
+    *out = NULL;
+    if (!ulna_memory_reserve(size))
+        return ulna_no_memory(err);
     cl_int code;
+    cl_mem buffer = ulna_cl.CreateBuffer(device->context, flags | (contents ? CL_MEM_COPY_HOST_PTR : 0), size,
+                                         (void *)contents, &code);
+    if (code == CL_SUCCESS) /* NOLINTNEXTLINE(performance-no-int-to-ptr): the driver only hands it back */
+        code = ulna_cl.SetMemObjectDestructorCallback(buffer, unreserve, (void *)(uintptr_t)size);
+    if (code == CL_SUCCESS) {
+        *out = buffer;
+        return ULNA_OK;
+    }
+    if (buffer)
+        ulna_cl.ReleaseMemObject(buffer);
+    ulna_memory_unreserve(size);
     char action[64];
-    *out = ulna_cl.CreateBuffer(device->context, flags | (contents ? CL_MEM_COPY_HOST_PTR : 0), size,
-                                (void *)contents, &code);
     snprintf(action, sizeof action, "allocate %zu bytes", size);
     return ulna_cl_check(code, action, err);
 }

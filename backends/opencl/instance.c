@@ -3,9 +3,8 @@
  * mapping copies nothing. */
 #include "backends/opencl/instance.h"
 
-#include <stdlib.h>
-
 #include "backends/opencl/storage.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 
 /* Mali starts nothing until a flush, and each flush costs a call into the kernel. */
@@ -115,9 +114,9 @@ static ulna_status set_up(ulna_cl_instance *instance, ulna_error *err)
 {
     const ulna_cl_segment *segment = instance->segment;
     const ulna_cl_device *device = segment->backend->device;
-    instance->buffers = calloc(segment->slot_count, sizeof *instance->buffers);
-    instance->kernels = calloc(segment->launch_count, sizeof(cl_kernel));
-    instance->events = calloc(segment->launch_count + 2 * segment->slot_count, sizeof(cl_event));
+    instance->buffers = ulna_calloc(segment->slot_count, sizeof *instance->buffers);
+    instance->kernels = ulna_calloc(segment->launch_count, sizeof(cl_kernel));
+    instance->events = ulna_calloc(segment->launch_count + 2 * segment->slot_count, sizeof(cl_event));
     if (!instance->buffers || !instance->kernels || !instance->events)
         return ulna_no_memory(err);
 
@@ -138,7 +137,7 @@ static ulna_status set_up(ulna_cl_instance *instance, ulna_error *err)
 
 ulna_status ulna_cl_instance_open(const ulna_cl_segment *segment, ulna_cl_instance **out, ulna_error *err)
 {
-    ulna_cl_instance *instance = calloc(1, sizeof *instance);
+    ulna_cl_instance *instance = ulna_calloc(1, sizeof *instance);
     if (!instance)
         return ulna_no_memory(err);
     instance->segment = segment;
@@ -166,10 +165,10 @@ void ulna_cl_instance_close(ulna_cl_instance *instance)
             ulna_cl.ReleaseMemObject(instance->arena);
         ulna_cl.ReleaseCommandQueue(instance->queue);
     }
-    free(instance->buffers);
-    free(instance->kernels);
-    free(instance->events);
-    free(instance);
+    ulna_free(instance->buffers);
+    ulna_free(instance->kernels);
+    ulna_free(instance->events);
+    ulna_free(instance);
 }
 
 static ulna_status enqueue(ulna_cl_instance *instance, const ulna_cl_launch *launch, const size_t group[2],

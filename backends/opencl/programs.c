@@ -1,10 +1,10 @@
 #include "backends/opencl/programs.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "backends/opencl/cache.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 
 extern const unsigned char ulna_cl_params_text[], ulna_cl_common_text[];
@@ -61,7 +61,7 @@ static bool from_cache(const recipe *how, ulna_cl_program *program)
         return false;
     program->handle = ulna_cl.CreateProgramWithBinary(how->device->context, 1, &how->device->id, &size,
                                                       (const unsigned char **)&binary, NULL, NULL);
-    free(binary);
+    ulna_free(binary);
     const bool accepted = program->handle && build(how, program) == CL_SUCCESS;
     if (program->handle && !accepted)
         ulna_cl.ReleaseProgram(program->handle);
@@ -73,11 +73,11 @@ static void save(const recipe *how, cl_program handle)
 {
     size_t size = 0;
     ulna_cl.GetProgramInfo(handle, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
-    unsigned char *binary = size ? malloc(size) : NULL;
+    unsigned char *binary = size ? ulna_malloc(size) : NULL;
     if (binary &&
         ulna_cl.GetProgramInfo(handle, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) == CL_SUCCESS)
         ulna_cl_cache_write(&how->entry, binary, size, &(ulna_error){0});
-    free(binary);
+    ulna_free(binary);
 }
 
 /* With the line of the compiler's log that has its first error. */
@@ -85,14 +85,14 @@ static void explain_build(const recipe *how, const ulna_cl_program *program, cl_
 {
     size_t size = 0;
     ulna_cl.GetProgramBuildInfo(program->handle, how->device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
-    char *log = calloc(size + 1, 1);
+    char *log = ulna_calloc(size + 1, 1);
     if (log)
         ulna_cl.GetProgramBuildInfo(program->handle, how->device->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
     const char *first_error = log ? strstr(log, "error") : NULL;
     const char *line = first_error ? first_error : log ? log : "";
     ulna_error_set(err, "OpenCL cannot build kernel '%s' (error %d): %.*s", program->source->name, code,
                    (int)strcspn(line, "\n"), line);
-    free(log);
+    ulna_free(log);
 }
 
 static ulna_status from_source(recipe *how, ulna_cl_program *program, ulna_error *err)
@@ -118,7 +118,7 @@ static ulna_status find_or_make(ulna_cl_device *device, const ulna_cl_source *so
         if ((*out)->source == source && strcmp((*out)->options, options) == 0)
             return ULNA_OK;
 
-    ulna_cl_program *program = malloc(sizeof *program + strlen(options) + 1);
+    ulna_cl_program *program = ulna_malloc(sizeof *program + strlen(options) + 1);
     if (!program)
         return ulna_no_memory(err);
     recipe how = recipe_of(device, source, options);
@@ -126,7 +126,7 @@ static ulna_status find_or_make(ulna_cl_device *device, const ulna_cl_source *so
     memcpy(program->options, options, strlen(options) + 1);
     const ulna_status status = from_cache(&how, program) ? ULNA_OK : from_source(&how, program, err);
     if (status)
-        free(program);
+        ulna_free(program);
     else
         *out = device->programs = program;
     return status;

@@ -1,8 +1,8 @@
 #include "backends/opencl/slots.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "engine/layers/shape.h"
 #include "engine/runtime/arena.h"
@@ -29,7 +29,7 @@ ulna_status ulna_cl_survey(ulna_cl_compiler *compiler, ulna_error *err)
             compiler->value_count = ULNA_MAX(compiler->value_count, end ? end->id + 1 : 0);
         }
     }
-    compiler->values = calloc(compiler->value_count + 1, sizeof(value));
+    compiler->values = ulna_calloc(compiler->value_count + 1, sizeof(value));
     if (!compiler->values)
         return ulna_no_memory(err);
     for (size_t i = 0; i < compiler->count; i++) {
@@ -117,8 +117,8 @@ static ulna_status plan_arena(const ulna_cl_compiler *compiler, ulna_buffer *buf
 ulna_status ulna_cl_place_slots(const ulna_cl_compiler *compiler, ulna_error *err)
 {
     mark_downloads(compiler);
-    ulna_buffer *buffers = calloc(compiler->segment->slot_count + 1, sizeof *buffers);
+    ulna_buffer *buffers = ulna_calloc(compiler->segment->slot_count + 1, sizeof *buffers);
     const ulna_status status = buffers ? plan_arena(compiler, buffers, err) : ulna_no_memory(err);
-    free(buffers);
+    ulna_free(buffers);
     return status;
 }

@@ -5,6 +5,7 @@
 
 #include "backends/opencl/cache.h"
 #include "backends/opencl/instance.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 
 /* The oldest records make room for new ones, which is also how those of former kernels go. */
@@ -35,7 +36,7 @@ static void read_records(ulna_cl_device *device)
 {
     const ulna_cl_cache_entry entry = entry_of(device);
     size_t size = 0;
-    free(device->tuned);
+    ulna_free(device->tuned);
     device->tuned = ulna_cl_cache_read(&entry, &size);
     device->tuned_count = device->tuned ? size / sizeof(record) : 0;
     device->has_read_tuned = true;
@@ -53,7 +54,7 @@ static record *find_record(const ulna_cl_device *device, uint64_t key)
 static ulna_status save(ulna_cl_device *device, const record *found, size_t count, ulna_error *err)
 {
     read_records(device);
-    record *all = reallocarray(device->tuned, device->tuned_count + count, sizeof *all);
+    record *all = ulna_realloc(device->tuned, (device->tuned_count + count) * sizeof *all);
     if (!all)
         return ulna_no_memory(err);
     device->tuned = all;
@@ -141,7 +142,7 @@ ulna_status ulna_cl_tune(ulna_cl_segment *segment, ulna_error *err)
 {
     ulna_cl_instance *instance;
     ULNA_TRY(ulna_cl_instance_open(segment, &instance, err));
-    record *found = calloc(segment->launch_count, sizeof *found);
+    record *found = ulna_calloc(segment->launch_count, sizeof *found);
     ulna_status status = found ? ULNA_OK : ulna_no_memory(err);
     size_t count = 0;
     for (ulna_cl_launch *launch = segment->launches; launch && !status; launch = launch->next)
@@ -154,6 +155,6 @@ ulna_status ulna_cl_tune(ulna_cl_segment *segment, ulna_error *err)
     if (!status && count)
         status = save(device, found, count, err);
     pthread_mutex_unlock(&device->lock);
-    free(found);
+    ulna_free(found);
     return status;
 }

@@ -1,8 +1,7 @@
 #include "backends/reference/reference.h"
 
-#include <stdlib.h>
-
 #include "backends/reference/kernel.h"
+#include "engine/graph/memory.h"
 
 static const ulna_kernel *const families[] = {
     ulna_reference_elementwise, ulna_reference_convolution, ulna_reference_matmul,
@@ -74,7 +73,7 @@ static ulna_status evaluate(const ulna_layer *layer, ulna_error *err)
     ULNA_TRY(size_scratch(kernel, layer, &size, err));
     const ulna_call call = {layer, NULL, ulna_allocate(size), err};
     const ulna_status status = call.scratch ? kernel->run(&call) : ulna_no_memory(err);
-    free(call.scratch);
+    ulna_free(call.scratch);
     return status;
 }
 

@@ -1,4 +1,4 @@
-/* Memory that kernels read: aligned, with slack at the end so that a vector load may run past the data. */
+/* Shared bytes, such as weights, from ulna_allocate. */
 #ifndef ULNA_GRAPH_BLOB_H
 #define ULNA_GRAPH_BLOB_H
 
@@ -6,12 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { ULNA_ALIGNMENT = 64, ULNA_SLACK = 64 };
+#include "engine/graph/memory.h"
 
-/* Uninitialized but for the slack; release it with free(). NULL when memory runs out. */
-void *ulna_allocate(size_t size);
-
-/* Shared bytes, such as weights. Its maker fills it; after that it is immutable and any thread may
+/* Its maker fills it; after that it is immutable and any thread may
  * read, retain or release it. */
 typedef struct {
     void *data;

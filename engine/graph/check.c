@@ -1,7 +1,6 @@
 #include "engine/graph/check.h"
 
-#include <stdlib.h>
-
+#include "engine/graph/memory.h"
 #include "engine/graph/quantize.h"
 
 ulna_status ulna_layer_blame(const ulna_layer *layer, ulna_status status, ulna_error *err)
@@ -76,9 +75,9 @@ static ulna_status check_wiring(const ulna_graph *graph, bool *written, ulna_err
 ulna_status ulna_graph_check(const ulna_graph *graph, ulna_error *err)
 {
     ULNA_TRY(ulna_graph_status(graph, err));
-    bool *written = calloc(graph->tensor_count + 1, sizeof *written);
+    bool *written = ulna_calloc(graph->tensor_count + 1, sizeof *written);
     const ulna_status status = written ? check_wiring(graph, written, err) : ulna_no_memory(err);
-    free(written);
+    ulna_free(written);
     return status;
 }
 

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
+
 void ulna_error_set(ulna_error *err, const char *format, ...)
 {
     va_list args;
@@ -22,4 +24,12 @@ void ulna_error_prefix(ulna_error *err, const char *format, ...)
     vsnprintf(context, sizeof context, format, args);
     va_end(args);
     ulna_error_set(err, "%s: %s", context, cause.message);
+}
+
+void ulna_error_set_no_memory(ulna_error *err)
+{
+    if (ulna_memory_was_refused())
+        ulna_error_set(err, "out of memory within the max_memory of %zu bytes", ulna_memory_limit());
+    else
+        ulna_error_set(err, "out of memory");
 }

@@ -1,14 +1,14 @@
 #include "engine/graph/graph.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "engine/graph/element.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 
 ulna_graph *ulna_graph_create(void)
 {
-    ulna_graph *graph = calloc(1, sizeof *graph);
+    ulna_graph *graph = ulna_calloc(1, sizeof *graph);
     if (graph)
         graph->references = 1;
     return graph;
@@ -38,7 +38,7 @@ void ulna_graph_release(ulna_graph *graph)
     for (size_t i = 0; i < graph->tensor_count; i++)
         ulna_blob_release(graph->tensors[i]->blob);
     ulna_region_free(&graph->region);
-    free(graph);
+    ulna_free(graph);
 }
 
 ulna_status ulna_graph_status(const ulna_graph *graph, ulna_error *err)

@@ -3,9 +3,9 @@
 #include <stdalign.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 
 /* Under AddressSanitizer each item gets a block of its own, so that overruns show. */
@@ -40,7 +40,7 @@ void *ulna_region_array(ulna_region *region, size_t count, size_t item_size)
     struct ulna_region_block *block = region->blocks;
     if (!block || block->capacity - block->used < size) {
         const size_t capacity = ULNA_MAX(size, (size_t)BLOCK_BYTES);
-        block = calloc(1, sizeof *block + capacity);
+        block = ulna_calloc(1, sizeof *block + capacity);
         if (!block)
             return NULL;
         block->capacity = capacity;
@@ -102,7 +102,7 @@ void ulna_region_free(ulna_region *region)
         entry->cleanup(entry->object);
     while (region->blocks) {
         struct ulna_region_block *next = region->blocks->next;
-        free(region->blocks);
+        ulna_free(region->blocks);
         region->blocks = next;
     }
     region->cleanups = NULL;

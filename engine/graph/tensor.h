@@ -94,7 +94,7 @@ typedef struct {
 } ulna_shape_string;
 ulna_shape_string ulna_shape_text(const ulna_shape *shape);
 
-/* Checks the shape and gives the tensor uninitialized data, which the caller releases with free(). */
+/* Checks the shape and gives the tensor uninitialized data, which the caller releases with ulna_free(). */
 ulna_status ulna_tensor_allocate(ulna_tensor *tensor, ulna_error *err);
 
 static inline bool ulna_is_quantized(const ulna_tensor *tensor)

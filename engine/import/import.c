@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "engine/graph/check.h"
+#include "engine/graph/memory.h"
 #include "engine/import/formats.h"
 
 static const size_t default_max_bytes = (size_t)1 << 31;
@@ -152,6 +152,8 @@ ulna_status ulna_import(const ulna_source *source, ulna_graph **graph, ulna_meta
     ulna_status status = ULNA_OK;
     loaded.max_bytes = source->max_bytes ? source->max_bytes : default_max_bytes;
     if (!source->bytes) {
+        if (source->files.note)
+            source->files.note(source->files.context, source->path);
         status = read_file(source->path, loaded.max_bytes, &contents, &loaded.size, err);
         loaded.bytes = contents;
     }
@@ -159,7 +161,7 @@ ulna_status ulna_import(const ulna_source *source, ulna_graph **graph, ulna_meta
     *graph = ulna_graph_create();
     if (!status)
         status = import_bytes(&loaded, *graph, metadata, err);
-    free(contents);
+    ulna_free(contents);
     if (status) {
         ulna_graph_release(*graph);
         *graph = NULL;

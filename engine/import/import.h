@@ -4,6 +4,12 @@
 
 #include "engine/graph/graph.h"
 
+/* Is told of each file before it is opened, perhaps many times, and whether it exists or not. */
+typedef struct ulna_file_observer {
+    void (*note)(void *context, const char *path); /* or NULL */
+    void *context;
+} ulna_file_observer;
+
 typedef struct {
     const char *path;     /* its ending hints at the format; external data is looked for beside it */
     const uint8_t *bytes; /* NULL to read `path` */
@@ -13,6 +19,7 @@ typedef struct {
     size_t max_bytes;      /* for the file, and for the constants that it unpacks to; 0 for 2 GiB */
     const char *signature; /* the TFLite signature to run; NULL for the default */
     size_t max_opset;      /* accepts ONNX opsets up to this one, if that is newer than Ulna knows */
+    ulna_file_observer files;
 } ulna_source;
 
 /* What a model says about its own use. Its text belongs to the graph. */

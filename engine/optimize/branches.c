@@ -1,10 +1,10 @@
 /* A branch whose condition is known gives way to the side that is taken, as a transpose whose order is
  * computed does to a plain one. */
-#include <stdlib.h>
 
 #include "engine/graph/check.h"
 #include "engine/graph/copy.h"
 #include "engine/graph/element.h"
+#include "engine/graph/memory.h"
 #include "engine/layers/control.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/rules.h"
@@ -45,7 +45,7 @@ static ulna_status inline_if(ulna_optimizer *run, ulna_layer *layer)
     if (run->inlined_layers > MAX_INLINED_LAYERS)
         return ulna_fail(run->err, ULNA_TOO_LARGE, "branches unfold past the limit of %d layers",
                          MAX_INLINED_LAYERS);
-    ulna_tensor **map = calloc(branch->tensor_count + 1, sizeof(ulna_tensor *));
+    ulna_tensor **map = ulna_calloc(branch->tensor_count + 1, sizeof(ulna_tensor *));
     if (!map)
         return ulna_no_memory(run->err);
     for (size_t i = 0; i < branch->inputs.count; i++)
@@ -59,7 +59,7 @@ static ulna_status inline_if(ulna_optimizer *run, ulna_layer *layer)
     for (size_t i = 0; i < layer->output_count; i++)
         ulna_replace(run, layer->outputs[i],
                      ulna_graph_copy_tensor(run->graph, branch->outputs.at[i].tensor, map));
-    free(map);
+    ulna_free(map);
     return ULNA_OK;
 }
 

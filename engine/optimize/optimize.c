@@ -2,9 +2,8 @@
  * one stage. A pass looks a bounded distance, so a sweep takes linear time. */
 #include "engine/optimize/optimize.h"
 
-#include <stdlib.h>
-
 #include "engine/graph/check.h"
+#include "engine/graph/memory.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/shape.h"
 #include "engine/optimize/passes.h"
@@ -167,7 +166,7 @@ ulna_status ulna_optimize(ulna_graph *graph, const ulna_optimize_options *option
     ULNA_TRY(ulna_graph_status(graph, err));
     ulna_optimizer run = {
         .graph = graph, .evaluate = options->evaluate, .bytes_left = options->max_bytes, .err = err};
-    ulna_outlet *outlets = calloc(graph->outputs.count + 1, sizeof *outlets);
+    ulna_outlet *outlets = ulna_calloc(graph->outputs.count + 1, sizeof *outlets);
     if (!outlets)
         return ulna_no_memory(err);
     start(&run, outlets);
@@ -177,7 +176,7 @@ ulna_status ulna_optimize(ulna_graph *graph, const ulna_optimize_options *option
     if (idle < ULNA_COUNT(stages))
         sweep(&run, essentials);
     const ulna_status status = finish(&run);
-    free(run.notes);
-    free(outlets);
+    ulna_free(run.notes);
+    ulna_free(outlets);
     return status;
 }

@@ -16,7 +16,7 @@ ulna_notes *ulna_notes_on(ulna_optimizer *run, const ulna_tensor *tensor)
 {
     if (tensor->id >= run->note_count) {
         const size_t count = 2 * run->graph->tensor_count;
-        ulna_notes *notes = reallocarray(run->notes, count, sizeof *notes);
+        ulna_notes *notes = ulna_realloc(run->notes, count * sizeof *notes);
         if (!notes) {
             run->graph->out_of_memory = true;
             return &run->no_notes;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "engine/graph/blob.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 
 /* A buffer that lives beside more than this many goes on top of the arena, which keeps the time linear. */
@@ -66,8 +67,8 @@ static uint64_t lowest_gap(const arena *all, size_t index, uint64_t top)
 
 ulna_status ulna_arena_plan(ulna_buffer *buffers, size_t count, uint64_t *arena_size, ulna_error *err)
 {
-    ulna_buffer **order = calloc(count + 1, sizeof(ulna_buffer *));
-    size_t *outliver = calloc(count + 1, sizeof *outliver);
+    ulna_buffer **order = ulna_calloc(count + 1, sizeof(ulna_buffer *));
+    size_t *outliver = ulna_calloc(count + 1, sizeof *outliver);
     const bool allocated = order && outliver;
     *arena_size = 0;
     if (allocated) {
@@ -85,7 +86,7 @@ ulna_status ulna_arena_plan(ulna_buffer *buffers, size_t count, uint64_t *arena_
             *arena_size = ULNA_MAX(*arena_size, end_of(order[i]));
         }
     }
-    free(order);
-    free(outliver);
+    ulna_free(order);
+    ulna_free(outliver);
     return allocated ? ULNA_OK : ulna_no_memory(err);
 }

@@ -12,8 +12,7 @@ size_t ulna_core_count(void);
 /* Keeps the calling thread, and those that it starts, on the big cores if `threads` fit there. */
 void ulna_prefer_big_cores(size_t threads);
 
-/* The two readings behind them, from the files under `root`, which is "" but in tests. */
+/* The choice behind them, by the files under `root`, which is "" but in tests. */
 void ulna_keep_big_cores(const char *root, cpu_set_t *cores);
-size_t ulna_core_quota(const char *root); /* rounded up; SIZE_MAX for none */
 
 #endif

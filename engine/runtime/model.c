@@ -1,8 +1,7 @@
 #include "engine/runtime/model.h"
 
-#include <stdlib.h>
-
 #include "engine/graph/check.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "engine/layers/detection.h"
 #include "engine/layers/normalize.h"
@@ -182,7 +181,7 @@ static ulna_status prepare(ulna_model *model, const ulna_load_options *options, 
     ulna_shape *usual_shapes = ulna_region_new(&model->region, ulna_shape, info->input_count);
     ulna_role *roles = ulna_region_new(&model->region, ulna_role, info->output_count);
     model->initial_state = ulna_region_new(&model->region, ulna_tensor, graph->state_count);
-    model->planner = ulna_planner_create(options);
+    model->planner = ulna_planner_create(graph, options);
     if (!inputs || !outputs || !usual || !usual_shapes || !roles || !model->initial_state || !model->planner)
         return ulna_no_memory(err);
     info->inputs = inputs;
@@ -232,14 +231,14 @@ static void destroy(ulna_model *model)
     ulna_planner_free(model->planner);
     ulna_graph_release(model->graph);
     ulna_region_free(&model->region);
-    free(model);
+    ulna_free(model);
 }
 
 ulna_status ulna_model_from_graph(ulna_graph *graph, const ulna_metadata *metadata,
                                   const ulna_load_options *options, ulna_model **out, ulna_error *err)
 {
     const ulna_load_options settled = with_defaults(options);
-    ulna_model *model = calloc(1, sizeof *model);
+    ulna_model *model = ulna_calloc(1, sizeof *model);
     *out = NULL;
     if (!model) {
         ulna_graph_release(graph);
@@ -282,6 +281,11 @@ void ulna_model_release(ulna_model *model)
 {
     if (model && --model->references == 0)
         destroy(model);
+}
+
+void ulna_model_trim(ulna_model *model, bool is_urgent)
+{
+    ulna_planner_trim(model->planner, is_urgent);
 }
 
 const ulna_model_info *ulna_model_describe(const ulna_model *model)

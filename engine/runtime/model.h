@@ -11,7 +11,7 @@ typedef struct ulna_model ulna_model;
 typedef struct {
     ulna_backends backends; /* they must outlive the model */
     size_t threads;         /* the largest team that will run it; 0 for 1 */
-    size_t max_bytes;       /* for its weights and one run's arenas; 0 for 2 GiB */
+    size_t max_bytes;       /* for its weights, its plans and one run's arenas; 0 for 2 GiB */
     bool unfused;           /* a step for each layer, so that an observer sees every tensor */
 } ulna_load_options;
 
@@ -55,6 +55,10 @@ ulna_status ulna_model_from_graph(ulna_graph *graph, const ulna_metadata *metada
 
 ulna_model *ulna_model_retain(ulna_model *model);
 void ulna_model_release(ulna_model *model); /* accepts NULL */
+
+/* Drops most of the plans kept for other shapes than the latest, if the model has not run since the last
+ * call; or all of them, if it is urgent. */
+void ulna_model_trim(ulna_model *model, bool is_urgent);
 
 /* Borrowed: valid as long as the model. */
 const ulna_model_info *ulna_model_describe(const ulna_model *model);

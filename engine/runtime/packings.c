@@ -2,9 +2,9 @@
 
 #include <pthread.h>
 #include <search.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/runtime/backend.h"
 
 typedef struct {
@@ -23,7 +23,7 @@ struct ulna_packings {
 
 ulna_packings *ulna_packings_create(void)
 {
-    ulna_packings *packings = calloc(1, sizeof *packings);
+    ulna_packings *packings = ulna_calloc(1, sizeof *packings);
     if (packings)
         pthread_mutex_init(&packings->lock, NULL);
     return packings;
@@ -33,7 +33,7 @@ void ulna_packings_free(ulna_packings *packings)
 {
     if (packings)
         pthread_mutex_destroy(&packings->lock);
-    free(packings);
+    ulna_free(packings);
 }
 
 static int compare(const void *left, const void *right)
@@ -54,7 +54,7 @@ static void release(void *object)
     if (--held->references == 0) {
         tdelete(held, &packings->tree, compare);
         held->destroy(held->packed);
-        free(held);
+        ulna_free(held);
     }
     pthread_mutex_unlock(&packings->lock);
 }
@@ -62,7 +62,7 @@ static void release(void *object)
 static ulna_status find_or_make(ulna_packings *packings, const ulna_packing *packing, entry **out,
                                 ulna_error *err)
 {
-    entry *made = malloc(sizeof *made + packing->key_size);
+    entry *made = ulna_malloc(sizeof *made + packing->key_size);
     if (!made)
         return ulna_no_memory(err);
     *made = (entry){
@@ -71,13 +71,13 @@ static ulna_status find_or_make(ulna_packings *packings, const ulna_packing *pac
     entry *const *found = tsearch(made, &packings->tree, compare);
     *out = found ? *found : NULL;
     if (*out != made) {
-        free(made);
+        ulna_free(made);
         return found ? ULNA_OK : ulna_no_memory(err);
     }
     const ulna_status status = packing->make(packing->context, &made->packed, &made->bytes, err);
     if (status) {
         tdelete(made, &packings->tree, compare);
-        free(made);
+        ulna_free(made);
     }
     return status;
 }

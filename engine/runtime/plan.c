@@ -1,8 +1,7 @@
 #include "engine/runtime/plan.h"
 
-#include <stdlib.h>
-
 #include "engine/graph/check.h"
+#include "engine/graph/memory.h"
 #include "engine/layers/shape.h"
 #include "engine/runtime/places.h"
 #include "engine/runtime/split.h"
@@ -72,9 +71,9 @@ static ulna_status build(ulna_plan *plan, const ulna_load_options *options, ulna
                             .max_bytes = options->max_bytes,
                             .packings = packings};
     /* Every layer has an output, so there are no more layers than tensors. */
-    const ulna_layer **run = calloc(plan->graph->tensor_count + 1, sizeof(ulna_layer *));
+    const ulna_layer **run = ulna_calloc(plan->graph->tensor_count + 1, sizeof(ulna_layer *));
     const ulna_status status = run ? compile(plan->graph, options, &builder, run, err) : ulna_no_memory(err);
-    free(run);
+    ulna_free(run);
     ULNA_TRY(status);
     plan->steps = builder.first;
     plan->step_count = builder.step_count;
@@ -100,7 +99,7 @@ static ulna_status build(ulna_plan *plan, const ulna_load_options *options, ulna
 ulna_status ulna_plan_create(ulna_graph *graph, const ulna_load_options *options, ulna_packings *packings,
                              ulna_plan **out, ulna_error *err)
 {
-    ulna_plan *plan = calloc(1, sizeof *plan);
+    ulna_plan *plan = ulna_calloc(1, sizeof *plan);
     *out = NULL;
     if (!plan)
         return ulna_no_memory(err);
@@ -120,7 +119,7 @@ static void close_instance(const ulna_plan *plan, ulna_instance *instance)
     for (const ulna_step *step = plan->steps; step; step = step->next)
         if (instance->of_step[step->index])
             step->close(instance->of_step[step->index]);
-    free(instance);
+    ulna_free(instance);
 }
 
 ulna_plan *ulna_plan_retain(ulna_plan *plan)
@@ -141,7 +140,7 @@ void ulna_plan_release(ulna_plan *plan)
     ulna_graph_release(plan->rest.graph);
     ulna_graph_release(plan->graph);
     pthread_mutex_destroy(&plan->lock);
-    free(plan);
+    ulna_free(plan);
 }
 
 ulna_status ulna_plan_take_instance(ulna_plan *plan, ulna_instance **out, ulna_error *err)
@@ -157,7 +156,7 @@ ulna_status ulna_plan_take_instance(ulna_plan *plan, ulna_instance **out, ulna_e
     if (*out)
         return ULNA_OK;
 
-    ulna_instance *instance = calloc(1, sizeof *instance + plan->step_count * sizeof(void *));
+    ulna_instance *instance = ulna_calloc(1, sizeof *instance + plan->step_count * sizeof(void *));
     if (!instance)
         return ulna_no_memory(err);
     for (const ulna_step *step = plan->steps; step; step = step->next) {

@@ -1,4 +1,5 @@
-/* A model's plans: made on demand, and the most recently used kept. Any thread. */
+/* A model's plans: made on demand, and the most recently used kept, together within the model's limit. Any
+ * thread. */
 #ifndef ULNA_RUNTIME_PLANNER_H
 #define ULNA_RUNTIME_PLANNER_H
 
@@ -8,13 +9,17 @@ typedef struct ulna_planner ulna_planner;
 
 enum { ULNA_MAX_PLANS = 64, ULNA_MAX_PLANS_OF_A_GRAPH = 16 };
 
-ulna_planner *ulna_planner_create(const ulna_load_options *options); /* NULL when memory runs out */
+/* `root` is the graph with which each run begins. NULL when memory runs out. */
+ulna_planner *ulna_planner_create(const ulna_graph *root, const ulna_load_options *options);
 void ulna_planner_free(ulna_planner *planner); /* accepts NULL; release its plans first */
 
 /* The plan for these inputs, which the caller releases. Inputs need data only where the stage needs their
  * values. */
 ulna_status ulna_planner_find(ulna_planner *planner, const ulna_stage *stage, const ulna_tensor *inputs,
                               ulna_plan **out, ulna_error *err);
+
+/* As ulna_model_trim. */
+void ulna_planner_trim(ulna_planner *planner, bool is_urgent);
 
 /* A graph whose inputs are all fixed needs only one plan. This makes it, for good, from the graph itself, so
  * that the weights are not kept unpacked as well. Call it before other threads use the planner. */

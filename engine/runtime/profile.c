@@ -2,9 +2,9 @@
 
 #include <math.h>
 #include <search.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 
 typedef struct profile_entry {
@@ -23,7 +23,7 @@ struct ulna_profile {
 
 ulna_profile *ulna_profile_create(void)
 {
-    return calloc(1, sizeof(ulna_profile));
+    return ulna_calloc(1, sizeof(ulna_profile));
 }
 
 static void leave_in_list(void *item)
@@ -38,9 +38,9 @@ void ulna_profile_free(ulna_profile *profile)
     for (entry *at = profile ? profile->entries : NULL, *next; at; at = next) {
         next = at->next;
         cJSON_Delete(at->about);
-        free(at);
+        ulna_free(at);
     }
-    free(profile);
+    ulna_free(profile);
 }
 
 static const char *name_of(const ulna_step *step)
@@ -153,10 +153,10 @@ static entry *find_entry(ulna_profile *profile, entry **cursor, const ulna_step 
         at = at->next;
     const uint64_t fingerprint = fingerprint_of(step);
     if (!at) {
-        at = calloc(1, sizeof *at);
+        at = ulna_calloc(1, sizeof *at);
         if (!at || !describe(at, step) || !tsearch(at, &profile->known, compare)) {
             cJSON_Delete(at ? at->about : NULL);
-            free(at);
+            ulna_free(at);
             return NULL;
         }
         at->next = *cursor;

@@ -1,14 +1,14 @@
 #include "engine/runtime/runner.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "engine/graph/check.h"
 #include "engine/graph/element.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "engine/runtime/loaded.h"
 
-enum { MAX_STAGES = 1024, MAX_ITERATIONS = 1000000 };
+enum { MAX_STAGES = 1024, MAX_ITERATIONS = 1000000, SMALL_ARENA_BYTES = 1 << 20 };
 
 typedef struct {
     void *data;
@@ -30,6 +30,8 @@ struct ulna_runner {
     memory ports, times;
     ulna_state former_state;
     ulna_run_record record;
+    size_t arena_bytes; /* of all levels */
+    uint64_t needed_ns; /* when a run last needed most of them */
 
     /* Of the run in progress. */
     ulna_run_options options;
@@ -42,12 +44,16 @@ static void *reserve(memory *held, size_t size, size_t kept)
 {
     if (held->data && size <= held->size)
         return held->data;
+    if (!kept) {
+        ulna_free(held->data);
+        *held = (memory){0};
+    }
     void *larger = ulna_allocate(size);
     if (!larger)
         return NULL;
-    if (held->data && kept)
+    if (held->data)
         memcpy(larger, held->data, kept);
-    free(held->data);
+    ulna_free(held->data);
     *held = (memory){larger, size};
     return larger;
 }
@@ -55,15 +61,15 @@ static void *reserve(memory *held, size_t size, size_t kept)
 void ulna_state_reset(ulna_state *state)
 {
     for (size_t i = 0; i < state->count; i++)
-        free(state->tensors[i].data);
-    free(state->tensors);
+        ulna_free(state->tensors[i].data);
+    ulna_free(state->tensors);
     *state = (ulna_state){0};
 }
 
 /* `tensors` may point into the state's own memory. */
 static ulna_status keep_values(ulna_state *state, const ulna_tensor *tensors, size_t count, ulna_error *err)
 {
-    ulna_state kept = {calloc(count + 1, sizeof(ulna_tensor)), 0};
+    ulna_state kept = {ulna_calloc(count + 1, sizeof(ulna_tensor)), 0};
     ulna_status status = kept.tensors ? ULNA_OK : ulna_no_memory(err);
     for (; !status && kept.count < count; kept.count++) {
         ulna_tensor *copy = &kept.tensors[kept.count];
@@ -243,7 +249,7 @@ static ulna_status run_graph(ulna_runner *runner, level *at, ulna_graph *graph, 
             return ULNA_OK;
 
         if (!at->next)
-            at->next = calloc(1, sizeof(level));
+            at->next = ulna_calloc(1, sizeof(level));
         if (!at->next)
             return ulna_no_memory(err);
         const ulna_step *loop = at->plan->loop;
@@ -311,6 +317,21 @@ static ulna_status run_model(ulna_runner *runner, const ulna_tensor *inputs, con
     return ULNA_OK;
 }
 
+static void note_need(ulna_runner *runner, uint64_t now)
+{
+    size_t bytes = 0;
+    for (const level *at = &runner->first; at; at = at->next)
+        bytes += at->arena.size;
+    if (bytes != runner->arena_bytes || runner->held_bytes >= bytes / 2)
+        runner->needed_ns = now;
+    runner->arena_bytes = bytes;
+}
+
+bool ulna_runner_is_oversized(const ulna_runner *runner, uint64_t since_ns)
+{
+    return runner->arena_bytes > SMALL_ARENA_BYTES && runner->needed_ns < since_ns;
+}
+
 ulna_status ulna_run(ulna_runner *runner, ulna_model *model, const ulna_tensor *inputs,
                      const ulna_run_options *options, const ulna_tensor **outputs, ulna_error *err)
 {
@@ -331,6 +352,7 @@ ulna_status ulna_run(ulna_runner *runner, ulna_model *model, const ulna_tensor *
     if (team)
         ulna_team_return(team);
     runner->record.total_ns = ulna_now_ns() - start;
+    note_need(runner, start + runner->record.total_ns);
     return status;
 }
 
@@ -360,7 +382,7 @@ const ulna_run_record *ulna_runner_record(const ulna_runner *runner)
 
 ulna_runner *ulna_runner_create(void)
 {
-    return calloc(1, sizeof(ulna_runner));
+    return ulna_calloc(1, sizeof(ulna_runner));
 }
 
 void ulna_runner_free(ulna_runner *runner)
@@ -370,12 +392,12 @@ void ulna_runner_free(ulna_runner *runner)
     ulna_runner_rest(runner);
     for (level *at = &runner->first, *next; at; at = next) {
         next = at->next;
-        free(at->arena.data);
-        free(at->tables.data);
+        ulna_free(at->arena.data);
+        ulna_free(at->tables.data);
         if (at != &runner->first)
-            free(at);
+            ulna_free(at);
     }
-    free(runner->ports.data);
-    free(runner->times.data);
-    free(runner);
+    ulna_free(runner->ports.data);
+    ulna_free(runner->times.data);
+    ulna_free(runner);
 }

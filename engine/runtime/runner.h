@@ -43,6 +43,9 @@ void ulna_runner_undo(ulna_runner *runner);
 /* Lets go of the last run's model, so that a replaced one can be freed. */
 void ulna_runner_rest(ulna_runner *runner);
 
+/* Whether it holds much memory that no run has needed since that time, and so is better freed. */
+bool ulna_runner_is_oversized(const ulna_runner *runner, uint64_t since_ns);
+
 /* The steps of the last run, if it succeeded, in order. Valid as long as its outputs. */
 typedef struct {
     const ulna_step *step;

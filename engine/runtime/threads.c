@@ -6,12 +6,12 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "engine/graph/blob.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 
 enum {
@@ -196,7 +196,7 @@ void ulna_team_free(ulna_team *team)
     announce(team, 2);
     for (size_t i = 1; i < team->size; i++)
         pthread_join(team->members[i].thread, NULL);
-    free(team);
+    ulna_free(team);
 }
 
 size_t ulna_team_size(const ulna_team *team)

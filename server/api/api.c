@@ -1,9 +1,9 @@
 /* Finds a request's route, checks its access, and runs the handler. */
 #include "server/api/api.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/api/access.h"
 #include "server/api/routes.h"
@@ -56,7 +56,7 @@ static void *begin(void *context, ulna_exchange *exchange, const char *method, c
                    size_t *max_body)
 {
     ulna_api *api = context;
-    ulna_call *call = malloc(sizeof *call + strlen(path) + 1);
+    ulna_call *call = ulna_malloc(sizeof *call + strlen(path) + 1);
     if (!call)
         return NULL;
     *call = (ulna_call){api, exchange, method, path, .begun_ns = ulna_now_ns()};
@@ -95,7 +95,7 @@ static void complete(void *context)
         ulna_call_reply(call, outcome, call->content_type, out);
         return;
     }
-    free(out.bytes);
+    ulna_free(out.bytes);
     if (outcome != ULNA_HTTP_PENDING)
         ulna_call_refuse(call, outcome, err.message);
 }
@@ -107,5 +107,5 @@ static void abort_call(void *call, ulna_outcome outcome, const char *message)
 
 ulna_http_handler ulna_api_handler(ulna_api *api)
 {
-    return (ulna_http_handler){api, begin, complete, abort_call, free};
+    return (ulna_http_handler){api, begin, complete, abort_call, ulna_free};
 }

@@ -1,14 +1,11 @@
 /* DeepStack's and CodeProject.AI's detection routes. */
-#include <string.h>
-
 #include "server/api/inference.h"
 #include "server/api/routes.h"
 #include "server/codec/json_writer.h"
 
 static bool is_detector(const ulna_slot *slot)
 {
-    const char *task = slot->served ? ulna_served_describe(slot->served)->task : NULL;
-    return task && strcmp(task, "detect") == 0;
+    return slot->served && slot->may_detect;
 }
 
 static ulna_outcome find_only_detector(const ulna_registry *registry, ulna_slot **found, ulna_error *err)
@@ -24,6 +21,13 @@ static ulna_outcome find_only_detector(const ulna_registry *registry, ulna_slot 
         if (is_detector(slot))
             *found = ulna_slot_retain(slot);
     }
+    for (const ulna_slot *slot = registry->first; slot && *found; slot = slot->next)
+        if (slot->may_detect && !slot->served)
+            return ulna_refuse(
+                err, ULNA_HTTP_BAD_REQUEST,
+                "'%s' detects objects, but '%s', which is not serving, may be the one that is meant; "
+                "set detection_model, or post to /v1/vision/custom/NAME",
+                (*found)->name, slot->name);
     return *found ? ULNA_HTTP_OK
                   : ulna_refuse(err, ULNA_HTTP_NOT_FOUND, "no model that detects objects is serving");
 }

@@ -1,9 +1,9 @@
 #include "server/api/inference.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/api/routes.h"
 
@@ -71,7 +71,7 @@ ulna_outcome ulna_call_infer(ulna_call *call, ulna_dialect dialect, const char *
 {
     ulna_api *api = call->api;
     const ulna_settings *settings = api->settings;
-    inference *made = malloc(sizeof *made);
+    inference *made = ulna_malloc(sizeof *made);
     if (!made)
         return ulna_outcome_of(ulna_no_memory(err));
     ulna_buffer *body = ulna_exchange_body(call->exchange);

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/api/routes.h"
+#include "server/base/log.h"
 #include "server/codec/text.h"
 
 static void write_head(ulna_buffer *out, const char *name, const char *type, const char *help)
@@ -85,6 +87,12 @@ static void write_models(ulna_buffer *out, const ulna_slot *first)
         start_sample(out, "ulna_model_ready", "", slot->name);
         ulna_buffer_print(out, "} %d\n", slot->served != NULL);
     }
+    write_head(out, "ulna_model_outdated", "gauge",
+               "1 while the model's latest files are refused, waited for or served only in part.");
+    for (const ulna_slot *slot = first; slot; slot = slot->next) {
+        start_sample(out, "ulna_model_outdated", "", slot->name);
+        ulna_buffer_print(out, "} %d\n", slot->reason.message[0] != 0);
+    }
     write_head(out, "ulna_model_loads_total", "counter", "Attempts to load the model, by result.");
     for (const ulna_slot *slot = first; slot; slot = slot->next) {
         start_sample(out, "ulna_model_loads_total", "", slot->name);
@@ -130,12 +138,16 @@ ulna_outcome ulna_get_metrics(ulna_call *call, ulna_buffer *out, ulna_error *err
         {"ulna_sequences", "Open sequences.", load.sequences},
         {"ulna_connections", "Open connections.", ulna_http_connections(api->http)},
         {"ulna_request_memory_bytes", "Memory that requests and their answers hold.", api->budget->used},
+        {"ulna_memory_limit_bytes", "The limit on the process's memory.", ulna_memory_limit()},
+        {"ulna_memory_reserved_bytes", "Memory that counts against that limit.", ulna_memory_reserved()},
     };
     (void)err;
     write_head(out, "ulna_build_info", "gauge", "Always 1.");
     ulna_buffer_text(out, "ulna_build_info{version=\"" ULNA_VERSION "\"} 1\n");
     for (size_t i = 0; i < ULNA_COUNT(gauges); i++)
         write_single(out, gauges[i].name, "gauge", gauges[i].help, (double)gauges[i].value);
+    write_single(out, "ulna_log_dropped_lines_total", "counter",
+                 "Lines that the log's reader was too slow for.", (double)ulna_log_dropped());
     write_requests(out, api);
     write_models(out, api->registry->first);
     write_process(out);

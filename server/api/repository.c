@@ -1,8 +1,8 @@
 /* Triton's repository extension. A request picks among the models in the configured folders; it never gives a
  * path or a file. */
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "server/api/describe.h"
 #include "server/api/routes.h"
 #include "server/codec/json_reader.h"
@@ -81,7 +81,7 @@ static void on_done(ulna_letter *letter)
     } else if (call) {
         ulna_call_refuse(call, ulna_outcome_of(done->order.status), done->order.err.message);
     }
-    free(done);
+    ulna_free(done);
 }
 
 static ulna_outcome order(ulna_call *call, ulna_order_kind kind, ulna_error *err)
@@ -92,13 +92,13 @@ static ulna_outcome order(ulna_call *call, ulna_order_kind kind, ulna_error *err
     const ulna_status status = refuse_uploads(call, err);
     if (status != ULNA_OK)
         return ulna_outcome_of(status);
-    control *made = malloc(sizeof *made + strlen(call->name) + 1);
+    control *made = ulna_malloc(sizeof *made + strlen(call->name) + 1);
     if (!made)
         return ulna_outcome_of(ulna_no_memory(err));
     *made = (control){{{on_done}, kind, made->name}, {call}};
     memcpy(made->name, call->name, strlen(call->name) + 1);
     if (!ulna_loader_order(call->api->loader, &made->order)) {
-        free(made);
+        ulna_free(made);
         return ulna_refuse(err, ULNA_HTTP_UNAVAILABLE, "too many loads and unloads are waiting; try again");
     }
     call->errand = &made->errand;

@@ -54,6 +54,7 @@ ulna_status ulna_account_book_run(ulna_account *account, size_t bytes, ulna_erro
 ulna_status ulna_account_start_run(ulna_account *account, ulna_error *err)
 {
     account->is_running = true;
+    account->held_before_run = account->held;
     ULNA_TRY(ulna_account_take(account, account->working, "decoding", err));
     account->budget->working += account->working;
     return ULNA_OK;
@@ -64,4 +65,10 @@ void ulna_account_end_run(ulna_account *account)
     account->budget->working -= account->working;
     account->held -= account->working;
     ulna_budget_give(account->budget, account->working);
+}
+
+void ulna_account_undo_run(ulna_account *account)
+{
+    ulna_budget_give(account->budget, account->held - account->held_before_run);
+    account->held = account->held_before_run;
 }

@@ -36,6 +36,7 @@ static inline void ulna_budget_give(ulna_budget *budget, size_t bytes)
 typedef struct {
     ulna_budget *budget;
     size_t held, working;
+    size_t held_before_run;
     bool is_running;
 } ulna_account;
 
@@ -50,5 +51,8 @@ ulna_status ulna_account_book_run(ulna_account *account, size_t bytes, ulna_erro
 /* Takes what was booked, and gives it back. The start may be tried again after ULNA_NO_MEMORY. */
 ulna_status ulna_account_start_run(ulna_account *account, ulna_error *err);
 void ulna_account_end_run(ulna_account *account);
+
+/* After the end of a run that failed, gives back what it took for an answer, so that it may start again. */
+void ulna_account_undo_run(ulna_account *account);
 
 #endif

@@ -1,7 +1,12 @@
 #include "server/base/log.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
+#include <pthread.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,9 +20,18 @@
 
 enum { EVENTS_PER_PERIOD = 20, PERIOD_S = 10 };
 
+/* Even with each character escaped, a line fits the PIPE_BUF bytes that a pipe takes whole. */
+enum { LONGEST_MESSAGE = 1950 };
+
 static ulna_log_level least_level = ULNA_LOG_INFO;
 static ulna_log_format line_format;
 static bool is_journal;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the writing, and the three below */
+static int output = STDERR_FILENO;
+static uint64_t unreported; /* lines dropped since the last one that went out */
+static bool is_mid_line;
+static _Atomic uint64_t dropped;
 
 /* The variable is inherited, so it counts only while standard error is still the stream that it names. */
 static bool writes_to_journal(void)
@@ -36,9 +50,28 @@ void ulna_log_configure(ulna_log_level level, ulna_log_format format)
     least_level = level;
     line_format = format;
     is_journal = writes_to_journal();
+
+    /* A terminal may take only a part of a line, and then block. O_NONBLOCK on the inherited descriptor would
+     * upset the shell, which shares it. */
+    const int own =
+        isatty(STDERR_FILENO) ? open("/proc/self/fd/2", O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
+    if (own >= 0)
+        output = own;
 }
 
-static void write_line(ulna_log_level level, const char *message)
+/* False, without waiting, when the reader has fallen behind. */
+static bool write_if_ready(const ulna_buffer *line)
+{
+    struct pollfd ready = {output, POLLOUT};
+    if (line->failed || poll(&ready, 1, 0) != 1)
+        return false;
+    const ssize_t written = write(output, line->bytes, line->size);
+    if (written > 0)
+        is_mid_line = (size_t)written < line->size;
+    return written == (ssize_t)line->size;
+}
+
+static bool write_line(ulna_log_level level, const char *message)
 {
     static const char *const levels[] = {"debug", "info", "warning", "error"};
     static const char *const priorities[] = {SD_DEBUG, SD_INFO, SD_WARNING, SD_ERR};
@@ -49,33 +82,53 @@ static void write_line(ulna_log_level level, const char *message)
     clock_gettime(CLOCK_REALTIME, &now);
     const size_t length = strftime(time, sizeof time, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &parts));
     snprintf(time + length, sizeof time - length, ".%03dZ", (int)(now.tv_nsec / 1000000));
+    uint8_t
+        room[4 * PIPE_BUF]; /* so ample that the buffer never grows: a lack of memory must be logged too */
+    ulna_buffer line = {room, 0, sizeof room};
+    ulna_buffer_print(&line, "%s%s", is_mid_line ? "\n" : "", priority);
     if (line_format == ULNA_LOG_TEXT) {
         /* The journal keeps the time itself. */
-        fprintf(stderr, "%s%s%s: %s\n", is_journal ? priority : time, is_journal ? "" : " ", levels[level],
-                message);
-        return;
+        ulna_buffer_print(&line, "%s%s%s: %s\n", is_journal ? "" : time, is_journal ? "" : " ", levels[level],
+                          message);
+    } else {
+        ulna_buffer_print(&line, "{\"time\":\"%s\",\"level\":\"%s\",\"message\":", time, levels[level]);
+        ulna_json_string(&line, message);
+        ulna_buffer_text(&line, "}\n");
     }
-    ulna_buffer line = {0};
-    ulna_buffer_print(&line, "%s{\"time\":\"%s\",\"level\":\"%s\",\"message\":", priority, time,
-                      levels[level]);
-    ulna_json_string(&line, message);
-    ulna_buffer_text(&line, "}\n");
-    if (!line.failed)
-        fwrite(line.bytes, 1, line.size, stderr);
-    free(line.bytes);
+    return write_if_ready(&line);
+}
+
+static bool report_dropped(void)
+{
+    char message[80];
+    snprintf(message, sizeof message, "%" PRIu64 " lines of the log were dropped", unreported);
+    if (unreported && !write_line(ULNA_LOG_WARNING, message))
+        return false;
+    unreported = 0;
+    return true;
 }
 
 void ulna_log(ulna_log_level level, const char *format, ...)
 {
     if (level < least_level)
         return;
-    char message[2048];
+    char message[LONGEST_MESSAGE];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     ulna_text_tame(message);
-    write_line(level, message);
+    pthread_mutex_lock(&lock);
+    if (!report_dropped() || !write_line(level, message)) {
+        unreported++;
+        dropped++;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+uint64_t ulna_log_dropped(void)
+{
+    return dropped;
 }
 
 bool ulna_log_admits(ulna_log_throttle *throttle)

@@ -1,4 +1,5 @@
-/* The daemon's log: one line for each event, on standard error, as text or JSON. Any thread may log. */
+/* The daemon's log: one line for each event, on standard error, as text or JSON. Any thread may log.
+ * Nothing waits for its reader: a line that cannot go out at once is dropped and counted. */
 #ifndef ULNA_BASE_LOG_H
 #define ULNA_BASE_LOG_H
 
@@ -9,6 +10,8 @@ void ulna_log_configure(ulna_log_level level, ulna_log_format format);
 
 /* Control characters in the message are replaced, so that users' text cannot forge a line. */
 __attribute__((format(printf, 2, 3))) void ulna_log(ulna_log_level level, const char *format, ...);
+
+uint64_t ulna_log_dropped(void);
 
 /* Keeps a flood of one kind of event from filling the log. It starts zeroed. One thread at a time. */
 typedef struct {

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/cli/report.h"
 #include "server/codec/json_writer.h"
@@ -70,7 +71,7 @@ static ulna_status print_figures(const ulna_session *session, bool as_json, uint
             "{\"model\":%.*s,\"threads\":%zu,\"runs\":%zu,\"median_ms\":%.6f,\"min_ms\":%.6f,\"p99_ms\":%.6f,"
             "\"load_ms\":%.3f}\n",
             (int)name.size, (const char *)name.bytes, threads, runs, median, least, p99, load);
-    free(name.bytes);
+    ulna_free(name.bytes);
     return ulna_buffer_status(&name, err);
 }
 

@@ -1,10 +1,10 @@
 /* `ulna devices`: what this machine can compute on. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "backends/cpu/cpu.h"
 #include "backends/opencl/opencl.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "engine/runtime/cores.h"
 #include "server/cli/command.h"
@@ -146,7 +146,7 @@ static ulna_exit show(const ulna_arguments *arguments, ulna_settings *settings, 
         write_text(&out, all.root);
     if (!out.failed)
         printf("%.*s\n", (int)out.size, (const char *)out.bytes);
-    free(out.bytes);
+    ulna_free(out.bytes);
     cJSON_Delete(all.root);
     return ulna_buffer_status(&out, err) == ULNA_OK ? ULNA_EXIT_OK : ULNA_EXIT_FAILURE;
 }

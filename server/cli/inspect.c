@@ -1,7 +1,7 @@
 /* `ulna inspect`: a model as it would be run, even one that cannot be. */
 #include <stdio.h>
-#include <stdlib.h>
 
+#include "engine/graph/memory.h"
 #include "server/cli/outline.h"
 #include "server/cli/session.h"
 
@@ -26,7 +26,7 @@ static ulna_status show(const ulna_session *session, ulna_graph *graph, const ul
         ulna_outline_text(&out, &model);
     if (!out.failed)
         fwrite(out.bytes, 1, out.size, stdout);
-    free(out.bytes);
+    ulna_free(out.bytes);
     return ulna_buffer_status(&out, err);
 }
 

@@ -1,9 +1,9 @@
 /* The `ulna` program: finds the command, parses its flags from its table, and reports the outcome. */
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/cli/command.h"
 #include "server/codec/text.h"
@@ -139,14 +139,14 @@ int main(int argc, char **argv)
 {
     ulna_error err = {"out of memory"};
     ulna_exit outcome = ULNA_EXIT_FAILURE;
-    ulna_arguments arguments = {.operands = (const char **)calloc((size_t)argc, sizeof(const char *)),
-                                .flags = calloc((size_t)argc, sizeof(ulna_given_flag))};
+    ulna_arguments arguments = {.operands = (const char **)ulna_calloc((size_t)argc, sizeof(const char *)),
+                                .flags = ulna_calloc((size_t)argc, sizeof(ulna_given_flag))};
     if (argc > 0 && arguments.operands && arguments.flags) {
         err.message[0] = 0;
         outcome = dispatch(argv + 1, &arguments, &err);
     }
-    free((void *)arguments.operands);
-    free(arguments.flags);
+    ulna_free((void *)arguments.operands);
+    ulna_free(arguments.flags);
     if ((fflush(stdout) != 0 || ferror(stdout)) && outcome == ULNA_EXIT_OK) {
         ulna_error_set(&err, "cannot write to standard output: %s", strerror(errno));
         outcome = ULNA_EXIT_FAILURE;

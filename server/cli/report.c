@@ -1,10 +1,10 @@
 #include "server/cli/report.h"
 
 #include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/codec/json_writer.h"
 #include "server/codec/text.h"
@@ -113,7 +113,7 @@ static ulna_status save_profile(const ulna_session *session, const char *flag, b
     ulna_json_document(&file, document);
     ulna_buffer_text(&file, "\n");
     const ulna_status status = ulna_buffer_write(&file, path, err);
-    free(file.bytes);
+    ulna_free(file.bytes);
     cJSON_Delete(document);
     return status;
 }

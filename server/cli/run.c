@@ -1,10 +1,10 @@
 /* `ulna run`: one inference, from files. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/cli/report.h"
 #include "server/codec/json_writer.h"
@@ -69,8 +69,8 @@ static ulna_status save_tensor(const char *path, const ulna_tensor *tensor, bool
     ulna_buffer file = {0};
     ulna_npy_write(&file, real.data ? &real : tensor);
     const ulna_status status = ulna_buffer_write(&file, path, err);
-    free(file.bytes);
-    free(real.data);
+    ulna_free(file.bytes);
+    ulna_free(real.data);
     return status;
 }
 
@@ -127,7 +127,7 @@ static ulna_status print_answer(ulna_session *session, ulna_error *err)
                                  &answer, err));
     fwrite(answer.body.bytes, 1, answer.body.size, stdout);
     fflush(stdout);
-    free(answer.body.bytes);
+    ulna_free(answer.body.bytes);
     return ULNA_OK;
 }
 
@@ -159,7 +159,7 @@ static ulna_exit work(ulna_session *session, ulna_error *err)
     dump to = {&session->region, ulna_argument(session->arguments, "dump")};
     const ulna_status status = infer(session, &to, err);
     session->run.observer = NULL;
-    free(to.index.bytes);
+    ulna_free(to.index.bytes);
     return ulna_exit_of(status);
 }
 

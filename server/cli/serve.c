@@ -1,16 +1,19 @@
 /* `ulna serve`: settles the settings, then runs the daemon or only checks that it could. */
 #include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "backends/backends.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "engine/runtime/cores.h"
 #include "server/base/log.h"
 #include "server/cli/command.h"
 #include "server/codec/text.h"
 #include "server/daemon/daemon.h"
+#include "server/daemon/footprint.h"
+#include "server/models/attempt.h"
 #include "server/models/choose.h"
 #include "server/models/update.h"
 
@@ -38,7 +41,7 @@ static ulna_status read_key(ulna_settings *settings, const char **key, ulna_erro
     const ulna_status status = ulna_buffer_read(&file, settings->api_key_file, LONGEST_KEY_FILE, err);
     const ulna_bytes text = ulna_bytes_trim(ulna_buffer_bytes(&file));
     *key = status == ULNA_OK ? ulna_region_copy(&settings->region, text.at, text.size) : NULL;
-    free(file.bytes);
+    ulna_free(file.bytes);
     if (status != ULNA_OK)
         return ulna_fail_in(err, status, "api_key_file");
     if (!*key)
@@ -96,8 +99,16 @@ static ulna_exit serve(const ulna_arguments *arguments, ulna_settings *settings,
     status = ulna_backends_open(&wanted, &backends, err);
     if (status != ULNA_OK)
         return status == ULNA_INVALID ? blame(arguments, "backend") : ULNA_EXIT_FAILURE;
+    if (ulna_limit_footprint(settings, err) != ULNA_OK)
+        return ULNA_EXIT_FAILURE;
     status = only_checks ? check(settings, err) : ulna_daemon_run(settings, &address, key, err);
-    return status == ULNA_OK ? ULNA_EXIT_OK : ULNA_EXIT_FAILURE;
+    const ulna_exit outcome = status == ULNA_OK ? ULNA_EXIT_OK : ULNA_EXIT_FAILURE;
+    if (ulna_attempt_is_left_behind()) {
+        if (status != ULNA_OK)
+            ulna_log(ULNA_LOG_ERROR, "%s", err->message);
+        _exit(outcome);
+    }
+    return outcome;
 }
 
 static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)

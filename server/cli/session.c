@@ -1,11 +1,11 @@
 #include "server/cli/session.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "config/keys.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "engine/runtime/cores.h"
 #include "server/codec/text.h"
@@ -20,7 +20,7 @@ static ulna_status find_model(ulna_session *session, ulna_error *err)
     const char **given = session->arguments->operands;
     ulna_served_source *source = &session->source;
     *source = (ulna_served_source){*given, .path = *given};
-    ULNA_TRY(ulna_find_models((ulna_list){given, 1}, &(ulna_watch){.fd = -1}, &session->files, err));
+    ULNA_TRY(ulna_find_models((ulna_list){given, 1}, false, &ULNA_NO_WATCH, &session->files, err));
     if (!session->files.count)
         return ULNA_OK; /* loading it says what it is instead */
     const ulna_model_file *first = session->files.at, *last = first + session->files.count - 1;
@@ -61,7 +61,7 @@ static ulna_status add_input(ulna_session *session, const char *given, ulna_erro
     ulna_status status =
         ulna_buffer_read(&file, strcmp(path, "-") == 0 ? "/dev/stdin" : path, file_limits.body, err);
     if (status != ULNA_OK) {
-        free(file.bytes);
+        ulna_free(file.bytes);
         return status;
     }
     ULNA_TRY(ulna_request_hold(session->request, file.bytes, err));

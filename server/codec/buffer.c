@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 
 enum { FIRST_CAPACITY = 1000, READ_SIZE = 1 << 16 };
@@ -18,7 +18,7 @@ uint8_t *ulna_buffer_room(ulna_buffer *buffer, size_t size)
     if (!buffer->bytes || size > buffer->capacity - buffer->size) {
         const size_t doubled = ULNA_MAX(2 * buffer->capacity, FIRST_CAPACITY);
         const size_t capacity = ULNA_MAX(buffer->size + size, doubled);
-        uint8_t *bytes = realloc(buffer->bytes, capacity);
+        uint8_t *bytes = ulna_realloc(buffer->bytes, capacity);
         buffer->failed = !bytes;
         if (!bytes)
             return NULL;

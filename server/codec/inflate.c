@@ -1,7 +1,8 @@
 #include "server/codec/inflate.h"
 
 #include <limits.h>
-#include <stdlib.h>
+
+#include "engine/graph/memory.h"
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -43,7 +44,7 @@ static ulna_status inflate_into(ulna_bytes packed, size_t limit, size_t capacity
                                 ulna_error *err)
 {
     z_stream stream = {.next_in = packed.at, .avail_in = (uInt)packed.size};
-    free(out->bytes);
+    ulna_free(out->bytes);
     *out = (ulna_buffer){0};
     if (!ulna_buffer_room(out, capacity) || inflateInit2(&stream, GZIP_OR_ZLIB) != Z_OK)
         return ulna_no_memory(err);

@@ -1,9 +1,9 @@
 #include "server/codec/json_reader.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "engine/graph/memory.h"
 #include "engine/import/json/parse.h"
 #include "server/codec/json_writer.h"
 #include "server/codec/numbers.h"
@@ -247,14 +247,14 @@ ulna_status ulna_json_read(ulna_bytes text, const ulna_json_rules *rules, ulna_j
     *json = (ulna_json){0};
     reader in = {text.at, trimmed.at, trimmed.at + trimmed.size, rules, .spans = &json->spans, .err = err};
     const ulna_status status = read_document(&in, json);
-    free(in.envelope.bytes);
+    ulna_free(in.envelope.bytes);
     return status;
 }
 
 void ulna_json_free(ulna_json *json)
 {
     cJSON_Delete(json->root);
-    free(json->spans.bytes);
+    ulna_free(json->spans.bytes);
     *json = (ulna_json){0};
 }
 

@@ -1,9 +1,9 @@
 #include "server/codec/picture_format.h"
 
 #include <libexif/exif-data.h>
-#include <stdlib.h>
 
 #include "engine/graph/blob.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/codec/text.h"
 
@@ -24,14 +24,14 @@ static _Thread_local bool exif_lacked_memory;
 
 static void *exif_resize(void *block, ExifLong size)
 {
-    void *resized = realloc(block, size);
+    void *resized = ulna_realloc(block, size);
     exif_lacked_memory |= !resized && size;
     return resized;
 }
 
 static void *exif_allocate(ExifLong size)
 {
-    void *block = calloc(1, size);
+    void *block = ulna_calloc(1, size);
     exif_lacked_memory |= !block;
     return block;
 }
@@ -52,7 +52,7 @@ ulna_status ulna_exif_orientation(ulna_bytes tiff, ulna_orientation *orientation
     ulna_buffer_add(&block, header, sizeof header);
     ulna_buffer_add(&block, tiff.at, ULNA_MIN(tiff.size, UINT16_MAX));
     exif_lacked_memory = block.failed;
-    ExifMem *memory = exif_mem_new(exif_allocate, exif_resize, free);
+    ExifMem *memory = exif_mem_new(exif_allocate, exif_resize, ulna_free);
     ExifData *exif = exif_lacked_memory ? NULL : exif_data_new_mem(memory);
     size_t tag = 0;
     if (exif) {
@@ -64,7 +64,7 @@ ulna_status ulna_exif_orientation(ulna_bytes tiff, ulna_orientation *orientation
         exif_data_unref(exif);
     }
     exif_mem_unref(memory);
-    free(block.bytes);
+    ulna_free(block.bytes);
     *orientation = by_tag[tag < ULNA_COUNT(by_tag) ? tag : 0];
     return exif_lacked_memory ? ulna_no_memory(err) : ULNA_OK;
 }
@@ -115,7 +115,7 @@ ulna_status ulna_picture_decode(const ulna_picture *picture, ulna_picture_need n
     const ulna_status status = picture->format->decode(picture, pixels, err);
     if (status == ULNA_OK)
         return ULNA_OK;
-    free(pixels->data);
+    ulna_free(pixels->data);
     pixels->data = NULL;
     return ulna_fail_in(err, status, "the %s picture cannot be read", picture->format->name);
 }

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 #include <spng.h>
-#include <stdlib.h>
 
+#include "engine/graph/memory.h"
 #include "server/codec/picture_format.h"
 
 enum { MAX_METADATA_BYTES = 16 << 20 }; /* text and colour profiles, once inflated */
@@ -102,13 +102,13 @@ ulna_status ulna_png_write_indexed(ulna_buffer *out, size_t width, size_t height
                                    void *context, ulna_error *err)
 {
     spng_ctx *png = spng_ctx_new(SPNG_CTX_ENCODER);
-    uint8_t *row = malloc(width);
+    uint8_t *row = ulna_malloc(width);
     int code = png && row ? start_writing(png, out, width, height) : SPNG_EMEM;
     for (size_t y = 0; y < height && !code; y++) {
         make_row(context, y, row);
         code = spng_encode_row(png, row, width);
     }
-    free(row);
+    ulna_free(row);
     spng_ctx_free(png);
     return code == SPNG_EOI ? ulna_buffer_status(out, err) : status_of(code, err);
 }

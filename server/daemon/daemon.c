@@ -1,7 +1,6 @@
 #include "server/daemon/daemon.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,7 +38,7 @@ static sigset_t handled_signals(void)
 /* For libuv, which would abort. It grows its one table only at start-up. */
 static void *resize_or_exit(void *block, size_t size)
 {
-    void *resized = realloc(block, size);
+    void *resized = realloc(block, size); /* the C library's */
     if (!resized) {
         fputs("ulna: out of memory\n", stderr);
         _exit(1);
@@ -49,19 +48,13 @@ static void *resize_or_exit(void *block, size_t size)
 
 void ulna_daemon_prepare(void)
 {
-    uv_replace_allocator(malloc, resize_or_exit, calloc, free);
+    uv_replace_allocator(malloc, resize_or_exit, calloc, free); /* the C library's */
 
     /* The signals stay blocked and are read from a descriptor. So a second one cannot cut the stop short, and
      * an OpenCL driver that installs handlers of its own cannot take them. */
     const sigset_t set = handled_signals();
     pthread_sigmask(SIG_BLOCK, &set, NULL);
     signal(SIGPIPE, SIG_IGN);
-
-    /* Left alone, glibc's thresholds rise to 32 MiB, and each thread's heap keeps twice that after one large
-     * request. */
-    mallopt(M_MMAP_THRESHOLD, 2 << 20);
-    mallopt(M_TRIM_THRESHOLD, 4 << 20);
-    mallopt(M_ARENA_MAX, 1);
 }
 
 static void drain(daemon_state *self)

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/base/log.h"
 
@@ -93,7 +93,7 @@ static int move_last(int fd, size_t files)
 ulna_status ulna_acceptor_start(uv_loop_t *loop, int listener, size_t files, ulna_newcomer_handler *handler,
                                 void *context, ulna_acceptor **out, ulna_error *err)
 {
-    ulna_acceptor *acceptor = malloc(sizeof *acceptor);
+    ulna_acceptor *acceptor = ulna_malloc(sizeof *acceptor);
     listener = move_last(listener, files);
     if (acceptor)
         *acceptor =
@@ -101,7 +101,7 @@ ulna_status ulna_acceptor_start(uv_loop_t *loop, int listener, size_t files, uln
     const int code = acceptor ? uv_poll_init(loop, &acceptor->poll, listener) : UV_ENOMEM;
     if (code) {
         close(listener);
-        free(acceptor);
+        ulna_free(acceptor);
         return ulna_fail(err, ULNA_SYSTEM, "cannot wait for connections: %s", strerror(-code));
     }
     uv_timer_init(loop, &acceptor->pause);
@@ -114,7 +114,7 @@ static void on_closed(uv_handle_t *handle)
 {
     ulna_acceptor *acceptor = handle->data;
     if (!--acceptor->open_handles)
-        free(acceptor);
+        ulna_free(acceptor);
 }
 
 void ulna_acceptor_stop(ulna_acceptor *acceptor)

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/http/linger.h"
+#include "server/http/room.h"
 
 enum {
     /* Most phases end sooner, and so cost no system calls to watch for a client that leaves. */
@@ -53,14 +55,34 @@ static void on_overdue(uv_timer_t *timer)
     connection->http->handler.abort(connection->exchange.call, ULNA_HTTP_TOO_LATE, err.message);
 }
 
+static void on_reset(uv_poll_t *poll, int status, int events)
+{
+    ulna_connection *connection = poll->data;
+    (void)status, (void)events;
+    uv_poll_stop(poll);
+    connection->http->handler.abort(connection->exchange.call, ULNA_HTTP_CLIENT_LEFT,
+                                    "the client closed the connection before the answer");
+}
+
+/* Over TCP, a client that has left looks like one that has only finished sending, until it is sent something:
+ * then it resets the connection. A byte of urgent data does that, and stays out of what the other kind reads.
+ * A Unix socket tells the two apart by itself. */
+static void watch_for_reset(ulna_connection *connection)
+{
+    int family = AF_UNIX;
+    getsockopt(connection->fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
+    if (family != AF_UNIX)
+        send(connection->fd, "\n", 1, MSG_OOB | MSG_DONTWAIT | MSG_NOSIGNAL);
+    uv_poll_start(&connection->hangup, UV_PRIORITIZED, on_reset); /* errors and hang-ups come unasked */
+}
+
 static void on_hangup(uv_poll_t *poll, int status, int events)
 {
     ulna_connection *connection = poll->data;
     (void)status, (void)events;
     uv_poll_stop(poll);
     if (connection->phase == ULNA_CONNECTION_WORKING)
-        connection->http->handler.abort(connection->exchange.call, ULNA_HTTP_CLIENT_LEFT,
-                                        "the client closed its side of the connection before the answer");
+        watch_for_reset(connection);
     else if (connection->phase != ULNA_CONNECTION_SENDING)
         uv_timer_start(&connection->timer, on_overdue, LAST_BYTES_MS, 0);
 }
@@ -69,7 +91,7 @@ static void on_hangup(uv_poll_t *poll, int status, int events)
 static void on_slow(uv_timer_t *timer)
 {
     ulna_connection *connection = timer->data;
-    ulna_exchange_unpromise(&connection->exchange, SIZE_MAX);
+    ulna_room_unpromise(&connection->exchange, SIZE_MAX);
     if (!connection->has_hangup && uv_poll_init(timer->loop, &connection->hangup, connection->fd) == 0) {
         connection->has_hangup = true;
         connection->open_handles++;
@@ -109,8 +131,9 @@ void ulna_connection_enter(ulna_connection *connection, ulna_connection_phase ph
 static ulna_connection *open_connection(ulna_http *http, struct MHD_Connection *handle)
 {
     const int fd = MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    ulna_connection *connection = malloc(sizeof *connection);
-    if (!connection) {
+    ulna_connection *connection = ulna_malloc(sizeof *connection);
+    if (!connection || !ulna_memory_reserve(ULNA_CONNECTION_MEMORY)) {
+        ulna_free(connection);
         shutdown(fd, SHUT_RDWR);
         return NULL;
     }
@@ -128,7 +151,7 @@ static void on_handle_closed(uv_handle_t *handle)
 {
     ulna_connection *connection = handle->data;
     if (!--connection->open_handles)
-        free(connection);
+        ulna_free(connection);
 }
 
 static void close_connection(ulna_connection *connection)
@@ -141,6 +164,7 @@ static void close_connection(ulna_connection *connection)
     if (is_waiting(connection))
         TAILQ_REMOVE(&http->waiting, connection, link);
     http->connections--;
+    ulna_memory_unreserve(ULNA_CONNECTION_MEMORY);
     if (connection->has_hangup)
         uv_close((uv_handle_t *)&connection->hangup, on_handle_closed);
     uv_close((uv_handle_t *)&connection->timer, on_handle_closed);

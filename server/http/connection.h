@@ -35,13 +35,21 @@ typedef enum {
     ULNA_CONNECTION_CUT
 } ulna_connection_phase;
 
-enum { ULNA_MAX_REPLY_HEADERS = 12 };
+enum {
+    ULNA_MAX_REPLY_HEADERS = 12,
+    /* Bounds a request's headers. Bodies arrive in pieces of half of it. More would be mapped anew for each
+       connection, which costs more than the larger pieces save. */
+    ULNA_CONNECTION_MEMORY = 32 * 1024,
+};
 
 struct ulna_exchange {
     ulna_connection *connection;
     void *call;
     size_t max_body, declared_size;
     size_t promised; /* of the declared size, what has yet to come and has room kept for it */
+    bool is_chunked;
+    uint64_t progress_ms; /* when the client last moved a fair part of what it holds */
+    size_t next_step;     /* the count of bytes at which it will have again */
     ulna_buffer body;
     struct {
         const char *name, *value;
@@ -70,9 +78,6 @@ void ulna_http_wake(ulna_http *http);
 
 /* Starts the phase's deadline. */
 void ulna_connection_enter(ulna_connection *connection, ulna_connection_phase phase);
-
-/* Stops keeping room for up to this much of the body. */
-void ulna_exchange_unpromise(ulna_exchange *exchange, size_t bytes);
 
 /* libmicrohttpd's callbacks. */
 void ulna_connection_notify(void *server, struct MHD_Connection *handle, void **context,

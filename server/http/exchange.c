@@ -3,15 +3,24 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/codec/text.h"
 #include "server/http/connection.h"
+#include "server/http/room.h"
 
 enum {
     FIRST_CAPACITY = 1 << 20,
     /* A refused body up to this size is read and dropped, which keeps the connection open. */
     SMALL_BODY = 1 << 18,
+    LARGE_REPLY = 1 << 20,
+    REPLY_PIECE = 1 << 17,
 };
+
+typedef struct {
+    ulna_exchange *exchange;
+    ulna_buffer body;
+} large_reply;
 
 const char *ulna_exchange_header(const ulna_exchange *exchange, const char *name)
 {
@@ -60,21 +69,36 @@ void ulna_exchange_add_header(ulna_exchange *exchange, const char *name, const c
     exchange->headers[exchange->header_count++].value = value;
 }
 
-void ulna_exchange_unpromise(ulna_exchange *exchange, size_t bytes)
+static ssize_t read_reply(void *context, uint64_t position, char *piece, size_t most)
 {
-    bytes = ULNA_MIN(bytes, exchange->promised);
-    if (!bytes)
-        return;
-    exchange->promised -= bytes;
-    exchange->connection->http->promised -= bytes;
+    const large_reply *reply = context;
+    const size_t size = ULNA_MIN(most, reply->body.size - (size_t)position);
+    memcpy(piece, reply->body.bytes + position, size);
+    ulna_room_note_progress(reply->exchange, (size_t)position);
+    return (ssize_t)size;
 }
 
-static void drop_body(ulna_exchange *exchange)
+static void free_reply(void *context)
 {
-    ulna_exchange_unpromise(exchange, SIZE_MAX);
-    ulna_budget_give(exchange->connection->http->budget, exchange->body.size);
-    free(exchange->body.bytes);
-    exchange->body = (ulna_buffer){0};
+    large_reply *reply = context;
+    ulna_free(reply->body.bytes);
+    ulna_free(reply);
+}
+
+/* On success it owns the body. A large one goes out in pieces, which shows how fast the client reads. */
+static struct MHD_Response *make_reply(ulna_exchange *exchange, ulna_buffer body)
+{
+    if (body.size <= LARGE_REPLY)
+        return MHD_create_response_from_buffer_with_free_callback(body.size, body.bytes, ulna_free);
+    large_reply *reply = ulna_malloc(sizeof *reply);
+    if (!reply)
+        return NULL;
+    *reply = (large_reply){exchange, body};
+    struct MHD_Response *made =
+        MHD_create_response_from_callback(body.size, REPLY_PIECE, read_reply, reply, free_reply);
+    if (!made)
+        ulna_free(reply);
+    return made;
 }
 
 /* NULL when memory runs out, which closes the connection: a reply that lacks a header may be misread, and a
@@ -97,14 +121,14 @@ void ulna_exchange_reply(ulna_exchange *exchange, ulna_outcome outcome, const ch
 {
     static char no_memory[] = "{\"error\":\"out of memory\"}\n";
     ulna_connection *connection = exchange->connection;
-    drop_body(exchange);
-    exchange->reply =
-        body.failed ? NULL : MHD_create_response_from_buffer(body.size, body.bytes, MHD_RESPMEM_MUST_FREE);
+    ulna_room_drop_body(exchange);
+    exchange->reply = body.failed ? NULL : make_reply(exchange, body);
     if (exchange->reply) {
         exchange->reply_size = body.size;
         connection->http->budget->used += body.size;
+        ulna_room_note_progress(exchange, 0);
     } else {
-        free(body.bytes);
+        ulna_free(body.bytes);
     }
     if (body.failed) {
         exchange->reply =
@@ -149,13 +173,6 @@ static void refuse_for_now(ulna_exchange *exchange)
                                               "other requests hold all the memory for bodies; try again");
 }
 
-/* A body must leave as much free again, so that a flood of large ones does not lock out smaller ones. */
-static bool has_room(const ulna_http *http, size_t size)
-{
-    const size_t spare = ULNA_MIN(size, (ulna_budget_for_bodies(http->budget) - size) / 2);
-    return http->budget->used + http->promised <= ulna_budget_ceiling(http->budget) - size - spare;
-}
-
 static enum MHD_Result begin(ulna_exchange *exchange, const char *method, const char *path)
 {
     ulna_http *http = exchange->connection->http;
@@ -169,10 +186,11 @@ static enum MHD_Result begin(ulna_exchange *exchange, const char *method, const 
     if (length && !ulna_text_to_count(length, &size))
         size = UINT64_MAX;
     exchange->max_body = ULNA_MIN(exchange->max_body, room);
+    exchange->is_chunked = is_chunked;
     exchange->declared_size = is_chunked ? exchange->max_body : (size_t)size;
     if (!exchange->outcome && size > exchange->max_body)
         refuse_size(exchange);
-    else if (!exchange->outcome && size && !has_room(http, (size_t)size))
+    else if (!exchange->outcome && !ulna_room_admits(exchange, (size_t)size))
         refuse_for_now(exchange);
     exchange->promised = exchange->outcome ? 0 : (size_t)size;
     http->promised += exchange->promised;
@@ -191,7 +209,6 @@ static enum MHD_Result begin(ulna_exchange *exchange, const char *method, const 
  * arrive. */
 static void receive(ulna_exchange *exchange, const char *piece, size_t size)
 {
-    ulna_budget *budget = exchange->connection->http->budget;
     ulna_buffer *body = &exchange->body;
     if (size > exchange->max_body - body->size) {
         refuse_size(exchange);
@@ -201,17 +218,17 @@ static void receive(ulna_exchange *exchange, const char *piece, size_t size)
     if (needed > body->capacity) {
         const size_t ample = ULNA_MAX(needed + body->size, FIRST_CAPACITY);
         const size_t capacity = ULNA_MAX(needed, ULNA_MIN(ample, exchange->declared_size));
-        uint8_t *bytes = realloc(body->bytes, capacity);
+        uint8_t *bytes = ulna_realloc(body->bytes, capacity);
         if (bytes)
             *body = (ulna_buffer){bytes, body->size, capacity};
     }
-    if (needed > body->capacity || !ulna_budget_take(budget, size, ulna_budget_ceiling(budget))) {
+    if (needed > body->capacity || !ulna_room_take(exchange, size)) {
         refuse_for_now(exchange);
         return;
     }
     memcpy(body->bytes + body->size, piece, size);
     body->size = needed;
-    ulna_exchange_unpromise(exchange, size);
+    ulna_room_note_progress(exchange, needed);
 }
 
 void *ulna_exchange_open(void *unused, const char *uri, struct MHD_Connection *handle)
@@ -265,7 +282,8 @@ void ulna_exchange_close(void *unused, struct MHD_Connection *handle, void **con
     if (exchange->reply)
         MHD_destroy_response(exchange->reply);
     ulna_budget_give(connection->http->budget, exchange->reply_size);
-    drop_body(exchange);
+    exchange->reply_size = 0;
+    ulna_room_drop_body(exchange);
     *context = NULL;
     ulna_connection_enter(connection, ULNA_CONNECTION_IDLE);
 }

@@ -2,8 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
+
+#include "engine/graph/memory.h"
 
 enum { LINGER_MS = 5000, READS_PER_TURN = 16 };
 
@@ -22,7 +23,7 @@ static void on_closed(uv_handle_t *handle)
         return;
     count--;
     close(socket->fd);
-    free(socket);
+    ulna_free(socket);
 }
 
 static void on_time_up(uv_timer_t *timer)
@@ -46,7 +47,7 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 
 void ulna_linger(uv_loop_t *loop, int fd)
 {
-    lingering *socket = count < ULNA_MAX_LINGERING ? malloc(sizeof *socket) : NULL;
+    lingering *socket = count < ULNA_MAX_LINGERING ? ulna_malloc(sizeof *socket) : NULL;
     if (!socket)
         return;
     *socket = (lingering){
@@ -54,7 +55,7 @@ void ulna_linger(uv_loop_t *loop, int fd)
     if (socket->fd < 0 || uv_poll_init(loop, &socket->poll, socket->fd) != 0) {
         if (socket->fd >= 0)
             close(socket->fd);
-        free(socket);
+        ulna_free(socket);
         return;
     }
     count++;

@@ -2,11 +2,11 @@
 #include <errno.h>
 #include <limits.h>
 #include <malloc.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/base/log.h"
 #include "server/http/acceptor.h"
@@ -14,9 +14,6 @@
 #include "server/http/linger.h"
 
 enum {
-    /* Bounds a request's headers. Bodies arrive in pieces of half of it. More would be mapped anew for each
-       connection, which costs more than the larger pieces save. */
-    CONNECTION_MEMORY = 32 * 1024,
     /* Lets a newcomer in before the connection that gives way to it has gone. */
     SPARE_CONNECTIONS = 32,
     CROWD_BYTES = 8 << 20,
@@ -26,7 +23,7 @@ enum {
 /* A few small blocks can keep the allocator from giving back what a crowd of requests took. */
 static void tidy_after_crowd(ulna_http *http)
 {
-    const size_t held = http->budget->used + http->connections * CONNECTION_MEMORY;
+    const size_t held = http->budget->used + http->connections * ULNA_CONNECTION_MEMORY;
     if (held > CROWD_BYTES) {
         http->was_crowded = true;
     } else if (http->was_crowded && held < CROWD_BYTES / 4) {
@@ -100,7 +97,7 @@ static struct MHD_Daemon *start_daemon(ulna_http *http)
     return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL,
                             ulna_exchange_advance, NULL,
                             MHD_OPTION_CONNECTION_LIMIT, UINT_MAX,
-                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
+                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)ULNA_CONNECTION_MEMORY,
                             MHD_OPTION_NOTIFY_CONNECTION, ulna_connection_notify, http,
                             MHD_OPTION_URI_LOG_CALLBACK, ulna_exchange_open, NULL,
                             MHD_OPTION_NOTIFY_COMPLETED, ulna_exchange_close, NULL,
@@ -111,7 +108,7 @@ static struct MHD_Daemon *start_daemon(ulna_http *http)
 ulna_status ulna_http_start(uv_loop_t *loop, int listener, const ulna_settings *settings, ulna_budget *budget,
                             const ulna_http_handler *handler, ulna_http **out, ulna_error *err)
 {
-    ulna_http *http = malloc(sizeof *http);
+    ulna_http *http = ulna_malloc(sizeof *http);
     if (!http) {
         close(listener);
         return ulna_no_memory(err);
@@ -132,7 +129,7 @@ ulna_status ulna_http_start(uv_loop_t *loop, int listener, const ulna_settings *
         if (http->daemon)
             MHD_stop_daemon(http->daemon);
         close(listener);
-        free(http);
+        ulna_free(http);
         return ULNA_SYSTEM;
     }
     uv_idle_init(loop, &http->again);
@@ -150,7 +147,8 @@ void ulna_http_drain(ulna_http *http)
     http->is_draining = true;
     /* Closing the listener resets the clients in its backlog, to whom the connection already looks accepted.
      */
-    ulna_acceptor_take(http->acceptor, http->max_connections);
+    if (http->acceptor) /* it may have failed to start */
+        ulna_acceptor_take(http->acceptor, http->max_connections);
     ulna_acceptor_stop(http->acceptor);
     http->acceptor = NULL;
     ulna_connection *connection = TAILQ_FIRST(&http->waiting);
@@ -165,7 +163,7 @@ void ulna_http_drain(ulna_http *http)
 
 static void on_closed(uv_handle_t *handle)
 {
-    free(handle->data);
+    ulna_free(handle->data);
 }
 
 static void on_poll_closed(uv_handle_t *handle)

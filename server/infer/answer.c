@@ -1,7 +1,7 @@
 /* Phase 2: decode, run, encode. */
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/codec/json_writer.h"
 #include "server/infer/decode.h"
@@ -118,11 +118,11 @@ ulna_status ulna_request_answer(const ulna_request *request, ulna_served *served
     *answer = (ulna_answer){.content_type = "application/json"};
     const ulna_status status = work(&at_hand, served, runner, options, answer, err);
     ulna_decoded_free(&at_hand.result.decoded);
-    free(at_hand.binary.bytes);
+    ulna_free(at_hand.binary.bytes);
     if (status != ULNA_OK && at_hand.record)
         ulna_runner_undo(runner);
     if (status != ULNA_OK) {
-        free(answer->body.bytes);
+        ulna_free(answer->body.bytes);
         answer->body = (ulna_buffer){0};
     }
     return status;

@@ -1,9 +1,9 @@
 #include "server/infer/decode.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/codec/numbers.h"
 #include "server/codec/text.h"
@@ -144,7 +144,7 @@ static ulna_status decode_numbers(const ulna_request *request, const ulna_input 
     status = ulna_tensor_allocate(tensor, err);
     if (status == ULNA_OK)
         status = ulna_array_convert(&real, tensor, err);
-    free(floats);
+    ulna_free(floats);
     return status;
 }
 
@@ -208,20 +208,21 @@ ulna_status ulna_decode(const ulna_request *request, const ulna_served *served, 
                         ulna_decoded *decoded, ulna_error *err)
 {
     const ulna_model_info *info = ulna_served_describe(served)->info;
-    const ulna_input **bound = (const ulna_input **)calloc(info->input_count + 1, sizeof(const ulna_input *));
-    *decoded = (ulna_decoded){calloc(info->input_count + 1, sizeof(ulna_tensor))};
+    const ulna_input **bound =
+        (const ulna_input **)ulna_calloc(info->input_count + 1, sizeof(const ulna_input *));
+    *decoded = (ulna_decoded){ulna_calloc(info->input_count + 1, sizeof(ulna_tensor))};
     ulna_status status = bound && decoded->tensors ? bind(request, info, bound, err) : ulna_no_memory(err);
     if (status == ULNA_OK)
         status = decode_bound(request, bound, served, fill_missing, decoded, err);
-    free((void *)bound);
+    ulna_free((void *)bound);
     return status;
 }
 
 void ulna_decoded_free(ulna_decoded *decoded)
 {
     for (size_t i = 0; i < decoded->count; i++)
-        free(decoded->tensors[i].data);
-    free(decoded->tensors);
+        ulna_free(decoded->tensors[i].data);
+    ulna_free(decoded->tensors);
     *decoded = (ulna_decoded){0};
 }
 
@@ -248,12 +249,12 @@ size_t ulna_request_memory(const ulna_request *request, const ulna_served *serve
 {
     const ulna_served_info *about = ulna_served_describe(served);
     const size_t count = about->info->input_count;
-    const ulna_input **bound = (const ulna_input **)calloc(count + 1, sizeof(const ulna_input *));
+    const ulna_input **bound = (const ulna_input **)ulna_calloc(count + 1, sizeof(const ulna_input *));
     ulna_error unused;
     uint64_t total = 0;
     if (bound && bind(request, about->info, bound, &unused) == ULNA_OK)
         for (size_t i = 0; i < count; i++)
             total += bound[i] ? input_memory(request, bound[i], about, i) : 0;
-    free((void *)bound);
+    ulna_free((void *)bound);
     return (size_t)ULNA_MIN(total, SIZE_MAX / 2);
 }

@@ -1,9 +1,9 @@
 #include "server/infer/findings.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/codec/base64.h"
 #include "server/codec/json_writer.h"
@@ -67,7 +67,7 @@ static ulna_status write_classes(const ulna_result *result, ulna_buffer *json, u
     if (!result->about->task && !asked)
         return ULNA_OK;
     ULNA_TRY(ulna_pay_for_answer(result->request, (uint64_t)top * ULNA_CLASS_MEMORY, err));
-    ulna_ranked *best = calloc(2 * top + 1, sizeof *best);
+    ulna_ranked *best = ulna_calloc(2 * top + 1, sizeof *best);
     if (!best)
         return ulna_no_memory(err);
     ulna_rank_best(scores, 0, count, top, best);
@@ -80,7 +80,7 @@ static ulna_status write_classes(const ulna_result *result, ulna_buffer *json, u
         ulna_buffer_text(json, "}");
     }
     ulna_buffer_text(json, "]");
-    free(best);
+    ulna_free(best);
     return ULNA_OK;
 }
 
@@ -115,7 +115,7 @@ static ulna_status write_detections(const ulna_result *result, ulna_buffer *json
                           (long long)box.high[ULNA_Y]);
     }
     ulna_buffer_text(json, "]");
-    free(found.bytes);
+    ulna_free(found.bytes);
     return status;
 }
 
@@ -147,7 +147,7 @@ static ulna_status write_mask(const ulna_result *result, ulna_buffer *json, ulna
     ulna_buffer_text(json, "],\"png\":\"");
     ulna_base64_encode(json, ulna_buffer_bytes(&png));
     ulna_buffer_text(json, "\"}");
-    free(png.bytes);
+    ulna_free(png.bytes);
     return status;
 }
 

@@ -1,9 +1,9 @@
 #include "server/infer/outputs.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "engine/graph/element.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/codec/json_writer.h"
 #include "server/infer/decode.h"
@@ -32,10 +32,10 @@ ulna_status ulna_check_wanted(const ulna_request *request, const ulna_served_inf
 {
     if (!request->wanted_count)
         return ULNA_OK;
-    bool *is_wanted = calloc(about->info->output_count + 1, sizeof *is_wanted);
+    bool *is_wanted = ulna_calloc(about->info->output_count + 1, sizeof *is_wanted);
     const ulna_status status =
         is_wanted ? mark_wanted(request, about->info, is_wanted, err) : ulna_no_memory(err);
-    free(is_wanted);
+    ulna_free(is_wanted);
     return status;
 }
 
@@ -114,7 +114,7 @@ static ulna_status write_classification(const destination *to, const ulna_served
     const size_t top = (size_t)ULNA_MIN(wanted, count), start = to->binary ? to->binary->size : 0;
     const ulna_shape shape =
         batches ? (ulna_shape){2, {(int64_t)batch, (int64_t)top}} : (ulna_shape){1, {(int64_t)top}};
-    ulna_ranked *best = calloc(2 * top + 1, sizeof *best);
+    ulna_ranked *best = ulna_calloc(2 * top + 1, sizeof *best);
     if (!best)
         return ulna_no_memory(err);
     ulna_buffer text = {0};
@@ -132,8 +132,8 @@ static ulna_status write_classification(const destination *to, const ulna_served
         write_binary_size(to->json, to->binary->size - start);
     else
         ulna_buffer_text(to->json, "]}");
-    free(best);
-    free(text.bytes);
+    ulna_free(best);
+    ulna_free(text.bytes);
     return ulna_buffer_status(&text, err);
 }
 
@@ -147,7 +147,7 @@ static ulna_status write_output(const ulna_request *request, const destination *
     ulna_tensor real;
     ULNA_TRY(ulna_dequantize(tensor, &real, err));
     write_tensor(to, &real);
-    free(real.data);
+    ulna_free(real.data);
     return ULNA_OK;
 }
 

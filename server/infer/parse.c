@@ -1,9 +1,9 @@
 /* Phase 1: tells a body's kind from its bytes, and takes it apart. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/codec/inflate.h"
 #include "server/codec/multipart.h"
@@ -17,7 +17,7 @@ enum { LIGHT_BODY = 32 << 10 };
 
 ulna_request *ulna_request_create(ulna_dialect dialect, const ulna_request_limits *limits)
 {
-    ulna_request *request = malloc(sizeof *request);
+    ulna_request *request = ulna_malloc(sizeof *request);
     if (request)
         *request = (ulna_request){dialect, *limits, .options.min_score = NAN};
     return request;
@@ -28,8 +28,8 @@ void ulna_request_free(ulna_request *request)
     if (!request)
         return;
     ulna_region_free(&request->region);
-    free(request->inputs);
-    free(request);
+    ulna_free(request->inputs);
+    ulna_free(request);
 }
 
 const ulna_envelope *ulna_request_envelope(const ulna_request *request)
@@ -39,7 +39,7 @@ const ulna_envelope *ulna_request_envelope(const ulna_request *request)
 
 ulna_status ulna_request_hold(ulna_request *request, void *memory, ulna_error *err)
 {
-    return memory && ulna_region_defer(&request->region, free, memory) ? ULNA_OK : ulna_no_memory(err);
+    return memory && ulna_region_defer(&request->region, ulna_free, memory) ? ULNA_OK : ulna_no_memory(err);
 }
 
 ulna_status ulna_request_add_input(ulna_request *request, const ulna_input *input, ulna_error *err)
@@ -48,7 +48,7 @@ ulna_status ulna_request_add_input(ulna_request *request, const ulna_input *inpu
     if (count == MAX_INPUTS)
         return ulna_fail(err, ULNA_TOO_LARGE, "the request is past the limit of %d inputs", MAX_INPUTS);
     if ((count & (count - 1)) == 0) {
-        ulna_input *inputs = realloc(request->inputs, ULNA_MAX(2 * count, 1) * sizeof *inputs);
+        ulna_input *inputs = ulna_realloc(request->inputs, ULNA_MAX(2 * count, 1) * sizeof *inputs);
         if (!inputs)
             return ulna_no_memory(err);
         request->inputs = inputs;
@@ -187,7 +187,7 @@ static ulna_status undo_encoding(ulna_request *request, const ulna_message *mess
     if (status == ULNA_OK && inflated.size > inflated.capacity)
         status = ulna_inflate(*body, request->limits.body, &inflated, err);
     if (status != ULNA_OK) {
-        free(inflated.bytes);
+        ulna_free(inflated.bytes);
         return status;
     }
     *body = ulna_buffer_bytes(&inflated);

@@ -1,7 +1,7 @@
 /* The JSON forms of a request: Ulna's short ones and the Open Inference Protocol's. */
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/codec/base64.h"
 #include "server/codec/json_reader.h"
@@ -94,7 +94,7 @@ static ulna_status add_base64(const parser *in, const char *name, ulna_bytes tex
 {
     size_t size = text.size / 4 * 3 + 3;
     ULNA_TRY(ulna_account_take(in->request->account, size, "the base64 picture", in->err));
-    uint8_t *file = malloc(size);
+    uint8_t *file = ulna_malloc(size);
     ULNA_TRY(ulna_request_hold(in->request, file, in->err));
     ULNA_TRY(ulna_base64_decode(text, file, &size, in->err));
     if (!ulna_is_picture((ulna_bytes){file, size}))

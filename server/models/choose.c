@@ -23,9 +23,10 @@ static ulna_load_options without_optional(const ulna_load_options *options)
 }
 
 /* As a request that is alone would run: on all the threads. */
-static ulna_status time_model(ulna_model *model, size_t threads, uint64_t *ns, ulna_error *err)
+static ulna_status time_model(ulna_model *model, size_t threads, const atomic_bool *cancel, uint64_t *ns,
+                              ulna_error *err)
 {
-    ulna_run_options run = {0};
+    ulna_run_options run = {.cancel = cancel};
     if (threads > 1)
         ULNA_TRY(ulna_team_create(threads, &run.team, err));
     const ulna_status status = ulna_run_on_noise(model, &run, TIMED_RUNS, ns, err);
@@ -36,12 +37,12 @@ static ulna_status time_model(ulna_model *model, size_t threads, uint64_t *ns, u
 /* Whether the model `with` the optional backend, which is the first, beats the one `without`. `note` says
  * why. */
 static bool is_faster(ulna_model *with, ulna_model *without, const ulna_load_options *options,
-                      ulna_error *note)
+                      const atomic_bool *cancel, ulna_error *note)
 {
     const char *device = options->backends.optional->name, *other = options->backends.at[1]->name;
     uint64_t with_ns, without_ns;
-    if (time_model(with, options->threads, &with_ns, note) ||
-        time_model(without, options->threads, &without_ns, note)) {
+    if (time_model(with, options->threads, cancel, &with_ns, note) ||
+        time_model(without, options->threads, cancel, &without_ns, note)) {
         ulna_error_prefix(note, "backend '%s' is used, as the model cannot be timed", other);
         return false;
     }
@@ -62,12 +63,13 @@ static bool uses(const ulna_model *model, const ulna_backend *backend)
 
 /* Some drivers find a fault only when a kernel is first launched. *out is NULL after a failure. */
 static ulna_status load_and_try(ulna_model_loader *load, const void *source, const ulna_load_options *options,
-                                ulna_model **out, ulna_error *err)
+                                const atomic_bool *cancel, ulna_model **out, ulna_error *err)
 {
     *out = NULL;
     ULNA_TRY(load(source, options, out, err));
     if (uses(*out, options->backends.optional) &&
-        ulna_run_on_noise(*out, NULL, 1, &(uint64_t){0}, err) == ULNA_SYSTEM) {
+        ulna_run_on_noise(*out, &(ulna_run_options){.cancel = cancel}, 1, &(uint64_t){0}, err) ==
+            ULNA_SYSTEM) {
         ulna_model_release(*out);
         *out = NULL;
         return ULNA_SYSTEM;
@@ -77,10 +79,11 @@ static ulna_status load_and_try(ulna_model_loader *load, const void *source, con
 }
 
 ulna_status ulna_choose_backends(ulna_model_loader *load, const void *source,
-                                 const ulna_load_options *options, ulna_model **out, ulna_error *err)
+                                 const ulna_load_options *options, const atomic_bool *cancel,
+                                 ulna_model **out, ulna_error *err)
 {
     const ulna_backend *optional = options->backends.optional;
-    const ulna_status status = load_and_try(load, source, options, out, err);
+    const ulna_status status = load_and_try(load, source, options, cancel, out, err);
     const bool has_failed = status == ULNA_SYSTEM || status == ULNA_TOO_LARGE;
     if (!optional || !(has_failed || (!status && options->backends.keep_fastest)))
         return status;
@@ -93,10 +96,15 @@ ulna_status ulna_choose_backends(ulna_model_loader *load, const void *source,
     const ulna_load_options rest = without_optional(options);
     ulna_model *with = *out;
     ulna_error note = *err;
-    const ulna_status second = load_and_try(load, source, &rest, out, err);
+    const ulna_status second = load_and_try(load, source, &rest, cancel, out, err);
+    if (second && with) {
+        *out = with;
+        ulna_error_prefix(err, "backend '%s' is used, as the model does not load without it", optional->name);
+        return ULNA_OK;
+    }
     if (!second && has_failed) {
         ulna_error_prefix(&note, "backend '%s' is not available", optional->name);
-    } else if (!second && is_faster(with, *out, options, &note)) {
+    } else if (!second && is_faster(with, *out, options, cancel, &note)) {
         ulna_model_release(*out);
         *out = ulna_model_retain(with);
     }

@@ -9,14 +9,17 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/codec/text.h"
+#include "server/models/parts.h"
 
 static const char *const endings[] = {".tflite", ".onnx", ".pb", ".json"};
 
 typedef struct {
     ulna_model_files *found;
     ulna_watch *watch;
+    bool with_siblings;
     int fault; /* the errno of a failure that leaves the scan incomplete, or 0 */
 } scan;
 
@@ -85,7 +88,7 @@ static bool has_model_ending(const char *name)
     return false;
 }
 
-static void add(scan *at, const char *name, const char *version, const char *path)
+static void add(scan *at, const char *name, const char *version, const char *path, bool is_loose)
 {
     ulna_model_files *found = at->found;
     if (found->count == found->capacity) {
@@ -100,7 +103,7 @@ static void add(scan *at, const char *name, const char *version, const char *pat
         found->capacity = 2 * found->count + 4;
     }
     found->at[found->count] =
-        (ulna_model_file){name, version, path, strtoull(version, NULL, 10), found->count};
+        (ulna_model_file){name, version, path, strtoull(version, NULL, 10), is_loose, found->count};
     found->count++;
     if (path)
         ulna_watch_add(at->watch, path, ""); /* for a link, whose target may lie in no watched folder */
@@ -129,9 +132,9 @@ static bool each_entry(scan *at, const char *folder,
     for (int i = 0; i < count; i++) {
         if (entries[i]->d_name[0] != '.')
             visit(at, folder, join(at, folder, entries[i]->d_name));
-        free(entries[i]);
+        free(entries[i]); /* the C library's */
     }
-    free((void *)entries);
+    free((void *)entries); /* the C library's */
     return count >= 0;
 }
 
@@ -139,7 +142,7 @@ static void visit_version(scan *at, const char *folder, const char *path)
 {
     const char *model = is_version(last_part(path)) ? model_in(at, path) : NULL;
     if (model)
-        add(at, last_part(named(at, folder)), last_part(path), model);
+        add(at, last_part(named(at, folder)), last_part(path), model, false);
 }
 
 static void visit_entry(scan *at, const char *folder, const char *path)
@@ -149,11 +152,19 @@ static void visit_entry(scan *at, const char *folder, const char *path)
     if (model && is_version(last_part(path)))
         visit_version(at, folder, path);
     else if (model)
-        add(at, last_part(path), "1", model);
+        add(at, last_part(path), "1", model, false);
     else if (kind == S_IFDIR)
         each_entry(at, path, visit_version);
     else if (kind == S_IFREG && has_model_ending(path))
-        add(at, stem_of(at, path), "1", path);
+        add(at, stem_of(at, path), "1", path, true);
+}
+
+/* The folder's own model.* hides its versions, but no other model. */
+static void visit_sibling(scan *at, const char *folder, const char *path)
+{
+    if (!is_version(last_part(path)) &&
+        !(kind_of(path) == S_IFREG && strcmp(stem_of(at, path), "model") == 0))
+        visit_entry(at, folder, path);
 }
 
 /* A model.* is named after its folder, or when that is a version, after the folder above. */
@@ -163,11 +174,11 @@ static void add_given(scan *at, const char *path)
     ulna_watch_add(at->watch, folder, stem);
     ulna_watch_add(at->watch, folder, "labels.txt");
     if (strcmp(stem, "model") != 0 || !*last_part(folder))
-        add(at, stem, "1", path);
+        add(at, stem, "1", path, false);
     else if (is_version(last_part(folder)))
-        add(at, last_part(named(at, folder_of(at, folder))), last_part(folder), path);
+        add(at, last_part(named(at, folder_of(at, folder))), last_part(folder), path, false);
     else
-        add(at, last_part(folder), "1", path);
+        add(at, last_part(folder), "1", path, false);
 }
 
 static void visit_given(scan *at, const char *given)
@@ -176,10 +187,13 @@ static void visit_given(scan *at, const char *given)
     while (length > 1 && given[length - 1] == '/')
         length--;
     const char *path = part(at, given, length);
-    ulna_watch_add(at->watch, folder_of(at, path), last_part(path));
-    const char *model = kind_of(path) == S_IFDIR ? model_in(at, path) : path;
-    if (model || !each_entry(at, path, visit_entry))
+    ulna_watch_add_route(at->watch, path);
+    const bool is_folder = kind_of(path) == S_IFDIR;
+    const char *model = is_folder ? model_in(at, path) : NULL;
+    if (model || !is_folder || !each_entry(at, path, visit_entry))
         add_given(at, model ? model : path);
+    if (model && at->with_siblings)
+        each_entry(at, path, visit_sibling);
 }
 
 static int compare_files(const void *first, const void *second)
@@ -191,11 +205,12 @@ static int compare_files(const void *first, const void *second)
     return (a->number != b->number ? a->number > b->number : a->order < b->order) ? -1 : 1;
 }
 
-ulna_status ulna_find_models(ulna_list paths, ulna_watch *watch, ulna_model_files *found, ulna_error *err)
+ulna_status ulna_find_models(ulna_list paths, bool with_siblings, ulna_watch *watch, ulna_model_files *found,
+                             ulna_error *err)
 {
-    scan at = {found, watch};
+    scan at = {found, watch, with_siblings};
     if (!paths.count)
-        add(&at, "digits", "1", NULL);
+        add(&at, "digits", "1", NULL, false);
     for (size_t i = 0; i < paths.count; i++)
         visit_given(&at, paths.at[i]);
     if (at.fault == ENOMEM)
@@ -207,17 +222,37 @@ ulna_status ulna_find_models(ulna_list paths, ulna_watch *watch, ulna_model_file
     return ULNA_OK;
 }
 
+/* The key's letter case, spaces and underscores are free. */
+static bool has_graph_key(const char *text)
+{
+    for (const char *at = text; (at = strcasestr(at, "ulna"));) {
+        at += strlen("ulna");
+        if (strncasecmp(at + strspn(at, " _-"), "graph", strlen("graph")) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool ulna_is_other_json(const ulna_model_file *file)
+{
+    enum { LARGEST = 32 << 20 }; /* past that, the importer says what it is */
+    if (!file->is_loose || strcasecmp(strrchr(file->path, '.'), ".json") != 0)
+        return false;
+    ulna_buffer contents = {0};
+    const bool is_read = ulna_buffer_read(&contents, file->path, LARGEST, &(ulna_error){0}) == ULNA_OK;
+    const ulna_bytes text = ulna_bytes_trim(ulna_buffer_bytes(&contents));
+    const bool is_other = is_read && text.size > 2 && strlen((const char *)contents.bytes) == contents.size &&
+                          strchr("}]", text.at[text.size - 1]) &&
+                          !has_graph_key((const char *)contents.bytes);
+    ulna_free(contents.bytes);
+    return is_other;
+}
+
 static uint64_t stamp_file(uint64_t stamp, const char *start, size_t length, const char *end)
 {
     char path[PATH_MAX];
-    struct stat facts = {0};
     snprintf(path, sizeof path, "%.*s%s", (int)length, start, end);
-    (void)stat(path, &facts);
-    const uint64_t parts[] = {facts.st_dev, facts.st_ino, (uint64_t)facts.st_size,
-                              (uint64_t)facts.st_ctim.tv_sec, (uint64_t)facts.st_ctim.tv_nsec};
-    for (size_t i = 0; i < ULNA_COUNT(parts); i++)
-        stamp = (stamp ^ stamp >> 31 ^ parts[i]) * 0x9e3779b97f4a7c15U;
-    return stamp;
+    return ulna_digest(stamp, ulna_stamp_of(path).all);
 }
 
 uint64_t ulna_model_stamp(const ulna_model_file *file, const char *labels)
@@ -231,8 +266,6 @@ uint64_t ulna_model_stamp(const ulna_model_file *file, const char *labels)
         size_t length;
         const char *end;
     } companions[] = {{whole, ""},
-                      {whole, ".data"},
-                      {whole, "_data"},
                       {stem, ".labels.txt"},
                       {folder, "labels.txt"},
                       {folder, own_labels},

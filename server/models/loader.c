@@ -1,12 +1,13 @@
 #include "server/models/loader.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/models/update.h"
 
@@ -15,8 +16,7 @@ enum {
     QUIET_MS = 100,          /* an update waits for the files to rest this long, */
     LONGEST_WAIT_MS = 10000, /* but a folder that never rests does not hold it up for ever */
     UNSETTLED_MS = 550,
-    FIRST_RETRY_MS = 1000, /* doubles while the machine goes on failing */
-    LAST_RETRY_MS = 300000,
+    SCAN_MS = 2000, /* where no events come */
 };
 
 struct ulna_loader {
@@ -25,7 +25,6 @@ struct ulna_loader {
     uv_async_t *news;
     pthread_t thread;
     int bell;
-    uint64_t retry_ms;
     atomic_uint rescans;  /* asked for and not yet done */
     pthread_mutex_t lock; /* guards the orders */
     ulna_order *orders;
@@ -67,26 +66,25 @@ static void obey_orders(ulna_loader *loader)
 static bool wait_for_change(ulna_loader *loader)
 {
     ulna_updater *updater = &loader->updater;
-    if (!updater->was_hindered)
-        loader->retry_ms = FIRST_RETRY_MS;
-    const uint64_t pause = updater->is_unsettled   ? UNSETTLED_MS
-                           : updater->was_hindered ? loader->retry_ms
-                                                   : 0;
-    uint64_t due = pause ? now_ms() + pause : 0, latest = UINT64_MAX;
-    for (uint64_t now = now_ms(); !due || now < due; now = now_ms()) {
-        struct pollfd sources[] = {{loader->bell, POLLIN}, {updater->watch.fd, POLLIN}};
-        poll(sources, ULNA_COUNT(sources), due ? (int)(due - now) : -1);
+    const uint64_t pause = updater->is_unsettled ? UNSETTLED_MS : updater->watch.is_blind ? SCAN_MS : 0;
+    uint64_t due = pause ? now_ms() + pause : UINT64_MAX, latest = UINT64_MAX;
+    if (updater->retry_ns)
+        due = ULNA_MIN(due, updater->retry_ns / 1000000 + 1);
+    for (uint64_t now = now_ms(); now < due; now = now_ms()) {
+        struct pollfd sources[] = {
+            {loader->bell, POLLIN}, {updater->watch.fd, POLLIN}, {updater->watch.mounts, POLLPRI}};
+        if (!updater->watch.has_change)
+            poll(sources, ULNA_COUNT(sources), due == UINT64_MAX ? -1 : (int)ULNA_MIN(due - now, INT_MAX));
         if (sources[0].revents) {
             eventfd_read(loader->bell, &(eventfd_t){0});
             return false;
         }
-        if (sources[1].revents && ulna_watch_has_change(&updater->watch)) {
+        if (ulna_watch_has_change(&updater->watch) || sources[2].revents) {
             updater->is_unsettled = true;
             latest = ULNA_MIN(latest, now_ms() + LONGEST_WAIT_MS);
             due = ULNA_MIN(latest, now_ms() + QUIET_MS);
         }
     }
-    loader->retry_ms = ULNA_MIN(2 * loader->retry_ms, LAST_RETRY_MS);
     return true;
 }
 
@@ -109,7 +107,7 @@ static void *work(void *context)
 ulna_status ulna_loader_start(ulna_registry *registry, const ulna_settings *settings, ulna_mailbox *mailbox,
                               uv_async_t *news, ulna_loader **out, ulna_error *err)
 {
-    ulna_loader *loader = malloc(sizeof *loader);
+    ulna_loader *loader = ulna_malloc(sizeof *loader);
     if (!loader)
         return ulna_no_memory(err);
     *loader = (ulna_loader){
@@ -122,7 +120,7 @@ ulna_status ulna_loader_start(ulna_registry *registry, const ulna_settings *sett
     if (code) {
         if (loader->bell >= 0)
             close(loader->bell);
-        free(loader);
+        ulna_free(loader);
         return ulna_fail(err, ULNA_SYSTEM, "cannot start the loader: %s", strerror(code));
     }
     pthread_setname_np(loader->thread, "ulna-loader");
@@ -166,5 +164,5 @@ void ulna_loader_stop(ulna_loader *loader)
     ulna_watch_close(&loader->updater.watch);
     close(loader->bell);
     pthread_mutex_destroy(&loader->lock);
-    free(loader);
+    ulna_free(loader);
 }

@@ -33,7 +33,7 @@ bool ulna_loader_order(ulna_loader *loader, ulna_order *order);
 void ulna_loader_rescan(ulna_loader *loader);
 bool ulna_loader_is_rescanning(const ulna_loader *loader);
 
-/* Waits for the model at hand, and sends waiting orders back as cancelled. Accepts NULL. */
+/* Gives up the model at hand, and sends waiting orders back as cancelled. Accepts NULL. */
 void ulna_loader_stop(ulna_loader *loader);
 
 #endif

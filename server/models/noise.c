@@ -1,8 +1,7 @@
 #include "server/models/noise.h"
 
-#include <stdlib.h>
-
 #include "engine/graph/element.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 
 ulna_status ulna_noise(const ulna_model_info *info, size_t input, ulna_tensor *tensor, ulna_error *err)
@@ -28,7 +27,7 @@ ulna_status ulna_run_on_noise(ulna_model *model, const ulna_run_options *options
                               uint64_t *least_ns, ulna_error *err)
 {
     const ulna_model_info *info = ulna_model_describe(model);
-    ulna_tensor *inputs = calloc(info->input_count + 1, sizeof *inputs);
+    ulna_tensor *inputs = ulna_calloc(info->input_count + 1, sizeof *inputs);
     ulna_runner *runner = ulna_runner_create();
     const ulna_tensor *outputs;
     ulna_status status = inputs && runner ? ULNA_OK : ulna_no_memory(err);
@@ -41,7 +40,7 @@ ulna_status ulna_run_on_noise(ulna_model *model, const ulna_run_options *options
     }
     ulna_runner_free(runner);
     for (size_t i = 0; inputs && i < info->input_count; i++)
-        free(inputs[i].data);
-    free(inputs);
+        ulna_free(inputs[i].data);
+    ulna_free(inputs);
     return status;
 }

@@ -1,8 +1,9 @@
 #include "server/models/registry.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "engine/graph/memory.h"
 
 void ulna_registry_free(ulna_registry *registry)
 {
@@ -20,7 +21,7 @@ ulna_slot *ulna_slot_retain(ulna_slot *slot)
 void ulna_slot_release(ulna_slot *slot)
 {
     if (slot && --slot->references == 0)
-        free(slot);
+        ulna_free(slot);
 }
 
 void ulna_registry_lock(ulna_registry *registry)
@@ -49,6 +50,15 @@ size_t ulna_registry_ready_count(const ulna_registry *registry)
     return count;
 }
 
+void ulna_registry_trim(ulna_registry *registry, bool is_urgent)
+{
+    ulna_registry_lock(registry);
+    for (const ulna_slot *slot = registry->first; slot; slot = slot->next)
+        if (slot->served)
+            ulna_model_trim(ulna_served_describe(slot->served)->model, is_urgent);
+    ulna_registry_unlock(registry);
+}
+
 typedef struct {
     char text[400];
 } name_list;
@@ -66,14 +76,24 @@ static name_list list_ready(const ulna_registry *registry)
     return list;
 }
 
+/* One that does not serve counts too, as the request may be meant for it. */
 static ulna_slot *find_only(const ulna_registry *registry)
 {
-    if (!registry->has_started || ulna_registry_ready_count(registry) != 1)
-        return NULL;
-    ulna_slot *slot = registry->first;
-    while (!slot->served)
-        slot = slot->next;
-    return slot;
+    ulna_slot *first = registry->first;
+    return registry->has_started && first && !first->next && first->served ? first : NULL;
+}
+
+static ulna_outcome refuse_unnamed(const ulna_registry *registry, ulna_error *err)
+{
+    if (!ulna_registry_ready_count(registry))
+        return ulna_refuse(err, ULNA_HTTP_UNAVAILABLE, "no model is serving");
+    const ulna_slot *absent = registry->first;
+    while (absent && absent->served)
+        absent = absent->next;
+    return ulna_refuse(err, ULNA_HTTP_BAD_REQUEST,
+                       "no model was named, expected ?model= with one of %s%s%.200s%s",
+                       list_ready(registry).text, absent ? "; there is also '" : "",
+                       absent ? absent->name : "", absent ? "', which is not serving" : "");
 }
 
 ulna_outcome ulna_registry_choose(const ulna_registry *registry, const char *name, const char *version,
@@ -85,11 +105,8 @@ ulna_outcome ulna_registry_choose(const ulna_registry *registry, const char *nam
     if (!found && name)
         return ulna_refuse(err, ULNA_HTTP_NOT_FOUND, "there is no model '%.200s'; serving: %s", name,
                            list_ready(registry).text);
-    if (!found && !ulna_registry_ready_count(registry))
-        return ulna_refuse(err, ULNA_HTTP_UNAVAILABLE, "no model is serving");
     if (!found)
-        return ulna_refuse(err, ULNA_HTTP_BAD_REQUEST, "no model was named, expected ?model= with one of %s",
-                           list_ready(registry).text);
+        return refuse_unnamed(registry, err);
     if (!found->served)
         return ulna_refuse(err, ULNA_HTTP_NOT_FOUND, "model '%s' is not serving: %s", found->name,
                            found->state == ULNA_MODEL_UNLOADED ? "it was unloaded" : found->reason.message);
@@ -111,11 +128,12 @@ static ulna_slot **place_of(ulna_registry *registry, const char *name)
 
 ulna_slot *ulna_registry_add(ulna_registry *registry, const char *name)
 {
-    ulna_slot **link = place_of(registry, name), *slot = calloc(1, sizeof *slot + strlen(name) + 1);
+    ulna_slot **link = place_of(registry, name), *slot = ulna_calloc(1, sizeof *slot + strlen(name) + 1);
     if (!slot)
         return NULL;
     memcpy(slot->name, name, strlen(name) + 1);
     slot->references = 1;
+    slot->may_detect = !registry->has_started;
     slot->next = *link;
     pthread_rwlock_wrlock(&registry->lock);
     *link = slot;
@@ -129,6 +147,9 @@ void ulna_registry_remove(ulna_registry *registry, ulna_slot *slot)
     *place_of(registry, slot->name) = slot->next;
     pthread_rwlock_unlock(&registry->lock);
     ulna_served_release(slot->served);
+    ulna_parts_free(&slot->seen.served_parts);
+    ulna_parts_free(&slot->seen.tried);
+    ulna_parts_free(&slot->seen.awaited);
     ulna_slot_release(slot);
 }
 
@@ -139,7 +160,11 @@ void ulna_registry_serve(ulna_registry *registry, ulna_slot *slot, ulna_served *
     slot->served = served;
     slot->state = served ? ULNA_MODEL_READY : ULNA_MODEL_UNLOADED;
     slot->loads += served != NULL;
-    slot->failed_loads += *reason != 0;
+    slot->failed_loads += *reason && slot->seen.refusal;
+    if (served) {
+        const char *task = ulna_served_describe(served)->task;
+        slot->may_detect = task && strcmp(task, "detect") == 0;
+    }
     ulna_error_set(&slot->reason, "%s", reason);
     pthread_rwlock_unlock(&registry->lock);
     ulna_served_release(former);
@@ -149,7 +174,7 @@ void ulna_registry_report(ulna_registry *registry, ulna_slot *slot, const char *
 {
     pthread_rwlock_wrlock(&registry->lock);
     slot->state = slot->served ? ULNA_MODEL_READY : ULNA_MODEL_FAILED;
-    slot->failed_loads += *reason != 0;
+    slot->failed_loads += slot->seen.refusal != ULNA_OK;
     ulna_error_set(&slot->reason, "%s", reason);
     pthread_rwlock_unlock(&registry->lock);
 }

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include "server/models/parts.h"
 #include "server/models/served.h"
 #include "server/models/statistics.h"
 
@@ -20,15 +21,21 @@ typedef struct ulna_slot {
     struct ulna_slot *next;
     ulna_model_state state;
     ulna_served *served; /* NULL unless it is ready */
-    ulna_error reason;   /* why its latest file was refused, even while an earlier one serves; or empty */
+    ulna_error reason;   /* why its latest files are not what serves, for clients; or empty */
     uint64_t loads, failed_loads;
+    bool may_detect; /* its last copy was a detector, or it has failed ever since the start */
 
     ulna_statistics statistics; /* the loop's alone */
 
     struct { /* the loader's alone */
-        uint64_t of_files, of_served, served_number;
-        uint64_t missing_since_ns;
-        ulna_status refusal; /* goes with `reason` */
+        uint64_t of_files, of_served, of_last_scan, served_number;
+        ulna_parts served_parts; /* as they were when the copy that serves was read */
+        ulna_parts tried;        /* all that the latest loads looked for */
+        ulna_parts awaited;      /* those that had a writer */
+        uint64_t missing_since_ns, retry_ns, pause_ns;
+        ulna_error trouble; /* `reason`, with whole paths */
+        ulna_status refusal;
+        bool is_waiting;
     } seen;
 
     atomic_size_t references;
@@ -62,6 +69,9 @@ size_t ulna_registry_ready_count(const ulna_registry *registry);
  * *slot is set if the name is known. */
 ulna_outcome ulna_registry_choose(const ulna_registry *registry, const char *name, const char *version,
                                   ulna_slot **slot, ulna_error *err);
+
+/* Calls ulna_model_trim on all that serve. It takes the lock itself. */
+void ulna_registry_trim(ulna_registry *registry, bool is_urgent);
 
 /* For the loader. These take the lock themselves. */
 ulna_slot *ulna_registry_add(ulna_registry *registry, const char *name); /* NULL when memory runs out */

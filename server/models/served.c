@@ -1,10 +1,10 @@
 #include "server/models/served.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/codec/text.h"
 #include "server/models/choose.h"
@@ -36,7 +36,8 @@ ulna_status ulna_served_import(const ulna_served_source *source, ulna_graph **gr
                               .output_count = settings.outputs.count,
                               .max_bytes = source->options.max_bytes,
                               .signature = settings.signature,
-                              .max_opset = settings.max_opset};
+                              .max_opset = settings.max_opset,
+                              .files = source->files};
     ULNA_TRY(ulna_import(&file, graph, metadata, err));
     ulna_status status = ULNA_OK;
     for (size_t i = 0; i + 1 < settings.state.count && status == ULNA_OK; i += 2)
@@ -64,20 +65,21 @@ static bool is_version_folder(const char *path, size_t length, const char *versi
 
 /* Leaves *found NULL when there is none. A labels.txt that models share does not beat those inside a model.
  */
-static ulna_status find_labels(ulna_served *served, const char *model, const char **found, ulna_error *err)
+static ulna_status find_labels(ulna_served *served, const char *model, const char **found, bool *is_shared,
+                               ulna_error *err)
 {
     const char *slash = strrchr(model, '/'), *file = slash ? slash + 1 : model, *dot = strrchr(file, '.');
     const int folder = (int)(file - model), stem = (int)(dot ? (size_t)(dot - model) : strlen(model));
     const bool has_own_folder = strncmp(file, "model.", strlen("model.")) == 0;
     const struct {
         const char *path;
-        bool applies;
+        bool applies, is_shared;
     } places[] = {
         {ulna_region_print(&served->region, "%.*s.labels.txt", stem, model), true},
         {ulna_region_print(&served->region, "%.*s%s.labels.txt", folder, model, served->about.name),
          has_own_folder},
         {ulna_region_print(&served->region, "%.*slabels.txt", folder, model),
-         has_own_folder || !served->about.info->metadata.labels},
+         has_own_folder || !served->about.info->metadata.labels, !has_own_folder},
         {ulna_region_print(&served->region, "%.*s../labels.txt", folder, model),
          has_own_folder && is_version_folder(model, (size_t)folder, served->about.version)},
     };
@@ -85,8 +87,19 @@ static ulna_status find_labels(ulna_served *served, const char *model, const cha
         if (!places[i].path)
             return ulna_no_memory(err);
         *found = places[i].applies && is_file(places[i].path) ? places[i].path : NULL;
+        *is_shared = places[i].is_shared;
     }
     return ULNA_OK;
+}
+
+static ulna_status read_labels(const char *path, ulna_buffer *text, ulna_error *err)
+{
+    ULNA_TRY(ulna_buffer_read(text, path, MAX_LABELS_BYTES, err));
+    ulna_region scratch = {0};
+    const ulna_status status = ulna_labels_read(
+        ulna_buffer_bytes(text), (ulna_label_hints){.no_background = true}, &scratch, &(ulna_labels){0}, err);
+    ulna_region_free(&scratch);
+    return status ? ulna_fail_in(err, status, "%s", path) : ULNA_OK;
 }
 
 static ulna_status load_vision(ulna_served *served, const ulna_served_source *source, ulna_error *err)
@@ -94,14 +107,20 @@ static ulna_status load_vision(ulna_served *served, const ulna_served_source *so
     const ulna_model_settings settings = ulna_settings_for_model(source->settings, source->name);
     const ulna_model_info *info = served->about.info;
     const char *path = settings.labels;
+    bool is_shared = false;
     if (!path && !source->bytes)
-        ULNA_TRY(find_labels(served, source->path, &path, err));
+        ULNA_TRY(find_labels(served, source->path, &path, &is_shared, err));
+    served->about.labels_path = path;
     const char *own = source->labels ? source->labels : info->metadata.labels ? info->metadata.labels : "";
     ulna_buffer text = {0};
-    ulna_status status = ULNA_OK;
-    if (path) {
-        status = ulna_buffer_read(&text, path, MAX_LABELS_BYTES, err);
-    } else {
+    ulna_status status = path ? read_labels(path, &text, err) : ULNA_OK;
+    if (status && status != ULNA_NO_MEMORY && is_shared && source->outlives_shared_labels) {
+        served->about.labels_flaw = ulna_region_print(&served->region, "%s", err->message);
+        status = served->about.labels_flaw ? ULNA_OK : ulna_no_memory(err);
+        text.size = 0;
+        path = NULL;
+    }
+    if (status == ULNA_OK && !path) {
         ulna_utf8_repair(&text, own); /* users cannot mend the labels inside a model */
         status = ulna_buffer_status(&text, err);
     }
@@ -110,7 +129,7 @@ static ulna_status load_vision(ulna_served *served, const ulna_served_source *so
                                     &served->vision, err);
     if (status == ULNA_OK && path && !served->vision.labels.count && !served->vision.warning)
         served->vision.warning = "the labels file is empty";
-    free(text.bytes);
+    ulna_free(text.bytes);
     return status;
 }
 
@@ -132,7 +151,7 @@ static ulna_status load(ulna_served *served, const ulna_served_source *source, u
     served->profile = ulna_profile_create();
     if (!about->name || !about->version || !served->profile)
         return ulna_no_memory(err);
-    ULNA_TRY(ulna_choose_backends(load_model, source, &source->options, &about->model, err));
+    ULNA_TRY(ulna_choose_backends(load_model, source, &source->options, source->cancel, &about->model, err));
     if (err->message[0]) {
         about->backend_note = ulna_region_print(&served->region, "%s", err->message);
         if (!about->backend_note)
@@ -152,7 +171,7 @@ static ulna_status load(ulna_served *served, const ulna_served_source *source, u
 
 ulna_status ulna_served_load(const ulna_served_source *source, ulna_served **out, ulna_error *err)
 {
-    ulna_served *served = malloc(sizeof *served);
+    ulna_served *served = ulna_malloc(sizeof *served);
     if (served)
         *served =
             (ulna_served){.references = 1, .last_request = UINT64_MAX, .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -164,9 +183,10 @@ ulna_status ulna_served_load(const ulna_served_source *source, ulna_served **out
     return ulna_fail_in(err, status, "%s", source->path ? source->path : source->name);
 }
 
-ulna_status ulna_served_warm(ulna_served *served, ulna_error *err)
+ulna_status ulna_served_warm(ulna_served *served, const atomic_bool *cancel, ulna_error *err)
 {
-    const ulna_status status = ulna_run_on_noise(served->about.model, NULL, 1, &(uint64_t){0}, err);
+    const ulna_status status =
+        ulna_run_on_noise(served->about.model, &(ulna_run_options){.cancel = cancel}, 1, &(uint64_t){0}, err);
     return status == ULNA_INVALID ? ULNA_OK : status;
 }
 
@@ -184,7 +204,7 @@ void ulna_served_release(ulna_served *served)
     ulna_profile_free(served->profile);
     ulna_region_free(&served->region);
     pthread_mutex_destroy(&served->lock);
-    free(served);
+    ulna_free(served);
 }
 
 const ulna_served_info *ulna_served_describe(const ulna_served *served)

@@ -17,6 +17,9 @@ typedef struct {
     const char *labels;            /* the text of a labels file for a model given as bytes, or NULL */
     const ulna_settings *settings; /* its [model NAME] section, if any, says how to treat the model */
     ulna_load_options options;
+    bool outlives_shared_labels; /* loads without a labels.txt that it shares, if that is unreadable */
+    ulna_file_observer files;
+    const atomic_bool *cancel; /* ends the trial runs that choose a backend; or NULL */
 } ulna_served_source;
 
 /* The caller releases *out. The message names the file. */
@@ -28,8 +31,8 @@ ulna_status ulna_served_import(const ulna_served_source *source, ulna_graph **gr
                                ulna_error *err);
 
 /* Runs the model once on noise, outside its profile. A failure that other inputs may not meet is passed over.
- */
-ulna_status ulna_served_warm(ulna_served *served, ulna_error *err);
+ * `cancel` may be NULL. */
+ulna_status ulna_served_warm(ulna_served *served, const atomic_bool *cancel, ulna_error *err);
 
 ulna_served *ulna_served_retain(ulna_served *served);
 void ulna_served_release(ulna_served *served); /* accepts NULL */
@@ -44,7 +47,9 @@ typedef struct {
     /* Of the picture that the model takes: "NHWC" or "NCHW"; NULL when it takes none. */
     const char *picture_layout;
     size_t label_count;
-    const char *warning; /* for the log: why its labels are not used, or NULL */
+    const char *labels_path; /* the file that was read for them, or NULL */
+    const char *labels_flaw; /* why a file that models share could not be read, or NULL */
+    const char *warning;     /* for the log: why its labels are not used, or NULL */
     /* For the log: why a backend was given up, or which was the fastest; or NULL. */
     const char *backend_note;
 } ulna_served_info;

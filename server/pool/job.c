@@ -1,8 +1,8 @@
 #include "server/pool/job.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 
 void ulna_job_free(ulna_job *job)
@@ -10,11 +10,11 @@ void ulna_job_free(ulna_job *job)
     ulna_request_free(job->request);
     ulna_served_release(job->served);
     ulna_slot_release(job->slot);
-    free(job->answer.body.bytes);
-    free((void *)job->message.body.at);
+    ulna_free(job->answer.body.bytes);
+    ulna_free((void *)job->message.body.at);
     ulna_budget_give(job->account.budget, job->account.held);
     ulna_region_free(&job->region);
-    free(job);
+    ulna_free(job);
 }
 
 static ulna_outcome find_model(ulna_job *job, ulna_registry *registry, const char *name, const char *version)
@@ -60,20 +60,24 @@ ulna_outcome ulna_job_refuse_late(ulna_job *job)
                        ulna_request_envelope(job->request)->timeout_us);
 }
 
-ulna_outcome ulna_job_answer(ulna_job *job, ulna_runner *runner, ulna_team *team, ulna_state *state)
+ulna_status ulna_job_answer(ulna_job *job, ulna_runner *runner, ulna_team *team)
 {
     const uint64_t now = ulna_now_ns();
     job->queue_ns = now - job->submitted_ns;
     if (job->deadline_ns && now >= job->deadline_ns)
-        return ulna_job_refuse_late(job);
-    const ulna_run_options options = {team, state, &job->is_cancelled, job->deadline_ns};
-    const ulna_status status = ulna_request_answer(job->request, job->served, runner, &options, job->queue_ns,
-                                                   &job->answer, &job->err);
+        return ULNA_CANCELLED;
+    ulna_served *served = job->recurrence ? job->recurrence->served : job->served;
+    const ulna_run_options options = {team, job->recurrence ? &job->recurrence->state : NULL,
+                                      &job->is_cancelled, job->deadline_ns};
+    const ulna_status status =
+        ulna_request_answer(job->request, served, runner, &options, job->queue_ns, &job->answer, &job->err);
 
     if (status == ULNA_OK)
-        ulna_served_note_time(job->served, job->decoding, ulna_now_ns() - now);
+        ulna_served_note_time(served, job->decoding, ulna_now_ns() - now);
     ulna_runner_rest(runner);
-    ulna_served_release(job->served); /* here, so that the loop seldom has a model to free */
-    job->served = NULL;
-    return status == ULNA_CANCELLED ? ulna_job_refuse_late(job) : ulna_outcome_of(status);
+    if (status != ULNA_NO_MEMORY) {
+        ulna_served_release(job->served); /* here, so that the loop seldom has a model to free */
+        job->served = NULL;
+    }
+    return status;
 }

@@ -10,6 +10,13 @@
 #include "server/infer/request.h"
 #include "server/models/registry.h"
 
+/* A sequence's state, and the copy of the model that it belongs to. */
+typedef struct ulna_recurrence {
+    ulna_served *served;
+    ulna_state state;
+    struct ulna_recurrence *next;
+} ulna_recurrence;
+
 typedef struct ulna_job {
     /* Set by its maker. From ulna_pool_submit until the letter comes back, the job is the pool's. */
     ulna_letter letter;
@@ -32,8 +39,10 @@ typedef struct ulna_job {
     uint64_t serial, submitted_ns, deadline_ns;
     atomic_bool is_cancelled;
     bool is_in_intake, is_in_lane;
+    bool lacked_memory;     /* so it gets one more try, while nothing else runs */
     struct ulna_lane *lane; /* while it waits there or runs */
     struct ulna_sequence *sequence;
+    ulna_recurrence *recurrence; /* while it runs in a sequence that has state */
     TAILQ_ENTRY(ulna_job) link;
 } ulna_job;
 
@@ -47,9 +56,9 @@ ulna_outcome ulna_job_read(ulna_job *job, ulna_registry *registry);
 /* True when a job that has been read will be answered in less time than waking another thread would add. */
 bool ulna_job_is_brief(const ulna_job *job);
 
-/* The second phase, once its account's run has started: decodes, runs and encodes. `team` and `state` may be
- * NULL. */
-ulna_outcome ulna_job_answer(ulna_job *job, ulna_runner *runner, ulna_team *team, ulna_state *state);
+/* The second phase, once its account's run has started: decodes, runs and encodes. `team` may be NULL. After
+ * ULNA_NO_MEMORY it may be tried again. */
+ulna_status ulna_job_answer(ulna_job *job, ulna_runner *runner, ulna_team *team);
 
 /* Sets the message for a job whose own timeout has passed. */
 ulna_outcome ulna_job_refuse_late(ulna_job *job);

@@ -1,7 +1,6 @@
 #include "server/pool/lanes.h"
 
-#include <stdlib.h>
-
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/pool/sequences.h"
 
@@ -22,17 +21,9 @@ static ulna_lane **place_of(ulna_lanes *lanes, const ulna_slot *slot)
     return link;
 }
 
-bool ulna_lanes_add(ulna_lanes *lanes, ulna_job *job)
+static void insert(ulna_lanes *lanes, ulna_job *job)
 {
-    ulna_lane **link = place_of(lanes, job->slot);
-    if (!*link) {
-        *link = malloc(sizeof **link);
-        if (!*link)
-            return false;
-        **link = (ulna_lane){.slot = job->slot, .spent_ns = lanes->clock_ns};
-        TAILQ_INIT(&(*link)->jobs);
-    }
-    ulna_lane *lane = job->lane = *link;
+    ulna_lane *lane = job->lane;
     ulna_job *earlier = TAILQ_LAST(&lane->jobs, ulna_jobs);
     while (earlier && earlier->serial > job->serial)
         earlier = TAILQ_PREV(earlier, ulna_jobs, link);
@@ -43,10 +34,30 @@ bool ulna_lanes_add(ulna_lanes *lanes, ulna_job *job)
     lane->waiting++;
     lanes->waiting++;
     job->is_in_lane = true;
+}
+
+bool ulna_lanes_add(ulna_lanes *lanes, ulna_job *job)
+{
+    ulna_lane **link = place_of(lanes, job->slot);
+    if (!*link) {
+        *link = ulna_malloc(sizeof **link);
+        if (!*link)
+            return false;
+        **link = (ulna_lane){.slot = job->slot, .spent_ns = lanes->clock_ns};
+        TAILQ_INIT(&(*link)->jobs);
+    }
+    job->lane = *link;
+    insert(lanes, job);
     return true;
 }
 
-static void start(ulna_lanes *lanes, ulna_job *job)
+void ulna_lanes_put_back(ulna_lanes *lanes, ulna_job *job)
+{
+    job->lane->running--;
+    insert(lanes, job);
+}
+
+static void take_out(ulna_lanes *lanes, ulna_job *job)
 {
     TAILQ_REMOVE(&job->lane->jobs, job, link);
     job->is_in_lane = false;
@@ -63,12 +74,12 @@ void ulna_lanes_finish(ulna_lanes *lanes, ulna_job *job, uint64_t ns)
     if (--lane->running || lane->waiting)
         return;
     *place_of(lanes, lane->slot) = lane->next;
-    free(lane);
+    ulna_free(lane);
 }
 
 void ulna_lanes_remove(ulna_lanes *lanes, ulna_job *job)
 {
-    start(lanes, job);
+    take_out(lanes, job);
     ulna_lanes_finish(lanes, job, 0);
 }
 
@@ -78,7 +89,7 @@ static uint64_t rank_of(const ulna_job *job)
     return ulna_request_envelope(job->request)->priority - 1;
 }
 
-static ulna_job *best_in(const ulna_lane *lane, uint64_t look, uint64_t oldest_unread)
+static ulna_job *best_in(const ulna_lane *lane, uint64_t look, uint64_t oldest_unread, size_t most_decoding)
 {
     ulna_job *best = NULL;
     for (ulna_job *job = TAILQ_FIRST(&lane->jobs); job; job = TAILQ_NEXT(job, link)) {
@@ -87,7 +98,7 @@ static ulna_job *best_in(const ulna_lane *lane, uint64_t look, uint64_t oldest_u
             sequence && (sequence->is_running || sequence->last_look == look || job->serial > oldest_unread);
         if (sequence)
             sequence->last_look = look;
-        if (!must_wait && (!best || rank_of(job) < rank_of(best)))
+        if (!must_wait && job->decoding <= most_decoding && (!best || rank_of(job) < rank_of(best)))
             best = job;
     }
     return best;
@@ -99,21 +110,24 @@ static bool has_had_less(const ulna_lane *lane, const ulna_lane *other)
                                            : lane->spent_ns < other->spent_ns;
 }
 
-ulna_job *ulna_lanes_take(ulna_lanes *lanes, uint64_t oldest_unread)
+ulna_job *ulna_lanes_next(ulna_lanes *lanes, uint64_t oldest_unread, size_t most_decoding)
 {
     ulna_job *chosen = NULL;
     lanes->looks++;
     for (const ulna_lane *lane = lanes->first; lane; lane = lane->next) {
-        ulna_job *job =
-            !chosen || has_had_less(lane, chosen->lane) ? best_in(lane, lanes->looks, oldest_unread) : NULL;
+        ulna_job *job = !chosen || has_had_less(lane, chosen->lane)
+                            ? best_in(lane, lanes->looks, oldest_unread, most_decoding)
+                            : NULL;
         if (job)
             chosen = job;
     }
-    if (chosen) {
-        lanes->clock_ns = ULNA_MAX(lanes->clock_ns, chosen->lane->spent_ns);
-        start(lanes, chosen);
-    }
     return chosen;
+}
+
+void ulna_lanes_take(ulna_lanes *lanes, ulna_job *job)
+{
+    lanes->clock_ns = ULNA_MAX(lanes->clock_ns, job->lane->spent_ns);
+    take_out(lanes, job);
 }
 
 ulna_job *ulna_lanes_least_deserving(const ulna_job *newest, const ulna_lanes *lanes)

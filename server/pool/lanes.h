@@ -19,9 +19,14 @@ bool ulna_lanes_add(ulna_lanes *lanes, ulna_job *job);
 /* Takes out a job that waits. */
 void ulna_lanes_remove(ulna_lanes *lanes, ulna_job *job);
 
-/* Takes the job to run next, or NULL. A sequence's job waits while an earlier one, which may be of its
- * sequence, is still being read: `oldest_unread` is the serial of the first such. */
-ulna_job *ulna_lanes_take(ulna_lanes *lanes, uint64_t oldest_unread);
+/* The job to run next among those that need at most so many bytes for decoding, or NULL. A sequence's job
+ * waits while an earlier one, which may be of its sequence, is still being read: `oldest_unread` is the
+ * serial of the first such. */
+ulna_job *ulna_lanes_next(ulna_lanes *lanes, uint64_t oldest_unread, size_t most_decoding);
+
+/* Takes that job to run it, and puts it back in its place if it must wait after all. */
+void ulna_lanes_take(ulna_lanes *lanes, ulna_job *job);
+void ulna_lanes_put_back(ulna_lanes *lanes, ulna_job *job);
 
 /* A job that was taken is done, after `ns` of a worker's time. */
 void ulna_lanes_finish(ulna_lanes *lanes, ulna_job *job, uint64_t ns);

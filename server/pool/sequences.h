@@ -1,5 +1,5 @@
-/* Recurrent state, kept between the requests that give one sequence id to one model. A sequence stays on the
- * version that it started on. The pool's lock guards all but the state of a sequence that is running. */
+/* Recurrent state, kept between the requests that give one sequence id to one model. State stays on the
+ * version that made it. The pool's lock guards all but the state of a sequence that is running. */
 #ifndef ULNA_POOL_SEQUENCES_H
 #define ULNA_POOL_SEQUENCES_H
 
@@ -8,10 +8,9 @@
 typedef struct ulna_sequence {
     struct ulna_sequence *next;
     ulna_slot *slot;
-    ulna_served *served; /* NULL unless it is open */
-    ulna_state state;
-    size_t jobs; /* that wait for it or run in it */
-    bool is_running;
+    ulna_recurrence *kept; /* NULL unless it is open and has state */
+    size_t jobs;           /* that wait for it or run in it */
+    bool is_open, is_running;
     uint64_t last_used_ns;
     uint64_t last_look; /* for the lanes: the search that last passed one of its jobs */
     char id[];
@@ -21,17 +20,24 @@ typedef struct {
     size_t limit;
     uint64_t timeout_ns;
     ulna_sequence *first;
-    size_t open_count;
+    size_t open_count;        /* with those whose first request is running */
+    ulna_recurrence *retired; /* for the pool to free outside its lock, as each may be a model's last user */
 } ulna_sequences;
 
 /* Gives a job that has been read its sequence, if it names one. */
 ulna_outcome ulna_sequence_join(ulna_sequences *sequences, ulna_job *job);
 
-/* The job's turn has come: starts its sequence, or checks that it was started. Accepts a job with none. */
+/* The job's turn has come: checks that its sequence is open or may be started, and sets its recurrence.
+ * This and the next two accept a job with no sequence. */
 ulna_outcome ulna_sequence_enter(ulna_sequences *sequences, ulna_job *job);
 
-/* The job is done, whether it entered or not. Accepts a job with no sequence. */
-void ulna_sequence_leave(ulna_sequences *sequences, ulna_job *job, bool has_entered);
+/* Follows a successful entry. A request that fails leaves the sequence as it was, so it may be sent again. */
+void ulna_sequence_exit(ulna_sequences *sequences, ulna_job *job, bool has_succeeded);
+
+/* The job is done, whether it entered or not. */
+void ulna_sequence_leave(ulna_sequences *sequences, ulna_job *job);
+
+void ulna_recurrences_free(ulna_recurrence *first);
 
 /* Drops those that were idle for too long, and tells when the next will have been, or UINT64_MAX. */
 uint64_t ulna_sequences_expire(ulna_sequences *sequences, uint64_t now_ns);

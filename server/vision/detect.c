@@ -1,9 +1,9 @@
 #include "server/vision/detect.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "engine/graph/element.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/vision/rank.h"
 #include "server/vision/yolo.h"
@@ -60,7 +60,7 @@ static ulna_status choose(const ulna_vision *vision, const ulna_buffer *candidat
 {
     const ulna_detection *all = (const ulna_detection *)candidates->bytes;
     const size_t count = candidates->size / sizeof *all;
-    ulna_ranked *order = calloc(count + 1, sizeof *order);
+    ulna_ranked *order = ulna_calloc(count + 1, sizeof *order);
     if (!order)
         return ulna_no_memory(err);
     for (size_t i = 0; i < count; i++)
@@ -76,7 +76,7 @@ static ulna_status choose(const ulna_vision *vision, const ulna_buffer *candidat
         ulna_buffer_add(found, box, sizeof *box);
         kept++;
     }
-    free(order);
+    ulna_free(order);
     return ulna_buffer_status(found, err);
 }
 
@@ -93,7 +93,7 @@ ulna_status ulna_detect(const ulna_vision *vision, const ulna_tensor *outputs,
                                   err);
     if (status == ULNA_OK)
         status = candidates.failed ? ulna_no_memory(err) : choose(vision, &candidates, filter, found, err);
-    free(candidates.bytes);
+    ulna_free(candidates.bytes);
     return status;
 }
 

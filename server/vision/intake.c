@@ -1,10 +1,10 @@
 #include "server/vision/intake.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "engine/graph/element.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/vision/resize.h"
 
@@ -197,7 +197,7 @@ static ulna_status draw(const ulna_intake *intake, const ulna_pixels *pixels, co
     const size_t width = placement->axes[ULNA_X].input;
     ulna_resizer resizer;
     ULNA_TRY(ulna_resizer_create(pixels, placement, &resizer, err));
-    uint8_t *row = calloc(width, pixels->channels);
+    uint8_t *row = ulna_calloc(width, pixels->channels);
     const ulna_status status = row ? ULNA_OK : ulna_no_memory(err);
     for (size_t y = 0; row && y < placement->axes[ULNA_Y].input; y++) {
         memset(row, LETTERBOX_GREY, width * pixels->channels);
@@ -207,7 +207,7 @@ static ulna_status draw(const ulna_intake *intake, const ulna_pixels *pixels, co
             to_grey(row, width);
         store_row(intake, row, ULNA_MIN(pixels->channels, intake->channels), y, tensor);
     }
-    free(row);
+    ulna_free(row);
     ulna_resizer_free(&resizer);
     return status;
 }
@@ -229,6 +229,6 @@ ulna_status ulna_intake_fill(const ulna_intake *intake, const ulna_picture *pict
     ulna_pixels pixels;
     ULNA_TRY(ulna_picture_decode(picture, need_of(intake, placement), &pixels, err));
     const ulna_status status = draw(intake, &pixels, placement, tensor, err);
-    free(pixels.data);
+    ulna_free(pixels.data);
     return status;
 }

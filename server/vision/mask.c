@@ -1,9 +1,9 @@
 #include "server/vision/mask.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "engine/graph/element.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "server/codec/png.h"
 
@@ -108,8 +108,8 @@ ulna_status ulna_mask_write(const ulna_tensor *output, const ulna_intake *intake
                          ulna_shape_text(&output->shape).text, ULNA_MASK_CLASSES);
     const size_t width = placement->axes[ULNA_X].picture, height = placement->axes[ULNA_Y].picture;
     const size_t cells = (size_t)(paint.map.size[ULNA_X] * paint.map.size[ULNA_Y]);
-    paint.classes = malloc(cells + 1);
-    paint.columns = calloc(width, sizeof *paint.columns);
+    paint.classes = ulna_malloc(cells + 1);
+    paint.columns = ulna_calloc(width, sizeof *paint.columns);
     ulna_status status = paint.classes && paint.columns ? ULNA_OK : ulna_no_memory(err);
     if (status == ULNA_OK) {
         for (size_t i = 0; i < cells; i++)
@@ -118,7 +118,7 @@ ulna_status ulna_mask_write(const ulna_tensor *output, const ulna_intake *intake
             paint.columns[x] = cell_under(&paint, ULNA_X, x);
         status = ulna_png_write_indexed(png, width, height, paint_row, &paint, err);
     }
-    free(paint.classes);
-    free(paint.columns);
+    ulna_free(paint.classes);
+    ulna_free(paint.columns);
     return status;
 }

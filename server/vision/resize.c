@@ -1,7 +1,6 @@
 #include "server/vision/resize.h"
 
-#include <stdlib.h>
-
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 
 enum { WEIGHT_BITS = 23 }; /* the most that leaves a blend along one axis within 32 bits */
@@ -34,7 +33,7 @@ ulna_status ulna_resizer_create(const ulna_pixels *pixels, const ulna_placement 
                                 ulna_resizer *resizer, ulna_error *err)
 {
     const size_t width = placement->axes[ULNA_X].input, height = placement->axes[ULNA_Y].input;
-    ulna_tap *taps = calloc(width + height, sizeof *taps);
+    ulna_tap *taps = ulna_calloc(width + height, sizeof *taps);
     if (!taps)
         return ulna_no_memory(err);
     *resizer = (ulna_resizer){pixels, {taps, taps + width}};
@@ -45,7 +44,7 @@ ulna_status ulna_resizer_create(const ulna_pixels *pixels, const ulna_placement 
 
 void ulna_resizer_free(ulna_resizer *resizer)
 {
-    free(resizer->taps[ULNA_X]);
+    ulna_free(resizer->taps[ULNA_X]);
 }
 
 static inline uint8_t blend(const uint8_t *upper, const uint8_t *lower, ulna_tap x, int32_t y_weight)

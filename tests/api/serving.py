@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 from harness import Daemon, Reply
 from harness.daemon import encode
+from harness.protobuf import field
 from samples import Graph, always, tensor
 
 T = TypeVar("T")
@@ -87,6 +88,52 @@ def folder_of(folder: Path, **graphs: Graph) -> Path:
     for name, graph in graphs.items():
         save(folder / f"{name}.json", graph)
     return folder
+
+
+WEIGHT_COUNT = 8192
+
+
+def weights_of(factor: float) -> bytes:
+    return np.full(WEIGHT_COUNT, factor, np.float32).tobytes()
+
+
+def onnx_scaling(weights: bytes | str, operator: str = "Mul", length: int = WEIGHT_COUNT) -> bytes:
+    """y is the least of x times each weight. Those are in the named file, or end the model's own."""
+
+    def node(kind: str, *inputs: str, to: str) -> bytes:
+        return field(1, b"".join(field(1, name) for name in inputs) + field(2, to) + field(4, kind))
+
+    data = (
+        field(9, weights)
+        if isinstance(weights, bytes)
+        else field(13, field(1, "location") + field(2, weights)) + field(14, 1)
+    )
+    x = field(1, "x") + field(2, field(1, field(1, 1) + field(2, field(1, field(1, 1)))))
+    graph = node(operator, "x", "w", to="all") + node("ReduceMin", "all", to="y")
+    graph += field(11, x) + field(12, field(1, "y"))
+    graph += field(5, field(1, length) + field(2, 1) + field(8, "w") + data)
+    return field(1, 8) + field(8, field(2, 18)) + field(7, graph)
+
+
+@contextmanager
+def half_written(model: Path, factor: float, weights: str | None = None) -> Iterator[None]:
+    """Writes an `onnx_scaling` as a download does. Within the block, half of its weights are still 0."""
+    content = weights_of(factor) if weights else onnx_scaling(weights_of(factor))
+    with (model.parent / (weights or model.name)).open("wb", buffering=0) as file:
+        file.truncate(len(content))
+        file.write(content[: len(content) // 2])
+        if weights:
+            model.write_bytes(onnx_scaling(weights))
+        yield
+        file.write(content[len(content) // 2 :])
+
+
+def wait_for_factor(daemon: Daemon, factor: float) -> None:
+    def has_it() -> bool:
+        reply = daemon.infer([1], model="m")
+        return reply.status == 200 and first(reply) == [factor]
+
+    daemon.wait_until(has_it, f"the model that multiplies by {factor}", seconds=60)
 
 
 def settings(**keys: object) -> dict[str, str]:

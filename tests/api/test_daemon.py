@@ -1,6 +1,8 @@
 """Starting, Ulna's own routes, the log, and stopping."""
 
+import http.client
 import json
+import os
 import re
 import signal
 import socket
@@ -197,6 +199,40 @@ def test_a_flood_of_refusals_does_not_flood_the_log(serve):
     for _ in range(200):
         daemon.get("/nowhere")
     assert 20 <= daemon.log.count("/nowhere: 404") < 200
+
+
+@pytest.mark.parametrize("kind", ["pipe", "socket", "terminal"])
+def test_a_log_that_nobody_reads_holds_nothing_up(ulna, kind):
+    makers = {
+        "pipe": os.pipe,
+        "terminal": os.openpty,
+        "socket": lambda: [s.detach() for s in socket.socketpair()],
+    }
+    ours, theirs = makers[kind]()
+    words = [*ulna.command, "serve", "--listen=127.0.0.1:0", "--log-level=debug"]
+    with subprocess.Popen(words, stderr=theirs, env=environment(None)) as process, open(ours, "rb", 0) as log:
+        os.close(theirs)
+        try:
+            port = int(re.search(rb"127\.0\.0\.1:(\d+)", log.readline())[1])
+            with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=20)) as client:
+
+                def get(path):
+                    client.request("GET", path)
+                    return client.getresponse().read()
+
+                for _ in range(1000):
+                    get("/" + "long" * 100)
+                assert float(re.search(rb"\nulna_log_dropped_lines_total (\S+)", get("/metrics"))[1]) > 0
+                text = b""
+                while b"lines of the log were dropped" not in text:
+                    text += log.read(1 << 20)
+                    get("/healthz?again"), get("/absent")
+                for _ in range(1000):
+                    get("/" + "long" * 100)
+            process.terminate()
+            assert process.wait(20) == 0
+        finally:
+            process.kill()
 
 
 def test_an_idle_daemon_never_wakes(serve, tmp_path):

@@ -6,21 +6,13 @@ import threading
 
 import pytest
 from harness import DIGITS
-from serving import at_once, first, folder_of, metric, save, settings, times
+from serving import at_once, first, folder_of, metric, save, settings, times, wait_for_factor
 
 LOAD = "/v2/repository/models/m/load"
 
 
 def versions(daemon):
     return {model["name"]: model.get("version") for model in daemon.get("/models").ok()["models"]}
-
-
-def wait_for_factor(daemon, factor):
-    def has_it():
-        reply = daemon.infer([1], model="m")
-        return reply.status == 200 and first(reply) == [factor]
-
-    daemon.wait_until(has_it, f"the model that multiplies by {factor}", seconds=60)
 
 
 @pytest.fixture
@@ -36,9 +28,9 @@ def tree(tmp_path):
     ("given", "expected"),
     [
         (["."], {"LOUD": "1", "flat": "1", "many": "10", "own": "1"}),
-        (["flat.json", "own/"], {"flat": "1", "own": "1"}),
+        (["flat.json", "own/"], {"flat": "1", "own": "1", "extra": "1"}),
         (["own/model.json", "many/."], {"own": "1", "many": "10"}),
-        (["many/2", "own/3/.."], {"many": "2", "own": "1"}),
+        (["many/2", "own/3/.."], {"many": "2", "own": "1", "extra": "1"}),
         (["many/2/model.json", "absent"], {"many": "2", "absent": None}),
     ],
 )

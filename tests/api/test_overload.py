@@ -1,6 +1,7 @@
 """Limits, fairness, deadlines, and clients that are slow or leave."""
 
 import gzip
+import json
 import select
 import socket
 import time
@@ -33,7 +34,9 @@ DOUBLE = "/infer?model=double"
 
 @pytest.fixture
 def start(serve, tmp_path):
-    folder = folder_of(tmp_path, spin=SPIN, double=times(2), bytes=echo(tensor("x", "UINT8", [-1])))
+    x = tensor("x", "UINT8", [-1])
+    size = {"inputs": [x], "layers": [layer("shape", "x", to="y")], "outputs": ["y"]}
+    folder = folder_of(tmp_path, spin=SPIN, double=times(2), bytes=echo(x), size=size)
     return lambda **keys: serve(folder, env=settings(workers=1, **keys))
 
 
@@ -246,3 +249,57 @@ def test_a_model_that_was_quick_once_cannot_hold_up_the_probes(start):
         assert first(daemon.infer([0], model="spin")) == [0]
     with occupied(daemon):
         daemon.get("/healthz").ok()
+
+
+def wait_for_room(daemon, size):
+    body = npy(np.zeros(size, np.uint8))
+    daemon.wait_until(lambda: daemon.post("/infer?model=size", body).status == 200, "room", seconds=10)
+
+
+def test_stalled_uploads_lose_their_place(start):
+    daemon = start(max_request_memory="8 MiB", max_body="2 MiB")
+    chunk = b"10000\r\n" + bytes(1 << 16) + b"\r\n"
+    with ExitStack() as stalled:
+        for chunks in (32, 16, 8, 4, 2, 1, 1):
+            client = stalled.enter_context(daemon.socket())
+            client.sendall(b"POST /infer HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n")
+            client.sendall(chunk * chunks)
+        daemon.wait_until(lambda: metric(daemon, "ulna_request_memory_bytes") > 1 << 20)
+        wait_for_room(daemon, 1_900_000)
+        assert "closed a slow connection" in daemon.log
+
+
+def test_clients_that_do_not_read_lose_their_place(start):
+    daemon = start(max_request_memory="32 MiB")
+    body = npy(np.full(1 << 21, 255, np.uint8))
+    with ExitStack() as deaf:
+        for count in (1, 2):
+            deaf.enter_context(send(daemon, "/infer?model=bytes", body))
+            wait_for_metric(daemon, 'ulna_requests_total{model="bytes",status="200"}', count)
+        wait_for_room(daemon, 1000)
+        assert "closed a slow connection" in daemon.log
+
+
+def test_a_request_that_waits_for_memory_holds_no_worker(serve, tmp_path):
+    graph = {**SPIN, "inputs": [*SPIN["inputs"], tensor("load", "INT64", [-1])]}
+    limits = settings(workers=2, max_request_memory="8 MiB")
+    daemon = serve(folder_of(tmp_path, spin=graph, double=times(2)), env=limits)
+
+    def body(x):  # 1 MB, and 4 MB once decoded
+        return json.dumps({"inputs": {"x": x, "load": [0] * 500_000}}, separators=(",", ":"))
+
+    with closing(send(daemon, "/infer?model=spin", body(FOREVER))):
+        wait_for_metric(daemon, "ulna_workers_busy", 1)
+        assert "50000 microseconds" in daemon.post("/infer?model=spin&timeout=50000", body([0])).error(504)
+        waiting = enqueue(daemon, "/infer?model=spin", body([0]))
+        assert first(daemon.post(DOUBLE, [1])) == [2]
+    assert first(receive(waiting)) == [0]
+
+
+def test_a_client_that_has_only_finished_sending_gets_its_answer(start):
+    daemon = start()
+    with occupied(daemon):
+        client = enqueue(daemon, DOUBLE, [3])
+        client.shutdown(socket.SHUT_WR)
+        time.sleep(0.2)  # The daemon looks for clients that have left after 20 ms.
+    assert first(receive(client)) == [6]

@@ -64,6 +64,13 @@ def test_start_and_end(start):
     assert metric(daemon, "ulna_sequences") == 0
 
 
+def test_a_refused_start_leaves_the_open_state(start):
+    daemon = start(max_sequences=1)
+    step(daemon, 1, 1, start=1).ok()
+    daemon.infer([1, 2], model="total", sequence_id=1, sequence_start=1).error(400)
+    assert first(step(daemon, 1, 1)) == [3]
+
+
 def test_sequences_are_bounded_in_number(start):
     daemon = start(max_sequences=2)
     assert [step(daemon, name, 1, start=1).status for name in "abac"] == [200, 200, 200, 503]

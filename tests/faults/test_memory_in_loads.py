@@ -129,5 +129,5 @@ def test_a_load_that_lacked_memory_is_tried_again_unasked(serve, failing, tmp_pa
         if "cannot load model 'm'" in daemon.log:
             break
         save(path, times(4))
-    daemon.wait_until(lambda: first(daemon.infer([1])) == [4], "the new model")
-    assert "reason" not in daemon.get("/models/m").ok()
+    daemon.wait_until(lambda: "reason" not in daemon.get("/models/m").ok(), "the second try")
+    assert first(daemon.infer([1])) == [4]

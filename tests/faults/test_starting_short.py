@@ -89,7 +89,8 @@ def test_a_daemon_short_of_threads(ulna, failing, config):
         if not faults.threads.mend():
             break
         assert re.search("cannot start .*: Resource temporarily unavailable", cause)
-    assert (cause, number) == (None, 6)  # The loader, the clerk, two workers and one more compute thread.
+    # The loader, its one load, the clerk, two workers and one more compute thread.
+    assert (cause, number) == (None, 7)
 
 
 def test_a_command_short_of_threads(ulna, failing):

@@ -1,8 +1,8 @@
 #include "tests/fuzz/damage.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -39,7 +39,7 @@ ulna_bytes fuzz_damaged_copy(ulna_bytes file, uint64_t seed)
     uint64_t state = seed * 0x9e3779b97f4a7c15U + file.size;
     const bool is_cut = seed % 5 == 4;
     const size_t size = is_cut ? aim(file, &state) : file.size;
-    uint8_t *copy = malloc(ULNA_MAX(size, 1));
+    uint8_t *copy = ulna_malloc(ULNA_MAX(size, 1));
     if (!copy)
         fuzz_fail("out of memory");
     memcpy(copy, file.at, size);

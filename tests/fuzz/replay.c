@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "engine/graph/memory.h"
 #include "tests/fuzz/damage.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -46,9 +47,9 @@ static void replay(const char *path, uint64_t copies, bool is_seed, tally *whole
     for (uint64_t seed = 0; file.size && seed < copies; seed++) {
         const ulna_bytes copy = fuzz_damaged_copy(ulna_buffer_bytes(&file), seed);
         is_taken(copy, damaged, &err);
-        free((void *)copy.at);
+        ulna_free((void *)copy.at);
     }
-    free(file.bytes);
+    ulna_free(file.bytes);
 }
 
 int main(int argc, char **argv)

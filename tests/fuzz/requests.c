@@ -1,9 +1,9 @@
 /* A request's way through the daemon: parse, decode, run, encode. */
 #include <glob.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "backends/backends.h"
+#include "engine/graph/memory.h"
 #include "server/infer/request.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -45,7 +45,7 @@ static ulna_status answer_with(const ulna_request *request, ulna_served *served,
     ULNA_TRY(ulna_request_answer(request, served, runner, NULL, 0, &answer, err));
     if (strcmp(answer.content_type, "image/png") != 0)
         expect_json(&answer);
-    free(answer.body.bytes);
+    ulna_free(answer.body.bytes);
     return ULNA_OK;
 }
 

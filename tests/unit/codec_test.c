@@ -1,11 +1,11 @@
 /* The containers that a request comes in. */
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
 #include "engine/graph/element.h"
+#include "engine/graph/memory.h"
 #include "server/codec/base64.h"
 #include "server/codec/inflate.h"
 #include "server/codec/json_reader.h"
@@ -84,7 +84,7 @@ TEST(any_text_becomes_a_valid_json_string)
     ulna_buffer out = {0};
     ulna_json_string(&out, "a\"\\\n\xc3\xa9\xff\xed\xa0\x80");
     expect_text(ulna_buffer_bytes(&out), "\"a\\\"\\\\\\u000a\xc3\xa9\\ufffd\\ufffd\\ufffd\\ufffd\"");
-    free(out.bytes);
+    ulna_free(out.bytes);
 }
 
 TEST(an_npy_file_reads_back_and_no_part_of_it_does)
@@ -102,7 +102,7 @@ TEST(an_npy_file_reads_back_and_no_part_of_it_does)
     tensor.data = back;
     assert_ok(ulna_array_convert(&array, &tensor, &test_error));
     assert_memory_equal(back, values, sizeof values);
-    free(file.bytes);
+    ulna_free(file.bytes);
 }
 
 TEST(quantizing_an_array_follows_the_engines_recipe)
@@ -155,7 +155,7 @@ TEST(base64_goes_both_ways)
     ulna_buffer text = {0};
     ulna_base64_encode(&text, (ulna_bytes){bytes, size});
     expect_text(ulna_buffer_bytes(&text), "YWI/YWJ+YQ==");
-    free(text.bytes);
+    ulna_free(text.bytes);
     assert_fails(ulna_base64_decode(bytes_of("YW*I"), bytes, &size, &test_error), ULNA_INVALID,
                  "character 2");
 }
@@ -181,7 +181,7 @@ TEST(inflating_is_exact_up_to_its_limit)
     out.size = 0;
     assert_fails(ulna_inflate((ulna_bytes){packed, size - 1}, SIZE, &out, &test_error), ULNA_INVALID,
                  "ends too soon");
-    free(out.bytes);
+    ulna_free(out.bytes);
 }
 
 int main(void)

@@ -12,6 +12,7 @@
 #include "backends/reference/reference.h"
 #include "engine/graph/check.h"
 #include "engine/graph/element.h"
+#include "engine/graph/memory.h"
 #include "engine/layers/layers.h"
 #include "engine/runtime/runner.h"
 #include "tests/unit/support/test.h"
@@ -227,7 +228,7 @@ static bool describe(const tensor_draft *from, const char *name, bool has_shape,
 static void give_data(ulna_tensor *tensor, const int64_t *values, bool exactly_these)
 {
     const size_t count = ulna_tensor_count(tensor) * (tensor->type == ULNA_COMPLEX64 ? 2 : 1);
-    tensor->data = malloc(ulna_tensor_bytes(tensor) + !count);
+    tensor->data = ulna_malloc(ulna_tensor_bytes(tensor) + !count);
     for (size_t i = 0; i < count; i++) {
         if (exactly_these || (!ulna_types[tensor->type].is_float && ulna_types[tensor->type].size > 2))
             ulna_set_integer(tensor->type, tensor->data, i, values[i % VALUES]);
@@ -291,7 +292,7 @@ static ulna_status run_reference(const ulna_layer *layer)
         for (size_t i = 0; i < layer->output_count; i++) {
             const size_t bytes = ulna_tensor_bytes(layer->outputs[i]);
             first[i] = layer->outputs[i]->data;
-            layer->outputs[i]->data = memset(malloc(bytes + !bytes), pass, bytes);
+            layer->outputs[i]->data = memset(ulna_malloc(bytes + !bytes), pass, bytes);
         }
         status = ulna_reference_backend.evaluate(layer, &test_error);
     }
@@ -299,7 +300,7 @@ static ulna_status run_reference(const ulna_layer *layer)
         if (!status && first[i] &&
             memcmp(first[i], layer->outputs[i]->data, ulna_tensor_bytes(layer->outputs[i])) != 0)
             fail_msg("%s leaves some of output %zu unwritten", layer->op->name, i);
-        free(first[i]);
+        ulna_free(first[i]);
     }
     return status;
 }
@@ -367,7 +368,7 @@ static void compare_backends(const draft *from, const ulna_layer *layer)
     for (size_t i = 0; i < ULNA_COUNT(runners); i++) {
         ulna_runner_free(runners[i]);
         for (size_t j = 0; j < MAX_INPUTS; j++)
-            free(inputs[i][j].data);
+            ulna_free(inputs[i][j].data);
     }
 }
 
@@ -416,7 +417,7 @@ static void search(const ulna_op *op, int wanted)
             }
         }
         for (size_t i = 0; i < ULNA_COUNT(made.tensors); i++)
-            free(made.tensors[i].data);
+            ulna_free(made.tensors[i].data);
     }
 }
 

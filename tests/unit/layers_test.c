@@ -1,8 +1,8 @@
 /* What holds for every layer's declaration, and the strided copy that moves their elements. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "backends/reference/reference.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/strided.h"
 #include "engine/import/json/json.h"
 #include "engine/import/json/kinds.h"
@@ -66,11 +66,11 @@ TEST(printed_parameters_are_read_back_exactly)
     for (const ulna_op *const *op = ulna_ops; *op; op++) {
         if (!(*op)->params)
             continue;
-        char *params = memcpy(malloc((*op)->params_size), (*op)->defaults, (*op)->params_size);
+        char *params = memcpy(ulna_malloc((*op)->params_size), (*op)->defaults, (*op)->params_size);
         for (const ulna_param *param = (*op)->params; param->name; param++)
             scramble(param, params + param->offset);
         assert_read_back(*op, params);
-        free(params);
+        ulna_free(params);
     }
 }
 

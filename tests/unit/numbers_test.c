@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "server/codec/json_writer.h"
 #include "server/codec/numbers.h"
 #include "tests/unit/support/test.h"
@@ -13,13 +14,13 @@
 static ulna_status scan(const char *text, ulna_type type, void *data, size_t capacity, ulna_shape *shape)
 {
     const size_t size = strlen(text);
-    uint8_t *copy = malloc(size + !size);
+    uint8_t *copy = ulna_malloc(size + !size);
     assert_non_null(copy);
     for (size_t i = 0; i < size; i++)
         copy[i] = (uint8_t)text[i];
     const ulna_status status =
         ulna_numbers_scan((ulna_bytes){copy, size}, type, data, capacity, shape, &test_error);
-    free(copy);
+    ulna_free(copy);
     return status;
 }
 
@@ -212,7 +213,7 @@ static const char *printed(float value)
     ulna_buffer out = {0};
     ulna_json_float(&out, value);
     snprintf(text, sizeof text, "%.*s", (int)out.size, (const char *)out.bytes);
-    free(out.bytes);
+    ulna_free(out.bytes);
     return text;
 }
 
@@ -280,7 +281,7 @@ TEST(integers_print_in_full)
     ulna_json_data(&out, &(ulna_tensor){"x", ULNA_INT64, {1, {ULNA_COUNT(values)}}, .data = values});
     assert_int_equal(out.size, strlen(want));
     assert_memory_equal(out.bytes, want, out.size);
-    free(out.bytes);
+    ulna_free(out.bytes);
 }
 
 int main(void)

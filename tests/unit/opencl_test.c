@@ -5,6 +5,7 @@
 
 #include "backends/backends.h"
 #include "backends/opencl/api.h"
+#include "engine/graph/memory.h"
 #include "engine/runtime/runner.h"
 #include "tests/unit/support/formula.h"
 #include "tests/unit/support/test.h"
@@ -137,7 +138,7 @@ TEST(a_failed_call_fails_one_run)
     }
     /* Three launches, a flush, two mappings, and one wait. */
     assert_int_equal(failures, 7);
-    free(x.data);
+    ulna_free(x.data);
     ulna_runner_free(runner);
     ulna_model_release(model);
     assert_nothing_is_held();

@@ -1,9 +1,9 @@
 /* The optimizer's contract: shapes, constants, dead layers and branches. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "backends/reference/reference.h"
 #include "engine/graph/element.h"
+#include "engine/graph/memory.h"
 #include "tests/unit/support/optimized.h"
 
 TEST(constants_fold)
@@ -137,14 +137,14 @@ TEST(a_fused_layer_keeps_its_name)
 TEST(work_grows_with_the_number_of_layers)
 {
     enum { BLOCKS = 1000, LINE = 100 };
-    char *text = malloc((size_t)(BLOCKS + 2) * LINE);
+    char *text = ulna_malloc((size_t)(BLOCKS + 2) * LINE);
     assert_non_null(text);
     int length = sprintf(text, "x: FP32[1,2,3,3]; ");
     for (int i = 0; i < BLOCKS; i++)
         length += sprintf(text + length, "x = add(x, relu(nchw(conv(nhwc(x), FP32[2,1,1,2])))); ");
     sprintf(text + length, "> x");
     ulna_graph *graph = test_formula(text);
-    free(text);
+    ulna_free(text);
     const size_t before = graph->tensor_count;
     assert_ok(test_optimize(graph));
     size_t layers = 0;

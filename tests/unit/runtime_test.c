@@ -4,6 +4,7 @@
 
 #include "backends/backends.h"
 #include "engine/graph/element.h"
+#include "engine/graph/memory.h"
 #include "engine/runtime/arena.h"
 #include "engine/runtime/planner.h"
 #include "engine/runtime/profile.h"
@@ -46,7 +47,7 @@ static void feed(fixture *f, size_t index, ulna_type type, const ulna_shape *sha
                  size_t count)
 {
     ulna_tensor *input = &f->inputs[index];
-    free(input->data);
+    ulna_free(input->data);
     *input = (ulna_tensor){.type = type, .shape = *shape};
     assert_ok(ulna_tensor_allocate(input, &test_error));
     for (size_t i = 0; i < ulna_tensor_count(input); i++)
@@ -71,8 +72,8 @@ static void unload(fixture *f)
 {
     ulna_runner_free(f->runner);
     ulna_model_release(f->model);
-    free(f->inputs[0].data);
-    free(f->inputs[1].data);
+    ulna_free(f->inputs[0].data);
+    ulna_free(f->inputs[1].data);
 }
 
 TEST(buffers_that_live_together_never_overlap)
@@ -243,7 +244,7 @@ TEST(a_profile_sums_runs_and_shows_the_latest_shapes)
     assert_int_equal(cJSON_GetArraySize(layers), 2);
     assert_int_equal(cJSON_GetObjectItem(layers->child, "macs")->valueint, 5 * 2 * 3);
     assert_string_equal(inputs, "[[5,2]]");
-    free(inputs);
+    cJSON_free(inputs);
     cJSON_Delete(json);
     ulna_profile_free(profile);
 }

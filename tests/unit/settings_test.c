@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "config/keys.h"
+#include "engine/graph/memory.h"
 #include "server/codec/buffer.h"
 
 static ulna_settings settings;
@@ -153,8 +154,8 @@ TEST(the_example_and_the_manual_have_every_key_and_default)
         at[1] = at[2] == ' ' ? '#' : ' ';
     assert_ok(load(text));
     assert_int_equal(ulna_settings_for_model(&settings, "yolov8n").decoder, ULNA_DECODER_YOLOV8);
-    free(example.bytes);
-    free(page.bytes);
+    ulna_free(example.bytes);
+    ulna_free(page.bytes);
 }
 
 int main(void)

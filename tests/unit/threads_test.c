@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "engine/runtime/cores.h"
+#include "engine/runtime/machine.h"
 #include "engine/runtime/threads.h"
 #include "tests/unit/support/test.h"
 
@@ -126,6 +127,30 @@ TEST(the_tightest_quota_counts)
     assert_int_equal(ulna_core_quota(root), 1);
 }
 
+TEST(a_version_1_quota_counts_outside_a_container)
+{
+    write_file("proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/system.slice/ulna.service\n0::/other\n");
+    write_file("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+    write_file("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+    assert_true(ulna_core_quota(root) == SIZE_MAX);
+    write_file("sys/fs/cgroup/cpu/system.slice/ulna.service/cpu.cfs_quota_us", "150000\n");
+    write_file("sys/fs/cgroup/cpu/system.slice/ulna.service/cpu.cfs_period_us", "100000\n");
+    assert_int_equal(ulna_core_quota(root), 2);
+}
+
+TEST(the_tightest_limit_on_memory_counts)
+{
+    assert_true(ulna_group_memory(root) == UINT64_MAX);
+    write_file("proc/self/cgroup", "7:memory:/docker/abc\n0::/system.slice/ulna.service\n");
+    write_file("sys/fs/cgroup/memory/memory.limit_in_bytes", "8000000000\n");
+    assert_true(ulna_group_memory(root) == 8000000000);
+    write_file("sys/fs/cgroup/system.slice/ulna.service/memory.max", "max\n");
+    write_file("sys/fs/cgroup/system.slice/memory.max", "600000000\n");
+    assert_true(ulna_group_memory(root) == 600000000);
+    write_file("sys/fs/cgroup/system.slice/ulna.service/memory.high", "500000000\n");
+    assert_true(ulna_group_memory(root) == 500000000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -134,6 +159,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(little_cores_are_used_only_when_there_are_no_others, make_root,
                                         remove_root),
         cmocka_unit_test_setup_teardown(the_tightest_quota_counts, make_root, remove_root),
+        cmocka_unit_test_setup_teardown(a_version_1_quota_counts_outside_a_container, make_root, remove_root),
+        cmocka_unit_test_setup_teardown(the_tightest_limit_on_memory_counts, make_root, remove_root),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

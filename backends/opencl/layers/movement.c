@@ -1,10 +1,9 @@
 /* Layers that only move elements, of any type. */
 #include "engine/layers/movement.h"
 
-#include <stdlib.h>
-
 #include "backends/opencl/layers/family.h"
 #include "engine/graph/element.h"
+#include "engine/graph/memory.h"
 #include "engine/layers/patterns.h"
 #include "engine/layers/shape.h"
 #include "engine/layers/unary.h"
@@ -99,7 +98,7 @@ ulna_status ulna_cl_emit_gather(ulna_cl_compiler *compiler, const ulna_layer *la
     }
     ptrdiff_t strides[ULNA_MAX_RANK];
     ulna_dense_strides(&x->shape, strides);
-    int32_t *places = calloc(count + 1, sizeof *places);
+    int32_t *places = ulna_calloc(count + 1, sizeof *places);
     for (int axis = 0; places && axis < rank; axis++) {
         for (int i = 0; i < gather.count[axis]; i++) {
             const int64_t cell = cell_of(layer, axis, i);

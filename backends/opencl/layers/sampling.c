@@ -1,7 +1,7 @@
 /* Pooling and resizing. */
-#include <stdlib.h>
 
 #include "backends/opencl/layers/family.h"
+#include "engine/graph/memory.h"
 #include "engine/layers/pooling.h"
 #include "engine/layers/resize.h"
 
@@ -46,7 +46,7 @@ static ulna_status emit_pooling(ulna_cl_compiler *compiler, const ulna_layer *la
                          {{y}, {x}}};
     if (ulna_is_quantized(y)) {
         const size_t count = (size_t)window_cells(layer) + 1;
-        float *multipliers = calloc(count, sizeof *multipliers);
+        float *multipliers = ulna_calloc(count, sizeof *multipliers);
         for (size_t i = 0; multipliers && i < count; i++)
             multipliers[i] = ulna_sum_multiplier(x, i, y);
         ULNA_TRY(ulna_cl_constant_adopt(compiler->builder, multipliers, count * sizeof *multipliers,
@@ -90,7 +90,7 @@ static ulna_status emit_resize(ulna_cl_compiler *compiler, const ulna_layer *lay
                          {ulna_cl_tiles(resize.channels), ulna_shape_span(&y->shape, 0, 3)},
                          {{y}, {x}}};
     const int count = resize.rows + resize.columns;
-    ulna_cl_tap *taps = calloc((size_t)count, sizeof *taps);
+    ulna_cl_tap *taps = ulna_calloc((size_t)count, sizeof *taps);
     for (int i = 0; taps && i < count; i++) {
         const bool is_column = i >= resize.rows;
         const ulna_resize_tap tap = ulna_resize_tap_of(layer, is_column, is_column ? i - resize.rows : i);

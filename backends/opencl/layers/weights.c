@@ -1,9 +1,9 @@
 #include "backends/opencl/layers/weights.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "engine/graph/element.h"
+#include "engine/graph/memory.h"
 #include "engine/graph/util.h"
 
 enum { LANES = ULNA_CL_LANES, QUAD = 4 };
@@ -113,7 +113,7 @@ static ulna_status pack(ulna_builder *builder, const packer *p, cl_mem *out, uln
     struct {
         ulna_cl_filter filter;
         uint64_t serial, type, zeros[];
-    } *key = malloc(sizeof *key + zero_count * sizeof *key->zeros);
+    } *key = ulna_malloc(sizeof *key + zero_count * sizeof *key->zeros);
     if (!key)
         return ulna_no_memory(err);
     key->filter = *filter;
@@ -125,7 +125,7 @@ static ulna_status pack(ulna_builder *builder, const packer *p, cl_mem *out, uln
                                        ULNA_MAX(lanes * depth, 1) * ulna_types[p->type].size,
                                        filter->is_depthwise ? fill_depthwise : fill_blocks, p};
     const ulna_status status = ulna_cl_constant(builder, &contents, out, err);
-    free(key);
+    ulna_free(key);
     return status;
 }
 
@@ -140,7 +140,7 @@ ulna_status ulna_cl_pack_weights(ulna_builder *builder, const ulna_layer *layer,
     ULNA_TRY(pack(builder, &p, weights, err));
 
     const size_t count = (size_t)(filter->groups * p.tiles);
-    ulna_cl_channels *tiles = calloc(count, sizeof *tiles);
+    ulna_cl_channels *tiles = ulna_calloc(count, sizeof *tiles);
     for (int64_t output = 0; tiles && output < filter->groups * filter->members; output++)
         describe_channel(&p, layer, output, tiles);
     return ulna_cl_constant_adopt(builder, tiles, count * sizeof *tiles, channels, err);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/memory.h"
 #include "engine/import/json/parse.h"
 #include "engine/layers/layers.h"
 
@@ -83,12 +84,12 @@ ulna_status ulna_jsongraph_parse(const char *text, size_t size, size_t max_bytes
     if (values > max_bytes / NODE_BYTES)
         return ulna_fail(err, ULNA_TOO_LARGE, "the graph has %zu values, past the limit of %zu for JSON",
                          values, max_bytes / NODE_BYTES);
-    char *quoted = malloc(length + 1);
+    char *quoted = ulna_malloc(length + 1);
     if (!quoted)
         return ulna_no_memory(err);
     quote_odd_numbers(text, size, quoted, &values);
     const ulna_status status = ulna_json_parse(quoted, length, root, err);
-    free(quoted);
+    ulna_free(quoted);
     return status;
 }
 

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/graph/memory.h"
+#include "engine/import/import.h"
 #include "engine/import/onnx/schema.h"
 
 static const char *entry(ulna_proto tensor, const char *key)
@@ -32,18 +34,16 @@ static int folder_length(const char *path)
     return slash ? (int)(slash + 1 - path) : 0;
 }
 
-static bool resolve_beside(const char *path, const char *name, char resolved[PATH_MAX])
+static bool join_beside(const char *path, const char *name, char joined[PATH_MAX])
 {
-    char joined[PATH_MAX];
     errno = ENAMETOOLONG;
-    return snprintf(joined, sizeof joined, "%.*s%s", folder_length(path), path, name) < PATH_MAX &&
-           realpath(joined, resolved);
+    return snprintf(joined, PATH_MAX, "%.*s%s", folder_length(path), path, name) < PATH_MAX;
 }
 
 static bool lies_beside(const char *path, const char *resolved)
 {
-    char folder[PATH_MAX];
-    if (!resolve_beside(path, ".", folder))
+    char joined[PATH_MAX], folder[PATH_MAX];
+    if (!join_beside(path, ".", joined) || !realpath(joined, folder))
         return false;
     const size_t length = strcmp(folder, "/") ? strlen(folder) : 0;
     return strncmp(resolved, folder, length) == 0 && resolved[length] == '/';
@@ -60,14 +60,18 @@ static bool climbs(const char *location)
     return *location == '/';
 }
 
-static ulna_status open_beside(const char *model_path, const char *location, int *file, ulna_error *err)
+static ulna_status open_beside(const char *model_path, const char *location, const ulna_file_observer *files,
+                               int *file, ulna_error *err)
 {
-    char resolved[PATH_MAX], model[PATH_MAX];
+    char joined[PATH_MAX], resolved[PATH_MAX], model[PATH_MAX];
     if (!model_path)
         return ulna_fail(err, ULNA_INVALID, "the model did not come from a folder");
     if (climbs(location))
         return ulna_fail(err, ULNA_INVALID, "it is outside the model's folder");
-    if (!resolve_beside(model_path, location, resolved))
+    const bool is_joined = join_beside(model_path, location, joined);
+    if (is_joined && files->note)
+        files->note(files->context, joined);
+    if (!is_joined || !realpath(joined, resolved))
         return ulna_fail(err, ULNA_NOT_FOUND, "%s", strerror(errno));
     if (!lies_beside(model_path, resolved) && !(realpath(model_path, model) && lies_beside(model, resolved)))
         return ulna_fail(err, ULNA_INVALID, "it links to a place outside the model's folder");
@@ -85,7 +89,7 @@ static ulna_status read_range(int file, uint64_t offset, size_t size, uint8_t **
     if (offset > length || size > length - offset)
         return ulna_fail(err, ULNA_INVALID, "it has %" PRIu64 " bytes, too few for %zu at offset %" PRIu64,
                          length, size, offset);
-    *bytes = malloc(size + 1);
+    *bytes = ulna_malloc(size + 1);
     if (!*bytes)
         return ulna_no_memory(err);
     for (size_t done = 0; done < size;) {
@@ -113,7 +117,7 @@ uint8_t *onnx_read_external(const char *model_path, ulna_proto tensor, uint64_t 
 
     int file;
     uint8_t *bytes = NULL;
-    reading->status = open_beside(model_path, location, &file, reading->err);
+    reading->status = open_beside(model_path, location, reading->files, &file, reading->err);
     if (!reading->status) {
         reading->status = read_range(file, offset, (size_t)size, &bytes, reading->err);
         close(file);
@@ -121,6 +125,6 @@ uint8_t *onnx_read_external(const char *model_path, ulna_proto tensor, uint64_t 
     if (!reading->status)
         return bytes;
     ulna_error_prefix(reading->err, "external data file '%.200s'", location);
-    free(bytes);
+    ulna_free(bytes);
     return NULL;
 }

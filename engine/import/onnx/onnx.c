@@ -79,7 +79,7 @@ static void add_outputs(onnx_scope *scope, const ulna_source *source)
 ulna_status ulna_import_onnx(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,
                              ulna_error *err)
 {
-    ulna_reading reading = {.err = err, .max_bytes = source->max_bytes};
+    ulna_reading reading = {.err = err, .max_bytes = source->max_bytes, .files = &source->files};
     ulna_emitter e = {&reading, graph};
     const ulna_proto proto = ulna_proto_open(&reading, source->bytes, source->size);
     onnx_model model = {source->path, ulna_names_create(&reading), ulna_names_create(&reading), source->size};

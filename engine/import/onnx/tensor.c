@@ -1,7 +1,6 @@
 #include "engine/import/onnx/tensor.h"
 
-#include <stdlib.h>
-
+#include "engine/graph/memory.h"
 #include "engine/import/lower/formulas.h"
 #include "engine/import/onnx/external.h"
 #include "engine/import/onnx/schema.h"
@@ -66,7 +65,7 @@ ulna_tensor *onnx_tensor(ulna_emitter *e, const char *path, ulna_proto tensor)
         const uint64_t size = emit_stored_size(e, stored, &shape);
         uint8_t *bytes = onnx_read_external(path, tensor, size);
         ulna_tensor *constant = emit_stored_bytes(e, stored, &shape, bytes, (size_t)size);
-        free(bytes);
+        ulna_free(bytes);
         return constant;
     }
     const ulna_proto raw = ulna_proto_get(tensor, TENSOR_BYTES);

@@ -14,6 +14,7 @@ typedef struct {
     bool names_node;     /* the message does; the nodes around that one would only crowd out the cause */
     ulna_region scratch; /* the reading's maker frees it */
     size_t max_bytes, constant_bytes;
+    const struct ulna_file_observer *files; /* for a format that has further files */
 } ulna_reading;
 
 __attribute__((format(printf, 3, 4))) void ulna_reading_fail(ulna_reading *reading, ulna_status status,

@@ -1,13 +1,13 @@
 #include "tests/unit/support/guarded_run.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "backends/reference/reference.h"
 #include "engine/graph/copy.h"
+#include "engine/graph/memory.h"
 #include "engine/runtime/plan.h"
 #include "tests/unit/support/test.h"
 
@@ -59,8 +59,8 @@ test_guarded_result test_guarded_run(const ulna_graph *graph, const ulna_backend
     ulna_plan *plan;
     assert_ok(ulna_plan_create(copy, &options, packings, &plan, &test_error));
 
-    guarded *memory = calloc(copy->tensor_count, sizeof *memory);
-    void **data = calloc(copy->tensor_count, sizeof *data);
+    guarded *memory = ulna_calloc(copy->tensor_count, sizeof *memory);
+    void **data = ulna_calloc(copy->tensor_count, sizeof *data);
     for (size_t i = 0; i < copy->tensor_count; i++) {
         if (plan->places[i].kind == ULNA_IN_ARENA || plan->places[i].kind == ULNA_IN_INPUT)
             memory[i] = guard(ulna_tensor_bytes(copy->tensors[i]));
@@ -94,8 +94,8 @@ test_guarded_result test_guarded_run(const ulna_graph *graph, const ulna_backend
     for (size_t i = 0; i < copy->tensor_count; i++)
         if (memory[i].pages)
             unguard(&memory[i]);
-    free(memory);
-    free(data);
+    ulna_free(memory);
+    ulna_free(data);
     ulna_plan_release(plan);
     ulna_graph_release(copy);
     ulna_packings_free(packings);

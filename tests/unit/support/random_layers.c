@@ -1,12 +1,12 @@
 #include "tests/unit/support/random_layers.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "backends/cpu/cpu.h"
 #include "backends/reference/reference.h"
 #include "engine/graph/check.h"
 #include "engine/graph/element.h"
+#include "engine/graph/memory.h"
 #include "tests/unit/support/formula.h"
 #include "tests/unit/support/guarded_run.h"
 #include "tests/unit/support/test.h"
@@ -94,9 +94,9 @@ static bool check_case(const test_sweep *sweep, const ulna_graph *graph, ulna_te
             fail_msg("seed %d, %s: %zu steps, of which %zu on the CPU backend", (int)seed, kernels,
                      got.step_count, got.own_steps);
         reached |= strstr(got.last_kernel, sweep->kernel) != NULL;
-        free(got.output.data);
+        ulna_free(got.output.data);
     }
-    free(want.output.data);
+    ulna_free(want.output.data);
     return reached;
 }
 
