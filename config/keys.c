@@ -55,7 +55,7 @@ const ulna_key ulna_model_keys[] = {
     {MODEL(state, PAIRS)},
     {MODEL(mean, TRIPLE)},
     {MODEL(std, TRIPLE), .min = 1},
-    {MODEL(background, TRIPLE)},
+    {MODEL(background, TRIPLE), .max = 255},
     {MODEL(colors, WORD), WORDS("rgb", "bgr")},
     {MODEL(resize, WORD), WORDS("auto", "stretch", "crop", "letterbox")},
     {MODEL(layout, WORD), WORDS("auto", "nhwc", "nchw")},

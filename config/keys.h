@@ -16,7 +16,7 @@ typedef enum {
     ULNA_KEY_SIZE,     /* size_t, of bytes */
     ULNA_KEY_DURATION, /* uint64_t, of nanoseconds */
     ULNA_KEY_FRACTION, /* float, above 0 and at most 1 */
-    ULNA_KEY_TRIPLE,   /* ulna_triple, all above 0 if `min` is */
+    ULNA_KEY_TRIPLE,   /* ulna_triple, all above 0 if `min` is, and from 0 to `max` if that is set */
 } ulna_key_kind;
 
 typedef struct {
@@ -35,6 +35,9 @@ extern const ulna_key ulna_server_keys[], ulna_model_keys[];
 
 /* In any letter case, and with - or a space for _. NULL when there is none. */
 const ulna_key *ulna_key_find(const ulna_key *keys, const char *name);
+
+/* Whether it is api_key or api_key_file. */
+bool ulna_key_gives_api_key(const ulna_key *key);
 
 /* Stores `text` in the key's field of `section`; an empty text changes nothing. Relative paths get `folder`,
  * which is empty or ends with a slash, put before them. The message names the key. */

@@ -119,6 +119,9 @@ static ulna_status read_triple(const ulna_key *key, const char *text, ulna_tripl
     if (*text || (count != 1 && count != 3))
         return ulna_fail(err, ULNA_INVALID, "expected one number or three%s, with a point for decimals",
                          key->min ? ", above 0" : "");
+    for (size_t i = 0; key->max && i < 3; i++)
+        if (value->at[i] < 0 || value->at[i] > (float)key->max)
+            return ulna_fail(err, ULNA_INVALID, "expected numbers from 0 to %zu", key->max);
     return ULNA_OK;
 }
 

@@ -1,4 +1,4 @@
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libturbojpeg spng libexif zlib)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libexif zlib)
 pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libmicrohttpd libuv libsystemd)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)

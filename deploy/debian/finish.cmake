@@ -30,5 +30,6 @@ string(REPLACE "shlibs:Depends=" "" depends "${output}")
 
 # Debian 13 renamed these when time_t grew to 64 bits, and on armhf the new names do not provide the old. Ulna
 # passes them no time_t, so either will do.
-string(REGEX REPLACE "(libmicrohttpd12|libminizip1|libuv1) (\\([^)]*\\))" "\\1 \\2 | \\1t64 \\2" depends "${depends}")
+string(REGEX REPLACE "(libmicrohttpd12|libminizip1|libpng16-16|libuv1) (\\([^)]*\\))"
+       "\\1 \\2 | \\1t64 \\2" depends "${depends}")
 string(PREPEND CPACK_DEBIAN_PACKAGE_DEPENDS "${depends}, ")

@@ -1,9 +1,8 @@
-/* TurboJPEG decodes. The headers are walked here, as it tells nothing of EXIF or of a progressive file's
- * cost. */
+/* A JPEG's headers are walked here, as libjpeg tells nothing of EXIF or of a progressive file's cost. */
 #include <string.h>
-#include <turbojpeg.h>
 
 #include "engine/graph/util.h"
+#include "server/codec/jpeg_decode.h"
 #include "server/codec/picture_format.h"
 
 enum { BASELINE = 0xc0, PROGRESSIVE = 0xc2, START_OF_SCAN = 0xda, APP1 = 0xe1 };
@@ -73,16 +72,11 @@ static ulna_status open_jpeg(ulna_picture *picture, ulna_error *err)
         } else if (marker == APP1 && !has_exif && content.size > sizeof exif &&
                    memcmp(content.at, exif, sizeof exif) == 0) {
             has_exif = true;
-            const ulna_bytes tiff = {content.at + sizeof exif, content.size - sizeof exif};
-            ULNA_TRY(ulna_exif_orientation(tiff, &picture->orientation, err));
+            ULNA_TRY(ulna_exif_orientation(content, &picture->orientation, err));
         }
     }
     if (!picture->components || !content.size)
         return ulna_fail(err, ULNA_INVALID, "its headers are damaged");
-    /* The decoder reports only its first warning, so padding could hide that the end is missing. */
-    static const char end[] = "\xff\xd9";
-    if (memcmp(file.at + file.size - 2, end, 2) != 0 && !memmem(file.at + offset, file.size - offset, end, 2))
-        return ulna_fail(err, ULNA_INVALID, "it is cut short");
     /* With several scans the decoder keeps all the coefficients, at any scale. */
     const bool has_scans = is_progressive || content.at[0] < picture->components;
     const double rows = has_scans ? picture->height + 64.0 : 64;
@@ -93,18 +87,6 @@ static ulna_status open_jpeg(ulna_picture *picture, ulna_error *err)
 static size_t count_channels(const ulna_picture *picture, bool grey_will_do)
 {
     return picture->components == 4 ? 4 : picture->components == 1 || grey_will_do ? 1 : 3;
-}
-
-/* Warnings after which the pixels are whole. */
-static bool is_harmless(const char *warning)
-{
-    static const char *const known[] = {"extraneous bytes before marker", "unknown JFIF revision",
-                                        "Unknown Adobe color transform",
-                                        "Invalid SOS parameters for sequential"};
-    for (size_t i = 0; i < ULNA_COUNT(known); i++)
-        if (strstr(warning, known[i]))
-            return true;
-    return false;
 }
 
 /* CMYK files hold inverted inks, as Photoshop began. */
@@ -119,23 +101,14 @@ static void inks_to_rgb(ulna_pixels *pixels)
     pixels->channels = 3;
 }
 
-static ulna_status decode_jpeg(const ulna_picture *picture, ulna_pixels *pixels, ulna_error *err)
+static ulna_status decode_jpeg(const ulna_picture *picture, ulna_picture_need need, ulna_pixels *pixels,
+                               ulna_error *err)
 {
-    tjhandle decoder = tjInitDecompress();
-    if (!decoder)
-        return ulna_no_memory(err);
-    const int format = pixels->channels == 1 ? TJPF_GRAY : pixels->channels == 3 ? TJPF_RGB : TJPF_CMYK;
-    ulna_status status = ULNA_OK;
-    if (tjDecompress2(decoder, picture->file.at, picture->file.size, pixels->data, (int)pixels->width, 0,
-                      (int)pixels->height, format, TJFLAG_LIMITSCANS) != 0) {
-        const char *message = tjGetErrorStr2(decoder);
-        if (!is_harmless(message))
-            status = ulna_fail(err, strstr(message, "emory") ? ULNA_NO_MEMORY : ULNA_INVALID, "%s", message);
-    }
-    tjDestroy(decoder);
-    if (status == ULNA_OK && format == TJPF_CMYK)
+    (void)need;
+    ULNA_TRY(ulna_jpeg_decode(picture->file, pixels, err));
+    if (pixels->channels == 4)
         inks_to_rgb(pixels);
-    return status;
+    return ULNA_OK;
 }
 
 const ulna_picture_format ulna_jpeg_format = {"JPEG",    "\xff\xd8\xff", 8,

@@ -36,7 +36,27 @@ static void *exif_allocate(ExifLong size)
     return block;
 }
 
-ulna_status ulna_exif_orientation(ulna_bytes tiff, ulna_orientation *orientation, ulna_error *err)
+/* The standard asks for a SHORT, and some programs write another integer. 0 for anything else. */
+static size_t integer_of(const ExifEntry *entry, ExifByteOrder order)
+{
+    if (!entry || entry->size < exif_format_get_size(entry->format))
+        return 0;
+    switch (entry->format) {
+    case EXIF_FORMAT_BYTE:
+    case EXIF_FORMAT_SBYTE:
+        return entry->data[0];
+    case EXIF_FORMAT_SHORT:
+    case EXIF_FORMAT_SSHORT:
+        return exif_get_short(entry->data, order);
+    case EXIF_FORMAT_LONG:
+    case EXIF_FORMAT_SLONG:
+        return exif_get_long(entry->data, order);
+    default:
+        return 0;
+    }
+}
+
+ulna_status ulna_exif_orientation(ulna_bytes data, ulna_orientation *orientation, ulna_error *err)
 {
     static const ulna_orientation by_tag[] = {
         [2] = {.mirror_x = true},
@@ -49,8 +69,9 @@ ulna_status ulna_exif_orientation(ulna_bytes tiff, ulna_orientation *orientation
     };
     static const char header[] = "Exif\0";
     ulna_buffer block = {0};
-    ulna_buffer_add(&block, header, sizeof header);
-    ulna_buffer_add(&block, tiff.at, ULNA_MIN(tiff.size, UINT16_MAX));
+    if (!ulna_bytes_start_with(data, header))
+        ulna_buffer_add(&block, header, sizeof header);
+    ulna_buffer_add(&block, data.at, ULNA_MIN(data.size, UINT16_MAX));
     exif_lacked_memory = block.failed;
     ExifMem *memory = exif_mem_new(exif_allocate, exif_resize, free);
     ExifData *exif = exif_lacked_memory ? NULL : exif_data_new_mem(memory);
@@ -59,8 +80,7 @@ ulna_status ulna_exif_orientation(ulna_bytes tiff, ulna_orientation *orientation
         exif_data_unset_option(exif, EXIF_DATA_OPTION_FOLLOW_SPECIFICATION);
         exif_data_load_data(exif, block.bytes, (unsigned)block.size);
         const ExifEntry *entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
-        if (entry && entry->format == EXIF_FORMAT_SHORT && entry->size >= 2)
-            tag = exif_get_short(entry->data, exif_data_get_byte_order(exif));
+        tag = integer_of(entry, exif_data_get_byte_order(exif));
         exif_data_unref(exif);
     }
     exif_mem_unref(memory);
@@ -112,7 +132,7 @@ ulna_status ulna_picture_decode(const ulna_picture *picture, ulna_picture_need n
     pixels->data = size_of(pixels) < INT32_MAX ? ulna_allocate((size_t)size_of(pixels)) : NULL;
     if (!pixels->data)
         return ulna_no_memory(err);
-    const ulna_status status = picture->format->decode(picture, pixels, err);
+    const ulna_status status = picture->format->decode(picture, need, pixels, err);
     if (status == ULNA_OK)
         return ULNA_OK;
     free(pixels->data);

@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     double scale;
     bool grey;
+    uint8_t background[3]; /* the red, green and blue that show through transparent pixels */
 } ulna_picture_need;
 
 typedef struct {
@@ -35,7 +36,7 @@ bool ulna_is_picture(ulna_bytes file);
 ulna_status ulna_picture_open(ulna_bytes file, size_t max_pixels, ulna_picture *picture, ulna_error *err);
 uint64_t ulna_picture_memory(const ulna_picture *picture, ulna_picture_need need);
 
-/* On success the caller frees pixels->data. Alpha is dropped. */
+/* On success the caller frees pixels->data. */
 ulna_status ulna_picture_decode(const ulna_picture *picture, ulna_picture_need need, ulna_pixels *pixels,
                                 ulna_error *err);
 

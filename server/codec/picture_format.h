@@ -9,13 +9,15 @@ typedef struct ulna_picture_format {
     size_t max_reduction;
     ulna_status (*open)(ulna_picture *picture, ulna_error *err);
     /* Fills pixels->data, which has room for `channels`, and leaves 1 or 3 of them. */
-    ulna_status (*decode)(const ulna_picture *picture, ulna_pixels *pixels, ulna_error *err);
+    ulna_status (*decode)(const ulna_picture *picture, ulna_picture_need need, ulna_pixels *pixels,
+                          ulna_error *err);
     size_t (*channels)(const ulna_picture *picture, bool grey_will_do);
 } ulna_picture_format;
 
 extern const ulna_picture_format ulna_jpeg_format, ulna_png_format;
 
-/* From EXIF data that starts at its TIFF header. Upright when it says nothing that can be read. */
-ulna_status ulna_exif_orientation(ulna_bytes tiff, ulna_orientation *orientation, ulna_error *err);
+/* From EXIF data, with or without "Exif" before its TIFF header. Upright when it says nothing that can be
+ * read. */
+ulna_status ulna_exif_orientation(ulna_bytes data, ulna_orientation *orientation, ulna_error *err);
 
 #endif

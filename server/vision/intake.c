@@ -8,7 +8,8 @@
 #include "engine/graph/util.h"
 #include "server/vision/resize.h"
 
-enum { LEVELS = 256, LETTERBOX_GREY = 114 };
+enum { LEVELS = 256, LETTERBOX_GREY = 114, WHITE = 255 };
+enum { DEFAULT_MAX_INPUT_PIXELS = 2100000 }; /* 1920 x 1080 just fits */
 
 /* How much an axis of this length looks like channels. */
 static int likeness(int64_t length)
@@ -63,6 +64,10 @@ ulna_status ulna_intake_create(const ulna_tensor *port, const ulna_metadata *met
                                ulna_error *err)
 {
     *intake = (ulna_intake){port, .bgr = settings->colors == ULNA_COLORS_BGR, .resize = settings->resize};
+    intake->max_pixels = settings->max_input_pixels ? settings->max_input_pixels : DEFAULT_MAX_INPUT_PIXELS;
+    for (size_t i = 0; i < ULNA_COUNT(intake->background); i++)
+        intake->background[i] =
+            settings->background.is_set ? (uint8_t)rintf(settings->background.at[i]) : WHITE;
     const bool is_onnx = metadata->format && strcmp(metadata->format, "onnx") == 0;
     if (port->type == ULNA_BOOL || port->type == ULNA_COMPLEX64 || port->quant.channels ||
         !find_axes(intake, settings->layout, is_onnx))
@@ -93,24 +98,51 @@ static int64_t scaled(size_t length, double scale)
     return (int64_t)fmin(fmax(rint((double)length * scale), 1), INT32_MAX);
 }
 
+/* The picture's own size, or the largest of its proportions that has at most `max_pixels`. */
+static void choose_free_size(const size_t upright[2], size_t max_pixels, size_t input[2])
+{
+    const double scale =
+        fmin(sqrt((double)max_pixels / (double)upright[ULNA_X] / (double)upright[ULNA_Y]), 1);
+    const int longer = upright[ULNA_Y] > upright[ULNA_X] ? ULNA_Y : ULNA_X, shorter = !longer;
+    input[shorter] = (size_t)scaled(upright[shorter], scale);
+    input[longer] = ULNA_MIN((size_t)scaled(upright[longer], scale), max_pixels / input[shorter]);
+}
+
+/* Gives the input's size, and how the picture is fitted to it. */
+static ulna_picture_fit choose_size(const ulna_intake *intake, const size_t upright[2], size_t input[2])
+{
+    memcpy(input, intake->size, sizeof intake->size);
+    if (input[ULNA_X] && input[ULNA_Y])
+        return intake->resize;
+    if (!input[ULNA_X] && !input[ULNA_Y]) {
+        choose_free_size(upright, intake->max_pixels, input);
+        return ULNA_FIT_STRETCH;
+    }
+    const int given = input[ULNA_X] ? ULNA_X : ULNA_Y, other = !given;
+    const size_t proportional = (size_t)scaled(upright[other], (double)input[given] / (double)upright[given]);
+    const size_t longest = ULNA_MAX(intake->max_pixels / input[given], 1);
+    input[other] = ULNA_MIN(proportional, longest);
+    if (proportional <= longest)
+        return ULNA_FIT_STRETCH;
+    /* The given length cannot shrink with the other, and stretching would lose the proportions. */
+    return intake->resize == ULNA_FIT_AUTO ? ULNA_FIT_LETTERBOX : intake->resize;
+}
+
 static ulna_placement place(const ulna_intake *intake, const ulna_picture *picture)
 {
     const bool swap = picture->orientation.swap;
     const size_t upright[2] = {swap ? picture->height : picture->width,
                                swap ? picture->width : picture->height};
-    double scales[2];
-    for (int axis = ULNA_X; axis <= ULNA_Y; axis++) {
-        const int ruling =
-            intake->size[axis] ? axis : !axis; /* a free axis keeps the picture's proportions */
-        scales[axis] = intake->size[ruling] ? (double)intake->size[ruling] / (double)upright[ruling] : 1;
-    }
-    const bool keeps_proportions = intake->resize == ULNA_FIT_CROP || intake->resize == ULNA_FIT_LETTERBOX;
-    const double common = (intake->resize == ULNA_FIT_CROP ? fmax : fmin)(scales[ULNA_X], scales[ULNA_Y]);
+    size_t input[2];
+    const ulna_picture_fit fit = choose_size(intake, upright, input);
+    const bool keeps_proportions = fit == ULNA_FIT_CROP || fit == ULNA_FIT_LETTERBOX;
+    const double scale = (fit == ULNA_FIT_CROP ? fmax : fmin)(
+        (double)input[ULNA_X] / (double)upright[ULNA_X], (double)input[ULNA_Y] / (double)upright[ULNA_Y]);
     ulna_placement placement = {.orientation = picture->orientation};
     for (int axis = ULNA_X; axis <= ULNA_Y; axis++) {
-        const int64_t input = scaled(upright[axis], scales[axis]);
-        const int64_t length = keeps_proportions ? scaled(upright[axis], common) : input;
-        placement.axes[axis] = (ulna_extent){upright[axis], (size_t)input, (input - length) / 2, length};
+        const int64_t size = (int64_t)input[axis];
+        const int64_t length = keeps_proportions ? scaled(upright[axis], scale) : size;
+        placement.axes[axis] = (ulna_extent){upright[axis], input[axis], (size - length) / 2, length};
     }
     return placement;
 }
@@ -128,9 +160,11 @@ ulna_placement ulna_intake_identity(const ulna_intake *intake, const ulna_tensor
 static ulna_picture_need need_of(const ulna_intake *intake, const ulna_placement *placement)
 {
     const ulna_extent *x = &placement->axes[ULNA_X], *y = &placement->axes[ULNA_Y];
-    return (ulna_picture_need){
-        fmax((double)x->length / (double)x->picture, (double)y->length / (double)y->picture),
-        intake->channels == 1};
+    ulna_picture_need need = {
+        .scale = fmax((double)x->length / (double)x->picture, (double)y->length / (double)y->picture),
+        .grey = intake->channels == 1};
+    memcpy(need.background, intake->background, sizeof need.background);
+    return need;
 }
 
 uint64_t ulna_intake_memory(const ulna_intake *intake, const ulna_picture *picture)

@@ -12,9 +12,11 @@ typedef struct {
         *table; /* the stored value for each channel and pixel value; NULL when it takes no picture */
     size_t channels;
     bool planar, bgr;
-    int axes[2];    /* the port's, for width and height */
-    size_t size[2]; /* 0 to follow the picture */
+    int axes[2];       /* the port's, for width and height */
+    size_t size[2];    /* 0 to follow the picture */
+    size_t max_pixels; /* of the input, where a size follows the picture */
     ulna_picture_fit resize;
+    uint8_t background[3];
 } ulna_intake;
 
 /* `port` must outlive the intake, whose table lives in `region`. `metadata` counts for the first input only.

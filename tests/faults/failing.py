@@ -44,19 +44,19 @@ class Control(ctypes.Structure):
 class Failing:
     """For one process, which gets `env`."""
 
-    def __init__(self, library, is_sanitized, minds_leaks=True):
-        self.is_sanitized, self.minds_leaks = is_sanitized, minds_leaks
+    def __init__(self, library, is_sanitized):
+        self.is_sanitized = is_sanitized
         self._file = tempfile.NamedTemporaryFile(dir=library.parent)  # noqa: SIM115
         self._file.truncate(ctypes.sizeof(Control))
         self.control = Control.from_buffer(mmap.mmap(self._file.fileno(), 0))
         self.allocations, self.threads = self.control.allocations, self.control.threads
         self.env = {"LD_PRELOAD": str(library), "FAILING_CONTROL": self._file.name}
-        self.env["ASAN_OPTIONS"] = f"exitcode=99:verify_asan_link_order=0:detect_leaks={minds_leaks:d}"
+        self.env["ASAN_OPTIONS"] = "exitcode=99:verify_asan_link_order=0:detect_leaks=1"
 
     @property
     def blocks(self):
         """How many are allocated. A sanitizer allocates some behind our back, and finds leaks itself."""
-        return self.control.blocks if self.minds_leaks and not self.is_sanitized else 0
+        return 0 if self.is_sanitized else self.control.blocks
 
     def points(self, stride):
         """The calls to fail: all, but a sample under a sanitizer, where each item of a region is one."""
@@ -97,14 +97,14 @@ def under_failure(faults, number, duration, ask):
 
 
 @contextmanager
-def rigged_daemon(ulna, failing, *args, **options):
+def rigged_daemon(ulna, failing, *args):
     """A daemon and its Failing. In the end it must leave no more blocks than one that met no failure."""
 
     def start(faults):
         env = faults.env | settings(watch="no", workers=1, threads=1, cors_origins="*", log_format="json")
         return Daemon(ulna, *args, "--model-control", env=env)
 
-    clean, faults = failing(**options), failing(**options)
+    clean, faults = failing(), failing()
     start(clean).stop()
     with start(faults) as daemon:
         yield daemon, faults

@@ -89,10 +89,8 @@ def test_posts(rig, request_, duration):
     [saved(noise(40, 30), "JPEG", exif=oriented(6), progressive=p) for p in (False, True)],
     ids=["baseline", "progressive"],
 )
-def test_jpeg(ulna, failing, jpeg, duration):
-    """TurboJPEG leaks a small block if memory stays short inside tjInitDecompress."""
-    with rigged_daemon(ulna, failing, DETECTOR, minds_leaks=not duration) as rig:
-        sweep(rig, duration, lambda: rig[0].infer(jpeg))
+def test_jpeg(rig, jpeg, duration):
+    sweep(rig, duration, lambda: rig[0].infer(jpeg, model="detector"))
 
 
 @pytest.mark.parametrize("duration", DURATIONS.values(), ids=DURATIONS)

@@ -99,6 +99,7 @@ TEST(mistakes_are_named_with_their_line)
         {"[model m]\nmean = 127,5", "with a point for decimals"},
         {"[model m]\nmean = 1 2 3 4", "one number or three"},
         {"[model m]\nstd = 0", "above 0"},
+        {"[model m]\nbackground = 0, 0, 256", "from 0 to 255"},
         {"[model m]\nstate = h", "INPUT=OUTPUT"},
     };
     for (size_t i = 0; i < ULNA_COUNT(cases); i++)
