@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     ulna_settings *settings;
-    const char *folder;
+    const char *path, *folder;
     size_t line;
     ulna_model_settings *model; /* NULL in [server] */
     given to_server, to_model;
@@ -89,6 +89,12 @@ static ulna_status read_setting(reader *file, char *line, ulna_error *err)
                          (*section)[index].line);
     (*section)[index].text = value;
     (*section)[index].line = file->line;
+    if (ulna_key_gives_api_key(key)) {
+        file->settings->key_origin =
+            ulna_region_print(&file->settings->region, "%s, line %zu: %s", file->path, file->line, key->name);
+        if (!file->settings->key_origin)
+            return ulna_no_memory(err);
+    }
     return ulna_key_store(key, value, file->folder, file->model ? (void *)file->model : file->settings,
                           &file->settings->region, err);
 }
@@ -135,7 +141,7 @@ static ulna_status read_text(const char *path, ulna_region *region, char **text,
 ulna_status ulna_settings_read(ulna_settings *settings, const char *path, ulna_error *err)
 {
     const char *slash = strrchr(path, '/');
-    reader file = {settings,
+    reader file = {settings, path,
                    ulna_region_copy(&settings->region, path, slash ? (size_t)(slash + 1 - path) : 0)};
     char *text;
     ulna_status status = file.folder ? read_text(path, &settings->region, &text, err) : ulna_no_memory(err);

@@ -24,6 +24,7 @@ const ulna_key ulna_server_keys[] = {
     {SERVER(detection_model, TEXT)},
     {SERVER(api_key, TEXT)},
     {SERVER(api_key_file, PATH)},
+    {SERVER(public_monitoring, SWITCH), "no"},
     {SERVER(cors_origins, LIST)},
     {SERVER(allowed_hosts, LIST)},
     {SERVER(log_level, WORD), "info", WORDS("debug", "info", "warning", "error")},
@@ -87,4 +88,10 @@ const ulna_key *ulna_key_find(const ulna_key *keys, const char *name)
         if (is_spelling_of(name, key->name))
             return key;
     return NULL;
+}
+
+bool ulna_key_gives_api_key(const ulna_key *key)
+{
+    return key == ulna_key_find(ulna_server_keys, "api_key") ||
+           key == ulna_key_find(ulna_server_keys, "api_key_file");
 }

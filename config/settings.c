@@ -17,8 +17,14 @@ static ulna_status read_environment(ulna_settings *settings, ulna_error *err)
         for (char *letter = variable; *letter; letter++)
             *letter = (char)toupper((unsigned char)*letter);
         const char *value = getenv(variable);
-        const ulna_status status =
-            value ? ulna_key_store(key, value, "", settings, &settings->region, err) : ULNA_OK;
+        if (!value)
+            continue;
+        if (ulna_key_gives_api_key(key)) {
+            settings->key_origin = ulna_region_copy(&settings->region, variable, strlen(variable));
+            if (!settings->key_origin)
+                return ulna_no_memory(err);
+        }
+        const ulna_status status = ulna_key_store(key, value, "", settings, &settings->region, err);
         if (status != ULNA_OK)
             return ulna_fail_in(err, status, "%s", variable);
     }
@@ -31,6 +37,8 @@ ulna_status ulna_settings_load(ulna_settings *settings, const char *file, ulna_e
     for (const ulna_key *key = ulna_server_keys; key->name; key++)
         if (key->initial)
             ULNA_TRY(ulna_key_store(key, key->initial, "", settings, &settings->region, err));
+    if (file && !*file) /* as from an unset shell variable; the file that was meant may hold the key */
+        return ulna_fail(err, ULNA_INVALID, "the settings file's name is empty");
     if (!file)
         file = getenv("ULNA_CONFIG");
     if (file && *file)

@@ -70,6 +70,8 @@ typedef struct ulna_settings {
     const char *opencl_device, *cache_dir;
 
     const char *api_key, *api_key_file;
+    const char *key_origin; /* where one of those two was last given, even if empty; for messages */
+    ulna_switch public_monitoring;
     ulna_list cors_origins, allowed_hosts;
 
     ulna_log_level log_level;

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "server/api/host.h"
 #include "server/codec/multipart.h"
 #include "server/codec/text.h"
 
@@ -31,11 +32,28 @@ static bool is_own(const ulna_exchange *exchange, const char *origin)
     return authority && host && strcasecmp(authority + 3, host) == 0;
 }
 
+/* A page does not know the key and cannot reach a Unix socket, and a browser always names a host. */
+static ulna_outcome check_host(const ulna_call *call, ulna_error *err)
+{
+    const ulna_api *api = call->api;
+    const char *host = ulna_exchange_header(call->exchange, "Host");
+    if (api->key || api->address->address.ss_family == AF_UNIX || !host || !*host ||
+        ulna_host_is_allowed(host, &api->settings->allowed_hosts, !ulna_address_is_local(api->address)))
+        return ULNA_HTTP_OK;
+    return ulna_refuse(err, ULNA_HTTP_FORBIDDEN,
+                       "the request is for the host '%.200s', which allowed_hosts does not list; "
+                       "list it there, or set an API key",
+                       host);
+}
+
 ulna_outcome ulna_check_origin(const ulna_call *call, ulna_error *err)
 {
     ulna_exchange *exchange = call->exchange;
     const ulna_list *allowed = &call->api->settings->cors_origins;
     const char *origin = ulna_exchange_header(exchange, "Origin");
+    const ulna_outcome by_host = check_host(call, err);
+    if (by_host != ULNA_HTTP_OK)
+        return by_host;
     if (allowed->count)
         ulna_exchange_add_header(exchange, "Vary", "Origin");
     if (!origin)
@@ -98,7 +116,9 @@ ulna_outcome ulna_check_key(const ulna_call *call, ulna_error *err)
 {
     const char *key = call->api->key;
     const bool takes_form = call->route->flags & ULNA_ROUTE_DEEPSTACK;
-    if (!key || call->route->flags & ULNA_ROUTE_OPEN)
+    const bool is_public =
+        call->route->flags & ULNA_ROUTE_MONITORS && call->api->settings->public_monitoring == ULNA_SWITCH_ON;
+    if (!key || is_public || call->route->flags & ULNA_ROUTE_OPEN)
         return ULNA_HTTP_OK;
     ulna_bytes given = bearer_of(call->exchange);
     if (!given.size && takes_form)

@@ -4,8 +4,8 @@
 
 #include "server/api/call.h"
 
-/* Refuses what another origin's page sends to change state. For an origin that the settings allow, it adds
- * the CORS headers to the reply. */
+/* Refuses what another origin's page sends to change state and, without a key, any request for a foreign host
+ * name. For an origin that the settings allow, it adds the CORS headers to the reply. */
 ulna_outcome ulna_check_origin(const ulna_call *call, ulna_error *err);
 
 /* A key in a form can be seen only once the body has come. */

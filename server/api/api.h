@@ -4,6 +4,7 @@
 
 #include "server/base/log.h"
 #include "server/http/http.h"
+#include "server/http/listener.h"
 #include "server/models/loader.h"
 #include "server/pool/pool.h"
 
@@ -16,6 +17,7 @@ typedef struct {
     ulna_pool *pool;
     ulna_budget *budget;
     ulna_http *http;
+    const ulna_address *address;
     bool is_draining;
 
     ulna_statistics unrouted; /* of inference requests that were refused before their model was known */

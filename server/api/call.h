@@ -14,6 +14,7 @@ enum {
     ULNA_ROUTE_OPEN = 1,      /* needs no API key */
     ULNA_ROUTE_INFERS = 2,    /* takes a large body, and counts in the statistics */
     ULNA_ROUTE_DEEPSTACK = 4, /* the key may come in a form, and errors say "success": false */
+    ULNA_ROUTE_MONITORS = 8,  /* needs no API key if public_monitoring is set */
 };
 
 typedef struct {

@@ -30,6 +30,12 @@ static const ulna_flag flags[] = {
 static ulna_status read_key(ulna_settings *settings, const char **key, ulna_error *err)
 {
     *key = settings->api_key;
+    /* Whoever names a key wants one, so an empty value must not leave the daemon open. */
+    if (settings->key_origin && !settings->api_key && !settings->api_key_file)
+        return ulna_fail(err, ULNA_INVALID,
+                         "%s is empty. Give a value, in quotes if it starts with # or ; in a file, "
+                         "or remove it to serve without a key",
+                         settings->key_origin);
     if (!settings->api_key_file)
         return ULNA_OK;
     if (*key)

@@ -173,7 +173,7 @@ ulna_status ulna_daemon_run(const ulna_settings *settings, ulna_address *address
     daemon_state self = {{{on_started}, ULNA_ORDER_START},
                          .registry = ULNA_EMPTY_REGISTRY,
                          .budget = {settings->max_request_memory}};
-    self.api = (ulna_api){settings, key, &self.registry, .budget = &self.budget};
+    self.api = (ulna_api){settings, key, &self.registry, .budget = &self.budget, .address = address};
     const int code = uv_loop_init(&self.loop);
     if (code)
         return ulna_fail(err, ULNA_SYSTEM, "cannot start the loop: %s", uv_strerror(code));

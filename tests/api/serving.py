@@ -101,7 +101,7 @@ def first(reply: Reply) -> Any:
 
 def head(path: str, length: int, *headers: str) -> bytes:
     return "\r\n".join(
-        [f"POST {path} HTTP/1.1", "Host: t", f"Content-Length: {length}", *headers, "", ""]
+        [f"POST {path} HTTP/1.1", "Host: localhost", f"Content-Length: {length}", *headers, "", ""]
     ).encode()
 
 

@@ -228,7 +228,7 @@ def test_a_drain_answers_all_that_was_accepted(serve, tmp_path):
         assert is_cut(idle)
         with pytest.raises(ConnectionRefusedError):
             daemon.socket()
-        probe.sendall(b"Host: t\r\n\r\n")
+        probe.sendall(b"Host: localhost\r\n\r\n")
         assert "stopping" in receive(probe).error(503)
         uploading.sendall(b"3]")
     replies = [receive(client) for client in [*waiting, uploading]]

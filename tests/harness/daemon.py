@@ -62,21 +62,27 @@ class Daemon:
     """Starts `ulna serve ARGS`. Use it in a `with` block, whose end stops it and checks its exit status."""
 
     def __init__(
-        self, ulna: Ulna, *args: object, env: Settings = None, ready: bool = True, port: int = 0
+        self,
+        ulna: Ulna,
+        *args: object,
+        env: Settings = None,
+        ready: bool = True,
+        host: str = "127.0.0.1",
+        port: int = 0,
     ) -> None:
         words = [str(ulna.model_file(arg) if isinstance(arg, dict) else arg) for arg in args]
         self._stopped = False
         with tempfile.NamedTemporaryFile(dir=ulna.scratch, suffix=".log", delete=False) as log:
             self._log = Path(log.name)
             self.process = subprocess.Popen(
-                [*ulna.command, "serve", *words, "--listen", f"127.0.0.1:{port}"],
+                [*ulna.command, "serve", *words, "--listen", f"{host}:{port}"],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 env=environment(env),
             )
         try:
-            self.port = int(self.wait_for_log(r"listening on http://127\.0\.0\.1:(\d+)\D")[1])
+            self.port = int(self.wait_for_log(rf"listening on http://{re.escape(host)}:(\d+)\D")[1])
             self.url = f"http://127.0.0.1:{self.port}"
             if ready:
                 self.wait_until(lambda: self.get("/readyz").status == 200, "/readyz")
