@@ -71,8 +71,10 @@ static ulna_status list(ulna_opencl_devices *devices, cl_device_id *ids, ulna_er
             devices->at[devices->count] = describe(platforms[i], ids[devices->count]);
     }
     if (!devices->count)
-        return ulna_fail(err, ULNA_UNSUPPORTED,
-                         "there is no OpenCL device: the driver finds none that this user may open");
+        return ulna_fail(
+            err, ULNA_UNSUPPORTED,
+            "there is no OpenCL device: Mesa's driver shows a Mali only with RUSTICL_ENABLE=panfrost "
+            "in the environment, and any driver shows only a GPU that this user may open");
     return ULNA_OK;
 }
 

@@ -54,7 +54,7 @@ def test_devices_lists_the_cpu_and_the_choice(ulna, pocl):
     [
         ("loader", "no OpenCL library can be loaded"),
         ("platform", "there is no OpenCL platform"),
-        ("device", "there is no OpenCL device"),
+        ("device", "there is no OpenCL device: Mesa's driver shows a Mali only with RUSTICL_ENABLE=panfrost"),
         ("name", "no OpenCL device is 'Mali-G999'"),
         ("build", "OpenCL cannot build kernel 'map'"),
         ("memory", "the device's memory"),
