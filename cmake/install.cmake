@@ -23,7 +23,9 @@ file(WRITE ${PROJECT_BINARY_DIR}/service/ulna.conf "${settings}")
 set(on_request COMPONENT service EXCLUDE_FROM_ALL)
 install(FILES deploy/systemd/ulna.service deploy/systemd/ulna.socket DESTINATION lib/systemd/system ${on_request})
 install(FILES deploy/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME ulna.conf ${on_request})
-install(FILES ${PROJECT_BINARY_DIR}/service/ulna.conf DESTINATION /etc/ulna ${on_request})
+# It may come to hold the API key. In a package, postinst gives it its mode and group.
+install(FILES ${PROJECT_BINARY_DIR}/service/ulna.conf DESTINATION /etc/ulna
+        PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ ${on_request})
 install(DIRECTORY DESTINATION /var/lib/ulna/models ${on_request})
 
 include(${CMAKE_CURRENT_LIST_DIR}/package.cmake)

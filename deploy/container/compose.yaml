@@ -15,7 +15,7 @@ services:
       - 127.0.0.1:8000:8000 # the web page, for this machine alone, since no key is set
 
   frigate:
-    image: ghcr.io/blakeblackshear/frigate:stable
+    image: ghcr.io/blakeblackshear/frigate:0.18.2 # later versions drop the DeepStack detector
     restart: unless-stopped
     depends_on:
       ulna: {condition: service_healthy}
@@ -28,7 +28,7 @@ services:
       - recordings:/media/frigate
       - /etc/localtime:/etc/localtime:ro
     ports:
-      - 8971:8971
+      - 127.0.0.1:8971:8971 # Frigate's page; without the address, other machines reach it too
 
 volumes:
   recordings:

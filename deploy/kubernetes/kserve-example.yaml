@@ -5,6 +5,9 @@ metadata:
   name: meter
 spec:
   predictor:
+    # A sequence's state is in one pod, and KServe does not keep a client there. Scale only a model without state.
+    minReplicas: 1
+    maxReplicas: 1
     model:
       runtime: ulna
       protocolVersion: v2

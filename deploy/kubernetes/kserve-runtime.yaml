@@ -26,6 +26,10 @@ spec:
         - {name: ULNA_LISTEN, value: "0.0.0.0:8080"}
         - {name: ULNA_LOG_FORMAT, value: json}
         - {name: ULNA_MAX_MODEL_MEMORY, value: 256MiB}
+        - name: ULNA_API_KEY
+          valueFrom:
+            secretKeyRef: {name: ulna, key: api-key}
+        - {name: ULNA_PUBLIC_MONITORING, value: "yes"} # Prometheus and the readiness probe send no key
       ports:
         - {containerPort: 8080, protocol: TCP}
       volumeMounts:

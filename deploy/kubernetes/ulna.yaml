@@ -33,7 +33,8 @@ spec:
             - {name: ULNA_MAX_MODEL_MEMORY, value: 256MiB}
             - name: ULNA_API_KEY
               valueFrom:
-                secretKeyRef: {name: ulna, key: api-key, optional: true}
+                secretKeyRef: {name: ulna, key: api-key}
+            - {name: ULNA_PUBLIC_MONITORING, value: "yes"} # Prometheus sends no key
           ports:
             - {name: http, containerPort: 8000}
           volumeMounts:
@@ -76,8 +77,7 @@ spec:
   selector: {app.kubernetes.io/name: ulna}
   ports:
     - {name: http, port: 8000, targetPort: http}
-  # For sequences, whose state is in one pod:
-  # sessionAffinity: ClientIP
+  sessionAffinity: ClientIP # a sequence's state is in one pod
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler

@@ -1,6 +1,7 @@
 """The Compose example, as Docker Compose reads it. No container is started."""
 
 import json
+import re
 import subprocess
 from urllib.parse import urlsplit
 
@@ -46,6 +47,17 @@ def test_frigates_detector_address_leads_to_ulna(services, serve, tmp_path):
     (detector,) = yaml.safe_load((FOLDER / "frigate/config.yml").read_text())["detectors"].values()
     url = urlsplit(detector["api_url"])
     assert services[url.hostname]["ports"][0]["target"] == url.port
-    daemon = serve(folder_of(tmp_path, detector=DETECTOR))
+    daemon = serve(folder_of(tmp_path, detector=DETECTOR), host="0.0.0.0")  # As the image listens.
     form = {"data": {"api_key": ""}, "files": {"image": (DIGITS / "samples/7.png").read_bytes()}}
-    assert requests.post(daemon.url + url.path, **form).json()["predictions"][0]["confidence"] == 0.875
+    reply = requests.post(daemon.url + url.path, headers={"Host": url.netloc}, **form)
+    assert reply.json()["predictions"][0]["confidence"] == 0.875
+
+
+def test_frigate_is_a_version_that_has_the_detector(services):
+    assert services["frigate"]["image"].rpartition(":")[2].startswith("0.18.")
+
+
+def test_examples_publish_ports_on_loopback(services):
+    addresses = [port.get("host_ip") for service in services.values() for port in service["ports"]]
+    addresses += re.findall(r"docker run .*-p ([^:]*):", (ROOT / "docs/containers.md").read_text())
+    assert set(addresses) == {"127.0.0.1"}

@@ -15,6 +15,7 @@ from harness.program import TIMEOUT, environment
 from shipped import replaced, reserved_port
 
 yaml = pytest.importorskip("yaml")
+KEY = "s3cret"
 VERSIONS = ["1.30", "1.37"]
 MANIFESTS = {
     manifest["kind"]: manifest
@@ -56,17 +57,28 @@ def test_the_schemas_refuse_a_slip(schemas, kind, right, wrong):
 
 
 def settings_of(container):
-    return {variable["name"]: variable["value"] for variable in container["env"] if "value" in variable}
+    """Its environment, in a cluster that has the documented secret. A pod must not start without that."""
+    variables = {variable["name"]: variable for variable in container["env"]}
+    assert variables["ULNA_API_KEY"]["valueFrom"] == {"secretKeyRef": {"name": "ulna", "key": "api-key"}}
+    return {name: variable.get("value", KEY) for name, variable in variables.items()}
 
 
 def probes_of(container):
     return [container[key]["httpGet"] for key in container if key.endswith("Probe")]
 
 
-def test_ulna_takes_the_deployments_settings_and_answers_its_probes_without_the_key(serve):
+def test_the_deployment_needs_the_key_but_not_to_be_probed_or_scraped(serve):
     (container,) = MANIFESTS["Deployment"]["spec"]["template"]["spec"]["containers"]
-    daemon = serve(env=settings_of(container) | {"ULNA_API_KEY": "secret"})
+    daemon = serve(env=settings_of(container))
     assert [daemon.get(probe["path"]).status for probe in probes_of(container)] == [200] * 3
+    assert "\nulna_workers " in daemon.get("/metrics").text
+    daemon.infer(DIGITS / "samples/7.png").error(401)
+
+
+def test_a_sequence_stays_on_one_pod():
+    assert MANIFESTS["Service"]["spec"]["sessionAffinity"] == "ClientIP"
+    predictor = MANIFESTS["InferenceService"]["spec"]["predictor"]
+    assert predictor["minReplicas"] == predictor["maxReplicas"] == 1
 
 
 def test_the_example_asks_for_what_the_runtime_offers():
@@ -106,9 +118,11 @@ def kserve_pod(ulna, tmp_path):
     return run
 
 
-def ask(port, path, body=None):
+def ask(port, path, body=None, key=None):
     with closing(HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)) as connection:
-        connection.request("POST" if body else "GET", path, body)
+        connection.request(
+            "POST" if body else "GET", path, body, {"Authorization": f"Bearer {key}"} if key else {}
+        )
         response = connection.getresponse()
         return Reply(response.status, response.headers, response.read())
 
@@ -124,7 +138,8 @@ def test_kserve_finds_the_model_under_the_inference_services_name(kserve_pod, tm
         with kserve_pod("--workers", "3") as (container, _):
             assert [ask(probe["port"], probe["path"]).status for probe in probes_of(container)] == [200, 200]
             port = container["ports"][0]["containerPort"]
-            assert ask(port, "/v2/models/meter/infer", request).ok()["model_name"] == "meter"
+            ask(port, "/v2/models/meter/infer", request).error(401)
+            assert ask(port, "/v2/models/meter/infer", request, KEY).ok()["model_name"] == "meter"
             assert "\nulna_workers 3\n" in ask(port, "/metrics").text
 
 

@@ -160,6 +160,7 @@ def test_the_units_are_valid_and_hardened(machine):
     machine("systemd-analyze verify --recursive-errors=no --man=no ulna.service")
     print("With mali.conf:", machine("systemd-analyze security --threshold=20 ulna.service").splitlines()[-1])
     assert digit(machine) == "7"
+    assert "RUSTICL_ENABLE=panfrost" in machine.service("Environment")
 
 
 def test_a_reload_finds_models_and_keeps_the_process(machine):
@@ -207,6 +208,16 @@ def test_an_upgrade_restarts_it_and_keeps_settings_and_models(machine):
     assert machine("cat /etc/ulna/ulna.conf") == settings
     assert machine(f"ls {MODELS}").split() == ["mine.labels.txt", "mine.tflite"]
     assert machine.service("MainPID") != process and digit(machine, "localhost:8001") == "7"
+
+
+def test_only_root_and_the_service_may_read_the_settings(machine):
+    modes = "stat --format '%a %U:%G' /etc/ulna /etc/ulna/ulna.conf"
+    closed = ["750 root:ulna", "640 root:ulna"]
+    assert machine(modes).splitlines() == closed
+    machine("echo 'api_key = secret' >>/etc/ulna/ulna.conf")
+    machine(f"chgrp -R root /etc/ulna; chmod -R go=rX /etc/ulna; {UPGRADE}")  # As version 0.1.0 left them.
+    assert machine(modes).splitlines() == closed
+    assert "key" in digit(machine) and digit(machine, flags="--oauth2-bearer secret") == "7"
 
 
 def test_an_upgrade_leaves_a_disabled_service_alone(machine):

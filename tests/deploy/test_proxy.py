@@ -215,6 +215,13 @@ def test_only_ulnas_own_page_may_post(fleet):
     fleet.post("/infer?model=who", [1], {"Origin": "https://other.example"}).error(403)
 
 
+def test_replicas_without_a_key_answer_under_the_proxys_name(fleet):
+    name = {"Host": "gateway.example"}
+    fleet.post("/infer?model=who", [1], name).ok()
+    fleet.post("/infer?model=who", [1], name | {"Origin": "https://gateway.example"}).ok()
+    fleet.post("/infer?model=who", [1], name | {"Origin": "https://gateway.example.net"}).error(403)
+
+
 def test_with_no_replica_the_error_is_json(fleet):
     for replica in fleet.replicas:
         replica.stop()
