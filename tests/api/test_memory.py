@@ -8,7 +8,6 @@ from harness import DIGITS
 from samples import npy, tensor
 from serving import at_once, first, folder_of, layer, metric, onnx_scaling, save, settings, times
 
-RESERVED = "ulna_memory_reserved_bytes"
 MIB = 1 << 20
 
 # For x of length N its arena is N MiB, and y is the sum of x times 2^18.
@@ -22,6 +21,12 @@ SPREAD = {
 }
 
 
+def reserved(daemon):
+    count = metric(daemon, "ulna_memory_reserved_bytes")
+    assert count > 0
+    return count
+
+
 def ones(length):
     return npy(np.ones((length, 1), np.float32))
 
@@ -29,7 +34,7 @@ def ones(length):
 @pytest.fixture(scope="module")
 def limit_beyond(serve_for_module):
     """A max_memory that leaves so many MiB beside the program itself, whose size depends on the build."""
-    own = metric(serve_for_module(times(2), "--workers", 2), RESERVED)
+    own = reserved(serve_for_module(times(2), "--workers", 2))
     return lambda mib: f"{int(own) // MIB + mib} MiB"
 
 
@@ -37,7 +42,7 @@ def test_the_default_limit_follows_the_machine(serve):
     daemon = serve(times(2))
     with open("/proc/meminfo") as facts:
         machine = int(facts.readline().split()[1]) * 1024
-    assert 0 < metric(daemon, RESERVED) < metric(daemon, "ulna_memory_limit_bytes") <= 0.75 * machine
+    assert 0 < reserved(daemon) < metric(daemon, "ulna_memory_limit_bytes") <= 0.75 * machine
 
 
 def test_a_limit_too_small_for_the_daemon_is_refused(ulna):
@@ -68,10 +73,10 @@ def test_runs_that_do_not_fit_together_take_turns(serve, limit_beyond):
 
 def test_an_idle_daemon_gives_back_its_arenas(serve):
     daemon = serve(SPREAD)
-    at_rest = metric(daemon, RESERVED)
+    at_rest = reserved(daemon)
     daemon.infer(ones(32)).ok()
-    assert metric(daemon, RESERVED) > at_rest + 30 * MIB
-    daemon.wait_until(lambda: time.sleep(0.2) or metric(daemon, RESERVED) < at_rest + MIB, seconds=60)
+    assert reserved(daemon) > at_rest + 30 * MIB
+    daemon.wait_until(lambda: time.sleep(0.2) or reserved(daemon) < at_rest + MIB, seconds=60)
 
 
 def test_cached_plans_share_the_models_limit(serve):
@@ -88,10 +93,10 @@ def test_cached_plans_share_the_models_limit(serve):
         "outputs": ["y"],
     }
     daemon = serve(masked, env=settings(max_model_memory="24 MiB"))
-    at_rest = metric(daemon, RESERVED)
+    at_rest = reserved(daemon)
     for length in range(1000, 1016):
         assert first(daemon.infer(ones(length))) == [2]
-    assert metric(daemon, RESERVED) < at_rest + 24 * MIB
+    assert reserved(daemon) < at_rest + 24 * MIB
 
 
 def test_a_sequence_keeps_no_copy_of_a_model_without_state(serve, tmp_path):
@@ -113,7 +118,7 @@ def test_what_requests_and_reloads_reserve_comes_back(serve):
             daemon.infer({"inputs": [1]}).error(400)
             daemon.get("/models/digits/profile?format=trace").ok()
         daemon.wait_until(lambda: metric(daemon, "ulna_connections") == 1)
-        return metric(daemon, RESERVED)
+        return reserved(daemon)
 
     work()
     levels = [work() for _ in range(4)]
