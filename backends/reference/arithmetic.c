@@ -2,13 +2,20 @@
 
 #include "backends/reference/values.h"
 
-static float floor_mod(float a, float b)
+static double floor_mod(double a, double b)
 {
-    const float rest = fmodf(a, b);
+    const double rest = fmod(a, b);
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-static float combine_reals(ulna_binary_function function, float a, float b)
+static double square(double x)
+{
+    return x * x;
+}
+
+/* One operation on FP32 values gives the same bits when it is done in FP64 and then rounded. So this serves
+ * both precisions, by rounding as `y` would between two operations. */
+static double combine_reals(ulna_binary_function function, double a, double b, const ulna_tensor *y)
 {
     // clang-format off
     switch (function) {
@@ -18,12 +25,12 @@ static float combine_reals(ulna_binary_function function, float a, float b)
     case ULNA_BINARY_DIV:                return a / b;
     case ULNA_BINARY_MAX:                return a > b || isnan(a) ? a : b;
     case ULNA_BINARY_MIN:                return a < b || isnan(a) ? a : b;
-    case ULNA_BINARY_SQUARED_DIFFERENCE: return (a - b) * (a - b);
+    case ULNA_BINARY_SQUARED_DIFFERENCE: return square(ulna_rounded_like(y, a - b));
     case ULNA_BINARY_PRELU:              return a < 0 ? a * b : a;
-    case ULNA_BINARY_POW:                return powf(a, b);
-    case ULNA_BINARY_FLOOR_DIV:          return floorf(a / b);
+    case ULNA_BINARY_POW:                return pow(a, b);
+    case ULNA_BINARY_FLOOR_DIV:          return floor(ulna_rounded_like(y, a / b));
     case ULNA_BINARY_FLOOR_MOD:          return floor_mod(a, b);
-    default:                             return fmodf(a, b);
+    default:                             return fmod(a, b);
     }
     // clang-format on
 }
@@ -118,22 +125,18 @@ ulna_status ulna_arithmetic_apply(const ulna_arithmetic *arithmetic, size_t i, s
         ulna_store_integer(y, k, combine_integers(function, a, b), clamp);
         return ULNA_OK;
     }
-    const float a = ulna_real_at(arithmetic->a, i), b = ulna_real_at(arithmetic->b, j);
+    const double a = ulna_double_at(arithmetic->a, i), b = ulna_double_at(arithmetic->b, j);
     if (function >= ULNA_BINARY_EQUAL) {
         ulna_set_integer(y->type, y->data, k, test(function, a < b, a == b, b < a));
     } else if (ulna_is_quantized(y)) {
-        const float steps = combine_reals(function, a, b) * arithmetic->inverse_scale;
+        const float steps = (float)combine_reals(function, a, b, y) * arithmetic->inverse_scale;
         ulna_set_integer(y->type, y->data, k, ulna_round_steps(steps, arithmetic->target));
     } else if (function == ULNA_BINARY_POW && !ulna_types[y->type].is_float) {
         /* An integer to a float's power needs more digits than fp32 has. */
         const double base = ulna_steps_at(arithmetic->a, i) * ulna_scale_of(arithmetic->a, 0);
-        const double result = pow(base, (double)b);
-        ulna_set_number(y->type, y->data, k,
-                        result < clamp.min   ? clamp.min
-                        : result > clamp.max ? clamp.max
-                                             : result);
+        ulna_set_number(y->type, y->data, k, ulna_clamped(pow(base, b), clamp));
     } else {
-        ulna_set_real(y, y->data, k, ulna_clamped(combine_reals(function, a, b), clamp));
+        ulna_set_double(y, y->data, k, ulna_clamped(combine_reals(function, a, b, y), clamp));
     }
     return ULNA_OK;
 }

@@ -17,10 +17,12 @@ static ulna_status fake_quantize(const ulna_call *call)
     const ulna_tensor x = ulna_call_input(call, 0), y = ulna_call_output(call, 0);
     const float lowest = params->narrow_range, highest = (float)((1 << params->bits) - 1);
     const float scale = (params->max - params->min) / (highest - lowest);
-    const float zero = roundf(ulna_clamped(lowest - params->min / scale, (ulna_clamp){lowest, highest}));
+    const float zero =
+        roundf((float)ulna_clamped(lowest - params->min / scale, (ulna_clamp){lowest, highest}));
     const ulna_clamp range = {(lowest - zero) * scale, (highest - zero) * scale};
     for (size_t i = 0, count = ulna_tensor_count(&y); i < count; i++) {
-        const float level = roundf((ulna_clamped(ulna_real_at(&x, i), range) - range.min) * (1 / scale));
+        const float level =
+            roundf(((float)ulna_clamped(ulna_real_at(&x, i), range) - range.min) * (1 / scale));
         ulna_set_real(&y, y.data, i, level * scale + range.min);
     }
     return ULNA_OK;

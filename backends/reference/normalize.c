@@ -34,15 +34,14 @@ static ulna_status softmax(const ulna_call *call)
     }
     for (size_t line = 0; line < lines.count; line++) {
         const size_t first = ulna_line_at(&lines, line, 0), end = first + lines.length * lines.stride;
-        float largest = -INFINITY;
-        double sum = 0;
+        double largest = -INFINITY, sum = 0;
         for (size_t i = first; i < end; i += lines.stride)
-            largest = fmaxf(largest, ulna_real_at(&x, i));
+            largest = fmax(largest, ulna_double_at(&x, i));
         for (size_t i = first; i < end; i += lines.stride)
-            sum += expf(params->beta * (ulna_real_at(&x, i) - largest));
+            sum += exp(params->beta * (ulna_double_at(&x, i) - largest));
         for (size_t i = first; i < end; i += lines.stride) {
-            const float exponent = params->beta * (ulna_real_at(&x, i) - largest);
-            ulna_set_real(&y, y.data, i, (float)(params->log ? exponent - log(sum) : expf(exponent) / sum));
+            const double exponent = params->beta * (ulna_double_at(&x, i) - largest);
+            ulna_set_double(&y, y.data, i, params->log ? exponent - log(sum) : exp(exponent) / sum);
         }
     }
     return ULNA_OK;
@@ -60,10 +59,10 @@ static moments moments_of(const ulna_tensor *x, size_t first, size_t runs, size_
     const size_t count = runs * length;
     double sum = 0, squares = 0;
     for (size_t i = 0; i < count; i++)
-        sum += ulna_real_at(x, first + i / length * stride + i % length);
+        sum += ulna_double_at(x, first + i / length * stride + i % length);
     const double mean = sum / (double)count;
     for (size_t i = 0; i < count; i++) {
-        const double offset = ulna_real_at(x, first + i / length * stride + i % length) - mean;
+        const double offset = ulna_double_at(x, first + i / length * stride + i % length) - mean;
         squares += offset * offset;
     }
     return (moments){mean, sqrt(squares / (double)count + epsilon)};
@@ -83,10 +82,10 @@ static standardizing standardizing_of(const ulna_call *call)
 static void standardize(const standardizing *tensors, moments of, size_t index, size_t scale_index,
                         size_t offset_index)
 {
-    double value = (ulna_real_at(&tensors->x, index) - of.mean) / of.deviation;
-    value *= tensors->scale.data ? ulna_real_at(&tensors->scale, scale_index) : 1;
-    value += tensors->offset.data ? ulna_real_at(&tensors->offset, offset_index) : 0;
-    ulna_set_real(&tensors->y, tensors->y.data, index, (float)value);
+    double value = (ulna_double_at(&tensors->x, index) - of.mean) / of.deviation;
+    value *= tensors->scale.data ? ulna_double_at(&tensors->scale, scale_index) : 1;
+    value += tensors->offset.data ? ulna_double_at(&tensors->offset, offset_index) : 0;
+    ulna_set_double(&tensors->y, tensors->y.data, index, value);
 }
 
 static ulna_status layer_normalization(const ulna_call *call)
@@ -135,8 +134,8 @@ static ulna_status batch_normalization(const ulna_call *call)
     const size_t channels = ulna_tensor_count(&mean);
     for (size_t i = 0, count = ulna_tensor_count(&tensors.x); i < count; i++) {
         const size_t channel = i % channels;
-        const moments of = {ulna_real_at(&mean, channel),
-                            sqrt((double)ulna_real_at(&variance, channel) + params->epsilon)};
+        const moments of = {ulna_double_at(&mean, channel),
+                            sqrt(ulna_double_at(&variance, channel) + params->epsilon)};
         standardize(&tensors, of, i, channel, channel);
     }
     return ULNA_OK;
@@ -146,7 +145,7 @@ static double sum_of_squares(const ulna_tensor *x, size_t first, size_t count, s
 {
     double sum = 0;
     for (size_t i = 0; i < count; i++) {
-        const double value = ulna_real_at(x, first + i * stride);
+        const double value = ulna_double_at(x, first + i * stride);
         sum += value * value;
     }
     return sum;
@@ -162,7 +161,7 @@ static ulna_status l2_normalization(const ulna_call *call)
         const double length = sqrt(sum_of_squares(&x, first, lines.length, lines.stride));
         const double divisor = length < params->epsilon ? params->epsilon : length;
         for (size_t i = first; i < end; i += lines.stride)
-            ulna_set_real(&y, y.data, i, divisor == 0 ? 0 : (float)(ulna_real_at(&x, i) / divisor));
+            ulna_set_double(&y, y.data, i, divisor == 0 ? 0 : ulna_double_at(&x, i) / divisor);
     }
     return ULNA_OK;
 }

@@ -81,8 +81,8 @@ static ulna_status pool(const ulna_call *call)
             if (y.type == ULNA_INT64) /* only the places of maxima are */
                 ulna_set_integer(y.type, y.data, index, all.largest_cell);
             else if (ulna_types[y.type].is_float)
-                ulna_set_real(&y, y.data, index,
-                              ulna_clamped((float)(averages ? value / divisor : value), params->clamp));
+                ulna_set_double(&y, y.data, index,
+                                ulna_clamped(averages ? value / divisor : value, params->clamp));
             else if (params->algorithm == ULNA_POOL_MAX && ulna_holds(&x, ULNA_INTEGERS) &&
                      ulna_holds(&y, ULNA_INTEGERS))
                 ulna_store_integer(&y, index, (uint64_t)(int64_t)value, params->clamp);

@@ -27,6 +27,10 @@ void ulna_product_load(ulna_product *product, size_t first, size_t count, size_t
     const ulna_tensor *x = &product->x;
     for (size_t i = 0; i < count; i++) {
         const size_t from = first + i * stride, to = product->row_length++;
+        if (x->type == ULNA_FLOAT64) {
+            ((double *)product->row)[to] = ((const double *)x->data)[from];
+            continue;
+        }
         if (x->type == ULNA_FLOAT32 || x->type == ULNA_FLOAT16) {
             ((float *)product->row)[to] =
                 x->type == ULNA_FLOAT32 ? ((const float *)x->data)[from] : ulna_real_at(x, from);
@@ -57,6 +61,15 @@ static float dot_floats(const float *row, const ulna_tensor *weights, size_t fir
     }
     for (; i < length; i++)
         sum += row[i] * (fp32 ? fp32[first + i * stride] : ulna_real_at(weights, first + i * stride));
+    return sum;
+}
+
+static double dot_doubles(const double *row, const ulna_tensor *weights, size_t first, size_t stride,
+                          size_t length)
+{
+    double sum = 0;
+    for (size_t i = 0; i < length; i++)
+        sum += row[i] * ((const double *)weights->data)[first + i * stride];
     return sum;
 }
 
@@ -100,12 +113,15 @@ void ulna_product_store(const ulna_product *product, const ulna_product_run *run
     const ulna_tensor *weights = &product->weights, *y = &product->y;
     const bool is_float = ulna_types[y->type].is_float;
     const int32_t zero_point = ulna_zero_point_of(weights, (int)channel);
-    float real = 0;
+    double real = 0;
     uint64_t sum = 0;
     for (size_t i = 0, done = 0; i < run_count; done += runs[i++].length) {
         const size_t first = base + runs[i].first * stride, length = runs[i].length;
-        if (is_float)
-            real += dot_floats((const float *)product->row + done, weights, first, stride, length);
+        if (y->type == ULNA_FLOAT64)
+            real += dot_doubles((const double *)product->row + done, weights, first, stride, length);
+        else if (is_float)
+            real =
+                (float)real + dot_floats((const float *)product->row + done, weights, first, stride, length);
         else if (ulna_is_byte_type(product->x.type))
             sum +=
                 dot_bytes((const uint32_t *)product->row + done, weights, zero_point, first, stride, length);
@@ -114,7 +130,7 @@ void ulna_product_store(const ulna_product *product, const ulna_product_run *run
                 dot_wide((const uint64_t *)product->row + done, weights, zero_point, first, stride, length);
     }
     if (is_float) {
-        real += product->bias.data ? ulna_real_at(&product->bias, channel) : 0;
+        real += product->bias.data ? ulna_double_at(&product->bias, channel) : 0;
         ulna_set_number(y->type, y->data, index, ulna_clamped(real, product->clamp));
     } else {
         store_integer(product, sum, channel, index);

@@ -10,7 +10,7 @@ typedef struct {
     ulna_clamp clamp;
     ulna_target target;
     float *multipliers; /* for each channel */
-    void *row;          /* floats; or less the zero point, 32-bit integers for 8-bit input, else 64-bit */
+    void *row; /* floats or doubles; or less the zero point, 32-bit integers for 8-bit input, else 64-bit */
     size_t row_length;
 } ulna_product;
 

@@ -71,7 +71,7 @@ static ulna_status reduce(const ulna_call *call)
         if (!ulna_holds(&x, ULNA_REALS) && !ulna_holds(&y, ULNA_REALS))
             ulna_set_integer(y.type, y.data, i, fold_integers(function, &members));
         else if (ulna_types[y.type].is_float || function == ULNA_REDUCE_PROD)
-            ulna_set_real(&y, y.data, i, (float)(fold_numbers(function, &members) / (double)divisor));
+            ulna_set_double(&y, y.data, i, fold_numbers(function, &members) / (double)divisor);
         else
             ulna_set_integer(y.type, y.data, i,
                              ulna_round_steps((float)fold_numbers(function, &members) * multiplier, target));
@@ -167,11 +167,11 @@ static ulna_status cumulative_sum(const ulna_call *call)
             const uint64_t whole_before = whole;
             const double real_before = real;
             whole += (uint64_t)ulna_integer_at(&x, at);
-            real += ulna_real_at(&x, at);
+            real += ulna_double_at(&x, at);
             if (is_exact)
                 ulna_set_integer(y.type, y.data, at, (int64_t)(params->exclusive ? whole_before : whole));
             else
-                ulna_set_real(&y, y.data, at, (float)(params->exclusive ? real_before : real));
+                ulna_set_double(&y, y.data, at, params->exclusive ? real_before : real);
         }
     }
     return ULNA_OK;

@@ -42,6 +42,6 @@ int ulna_compare_at(const ulna_tensor *tensor, size_t i, size_t j)
         const int64_t a = ulna_integer_at(tensor, i), b = ulna_integer_at(tensor, j);
         return (a > b) - (a < b);
     }
-    const float a = ulna_real_at(tensor, i), b = ulna_real_at(tensor, j);
+    const double a = ulna_double_at(tensor, i), b = ulna_double_at(tensor, j);
     return isunordered(a, b) ? (isnan(a) != 0) - (isnan(b) != 0) : (a > b) - (a < b);
 }

@@ -14,6 +14,18 @@ static inline float ulna_real_at(const ulna_tensor *tensor, size_t index)
     return ulna_get_real(tensor, tensor->data, index);
 }
 
+/* For kernels of layers that take FP64. Other types pass through FP32, as above. */
+static inline double ulna_double_at(const ulna_tensor *tensor, size_t index)
+{
+    return ulna_get_double(tensor, tensor->data, index);
+}
+
+/* A result as arithmetic in the tensor's precision would round it. */
+static inline double ulna_rounded_like(const ulna_tensor *tensor, double value)
+{
+    return tensor->type == ULNA_FLOAT64 ? value : (float)value;
+}
+
 static inline int64_t ulna_integer_at(const ulna_tensor *tensor, size_t index)
 {
     return ulna_get_integer(tensor->type, tensor->data, index);
@@ -26,7 +38,7 @@ static inline double ulna_steps_at(const ulna_tensor *tensor, size_t index)
 }
 
 /* NaN passes through. */
-static inline float ulna_clamped(float value, ulna_clamp clamp)
+static inline double ulna_clamped(double value, ulna_clamp clamp)
 {
     return value < clamp.min ? clamp.min : value > clamp.max ? clamp.max : value;
 }

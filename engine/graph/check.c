@@ -37,6 +37,23 @@ static ulna_status check_read(const ulna_tensor *tensor, bool *written, ulna_err
     return check_tensor(tensor, err);
 }
 
+bool ulna_op_lacks_fp64(const ulna_op *op, ulna_tensor *const *tensors, size_t count)
+{
+    for (size_t i = 0; i < count && !op->takes_fp64; i++)
+        if (tensors[i] && tensors[i]->type == ULNA_FLOAT64)
+            return true;
+    return false;
+}
+
+static ulna_status check_precision(const ulna_layer *layer, ulna_error *err)
+{
+    if (ulna_op_lacks_fp64(layer->op, layer->inputs, layer->input_count) ||
+        ulna_op_lacks_fp64(layer->op, layer->outputs, layer->output_count))
+        return ulna_fail(err, ULNA_UNSUPPORTED,
+                         "it has FP64 tensors, but Ulna computes this layer only in FP32");
+    return ULNA_OK;
+}
+
 static ulna_status check_layer(const ulna_layer *layer, bool *written, ulna_error *err)
 {
     const ulna_op *op = layer->op;
@@ -59,7 +76,7 @@ static ulna_status check_layer(const ulna_layer *layer, bool *written, ulna_erro
             return ulna_fail(err, ULNA_INVALID, "its '%s' graph is missing", op->subgraphs[i]);
         ULNA_TRY(ulna_graph_check(layer->subgraphs[i], err));
     }
-    return ULNA_OK;
+    return check_precision(layer, err);
 }
 
 static ulna_status check_wiring(const ulna_graph *graph, bool *written, ulna_error *err)

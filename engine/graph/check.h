@@ -17,4 +17,7 @@ ulna_status ulna_layer_infer(ulna_layer *layer, ulna_error *err);
 /* Puts the layer's name and kind before the message in `err`, and returns `status`. */
 ulna_status ulna_layer_blame(const ulna_layer *layer, ulna_status status, ulna_error *err);
 
+/* True when one of the tensors, which may be NULL, is FP64 and this kind of layer does not take that. */
+bool ulna_op_lacks_fp64(const ulna_op *op, ulna_tensor *const *tensors, size_t count);
+
 #endif

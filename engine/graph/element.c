@@ -34,6 +34,18 @@ uint16_t ulna_float_to_half(float value)
     return (uint16_t)(sign | (bits - (112U << 23)) >> 13);
 }
 
+/* A bfloat16 is the upper half of an FP32. */
+float ulna_round_to_bfloat16(float value)
+{
+    if (isnan(value))
+        return value;
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits = (bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
 static int64_t saturate(double value, ulna_type type)
 {
     const ulna_type_info *info = &ulna_types[type];
@@ -44,16 +56,20 @@ static int64_t saturate(double value, ulna_type type)
 
 static double get_float(ulna_type type, const void *data, size_t index)
 {
+    if (type == ULNA_FLOAT64)
+        return ((const double *)data)[index];
     return type == ULNA_FLOAT16 ? ulna_half_to_float(((const uint16_t *)data)[index])
                                 : ((const float *)data)[index];
 }
 
-static void set_float(ulna_type type, void *data, size_t index, float value)
+static void set_float(ulna_type type, void *data, size_t index, double value)
 {
-    if (type == ULNA_FLOAT16)
-        ((uint16_t *)data)[index] = ulna_float_to_half(value);
+    if (type == ULNA_FLOAT64)
+        ((double *)data)[index] = value;
+    else if (type == ULNA_FLOAT16)
+        ((uint16_t *)data)[index] = ulna_float_to_half((float)value);
     else
-        ((float *)data)[index] = value;
+        ((float *)data)[index] = (float)value;
 }
 
 int64_t ulna_get_integer(ulna_type type, const void *data, size_t index)
@@ -67,8 +83,12 @@ int64_t ulna_get_integer(ulna_type type, const void *data, size_t index)
         return ((const uint8_t *)data)[index] != 0;
     case ULNA_INT16:
         return ((const int16_t *)data)[index];
+    case ULNA_UINT16:
+        return ((const uint16_t *)data)[index];
     case ULNA_INT32:
         return ((const int32_t *)data)[index];
+    case ULNA_UINT32:
+        return ((const uint32_t *)data)[index];
     case ULNA_INT64:
         return ((const int64_t *)data)[index];
     default:
@@ -93,13 +113,18 @@ void ulna_set_integer(ulna_type type, void *data, size_t index, int64_t value)
         ((uint8_t *)data)[index] = value != 0;
         break;
     case ULNA_INT16:
+    case ULNA_UINT16:
         ((uint16_t *)data)[index] = (uint16_t)value;
         break;
     case ULNA_INT32:
+    case ULNA_UINT32:
         ((uint32_t *)data)[index] = (uint32_t)value;
         break;
     case ULNA_INT64:
         ((int64_t *)data)[index] = value;
+        break;
+    case ULNA_FLOAT64:
+        ((double *)data)[index] = (double)value;
         break;
     default:
         set_float(type, data, index, (float)value);
@@ -109,7 +134,7 @@ void ulna_set_integer(ulna_type type, void *data, size_t index, int64_t value)
 void ulna_set_number(ulna_type type, void *data, size_t index, double value)
 {
     if (ulna_types[type].is_float)
-        set_float(type, data, index, (float)value);
+        set_float(type, data, index, value);
     else
         ulna_set_integer(type, data, index, type == ULNA_BOOL ? value != 0 : saturate(value, type));
 }
@@ -141,4 +166,17 @@ void ulna_set_real(const ulna_tensor *tensor, void *data, size_t index, float va
         stored = (double)steps + ulna_zero_point_of(tensor, channel);
     }
     ulna_set_number(tensor->type, data, index, stored);
+}
+
+double ulna_get_double(const ulna_tensor *tensor, const void *data, size_t index)
+{
+    return tensor->type == ULNA_FLOAT64 ? ((const double *)data)[index] : ulna_get_real(tensor, data, index);
+}
+
+void ulna_set_double(const ulna_tensor *tensor, void *data, size_t index, double value)
+{
+    if (tensor->type == ULNA_FLOAT64)
+        ((double *)data)[index] = value;
+    else
+        ulna_set_real(tensor, data, index, (float)value);
 }

@@ -42,6 +42,9 @@ typedef struct {
     /* Channels come last, after the spatial axes, in input 0 and output 0. */
     bool is_spatial;
 
+    /* Its reference kernel keeps all the digits of FP64 tensors. Without this they are refused. */
+    bool takes_fp64;
+
     const char *subgraphs[ULNA_MAX_SUBGRAPHS]; /* the names of those that it holds */
 
     /* Parameters are one plain struct without pointers. A new layer starts as a copy of `defaults`. */

@@ -8,10 +8,13 @@
 const ulna_type_info ulna_types[ULNA_TYPE_COUNT] = {
     [ULNA_FLOAT32] = {"FP32", 4, true, 0, 0},
     [ULNA_FLOAT16] = {"FP16", 2, true, 0, 0},
+    [ULNA_FLOAT64] = {"FP64", 8, true, 0, 0},
     [ULNA_INT8] = {"INT8", 1, false, INT8_MIN, INT8_MAX},
     [ULNA_UINT8] = {"UINT8", 1, false, 0, UINT8_MAX},
     [ULNA_INT16] = {"INT16", 2, false, INT16_MIN, INT16_MAX},
+    [ULNA_UINT16] = {"UINT16", 2, false, 0, UINT16_MAX},
     [ULNA_INT32] = {"INT32", 4, false, INT32_MIN, INT32_MAX},
+    [ULNA_UINT32] = {"UINT32", 4, false, 0, UINT32_MAX},
     [ULNA_INT64] = {"INT64", 8, false, INT64_MIN, INT64_MAX},
     [ULNA_BOOL] = {"BOOL", 1, false, 0, 1},
     [ULNA_COMPLEX64] = {"COMPLEX64", 8, true, 0, 0},

@@ -12,10 +12,13 @@
 typedef enum {
     ULNA_FLOAT32,
     ULNA_FLOAT16,
+    ULNA_FLOAT64,
     ULNA_INT8,
     ULNA_UINT8,
     ULNA_INT16,
+    ULNA_UINT16,
     ULNA_INT32,
+    ULNA_UINT32,
     ULNA_INT64,
     ULNA_BOOL, /* a byte, 0 or 1 */
     ULNA_COMPLEX64,

@@ -47,6 +47,7 @@ const ulna_op ulna_op_binary = {
     ULNA_INPUTS(2, 2),
     ULNA_PARAMS(defaults, ULNA_CHOICE(ulna_binary_params, function, ulna_binary_words),
                 ULNA_CLAMP_FIELD(ulna_binary_params)),
+    .takes_fp64 = true,
     .infer = infer_binary,
 };
 
@@ -67,5 +68,6 @@ const ulna_op ulna_op_select = {
         "Chooses element by element, broadcast. Inputs: a BOOL condition, the values where it is true, "
         "the values where it is false.",
     ULNA_INPUTS(3, 3),
+    .takes_fp64 = true,
     .infer = infer_select,
 };

@@ -9,6 +9,7 @@ const ulna_op ulna_op_if = {
     .max_outputs = ULNA_ANY_COUNT,
     .shape_inputs = 1 << 0,
     .subgraphs = {"then", "else"},
+    .takes_fp64 = true,
 };
 
 const ulna_op ulna_op_switch = {
@@ -20,6 +21,7 @@ const ulna_op ulna_op_switch = {
     .shape_inputs = 1 << 1,
     .min_outputs = 2,
     .max_outputs = 2,
+    .takes_fp64 = true,
 };
 
 const ulna_op ulna_op_merge = {
@@ -29,6 +31,7 @@ const ulna_op ulna_op_merge = {
     .max_inputs = ULNA_ANY_COUNT,
     .min_outputs = 1,
     .max_outputs = 2,
+    .takes_fp64 = true,
 };
 
 const ulna_op ulna_op_transpose_by = {
@@ -39,6 +42,7 @@ const ulna_op ulna_op_transpose_by = {
     .min_outputs = 1,
     .max_outputs = 1,
     .shape_inputs = 1 << 1,
+    .takes_fp64 = true,
 };
 
 const ulna_op ulna_op_while = {
@@ -48,6 +52,7 @@ const ulna_op ulna_op_while = {
     .max_inputs = ULNA_ANY_COUNT,
     .max_outputs = ULNA_ANY_COUNT,
     .subgraphs = {"condition", "body"},
+    .takes_fp64 = true,
 };
 
 const ulna_op ulna_op_stand_in = {
@@ -56,4 +61,5 @@ const ulna_op ulna_op_stand_in = {
         "Holds the place of an operator that Ulna lacks. A model with one can be inspected, but not run.",
     .max_inputs = ULNA_ANY_COUNT,
     .max_outputs = ULNA_ANY_COUNT,
+    .takes_fp64 = true,
 };

@@ -113,7 +113,7 @@ static const ulna_transpose_convolution_params transpose_defaults = {{ULNA_PLAIN
 #define FIELDS(axes)                                                     \
     ULNA_WINDOW_FIELDS(offsetof(ulna_convolution_params, window), axes), \
         ULNA_CLAMP_FIELD(ulna_convolution_params)
-#define COMMON .is_spatial = true, .infer = infer, .macs = macs
+#define COMMON .is_spatial = true, .takes_fp64 = true, .infer = infer, .macs = macs
 #define FORWARD(axes) COMMON, ULNA_INPUTS(2, 3), ULNA_PARAMS(defaults, FIELDS(axes))
 #define TRANSPOSED(axes)                               \
     COMMON, ULNA_INPUTS(2, 4),                         \

@@ -82,6 +82,7 @@ const ulna_op ulna_op_gather = {
     ULNA_INPUTS(2, 2),
     ULNA_PARAMS(gather_defaults, ULNA_FIELD(ulna_gather_params, axis),
                 ULNA_FIELD(ulna_gather_params, batch_axes)),
+    .takes_fp64 = true,
     .infer = infer_gather,
 };
 
@@ -90,6 +91,7 @@ const ulna_op ulna_op_gather_elements = {
     .summary = "Picks one element along an axis for each index. Inputs: x, indices of the same rank.",
     ULNA_INPUTS(2, 2),
     ULNA_PARAMS(gather_defaults, ULNA_FIELD(ulna_gather_params, axis)),
+    .takes_fp64 = true,
     .infer = infer_gather_elements,
 };
 
@@ -98,6 +100,7 @@ const ulna_op ulna_op_gather_nd = {
     .summary = "Picks slices by tuples of indices. Inputs: x, the tuples along their last axis.",
     ULNA_INPUTS(2, 2),
     ULNA_PARAMS(gather_defaults, ULNA_FIELD(ulna_gather_params, batch_axes)),
+    .takes_fp64 = true,
     .infer = infer_gather_nd,
 };
 
@@ -124,6 +127,7 @@ const ulna_op ulna_op_scatter_nd = {
         "A copy of x with updates applied in order at tuples of indices. Inputs: x, the tuples, updates.",
     ULNA_INPUTS(3, 3),
     ULNA_PARAMS(scatter_defaults, ULNA_CHOICE(ulna_scatter_params, function, scatter_functions)),
+    .takes_fp64 = true,
     .infer = infer_scatter_nd,
 };
 
@@ -156,6 +160,7 @@ const ulna_op ulna_op_one_hot = {
     ULNA_INPUTS(4, 4),
     .shape_inputs = 1 << 1,
     ULNA_PARAMS(one_hot_defaults, ULNA_FIELD(ulna_one_hot_params, axis)),
+    .takes_fp64 = true,
     .infer = infer_one_hot,
 };
 
@@ -178,6 +183,7 @@ const ulna_op ulna_op_nonzero = {
     .max_inputs = 1,
     .min_outputs = 2,
     .max_outputs = 2,
+    .takes_fp64 = true,
     .infer = infer_nonzero,
 };
 
@@ -196,5 +202,6 @@ const ulna_op ulna_op_triangle = {
                "optional offset of the diagonal.",
     ULNA_INPUTS(1, 2),
     ULNA_PARAMS(triangle_defaults, ULNA_FIELD(ulna_triangle_params, upper)),
+    .takes_fp64 = true,
     .infer = infer_triangle,
 };

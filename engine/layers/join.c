@@ -112,6 +112,7 @@ const ulna_op ulna_op_concat = {
     .summary = "Joins its inputs along an axis, requantizing those whose scale is not the output's.",
     ULNA_INPUTS(1, ULNA_ANY_COUNT),
     AXIS,
+    .takes_fp64 = true,
     .infer = infer_concat,
 };
 
@@ -120,6 +121,7 @@ const ulna_op ulna_op_stack = {
     .summary = "Joins inputs of one shape along a new axis, requantizing as concat does.",
     ULNA_INPUTS(1, ULNA_ANY_COUNT),
     AXIS,
+    .takes_fp64 = true,
     .infer = infer_stack,
 };
 
@@ -131,6 +133,7 @@ const ulna_op ulna_op_split = {
     CUT,
     .max_inputs = 2,
     .shape_inputs = 1 << 1,
+    .takes_fp64 = true,
     .infer = infer_split,
 };
 
@@ -139,5 +142,6 @@ const ulna_op ulna_op_unstack = {
     .summary = "An output for each index of an axis, without that axis.",
     CUT,
     .max_inputs = 1,
+    .takes_fp64 = true,
     .infer = infer_unstack,
 };

@@ -4,11 +4,16 @@
 
 #include "engine/layers/rules.h"
 
+static bool is_wide_integer(const ulna_tensor *tensor)
+{
+    return ulna_holds(tensor, ULNA_INDICES) || tensor->type == ULNA_UINT32;
+}
+
 static ulna_status expect_quantized_product(const ulna_layer *layer, int channel_axis, ulna_error *err)
 {
     const ulna_tensor *x = layer->inputs[0], *weights = layer->inputs[1], *y = layer->outputs[0];
     const ulna_tensor *bias = ulna_layer_input(layer, 2);
-    const bool wide = x->type == ULNA_INT16;
+    const bool wide = x->type == ULNA_INT16 || x->type == ULNA_UINT16;
     ULNA_TRY(ulna_expect_kind(weights, ULNA_QUANTIZED | ULNA_PER_CHANNEL | ULNA_INTEGERS, err));
     if (!ulna_is_byte_type(weights->type))
         ULNA_TRY(ulna_expect_type(weights, x->type, err));
@@ -29,10 +34,10 @@ ulna_status ulna_expect_product(const ulna_layer *layer, int channel_axis, int64
     ULNA_TRY(ulna_expect_count(bias, (size_t)channels, (size_t)channels, err));
     ULNA_TRY(ulna_expect_clamp(clamp, err));
     const ulna_tensor *y = layer->outputs[0];
-    ULNA_REQUIRE(!ulna_holds(y, ULNA_INDICES) || ulna_is_quantized(y) ||
+    ULNA_REQUIRE(!is_wide_integer(y) || ulna_is_quantized(y) ||
                      (clamp.min == -INFINITY && clamp.max == INFINITY),
                  err, "'%s' has no scale, so it is the sum itself and takes no clamp", y->name);
-    if (!ulna_holds(x, ULNA_FLOATS | ULNA_INDICES))
+    if (!ulna_holds(x, ULNA_FLOATS) && !is_wide_integer(x))
         return expect_quantized_product(layer, channel_axis, err);
     const ulna_tensor *const all[] = {x, layer->inputs[1], bias, y};
     for (size_t i = 0; i < ULNA_COUNT(all); i++) {
@@ -75,6 +80,7 @@ const ulna_op ulna_op_fully_connected = {
     ULNA_INPUTS(2, 3),
     ULNA_PARAMS(fully_connected_defaults, ULNA_FIELD(ulna_fully_connected_params, keep_dims),
                 ULNA_CLAMP_FIELD(ulna_fully_connected_params)),
+    .takes_fp64 = true,
     .infer = infer_fully_connected,
     .macs = fully_connected_macs,
 };
@@ -140,6 +146,7 @@ const ulna_op ulna_op_batch_matmul = {
     ULNA_INPUTS(2, 2),
     ULNA_PARAMS(batch_matmul_defaults, ULNA_FIELD(ulna_batch_matmul_params, transpose_a),
                 ULNA_FIELD(ulna_batch_matmul_params, transpose_b)),
+    .takes_fp64 = true,
     .infer = infer_batch_matmul,
     .macs = batch_matmul_macs,
 };

@@ -49,6 +49,7 @@ const ulna_op ulna_op_transpose = {
     ULNA_INPUTS(1, 1),
     ULNA_PARAMS(transpose_defaults, ULNA_FIELD(ulna_transpose_params, order),
                 ULNA_FIELD(ulna_transpose_params, inverse)),
+    .takes_fp64 = true,
     .infer = infer_transpose,
 };
 
@@ -70,6 +71,7 @@ const ulna_op ulna_op_tile = {
     .summary = "Repeats a tensor. Inputs: x, a multiple for each axis.",
     ULNA_INPUTS(2, 2),
     .shape_inputs = 1 << 1,
+    .takes_fp64 = true,
     .infer = infer_tile,
 };
 
@@ -85,6 +87,7 @@ const ulna_op ulna_op_reverse = {
     .summary = "Flips axes. Inputs: x, the axes.",
     ULNA_INPUTS(2, 2),
     .shape_inputs = 1 << 1,
+    .takes_fp64 = true,
     .infer = infer_reverse,
 };
 
@@ -128,12 +131,14 @@ const ulna_op ulna_op_depth_to_space = {
     .summary = "Moves channels into square blocks of the image. The input's channels are [block row, block "
                "column, channel], or with `channels_first` [channel, block row, block column].",
     BLOCKS,
+    .takes_fp64 = true,
 };
 
 const ulna_op ulna_op_space_to_depth = {
     .name = "space_to_depth",
     .summary = "The inverse of depth_to_space.",
     BLOCKS,
+    .takes_fp64 = true,
 };
 
 static ulna_status infer_batching(ulna_layer *layer, ulna_error *err)
@@ -176,6 +181,7 @@ const ulna_op ulna_op_space_to_batch = {
         "Pads with 0, then deals the cells of each block out to the batch. Inputs: x, a block length for "
         "each spatial axis, pads [spatial axes, 2].",
     BATCHING,
+    .takes_fp64 = true,
 };
 
 const ulna_op ulna_op_batch_to_space = {
@@ -184,6 +190,7 @@ const ulna_op ulna_op_batch_to_space = {
         "The inverse of space_to_batch. Inputs: x, a block length for each spatial axis, crops [spatial "
         "axes, 2].",
     BATCHING,
+    .takes_fp64 = true,
 };
 
 static ulna_status infer_channel_shuffle(ulna_layer *layer, ulna_error *err)
@@ -204,5 +211,6 @@ const ulna_op ulna_op_channel_shuffle = {
     ULNA_INPUTS(1, 1),
     ULNA_PARAMS(channel_shuffle_defaults, ULNA_FIELD(ulna_channel_shuffle_params, axis),
                 ULNA_FIELD(ulna_channel_shuffle_params, groups)),
+    .takes_fp64 = true,
     .infer = infer_channel_shuffle,
 };

@@ -48,6 +48,7 @@ const ulna_op ulna_op_softmax = {
     ULNA_INPUTS(1, 1),
     ULNA_PARAMS(softmax_defaults, ULNA_FIELD(ulna_softmax_params, axis),
                 ULNA_FIELD(ulna_softmax_params, beta), ULNA_FIELD(ulna_softmax_params, log)),
+    .takes_fp64 = true,
     .infer = infer_softmax,
 };
 
@@ -75,6 +76,7 @@ const ulna_op ulna_op_layer_normalization = {
     ULNA_INPUTS(1, 3),
     ULNA_PARAMS(layer_defaults, ULNA_FIELD(ulna_layer_normalization_params, axis),
                 ULNA_FIELD(ulna_layer_normalization_params, epsilon)),
+    .takes_fp64 = true,
     .infer = infer_layer_normalization,
 };
 
@@ -102,6 +104,7 @@ const ulna_op ulna_op_group_normalization = {
     .is_spatial = true,
     ULNA_PARAMS(group_defaults, ULNA_FIELD(ulna_group_normalization_params, groups),
                 ULNA_FIELD(ulna_group_normalization_params, epsilon)),
+    .takes_fp64 = true,
     .infer = infer_group_normalization,
 };
 
@@ -124,6 +127,7 @@ const ulna_op ulna_op_batch_normalization = {
     ULNA_INPUTS(5, 5),
     .is_spatial = true,
     ULNA_PARAMS(batch_defaults, ULNA_FIELD(ulna_batch_normalization_params, epsilon)),
+    .takes_fp64 = true,
     .infer = infer_batch_normalization,
 };
 
@@ -142,6 +146,7 @@ const ulna_op ulna_op_l2_normalization = {
     ULNA_INPUTS(1, 1),
     ULNA_PARAMS(l2_defaults, ULNA_FIELD(ulna_l2_normalization_params, axis),
                 ULNA_FIELD(ulna_l2_normalization_params, epsilon)),
+    .takes_fp64 = true,
     .infer = infer_l2_normalization,
 };
 

@@ -45,6 +45,7 @@ static ulna_status infer_values(ulna_layer *layer, ulna_error *err)
 {
     const ulna_pooling_params *params = layer->params;
     ULNA_TRY(ulna_expect_through(layer, ULNA_NUMBERS, err));
+    ULNA_REQUIRE(layer->inputs[0]->type != ULNA_UINT32, err, "UINT32 cannot be pooled");
     ULNA_REQUIRE(layer->inputs[0]->type != ULNA_INT64, err, "INT64 cannot be pooled");
     ULNA_TRY(ulna_expect_clamp(params->clamp, err));
     return infer_shape(layer, err);
@@ -81,6 +82,7 @@ const ulna_op ulna_op_pooling2d = {
         "with `count_padding`. Under `ceiling`, a last window that starts beyond the input is dropped. "
         "A window without a real cell gives 0.",
     VALUES(2),
+    .takes_fp64 = true,
 };
 
 const ulna_op ulna_op_pooling3d = {.name = "pooling3d", .summary = "As pooling2d, for volumes.", VALUES(3)};
@@ -90,6 +92,7 @@ const ulna_op ulna_op_arg_max_pooling2d = {
     .summary = "The INT64 place of each window's first largest cell among the cells of its image, counted "
                "row by row; -1 for a window without a real cell.",
     PLACES(2),
+    .takes_fp64 = true,
 };
 
 const ulna_op ulna_op_arg_max_pooling3d = {

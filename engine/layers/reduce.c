@@ -40,6 +40,7 @@ const ulna_op ulna_op_reduce = {
     .shape_inputs = 1 << 1,
     ULNA_PARAMS(reduce_defaults, ULNA_CHOICE(ulna_reduce_params, function, functions),
                 ULNA_FIELD(ulna_reduce_params, keep_dims), ULNA_FIELD(ulna_reduce_params, empty_means_all)),
+    .takes_fp64 = true,
     .infer = infer_reduce,
 };
 
@@ -67,6 +68,7 @@ const ulna_op ulna_op_arg_extreme = {
     ULNA_PARAMS(arg_extreme_defaults, ULNA_FIELD(ulna_arg_extreme_params, axis),
                 ULNA_FIELD(ulna_arg_extreme_params, smallest), ULNA_FIELD(ulna_arg_extreme_params, last),
                 ULNA_FIELD(ulna_arg_extreme_params, keep_dims)),
+    .takes_fp64 = true,
     .infer = infer_arg_extreme,
 };
 
@@ -99,6 +101,7 @@ const ulna_op ulna_op_top_k = {
     .max_outputs = 2,
     .shape_inputs = 1 << 1,
     ULNA_PARAMS(top_k_defaults, ULNA_FIELD(ulna_top_k_params, axis), ULNA_FIELD(ulna_top_k_params, smallest)),
+    .takes_fp64 = true,
     .infer = infer_top_k,
 };
 
@@ -120,5 +123,6 @@ const ulna_op ulna_op_cumulative_sum = {
     .shape_inputs = 1 << 1,
     ULNA_PARAMS(cumulative_sum_defaults, ULNA_FIELD(ulna_cumulative_sum_params, exclusive),
                 ULNA_FIELD(ulna_cumulative_sum_params, reverse)),
+    .takes_fp64 = true,
     .infer = infer_cumulative_sum,
 };

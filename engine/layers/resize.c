@@ -84,7 +84,8 @@ static ulna_status expect_image(const ulna_layer *layer, bool blends, ulna_error
 {
     const ulna_tensor *x = layer->inputs[0];
     ULNA_TRY(ulna_expect_through(layer, ULNA_NUMBERS | (blends ? 0 : ULNA_BOOLS), err));
-    ULNA_REQUIRE(!blends || x->type != ULNA_INT64, err, "INT64 cannot be interpolated");
+    ULNA_REQUIRE(!blends || (x->type != ULNA_INT64 && x->type != ULNA_UINT32), err,
+                 "%s cannot be interpolated", ulna_types[x->type].name);
     ULNA_TRY(ulna_expect_rank(x, 4, 4, err));
     const int64_t height = x->shape.dims[1], width = x->shape.dims[2];
     ULNA_REQUIRE(height && width && ULNA_MAX(height, width) <= MAX_LENGTH, err,

@@ -13,7 +13,7 @@ static unsigned kinds_of(const ulna_tensor *tensor)
         return ULNA_BOOLS;
     if (ulna_types[tensor->type].is_float)
         return ULNA_FLOATS;
-    const unsigned index = ulna_types[tensor->type].size >= sizeof(int32_t) ? ULNA_INDICES : 0;
+    const unsigned index = tensor->type == ULNA_INT32 || tensor->type == ULNA_INT64 ? ULNA_INDICES : 0;
     if (!ulna_is_quantized(tensor))
         return index | ULNA_INTEGERS;
     if (tensor->type == ULNA_INT64)

@@ -51,6 +51,7 @@ const ulna_op ulna_op_reshape = {
     ULNA_INPUTS(2, 2),
     .shape_inputs = 1 << 1,
     ULNA_PARAMS(reshape_defaults, ULNA_FIELD(ulna_reshape_params, zero_copies)),
+    .takes_fp64 = true,
     .infer = infer_reshape,
 };
 
@@ -74,6 +75,7 @@ const ulna_op ulna_op_squeeze = {
     .summary = "Drops axes of length 1. Inputs: x; optional axes, all such without them.",
     ULNA_INPUTS(1, 2),
     .shape_inputs = 1 << 1,
+    .takes_fp64 = true,
     .infer = infer_squeeze,
 };
 
@@ -96,6 +98,7 @@ const ulna_op ulna_op_unsqueeze = {
     .summary = "Adds axes of length 1. Inputs: x, their places in the output.",
     ULNA_INPUTS(2, 2),
     .shape_inputs = 1 << 1,
+    .takes_fp64 = true,
     .infer = infer_unsqueeze,
 };
 
@@ -118,6 +121,7 @@ const ulna_op ulna_op_flatten = {
     .summary = "A matrix: the axes before `axis` by the rest.",
     ULNA_INPUTS(1, 1),
     ULNA_PARAMS(flatten_defaults, ULNA_FIELD(ulna_flatten_params, axis)),
+    .takes_fp64 = true,
     .infer = infer_flatten,
 };
 
@@ -130,6 +134,7 @@ const ulna_op ulna_op_identity = {
     .name = "identity",
     .summary = "Its input.",
     ULNA_INPUTS(1, 1),
+    .takes_fp64 = true,
     .infer = infer_identity,
 };
 
@@ -143,6 +148,7 @@ const ulna_op ulna_op_shape = {
     .name = "shape",
     .summary = "The input's lengths, as INT64 or INT32.",
     ULNA_INPUTS(1, 1),
+    .takes_fp64 = true,
     .infer = infer_measure,
 };
 
@@ -150,6 +156,7 @@ const ulna_op ulna_op_rank = {
     .name = "rank",
     .summary = "The input's number of axes, as an INT64 or INT32 scalar.",
     ULNA_INPUTS(1, 1),
+    .takes_fp64 = true,
     .infer = infer_measure,
 };
 
@@ -168,6 +175,7 @@ const ulna_op ulna_op_broadcast = {
         "with that of x.",
     ULNA_INPUTS(2, 2),
     .shape_inputs = 1 << 1,
+    .takes_fp64 = true,
     .infer = infer_broadcast,
 };
 
@@ -188,12 +196,14 @@ const ulna_op ulna_op_broadcast_shapes = {
     .infer = infer_broadcast_shapes,
 };
 
-/* As a double, which is exact for every length that a tensor can have. */
+/* As a double, which is exact for every length that a tensor can have. Floats divide in their own precision,
+ * as in TensorFlow. */
 static double range_length(ulna_type type, const void *start, const void *limit, const void *step)
 {
     if (ulna_types[type].is_float) {
-        const float distance = (float)(ulna_get_number(type, limit, 0) - ulna_get_number(type, start, 0));
-        return ceilf(distance / (float)ulna_get_number(type, step, 0));
+        const double distance = ulna_get_number(type, limit, 0) - ulna_get_number(type, start, 0),
+                     by = ulna_get_number(type, step, 0);
+        return type == ULNA_FLOAT64 ? ceil(distance / by) : ceilf((float)distance / (float)by);
     }
     const int64_t from = ulna_get_integer(type, start, 0), to = ulna_get_integer(type, limit, 0);
     const int64_t by = ulna_get_integer(type, step, 0);
@@ -225,6 +235,7 @@ const ulna_op ulna_op_range = {
     .summary = "Evenly spaced numbers up to, and not including, a limit. Inputs: start, limit, step.",
     ULNA_INPUTS(3, 3),
     .shape_inputs = 1 << 0 | 1 << 1 | 1 << 2,
+    .takes_fp64 = true,
     .infer = infer_range,
 };
 
@@ -245,5 +256,6 @@ const ulna_op ulna_op_noise = {
     .shape_inputs = 1 << 0,
     ULNA_PARAMS(noise_defaults, ULNA_FIELD(ulna_noise_params, normal), ULNA_FIELD(ulna_noise_params, scale),
                 ULNA_FIELD(ulna_noise_params, offset), ULNA_FIELD(ulna_noise_params, seed)),
+    .takes_fp64 = true,
     .infer = infer_noise,
 };

@@ -145,6 +145,7 @@ const ulna_op ulna_op_slice = {
                 ULNA_FIELD(ulna_slice_params, end_mask), ULNA_FIELD(ulna_slice_params, ellipsis_mask),
                 ULNA_FIELD(ulna_slice_params, new_axis_mask), ULNA_FIELD(ulna_slice_params, shrink_mask),
                 ULNA_FIELD(ulna_slice_params, end_is_size)),
+    .takes_fp64 = true,
     .infer = infer_slice,
 };
 
@@ -196,5 +197,6 @@ const ulna_op ulna_op_pad = {
     ULNA_INPUTS(2, 4),
     .shape_inputs = 1 << 1 | 1 << 3,
     ULNA_PARAMS(pad_defaults, ULNA_CHOICE(ulna_pad_params, mode, modes)),
+    .takes_fp64 = true,
     .infer = infer_pad,
 };

@@ -3,87 +3,21 @@
 #include "engine/graph/element.h"
 #include "engine/layers/rules.h"
 
-/* NaN passes through. */
-static float clamp(float x, float min, float max)
-{
-    const float raised = x < min ? min : x;
-    return raised > max ? max : raised;
-}
+#define REAL float
+#define TYPED(name) name##_fp32
+#include "engine/layers/unary_functions.h"
+#undef REAL
+#undef TYPED
 
-static float sigmoid(float x)
-{
-    return x < 0 ? expf(x) / (1 + expf(x)) : 1 / (1 + expf(-x));
-}
-
-static float softplus(float x)
-{
-    return x > 0 ? x + log1pf(expf(-x)) : log1pf(expf(x));
-}
-
-static float sign(float x)
-{
-    return x > 0 ? 1 : x < 0 ? -1 : x;
-}
-
-static float elu(float x, float a, float divisor)
-{
-    return x < 0 ? a * expm1f(x / divisor) : x;
-}
+#define REAL double
+#define TYPED(name) name##_fp64
+#include "engine/layers/unary_functions.h"
+#undef REAL
+#undef TYPED
 
 float ulna_unary_apply(const ulna_unary_params *params, float x)
 {
-    const float a = params->a, b = params->b;
-    // clang-format off
-    switch (params->function) {
-    case ULNA_UNARY_CLAMP:        return clamp(x, a, b);
-    case ULNA_UNARY_LINEAR:       return a * x + b;
-    case ULNA_UNARY_ABS:          return fabsf(x);
-    case ULNA_UNARY_NEG:          return -x;
-    case ULNA_UNARY_SIGN:         return sign(x);
-    case ULNA_UNARY_FLOOR:        return floorf(x);
-    case ULNA_UNARY_CEIL:         return ceilf(x);
-    case ULNA_UNARY_ROUND:        return rintf(x);
-    case ULNA_UNARY_SQUARE:       return x * x;
-    case ULNA_UNARY_SQRT:         return sqrtf(x);
-    case ULNA_UNARY_RSQRT:        return 1 / sqrtf(x);
-    case ULNA_UNARY_RECIPROCAL:   return 1 / x;
-    case ULNA_UNARY_EXP:          return expf(x);
-    case ULNA_UNARY_LOG:          return logf(x);
-    case ULNA_UNARY_SIN:          return sinf(x);
-    case ULNA_UNARY_COS:          return cosf(x);
-    case ULNA_UNARY_ERF:          return erff(x);
-    case ULNA_UNARY_SIGMOID:      return sigmoid(x);
-    case ULNA_UNARY_TANH:         return tanhf(x);
-    case ULNA_UNARY_SCALED_TANH:  return a * tanhf(b * x);
-    case ULNA_UNARY_LEAKY_RELU:   return x < 0 ? a * x : x;
-    case ULNA_UNARY_ELU:          return elu(x, a, 1);
-    case ULNA_UNARY_SELU:         return b * elu(x, a, 1);
-    case ULNA_UNARY_CELU:         return elu(x, a, a);
-    case ULNA_UNARY_HARD_SIGMOID: return clamp(a * x + b, 0, 1);
-    case ULNA_UNARY_HARD_SWISH:   return x * clamp(x + 3, 0, 6) / 6;
-    case ULNA_UNARY_SILU:         return x * sigmoid(x);
-    case ULNA_UNARY_MISH:         return x * tanhf(softplus(x));
-    case ULNA_UNARY_GELU:         return 0.5F * x * erfcf(-x * (float)M_SQRT1_2);
-    case ULNA_UNARY_GELU_TANH:    return x * sigmoid((float)(M_2_SQRTPI * M_SQRT2) * (x + 0.044715F * x * x * x));
-    case ULNA_UNARY_SOFTPLUS:     return softplus(x);
-    case ULNA_UNARY_SOFTSIGN:     return x / (1 + fabsf(x));
-    case ULNA_UNARY_TAN:          return tanf(x);
-    case ULNA_UNARY_ASIN:         return asinf(x);
-    case ULNA_UNARY_ACOS:         return acosf(x);
-    case ULNA_UNARY_ATAN:         return atanf(x);
-    case ULNA_UNARY_SINH:         return sinhf(x);
-    case ULNA_UNARY_COSH:         return coshf(x);
-    case ULNA_UNARY_ASINH:        return asinhf(x);
-    case ULNA_UNARY_ACOSH:        return acoshf(x);
-    case ULNA_UNARY_ATANH:        return atanhf(x);
-    case ULNA_UNARY_EXPM1:        return expm1f(x);
-    case ULNA_UNARY_LOG1P:        return log1pf(x);
-    case ULNA_UNARY_NOT:          return (float)(x == 0);
-    case ULNA_UNARY_IS_NAN:       return (float)(isnan(x) != 0);
-    case ULNA_UNARY_IS_INF:       return (float)(isinf(x) != 0);
-    }
-    // clang-format on
-    return x;
+    return apply_fp32(params, x);
 }
 
 ulna_unary_params ulna_unary_usual(ulna_unary_function function)
@@ -140,17 +74,27 @@ static void cast(ulna_type from, const void *x, ulna_type to, void *y, size_t in
         ulna_set_integer(to, y, target, ulna_get_integer(from, x, source));
 }
 
+/* FP32 would lose digits of wide integers too. */
+static bool computes_in_fp64(const ulna_tensor *input)
+{
+    return input->type == ULNA_FLOAT64 ||
+           (ulna_holds(input, ULNA_INTEGERS) && ulna_types[input->type].size >= sizeof(int32_t));
+}
+
 void ulna_unary_map(const ulna_layer *layer, const void *x, void *y, size_t count)
 {
     const ulna_tensor *input = layer->inputs[0], *output = layer->outputs[0];
     const ulna_unary_params *params = layer->op == &ulna_op_unary ? layer->params : NULL;
     const bool exact = params && is_exact_on_integers(params->function) && ulna_holds(input, ULNA_INTEGERS) &&
                        ulna_holds(output, ULNA_INTEGERS);
+    const bool in_fp64 = params && computes_in_fp64(input) && !ulna_is_quantized(output);
     for (size_t i = 0; i < count; i++) {
         if (layer->op == &ulna_op_cast) {
             cast(input->type, x, output->type, y, i);
         } else if (exact) {
             map_integer(params, output->type, ulna_get_integer(input->type, x, i), y, i);
+        } else if (in_fp64) {
+            ulna_set_number(output->type, y, i, apply_fp64(params, ulna_get_number(input->type, x, i)));
         } else {
             const float real = ulna_get_real(input, x, i);
             ulna_set_real(output, y, i, params ? ulna_unary_apply(params, real) : real);
@@ -187,13 +131,18 @@ static ulna_status infer_unary(ulna_layer *layer, ulna_error *err)
     return keep_shape(layer, err);
 }
 
-const char *const ulna_unary_words[] = {
-    "clamp",        "linear",     "abs",   "neg",         "sign",       "floor",     "ceil",     "round",
-    "square",       "sqrt",       "rsqrt", "reciprocal",  "exp",        "log",       "sin",      "cos",
-    "erf",          "sigmoid",    "tanh",  "scaled_tanh", "leaky_relu", "elu",       "selu",     "celu",
-    "hard_sigmoid", "hard_swish", "silu",  "mish",        "gelu",       "gelu_tanh", "softplus", "softsign",
-    "tan",          "asin",       "acos",  "atan",        "sinh",       "cosh",      "asinh",    "acosh",
-    "atanh",        "expm1",      "log1p", "not",         "is_nan",     "is_inf",    NULL};
+const char *const ulna_unary_words[] = {"clamp",        "linear",     "abs",      "neg",
+                                        "sign",         "floor",      "ceil",     "round",
+                                        "square",       "sqrt",       "rsqrt",    "reciprocal",
+                                        "exp",          "log",        "sin",      "cos",
+                                        "erf",          "sigmoid",    "tanh",     "scaled_tanh",
+                                        "leaky_relu",   "elu",        "selu",     "celu",
+                                        "hard_sigmoid", "hard_swish", "silu",     "mish",
+                                        "gelu",         "gelu_tanh",  "softplus", "softsign",
+                                        "tan",          "asin",       "acos",     "atan",
+                                        "sinh",         "cosh",       "asinh",    "acosh",
+                                        "atanh",        "expm1",      "log1p",    "round_to_bfloat16",
+                                        "not",          "is_nan",     "is_inf",   NULL};
 _Static_assert(ULNA_COUNT(ulna_unary_words) == ULNA_UNARY_IS_INF + 2, "a word for each function");
 
 static const ulna_unary_params unary_defaults = {ULNA_UNARY_CLAMP, -INFINITY, INFINITY};
@@ -204,10 +153,12 @@ const ulna_op ulna_op_unary = {
                "a..b (no bounds); `linear` is a x + b (1, 0); `scaled_tanh` is a tanh(b x) (1, 1); "
                "`hard_sigmoid` is a x + b within 0..1 (0.2, 0.5); below 0, `leaky_relu` is a x (0.01), `elu` "
                "is a (exp(x) - 1) (1) and `celu` is a (exp(x / a) - 1) (1); `selu` is b times `elu` (1.6733, "
-               "1.0507). `round` takes halves to even. `not`, `is_nan` and `is_inf` give BOOL.",
+               "1.0507). `round` and `round_to_bfloat16` take halves to even. `not`, `is_nan` and `is_inf` "
+               "give BOOL.",
     ULNA_INPUTS(1, 1),
     ULNA_PARAMS(unary_defaults, ULNA_CHOICE(ulna_unary_params, function, ulna_unary_words),
                 ULNA_FIELD(ulna_unary_params, a), ULNA_FIELD(ulna_unary_params, b)),
+    .takes_fp64 = true,
     .infer = infer_unary,
 };
 
@@ -241,6 +192,7 @@ const ulna_op ulna_op_cast = {
         "The stored values in the output's type. Floats truncate and saturate, and NaN gives 0; integers "
         "wrap; anything but 0 is true.",
     ULNA_INPUTS(1, 1),
+    .takes_fp64 = true,
     .infer = keep_shape,
 };
 

@@ -48,6 +48,7 @@ typedef enum {
     ULNA_UNARY_ATANH,
     ULNA_UNARY_EXPM1,
     ULNA_UNARY_LOG1P,
+    ULNA_UNARY_ROUND_TO_BFLOAT16,
     ULNA_UNARY_NOT,
     ULNA_UNARY_IS_NAN,
     ULNA_UNARY_IS_INF, /* these three give BOOL */

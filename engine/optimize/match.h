@@ -27,6 +27,7 @@ static inline bool ulna_is_float_constant(const ulna_tensor *tensor)
     return tensor->data && tensor->type == ULNA_FLOAT32;
 }
 
+/* Not FP64: patterns put constants into parameters, which are FP32. */
 static inline bool ulna_is_real_float(const ulna_tensor *tensor)
 {
     return tensor->type == ULNA_FLOAT32 || tensor->type == ULNA_FLOAT16;

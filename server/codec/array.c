@@ -83,7 +83,7 @@ static double bits_to_real(uint64_t bits, size_t size)
 
 static ulna_status store_real(const ulna_tensor *tensor, size_t index, double value, ulna_error *err)
 {
-    ulna_set_real(tensor, tensor->data, index, (float)value);
+    ulna_set_double(tensor, tensor->data, index, value);
     if (isfinite(value) && isinf(ulna_get_number(tensor->type, tensor->data, index)))
         return ulna_fail(err, ULNA_INVALID, "element %zu is %g, beyond the range of %s", index, value,
                          ulna_types[tensor->type].name);

@@ -1,6 +1,8 @@
 #include "server/codec/json_writer.h"
 
+#include <float.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -155,6 +157,20 @@ static char *print_float(char *at, float value)
     return at + count + 1;
 }
 
+/* With 15 digits if they read back as this double, else with 16 or 17. */
+static char *print_double(char *at, double value)
+{
+    if (!isfinite(value))
+        return print_float(at, (float)value);
+    int length = 0;
+    for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+        length = snprintf(at, NUMBER_ROOM - 1, "%.*g", digits, value);
+        if (strtod(at, NULL) == value)
+            break;
+    }
+    return strpbrk(at, ".e") ? at + length : stpcpy(at + length, ".0");
+}
+
 void ulna_json_float(ulna_buffer *out, float value)
 {
     char text[NUMBER_ROOM];
@@ -175,6 +191,8 @@ static char *print_element(char *at, ulna_type type, const void *data, size_t in
         return print_float(at, ((const float *)data)[index]);
     case ULNA_FLOAT16:
         return print_float(at, ulna_half_to_float(((const uint16_t *)data)[index]));
+    case ULNA_FLOAT64:
+        return print_double(at, ((const double *)data)[index]);
     case ULNA_INT8:
         return print_byte(at, ((const int8_t *)data)[index]);
     case ULNA_UINT8:
@@ -221,6 +239,8 @@ size_t ulna_json_element_room(ulna_type type)
     case ULNA_FLOAT32:
     case ULNA_FLOAT16:
         return for_float;
+    case ULNA_FLOAT64:
+        return sizeof "-1.2345678901234567e-308";
     case ULNA_COMPLEX64:
         return 2 * for_float;
     case ULNA_BOOL:

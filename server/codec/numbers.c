@@ -205,7 +205,8 @@ static bool store_text(const scanner *scan, size_t index, const char *text)
 {
     const ulna_type_info *info = &ulna_types[scan->type];
     if (info->is_float) {
-        ulna_set_number(scan->type, scan->data, index, strtof(text, NULL));
+        ulna_set_number(scan->type, scan->data, index,
+                        scan->type == ULNA_FLOAT64 ? strtod(text, NULL) : strtof(text, NULL));
         return !isinf(ulna_get_number(scan->type, scan->data, index)) || strchr(text, 'I');
     }
     int64_t value = text[0] == 't';

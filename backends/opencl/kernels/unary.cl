@@ -3,6 +3,7 @@
 #define logistic(x) (1.0f / (1.0f + exp(-(x))))
 #define elu(x, a, divisor) ((x) < 0.0f ? (a)*expm1((x) / (divisor)) : (x))
 #define softplus(x) (AT_LEAST(x, 0.0f) + log1p(exp(-fabs(x))))
+#define round_bits(bits) (((bits) + 0x7fffu + ((bits) >> 16 & 1u)) & 0xffff0000u)
 
 // clang-format off
 #define unary_clamp        CLAMP(x, a, b)
@@ -48,6 +49,7 @@
 #define unary_atanh        atanh(x)
 #define unary_expm1        expm1(x)
 #define unary_log1p        log1p(x)
+#define unary_round_to_bfloat16 isnan(x) ? x : as_float8(round_bits(as_uint8(x)))
 // clang-format on
 
 INLINE float8 activate(float8 x, float a, float b)

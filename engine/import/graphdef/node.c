@@ -51,7 +51,7 @@ static const ulna_stored_type *type_numbered(ulna_emitter *e, int64_t number)
 {
     static const ulna_stored_type types[] = {
         [1] = {"float32", ULNA_STORED_AS_IS, ULNA_FLOAT32, 32, TENSOR_FLOATS, ULNA_WIRE_FIXED32},
-        [2] = {"float64", ULNA_STORED_DOUBLE, ULNA_FLOAT32, 64, TENSOR_DOUBLES, ULNA_WIRE_FIXED64},
+        [2] = {"float64", ULNA_STORED_AS_IS, ULNA_FLOAT64, 64, TENSOR_DOUBLES, ULNA_WIRE_FIXED64},
         [3] = {"int32", ULNA_STORED_AS_IS, ULNA_INT32, 32, TENSOR_INT32S},
         [4] = {"uint8", ULNA_STORED_AS_IS, ULNA_UINT8, 8, TENSOR_INT32S},
         [5] = {"int16", ULNA_STORED_AS_IS, ULNA_INT16, 16, TENSOR_INT32S},
@@ -63,9 +63,12 @@ static const ulna_stored_type *type_numbered(ulna_emitter *e, int64_t number)
         [11] = {"qint8", ULNA_STORED_AS_IS, ULNA_INT8, 8, TENSOR_INT32S},
         [12] = {"quint8", ULNA_STORED_AS_IS, ULNA_UINT8, 8, TENSOR_INT32S},
         [14] = {"bfloat16", ULNA_STORED_BFLOAT16, ULNA_FLOAT32, 16, TENSOR_HALVES},
+        [17] = {"uint16", ULNA_STORED_AS_IS, ULNA_UINT16, 16, TENSOR_INT32S},
         [19] = {"float16", ULNA_STORED_AS_IS, ULNA_FLOAT16, 16, TENSOR_HALVES},
         [20] = {"resource (freeze the graph)"},
         [21] = {"variant"},
+        [22] = {"uint32", ULNA_STORED_AS_IS, ULNA_UINT32, 32, TENSOR_UINT32S},
+        [23] = {"uint64"},
     };
     return emit_stored_type(e, types, ULNA_COUNT(types), number);
 }

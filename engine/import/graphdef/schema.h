@@ -31,6 +31,7 @@ enum {
     TENSOR_INT64S = 10,
     TENSOR_BOOLS,
     TENSOR_HALVES = 13,
+    TENSOR_UINT32S = 16,
 };
 
 #endif

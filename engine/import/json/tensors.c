@@ -87,6 +87,8 @@ ulna_status ulna_jsongraph_shape(const cJSON *list, ulna_shape *shape, ulna_erro
 static ulna_status read_element(const cJSON *value, ulna_type type, void *data, size_t index, ulna_error *err)
 {
     const ulna_type_info *info = &ulna_types[type];
+    if (type == ULNA_FLOAT64)
+        return ulna_jsongraph_double(value, (double *)data + index, err);
     if (info->is_float) {
         float real;
         ULNA_TRY(ulna_jsongraph_float(value, &real, err));

@@ -191,13 +191,20 @@ ulna_status ulna_jsongraph_int32(const cJSON *value, int32_t *out, ulna_error *e
     return ULNA_OK;
 }
 
-ulna_status ulna_jsongraph_float(const cJSON *value, float *out, ulna_error *err)
+ulna_status ulna_jsongraph_double(const cJSON *value, double *out, ulna_error *err)
 {
     const char *text = cJSON_IsString(value) ? value->valuestring : "";
     if (!cJSON_IsNumber(value) && !is_special_text(text, strlen(text)) &&
         !is_integer_text(text, strlen(text)))
         return ulna_jsongraph_refuse(value, "a number", err);
-    const double number = *text ? strtod(text, NULL) : value->valuedouble;
+    *out = *text ? strtod(text, NULL) : value->valuedouble;
+    return ULNA_OK;
+}
+
+ulna_status ulna_jsongraph_float(const cJSON *value, float *out, ulna_error *err)
+{
+    double number;
+    ULNA_TRY(ulna_jsongraph_double(value, &number, err));
     *out = (float)number;
     return isinf(*out) && !isinf(number) ? ulna_jsongraph_refuse(value, "a number that fits FP32", err)
                                          : ULNA_OK;

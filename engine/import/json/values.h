@@ -29,6 +29,7 @@ void ulna_jsongraph_explain(const cJSON *value, const char *expected, ulna_error
 ulna_status ulna_jsongraph_integer(const cJSON *value, int64_t min, int64_t max, int64_t *out,
                                    ulna_error *err);
 ulna_status ulna_jsongraph_int32(const cJSON *value, int32_t *out, ulna_error *err);
+ulna_status ulna_jsongraph_double(const cJSON *value, double *out, ulna_error *err);
 ulna_status ulna_jsongraph_float(const cJSON *value, float *out, ulna_error *err);
 ulna_status ulna_jsongraph_bool(const cJSON *value, bool *out, ulna_error *err);
 ulna_status ulna_jsongraph_word(const cJSON *value, const char *const *words, int *index, ulna_error *err);

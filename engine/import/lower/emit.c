@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "engine/graph/check.h"
 #include "engine/graph/element.h"
 #include "engine/import/lower/foresee.h"
 #include "engine/layers/control.h"
@@ -150,6 +151,8 @@ ulna_tensor *emit_tensor(ulna_emitter *e, const ulna_tensor *like)
 ulna_layer *emit_layer(ulna_emitter *e, const ulna_op *op, const void *params, ulna_tensor *const *inputs,
                        size_t input_count, ulna_tensor *const *outputs, size_t output_count)
 {
+    if (ulna_op_lacks_fp64(op, inputs, input_count) || ulna_op_lacks_fp64(op, outputs, output_count))
+        emit_unsupported(e, "on FP64 tensors");
     if (emit_failed(e))
         return NULL;
     char name[256];

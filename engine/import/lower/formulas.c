@@ -26,6 +26,12 @@ ulna_tensor *emit_cast(ulna_emitter *e, ulna_tensor *x, ulna_type type)
     return x->type == type ? x : emit_as(e, EMIT_PLAIN(type), &ulna_op_cast, NULL, &x, 1);
 }
 
+ulna_tensor *emit_as_float(ulna_emitter *e, ulna_tensor *x)
+{
+    const bool is_wide = ulna_types[x->type].size >= sizeof(int32_t) && x->type != ULNA_FLOAT32;
+    return emit_cast(e, x, is_wide ? ULNA_FLOAT64 : ULNA_FLOAT32);
+}
+
 ulna_tensor *emit_binary(ulna_emitter *e, ulna_binary_function function, ulna_tensor *a, ulna_tensor *b)
 {
     return emit_as(e, function >= ULNA_BINARY_EQUAL ? EMIT_PLAIN(ULNA_BOOL) : a, &ulna_op_binary,
@@ -46,7 +52,7 @@ ulna_tensor *emit_chain(ulna_emitter *e, ulna_binary_function function, ulna_ten
     return result;
 }
 
-ulna_tensor *emit_scaled(ulna_emitter *e, ulna_tensor *x, float factor)
+ulna_tensor *emit_scaled(ulna_emitter *e, ulna_tensor *x, double factor)
 {
     return factor == 1 ? x : emit_binary_scalar(e, ULNA_BINARY_MUL, x, factor);
 }

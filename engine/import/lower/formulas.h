@@ -11,12 +11,13 @@ ulna_tensor *emit_unary(ulna_emitter *e, ulna_unary_function function, ulna_tens
 ulna_tensor *emit_unary_with(ulna_emitter *e, ulna_unary_params params, ulna_tensor *x);
 ulna_tensor *emit_clamp(ulna_emitter *e, ulna_tensor *x, float min, float max);
 ulna_tensor *emit_cast(ulna_emitter *e, ulna_tensor *x, ulna_type type);
+ulna_tensor *emit_as_float(ulna_emitter *e, ulna_tensor *x); /* FP32, or FP64 where that would lose digits */
 
 ulna_tensor *emit_binary(ulna_emitter *e, ulna_binary_function function, ulna_tensor *a, ulna_tensor *b);
 ulna_tensor *emit_binary_scalar(ulna_emitter *e, ulna_binary_function function, ulna_tensor *a, double b);
 ulna_tensor *emit_chain(ulna_emitter *e, ulna_binary_function function, ulna_tensor *const *inputs,
                         size_t count);
-ulna_tensor *emit_scaled(ulna_emitter *e, ulna_tensor *x, float factor);
+ulna_tensor *emit_scaled(ulna_emitter *e, ulna_tensor *x, double factor);
 ulna_tensor *emit_plus(ulna_emitter *e, ulna_tensor *x, ulna_tensor *addend); /* which may be NULL */
 ulna_tensor *emit_select(ulna_emitter *e, ulna_tensor *condition, ulna_tensor *yes, ulna_tensor *no);
 

@@ -27,6 +27,14 @@ void emit_append_axis(ulna_emitter *e, ulna_shape *shape, int64_t length)
         emit_fail(e, ULNA_TOO_LARGE, "a tensor has more than the limit of %d axes", ULNA_MAX_RANK);
 }
 
+ulna_tensor *emit_cast_to_stored(ulna_emitter *e, ulna_tensor *x, const ulna_stored_type *stored)
+{
+    if (stored->bits < 8)
+        return emit_unsupported(e, "to %s", stored->name);
+    x = emit_cast(e, stored->kind == ULNA_STORED_HALF ? emit_cast(e, x, ULNA_FLOAT16) : x, stored->type);
+    return stored->kind == ULNA_STORED_BFLOAT16 ? emit_unary(e, ULNA_UNARY_ROUND_TO_BFLOAT16, x) : x;
+}
+
 ulna_tensor *emit_input(ulna_emitter *e, const char *name, const ulna_stored_type *stored,
                         const ulna_shape *declared)
 {
@@ -57,17 +65,12 @@ static void store(const ulna_stored_type *stored, ulna_tensor *tensor, size_t in
 {
     const unsigned spare = 64 - stored->bits;
     const size_t size = ulna_types[tensor->type].size;
-    double number;
     switch (stored->kind) {
     case ULNA_STORED_SIGNED:
         ulna_set_integer(tensor->type, tensor->data, index, (int64_t)(bits << spare) >> spare);
         break;
     case ULNA_STORED_UNSIGNED:
         ulna_set_integer(tensor->type, tensor->data, index, (int64_t)(bits << spare >> spare));
-        break;
-    case ULNA_STORED_DOUBLE:
-        memcpy(&number, &bits, sizeof number);
-        ulna_set_number(tensor->type, tensor->data, index, number);
         break;
     case ULNA_STORED_HALF:
         ((float *)tensor->data)[index] = ulna_half_to_float((uint16_t)bits);

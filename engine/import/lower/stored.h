@@ -1,5 +1,5 @@
 /* Constants as ONNX and TensorFlow store them: little-endian bytes, or a protobuf list of numbers. A type
- * that Ulna lacks is read into the nearest one that it has. */
+ * that Ulna lacks is read into a wider one, or refused. */
 #ifndef ULNA_IMPORT_LOWER_STORED_H
 #define ULNA_IMPORT_LOWER_STORED_H
 
@@ -11,7 +11,6 @@ typedef enum {
     ULNA_STORED_AS_IS,
     ULNA_STORED_SIGNED,
     ULNA_STORED_UNSIGNED,
-    ULNA_STORED_DOUBLE,
     ULNA_STORED_HALF, /* computed in FP32, which has the fast kernels, but FP16 as an input of the graph */
     ULNA_STORED_BFLOAT16,
 } ulna_stored_kind;
@@ -32,6 +31,9 @@ const ulna_stored_type *emit_stored_type(ulna_emitter *e, const ulna_stored_type
 
 /* Appends an axis; a negative length is a free one. */
 void emit_append_axis(ulna_emitter *e, ulna_shape *shape, int64_t length);
+
+/* A type that is held in a wider one still rounds to its own precision. */
+ulna_tensor *emit_cast_to_stored(ulna_emitter *e, ulna_tensor *x, const ulna_stored_type *stored);
 
 ulna_tensor *emit_input(ulna_emitter *e, const char *name, const ulna_stored_type *stored,
                         const ulna_shape *declared);

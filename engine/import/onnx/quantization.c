@@ -70,6 +70,8 @@ static ulna_tensor *spread(ulna_emitter *e, ulna_tensor *values, ulna_tensor *x,
 
 ulna_tensor *onnx_dequantize(ulna_emitter *e, ulna_tensor *x, onnx_scaling scaling, ulna_type type)
 {
+    if (type == ULNA_FLOAT64)
+        return emit_unsupported(e, "on FP64 tensors");
     ulna_quant quant;
     if (!ulna_types[x->type].is_float && onnx_constant_quant(e, x, scaling, &quant))
         return emit_as(e, EMIT_PLAIN(type), &ulna_op_dequantize, NULL,
@@ -83,6 +85,8 @@ ulna_tensor *onnx_dequantize(ulna_emitter *e, ulna_tensor *x, onnx_scaling scali
 /* round(x / scale) + zero point */
 static ulna_tensor *unsaturated(ulna_emitter *e, ulna_tensor *x, onnx_scaling scaling)
 {
+    if (x->type == ULNA_FLOAT64)
+        return emit_unsupported(e, "on FP64 tensors");
     ulna_tensor *scale = spread(e, scaling.scale, x, scaling);
     ulna_tensor *steps = emit_binary(e, ULNA_BINARY_DIV, emit_cast(e, x, ULNA_FLOAT32), scale);
     ulna_tensor *zero_point = scaling.zero_point ? spread(e, scaling.zero_point, x, scaling) : NULL;

@@ -26,13 +26,13 @@ static const struct {
     {NULL, ULNA_INT16},
     {NULL, ULNA_COMPLEX64},
     {NULL, ULNA_INT8},
-    {"FLOAT64"},
+    {NULL, ULNA_FLOAT64},
     {"COMPLEX128"},
     {"UINT64"},
     {"RESOURCE"},
     {"VARIANT"},
-    {"UINT32"},
-    {"UINT16"},
+    {NULL, ULNA_UINT32},
+    {NULL, ULNA_UINT16},
     {"INT4", ULNA_INT8, 4},
     {"BFLOAT16"},
     {"INT2", ULNA_INT8, 2},
@@ -181,7 +181,7 @@ ulna_tensor *tflite_new_value(tflite_scope *scope, const tflite_tensor *tensor)
 {
     /* Wide integers are indices, counts and biases: their scales take no part in the arithmetic. */
     const ulna_tensor *like = &tensor->described;
-    if (like->type == ULNA_INT32 || like->type == ULNA_INT64)
+    if (like->type == ULNA_INT32 || like->type == ULNA_UINT32 || like->type == ULNA_INT64)
         return ulna_graph_tensor(scope->graph, like->name, like->type);
     return ulna_graph_tensor_like(scope->graph, like->name, like);
 }

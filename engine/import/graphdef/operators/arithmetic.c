@@ -4,6 +4,9 @@
 
 static ulna_tensor *unary(graphdef_node *n)
 {
+    if (n->row->variant == ULNA_UNARY_SELU &&
+        n->in[0]->type == ULNA_FLOAT64) /* the layer's constants are FP32 */
+        return emit_unsupported(n->e, "on FP64 tensors");
     const ulna_unary_params params = {n->row->variant, graphdef_float(n, "alpha", n->row->a), n->row->b};
     return emit_unary_with(n->e, params, n->in[0]);
 }
@@ -59,7 +62,12 @@ static ulna_tensor *select_rows(graphdef_node *n)
 
 static ulna_tensor *cast(graphdef_node *n)
 {
-    return emit_cast(n->e, n->in[0], graphdef_type(n, "DstT", GRAPHDEF_FLOAT)->type);
+    const ulna_stored_type *to = graphdef_type(n, "DstT", GRAPHDEF_FLOAT);
+    const ulna_type_info *from = &ulna_types[n->in[0]->type];
+    const bool narrows_floats = from->is_float && ulna_types[to->type].is_float && to->bits < 8 * from->size;
+    if (narrows_floats && graphdef_bool(n, "Truncate", false))
+        return emit_unsupported(n->e, "with Truncate");
+    return emit_cast_to_stored(n->e, n->in[0], to);
 }
 
 static ulna_tensor *matmul(graphdef_node *n)

@@ -83,6 +83,8 @@ static ulna_tensor *attention(onnx_node *n)
             ? emit_scalar(e, type, onnx_float(n, "scale", 1))
             : emit_unary(e, ULNA_UNARY_RSQRT, emit_cast(e, emit_dims(e, parts[QUERY], 3, 4), type));
     const float cap = onnx_float(n, "softcap", 0);
+    if (cap > 0 && type == ULNA_FLOAT64) /* its reciprocal would be an FP32 parameter */
+        return emit_unsupported(e, "softcap on FP64 tensors");
     ulna_tensor *stages[4] = {
         grouped_product(e, emit_binary(e, ULNA_BINARY_MUL, parts[QUERY], scale), parts[KEY], true)};
     stages[1] = cap > 0

@@ -54,7 +54,8 @@ static ulna_tensor *clip(onnx_node *n)
 {
     ulna_tensor *x = n->in[0], *low = n->in[1], *high = n->in[2];
     double min = onnx_float(n, "min", -INFINITY), max = onnx_float(n, "max", INFINITY);
-    if (!(low || high) || (ulna_types[x->type].is_float && (!low || emit_scalar_value(low, &min)) &&
+    /* A clamp's bounds are FP32. */
+    if (!(low || high) || (x->type == ULNA_FLOAT32 && (!low || emit_scalar_value(low, &min)) &&
                            (!high || emit_scalar_value(high, &max))))
         return emit_clamp(n->e, x, (float)fmin(min, max), (float)max);
     x = low ? emit_binary(n->e, ULNA_BINARY_MAX, x, emit_to_scalar(n->e, low)) : x;
@@ -106,15 +107,7 @@ static ulna_tensor *is_inf(onnx_node *n)
 
 static ulna_tensor *cast(onnx_node *n)
 {
-    const ulna_stored_type *to = onnx_type(n->e, onnx_required_int(n, "to"));
-    ulna_tensor *x = to->kind == ULNA_STORED_HALF ? emit_cast(n->e, n->in[0], ULNA_FLOAT16) : n->in[0];
-    ulna_tensor *y = emit_cast(n->e, x, to->type);
-    if (to->bits < 8)
-        return emit_unsupported(n->e, "to %s", to->name);
-    /* An unsigned type that is held in a wider one still wraps. */
-    if (to->kind == ULNA_STORED_UNSIGNED && to->type != ULNA_BOOL)
-        return emit_binary_scalar(n->e, ULNA_BINARY_FLOOR_MOD, y, ldexp(1, (int)to->bits));
-    return y;
+    return emit_cast_to_stored(n->e, n->in[0], onnx_type(n->e, onnx_required_int(n, "to")));
 }
 
 static ulna_tensor *cast_like(onnx_node *n)

@@ -1,6 +1,7 @@
 #include <float.h>
 
 #include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/tensor.h"
 #include "engine/layers/indexing.h"
 #include "engine/layers/normalize.h"
 #include "engine/layers/shape.h"
@@ -113,13 +114,19 @@ static ulna_tensor *local_normalization(onnx_node *n)
     return by_channel(n, &ulna_op_local_normalization, &params, 1);
 }
 
-/* 1 / sqrt(the mean of x^2 + epsilon), in FP32 whatever x is. */
+/* 1 / sqrt(the mean of x^2 + epsilon) */
 static ulna_tensor *inverse_root_mean_square(ulna_emitter *e, ulna_tensor *x, ulna_tensor *axes,
                                              float epsilon)
 {
-    ulna_tensor *squares = emit_unary(e, ULNA_UNARY_SQUARE, emit_cast(e, x, ULNA_FLOAT32));
+    ulna_tensor *squares = emit_unary(e, ULNA_UNARY_SQUARE, x);
     ulna_tensor *mean = emit_reduce(e, ULNA_REDUCE_MEAN, squares, axes, true);
     return emit_unary(e, ULNA_UNARY_RSQRT, emit_binary_scalar(e, ULNA_BINARY_ADD, mean, epsilon));
+}
+
+/* Statistics that a node gives as further outputs have a type of their own. */
+static ulna_tensor *as_stashed(const onnx_node *n, ulna_tensor *statistic)
+{
+    return emit_cast(n->e, statistic, onnx_type(n->e, onnx_int(n, "stash_type", ONNX_FLOAT))->type);
 }
 
 static ulna_tensor *layer_normalization(onnx_node *n)
@@ -127,10 +134,11 @@ static ulna_tensor *layer_normalization(onnx_node *n)
     ulna_emitter *e = n->e;
     const ulna_layer_normalization_params params = {onnx_int(n, "axis", -1), epsilon_of(n)};
     if (n->output_count > 1) {
-        ulna_tensor *x = emit_cast(e, n->in[0], ULNA_FLOAT32), *axes = emit_axes_from(e, x, params.axis);
-        n->out[1] = emit_reduce(e, ULNA_REDUCE_MEAN, x, axes, true);
-        n->out[2] =
-            inverse_root_mean_square(e, emit_binary(e, ULNA_BINARY_SUB, x, n->out[1]), axes, params.epsilon);
+        ulna_tensor *x = emit_as_float(e, n->in[0]), *axes = emit_axes_from(e, x, params.axis);
+        ulna_tensor *mean = emit_reduce(e, ULNA_REDUCE_MEAN, x, axes, true);
+        n->out[1] = as_stashed(n, mean);
+        n->out[2] = as_stashed(
+            n, inverse_root_mean_square(e, emit_binary(e, ULNA_BINARY_SUB, x, mean), axes, params.epsilon));
     }
     return emit(e, &ulna_op_layer_normalization, &params, n->in, 3);
 }
@@ -146,10 +154,12 @@ static ulna_tensor *skip_layer_normalization(onnx_node *n)
 static ulna_tensor *rms_normalization(onnx_node *n)
 {
     ulna_emitter *e = n->e;
-    ulna_tensor *x = emit_cast(e, n->in[0], ULNA_FLOAT32), *scale = n->in[1];
-    n->out[1] = inverse_root_mean_square(e, x, emit_axes_from(e, x, onnx_int(n, "axis", -1)), epsilon_of(n));
+    ulna_tensor *x = emit_as_float(e, n->in[0]), *scale = n->in[1];
+    ulna_tensor *factor =
+        inverse_root_mean_square(e, x, emit_axes_from(e, x, onnx_int(n, "axis", -1)), epsilon_of(n));
+    n->out[1] = as_stashed(n, factor);
     return emit_binary(e, ULNA_BINARY_MUL,
-                       emit_cast(e, emit_binary(e, ULNA_BINARY_MUL, x, n->out[1]), scale->type), scale);
+                       emit_cast(e, emit_binary(e, ULNA_BINARY_MUL, x, factor), scale->type), scale);
 }
 
 static ulna_tensor *mean_variance_normalization(onnx_node *n)
@@ -157,6 +167,7 @@ static ulna_tensor *mean_variance_normalization(onnx_node *n)
     ulna_emitter *e = n->e;
     ulna_tensor *x = n->in[0],
                 *axes = onnx_has(n, "axes") ? onnx_operand(n, 1, "axes") : EMIT_INTEGERS(e, 0, 2, 3);
+    axes = emit_count(e, axes) ? axes : NULL; /* an empty list means all */
     ulna_tensor *centred =
         emit_binary(e, ULNA_BINARY_SUB, x, emit_reduce(e, ULNA_REDUCE_MEAN, x, axes, true));
     ulna_tensor *variance =
@@ -172,8 +183,9 @@ static ulna_tensor *lp_normalization(onnx_node *n)
     ulna_emitter *e = n->e;
     ulna_tensor *x = n->in[0];
     const int32_t axis = onnx_int(n, "axis", -1), p = onnx_int(n, "p", 2);
+    const float least = x->type == ULNA_FLOAT64 ? 0 : FLT_MIN;
     if (p == 2)
-        return emit(e, &ulna_op_l2_normalization, &(ulna_l2_normalization_params){axis, FLT_MIN}, &x, 1);
+        return emit(e, &ulna_op_l2_normalization, &(ulna_l2_normalization_params){axis, least}, &x, 1);
     if (p != 1)
         return emit_invalid(e, "p is %d, expected 1 or 2", p);
     ulna_tensor *norm =

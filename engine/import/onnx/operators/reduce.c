@@ -28,10 +28,10 @@ static ulna_tensor *sum_of(onnx_node *n)
     return sum(n, emit_unary(n->e, n->row->variant, n->in[0]));
 }
 
-/* Integers go through FP32 for the root and the logarithm. */
+/* Integers go through floats for the root and the logarithm. */
 static ulna_tensor *as_real(const onnx_node *n)
 {
-    return emit_cast(n->e, n->in[0], ULNA_FLOAT32);
+    return emit_as_float(n->e, n->in[0]);
 }
 
 static ulna_tensor *l2(onnx_node *n)
@@ -51,7 +51,10 @@ static ulna_tensor *log_sum_exp(onnx_node *n)
 {
     ulna_emitter *e = n->e;
     ulna_tensor *x = as_real(n);
-    ulna_tensor *largest = emit_clamp(e, reduce_with(n, ULNA_REDUCE_MAX, x, true), -FLT_MAX, FLT_MAX);
+    const double limit = x->type == ULNA_FLOAT64 ? DBL_MAX : FLT_MAX;
+    ulna_tensor *largest = reduce_with(n, ULNA_REDUCE_MAX, x, true);
+    largest = emit_binary_scalar(e, ULNA_BINARY_MIN, emit_binary_scalar(e, ULNA_BINARY_MAX, largest, -limit),
+                                 limit);
     ulna_tensor *total = sum(n, emit_unary(e, ULNA_UNARY_EXP, emit_binary(e, ULNA_BINARY_SUB, x, largest)));
     ulna_tensor *y =
         emit_plus(e, emit_unary(e, ULNA_UNARY_LOG, total), emit_reshape(e, largest, emit_shape(e, total)));

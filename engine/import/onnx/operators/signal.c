@@ -14,11 +14,10 @@ static ulna_tensor *stack(ulna_emitter *e, int32_t axis, ulna_tensor *a, ulna_te
 }
 
 /* 2 pi steps / period. Whole turns go first, while the numbers are still exact. */
-static ulna_tensor *angles(ulna_emitter *e, ulna_tensor *steps, ulna_tensor *period)
+static ulna_tensor *angles(ulna_emitter *e, ulna_tensor *steps, ulna_tensor *period, ulna_type type)
 {
-    ulna_tensor *within = emit_cast(e, emit_binary(e, ULNA_BINARY_MOD, steps, period), ULNA_FLOAT32);
-    return emit_scaled(e, emit_binary(e, ULNA_BINARY_DIV, within, emit_cast(e, period, ULNA_FLOAT32)),
-                       (float)(2 * M_PI));
+    ulna_tensor *within = emit_cast(e, emit_binary(e, ULNA_BINARY_MOD, steps, period), type);
+    return emit_scaled(e, emit_binary(e, ULNA_BINARY_DIV, within, emit_cast(e, period, type)), 2 * M_PI);
 }
 
 /* From [..., samples, 1 or 2] to [..., bins, 2]. The samples are cut to `length`, or count as zeros up to it.
@@ -31,7 +30,8 @@ static ulna_tensor *transform(ulna_emitter *e, ulna_tensor *x, ulna_tensor *leng
     ulna_tensor *half = emit_binary_scalar(e, ULNA_BINARY_DIV, length, 2);
     ulna_tensor *bins = one_sided ? emit_binary_scalar(e, ULNA_BINARY_ADD, half, 1) : length;
     ulna_tensor *samples = emit_unsqueeze(e, emit_iota(e, emit_dims(e, x, -2, -1)), 1);
-    ulna_tensor *angle = angles(e, emit_binary(e, ULNA_BINARY_MUL, samples, emit_iota(e, bins)), length);
+    ulna_tensor *angle =
+        angles(e, emit_binary(e, ULNA_BINARY_MUL, samples, emit_iota(e, bins)), length, x->type);
     ulna_tensor *cosine = emit_unary(e, ULNA_UNARY_COS, angle);
     ulna_tensor *sine = emit_scaled(e, emit_unary(e, ULNA_UNARY_SIN, angle), inverse ? 1 : -1);
 
@@ -46,10 +46,9 @@ static ulna_tensor *transform(ulna_emitter *e, ulna_tensor *x, ulna_tensor *leng
 
     ulna_tensor *outer = emit_dims(e, x, 0, -2);
     ulna_tensor *rows = emit_reshape(e, x, emit_concat(e, 0, ULNA_TENSORS(outer, EMIT_INTEGERS(e, -1))));
-    ulna_tensor *y = emit_matmul(e, emit_cast(e, rows, ULNA_FLOAT32), false, basis, false);
-    y = inverse ? emit_binary(e, ULNA_BINARY_DIV, y, emit_cast(e, length, ULNA_FLOAT32)) : y;
-    return emit_cast(e, emit_reshape(e, y, emit_concat(e, 0, ULNA_TENSORS(outer, EMIT_INTEGERS(e, -1, 2)))),
-                     x->type);
+    ulna_tensor *y = emit_matmul(e, rows, false, basis, false);
+    y = inverse ? emit_binary(e, ULNA_BINARY_DIV, y, emit_cast(e, length, x->type)) : y;
+    return emit_reshape(e, y, emit_concat(e, 0, ULNA_TENSORS(outer, EMIT_INTEGERS(e, -1, 2))));
 }
 
 static ulna_tensor *fourier(onnx_node *n)

@@ -175,7 +175,10 @@ static ulna_status lower_bucketize(tflite_operator *op)
     const flat_vector listed = flat_words(op->options, 0);
     ulna_tensor *boundaries = ulna_graph_constant(op->graph, "", ULNA_FLOAT32,
                                                   &(ulna_shape){1, {(int64_t)listed.count}}, listed.items);
-    ulna_tensor *x = tflite_step_as(op, TFLITE_PLAIN(ULNA_FLOAT32), &ulna_op_cast, NULL, op->in, 1);
+    const ulna_tensor *compared_as =
+        TFLITE_PLAIN(op->in[0]->type == ULNA_FLOAT64 ? ULNA_FLOAT64 : ULNA_FLOAT32);
+    ulna_tensor *x = tflite_step_as(op, compared_as, &ulna_op_cast, NULL, op->in, 1);
+    boundaries = tflite_step_as(op, compared_as, &ulna_op_cast, NULL, &boundaries, 1);
     ulna_tensor *passed = tflite_combine(op, ULNA_BINARY_GREATER_EQUAL, add_last_axis(op, x), boundaries);
     passed = tflite_step_as(op, op->out[0], &ulna_op_cast, NULL, &passed, 1);
     return tflite_finish(op, &ulna_op_reduce, &(ulna_reduce_params){ULNA_REDUCE_SUM},
