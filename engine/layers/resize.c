@@ -80,7 +80,7 @@ ulna_resize_tap ulna_resize_tap_of(const ulna_layer *layer, int axis, int32_t in
 /* Every index of a cell is exact as a float. */
 enum { MAX_LENGTH = 1 << 24 };
 
-static ulna_status expect_image(const ulna_layer *layer, bool blends, ulna_error *err)
+static ulna_status expect_image(const ulna_layer *layer, bool blends, int shortest, ulna_error *err)
 {
     const ulna_tensor *x = layer->inputs[0];
     ULNA_TRY(ulna_expect_through(layer, ULNA_NUMBERS | (blends ? 0 : ULNA_BOOLS), err));
@@ -88,9 +88,9 @@ static ulna_status expect_image(const ulna_layer *layer, bool blends, ulna_error
                  "%s cannot be interpolated", ulna_types[x->type].name);
     ULNA_TRY(ulna_expect_rank(x, 4, 4, err));
     const int64_t height = x->shape.dims[1], width = x->shape.dims[2];
-    ULNA_REQUIRE(height && width && ULNA_MAX(height, width) <= MAX_LENGTH, err,
-                 "the input has shape %s, expected a height and width of 1 to %d",
-                 ulna_shape_text(&x->shape).text, MAX_LENGTH);
+    ULNA_REQUIRE(ULNA_MIN(height, width) >= shortest && ULNA_MAX(height, width) <= MAX_LENGTH, err,
+                 "the input has shape %s, expected a height and width of %d to %d",
+                 ulna_shape_text(&x->shape).text, shortest, MAX_LENGTH);
     return ULNA_OK;
 }
 
@@ -104,7 +104,7 @@ static ulna_status infer_resize(ulna_layer *layer, ulna_error *err)
 {
     const ulna_resize_params *params = layer->params;
     const ulna_tensor *sizes = layer->inputs[1];
-    ULNA_TRY(expect_image(layer, params->method != ULNA_RESIZE_NEAREST, err));
+    ULNA_TRY(expect_image(layer, params->method != ULNA_RESIZE_NEAREST, 0, err));
     ULNA_TRY(ulna_expect_kind(sizes, ULNA_INDICES | ULNA_FLOATS, err));
     const size_t count = ulna_tensor_count(sizes) == 4 ? 4 : 2;
     ULNA_TRY(ulna_expect_count(sizes, count, count, err));
@@ -124,6 +124,7 @@ static ulna_status infer_resize(ulna_layer *layer, ulna_error *err)
         const double length = has_ratios(layer) ? floorf((float)given * (float)input) : given;
         ULNA_REQUIRE(length >= 0 && length <= MAX_LENGTH, err, "a new length is %g, expected 0 to %d", length,
                      MAX_LENGTH);
+        ULNA_REQUIRE(input > 0 || length == 0, err, "an empty axis cannot become %g long", length);
         ULNA_REQUIRE(!ratios || fabs(ulna_resize_ratio(layer, i) * input - length) <= 0.5 + length * 1e-6,
                      err, "a ratio of %g does not round to the new length of %g",
                      (double)ulna_resize_ratio(layer, i), length);
@@ -164,7 +165,7 @@ const ulna_op ulna_op_resize = {
 static ulna_status infer_grid_sample(ulna_layer *layer, ulna_error *err)
 {
     const ulna_tensor *grid = layer->inputs[1];
-    ULNA_TRY(expect_image(layer, true, err));
+    ULNA_TRY(expect_image(layer, true, 1, err));
     ULNA_TRY(ulna_expect_kind(grid, ULNA_REALS, err));
     ULNA_TRY(ulna_expect_rank(grid, 4, 4, err));
     const int64_t *x = layer->inputs[0]->shape.dims, height = grid->shape.dims[1],

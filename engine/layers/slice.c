@@ -31,7 +31,10 @@ static ulna_status cut_axis(slicing *slice, int entry, int axis, ulna_error *err
     const int64_t index = begin < 0 ? begin + length : begin, size = slice->end.at[entry];
     ULNA_REQUIRE(step, err, "a step is 0");
 
-    int64_t first = bound(begin, length, step), end = bound(size, length, step);
+    int64_t first = bound(begin, length, step);
+    if (params->clamps_begin && first < 0 && length > 0)
+        first = 0;
+    int64_t end = bound(params->end_is_offset ? first + size : size, length, step);
     if (has(params->shrink_mask, entry)) {
         ULNA_REQUIRE(index >= 0 && index < length, err,
                      "index %" PRId64 " is out of range for an axis of length %" PRId64, begin, length);
@@ -137,14 +140,16 @@ const ulna_op ulna_op_slice = {
     .name = "slice",
     .summary =
         "Part of a tensor, with Python's bounds and TensorFlow's masks, whose bit i is for entry i. With "
-        "`end_is_size`, end counts from begin and -1 takes the rest. Inputs: x, begin, end, optional "
-        "steps, optional axes that the entries stand for.",
+        "`end_is_size`, end counts from begin and -1 takes the rest. With `end_is_offset`, the first index "
+        "taken is added to end. With `clamps_begin`, a backward slice from before the axis starts at its "
+        "first element. Inputs: x, begin, end, optional steps, optional axes that the entries stand for.",
     ULNA_INPUTS(3, 5),
     .shape_inputs = 1 << 1 | 1 << 2 | 1 << 3 | 1 << 4,
     ULNA_PARAMS(slice_defaults, ULNA_FIELD(ulna_slice_params, begin_mask),
                 ULNA_FIELD(ulna_slice_params, end_mask), ULNA_FIELD(ulna_slice_params, ellipsis_mask),
                 ULNA_FIELD(ulna_slice_params, new_axis_mask), ULNA_FIELD(ulna_slice_params, shrink_mask),
-                ULNA_FIELD(ulna_slice_params, end_is_size)),
+                ULNA_FIELD(ulna_slice_params, end_is_size), ULNA_FIELD(ulna_slice_params, end_is_offset),
+                ULNA_FIELD(ulna_slice_params, clamps_begin)),
     .takes_fp64 = true,
     .infer = infer_slice,
 };

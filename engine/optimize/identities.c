@@ -31,8 +31,9 @@ static bool gathers_the_only_index(const ulna_layer *layer)
 /* A ratio a little above 1 keeps the size but moves the cells. */
 static bool resizes_to_itself(const ulna_layer *layer)
 {
-    return !ulna_resize_goes_by_ratios(layer) &&
-           ulna_shape_equal(&layer->inputs[0]->shape, &layer->outputs[0]->shape) &&
+    const bool keeps_cells = !ulna_resize_goes_by_ratios(layer) ||
+                             (ulna_resize_ratio(layer, 0) == 1 && ulna_resize_ratio(layer, 1) == 1);
+    return keeps_cells && ulna_shape_equal(&layer->inputs[0]->shape, &layer->outputs[0]->shape) &&
            ((const ulna_resize_params *)layer->params)->coordinates != ULNA_COORDINATES_HALF_PIXEL_FORWARD;
 }
 

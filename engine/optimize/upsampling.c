@@ -30,8 +30,13 @@ static ulna_tensor *convolve(ulna_optimizer *run, ulna_layer *layer, ulna_tensor
 static ulna_tensor *resize_like(ulna_optimizer *run, ulna_layer *before, const ulna_layer *resize,
                                 ulna_tensor *x)
 {
+    /* A list for all four axes would demand the old number of channels. */
+    ulna_tensor *sizes = resize->inputs[1];
+    if (ulna_tensor_count(sizes) == 4)
+        sizes = ulna_add_slice(run, before, sizes->name,
+                               ulna_add_reshape(run, before, sizes, &(ulna_shape){1, {4}}), 0, 1, 3, 1);
     return ulna_graph_apply(run->graph, before, resize->name, resize->op, resize->params,
-                            ULNA_TENSORS(x, resize->inputs[1], ulna_layer_input(resize, 2)));
+                            ULNA_TENSORS(x, sizes, ulna_layer_input(resize, 2)));
 }
 
 static bool swap(ulna_optimizer *run, ulna_layer *layer)

@@ -198,7 +198,9 @@ static void lower_node(const importer *in, const ulna_vertex *vertex)
         emit_unsupported(e, "%s", strstr(state->type, "Var") ? "freeze the graph first" : "");
     else if (node.input_count < node.row->min_inputs)
         emit_invalid(e, "it has %zu inputs, expected %zu", node.input_count, node.row->min_inputs);
-    else if (!emit_failed(e))
+    else
+        graphdef_check_known(&node);
+    if (node.row && !emit_failed(e))
         *result = node.row->lower(&node);
     state->is_stand_in = emit_failed(e);
     if (!state->is_stand_in && is(state, "Switch"))

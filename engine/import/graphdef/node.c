@@ -17,6 +17,23 @@ bool graphdef_outputs(graphdef_node *n, int64_t count, const ulna_tensor *like)
     return n->output_count && !emit_failed(n->e);
 }
 
+void graphdef_check_known(const graphdef_node *n)
+{
+    static const char types_and_counts[] =
+        "DstT Index N SrcT T TI T_threshold Ta Taxis Tb Tblock_shape Tcrops Tdim Tidx Tindices Tk Tlen "
+        "Tmultiples Tout Tpaddings Tparams Tperm Tshape U dtype index_type out_type output_type";
+    for (ulna_proto rest = n->proto, attribute; ulna_proto_next(&rest, NODE_ATTRIBUTE, &attribute);) {
+        const char *name = ulna_proto_text(attribute, ENTRY_KEY);
+        const bool is_annotation = name[0] == '_'; /* TensorFlow's own notes, such as _output_shapes */
+        if (!is_annotation && !emit_is_listed(types_and_counts, name) &&
+            !emit_is_listed(n->row->attributes, name))
+            emit_unsupported(n->e, "unknown attribute '%.60s'", name);
+    }
+    /* The layers fail on an index out of range, so they cannot IGNORE it. */
+    if (emit_is_listed(n->row->attributes, "bad_indices_policy"))
+        graphdef_choice(n, "bad_indices_policy", EMIT_WORDS("DEFAULT", "ERROR"));
+}
+
 ulna_proto graphdef_attribute(const graphdef_node *n, const char *name)
 {
     return ulna_proto_get(ulna_proto_find(n->proto, NODE_ATTRIBUTE, name), ENTRY_VALUE);

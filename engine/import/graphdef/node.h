@@ -15,6 +15,9 @@ typedef struct {
     size_t min_inputs;
     int variant;
     float a, b;
+    /* All that it may have besides types and counts, with spaces between. `lower` reads each, or it cannot
+     * change the result. A node with any other is refused. */
+    const char *attributes;
 } graphdef_operator;
 
 struct graphdef_node {
@@ -29,6 +32,9 @@ struct graphdef_node {
 
 /* Gives the node `count` new outputs like `like`. False after a failure. */
 bool graphdef_outputs(graphdef_node *n, int64_t count, const ulna_tensor *like);
+
+/* Fails the reading as unsupported if an attribute is unknown. */
+void graphdef_check_known(const graphdef_node *n);
 
 /* Files leave out attributes that have their default. */
 ulna_proto graphdef_attribute(const graphdef_node *n, const char *name);

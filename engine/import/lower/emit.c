@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <strings.h>
 
 #include "engine/graph/check.h"
@@ -234,4 +235,15 @@ int emit_choose(ulna_emitter *e, const char *attribute, const char *word, const 
             return i;
     emit_unsupported(e, "%s '%.60s'", attribute, word);
     return 0;
+}
+
+bool emit_is_listed(const char *names, const char *name)
+{
+    while (names && *names) {
+        const size_t length = strcspn(names, " ");
+        if (strncmp(names, name, length) == 0 && name[length] == '\0')
+            return true;
+        names += length + strspn(names + length, " ");
+    }
+    return false;
 }

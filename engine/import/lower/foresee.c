@@ -81,7 +81,8 @@ static ulna_shape sliced(const ulna_emitter *e, const ulna_layer *layer)
     const int64_t length = emit_count(e, layer->inputs[0]);
     double begin, end, step = 1;
     if (rank != 1 || length < 0 || params->begin_mask || params->end_mask || params->end_is_size ||
-        !emit_scalar_value(layer->inputs[1], &begin) || !emit_scalar_value(layer->inputs[2], &end) ||
+        params->end_is_offset || !emit_scalar_value(layer->inputs[1], &begin) ||
+        !emit_scalar_value(layer->inputs[2], &end) ||
         (layer->inputs[3] && !emit_scalar_value(layer->inputs[3], &step)) || step != 1)
         return ulna_shape_of_rank(rank);
     return vector(ULNA_MAX(slice_bound(end, length) - slice_bound(begin, length), 0));

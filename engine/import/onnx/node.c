@@ -1,6 +1,42 @@
 #include "engine/import/onnx/node.h"
 
+#include <string.h>
+
 #include "engine/import/onnx/scope.h"
+#include "engine/import/onnx/tensor.h"
+
+/* A later opset may change what an operator means. Before raising this, read what ONNX changed. */
+enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
+
+/* What opset 7 did away with: hints, and explicit broadcasting. */
+static const char early_attributes[] = "axis broadcast consumed_inputs is_test output_sequence";
+
+/* These attributes name the type that a step within the operator is computed in. */
+static void check_precision(const onnx_node *n)
+{
+    static const char *const names[] = {"precision", "softmax_precision", "stash_type"};
+    for (size_t i = 0; i < ULNA_COUNT(names) && n->in[0] && n->in[0]->type != ULNA_FLOAT64; i++)
+        if (emit_is_listed(n->row->attributes, names[i]) && onnx_int64(n, names[i], 0) == ONNX_DOUBLE)
+            emit_unsupported(n->e, "'%s' of DOUBLE on narrower tensors", names[i]);
+}
+
+void onnx_check_known(const onnx_node *n, const char *domain)
+{
+    const bool is_standard = strcmp(domain, "ai.onnx") == 0;
+    const int newest = is_standard ? NEWEST_OPSET : NEWEST_MICROSOFT_OPSET;
+    if (n->opset > newest && (size_t)n->opset > n->scope->model->max_opset)
+        emit_unsupported(n->e,
+                         "Ulna knows opsets up to %d: export with one of those, or set `max_opset` to %d",
+                         newest, n->opset);
+    for (ulna_proto rest = n->proto, attribute; ulna_proto_next(&rest, NODE_ATTRIBUTE, &attribute);) {
+        const char *name = ulna_proto_text(attribute, ATTRIBUTE_NAME);
+        const bool is_annotation = strncmp(name, "__", 2) == 0; /* ONNX leaves such names to tools */
+        const bool is_early = is_standard && n->opset < 7 && emit_is_listed(early_attributes, name);
+        if (!is_annotation && !is_early && !emit_is_listed(n->row->attributes, name))
+            emit_unsupported(n->e, "unknown attribute '%.60s'", name);
+    }
+    check_precision(n);
+}
 
 ulna_proto onnx_attribute(const onnx_node *n, const char *name, uint32_t field)
 {

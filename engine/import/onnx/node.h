@@ -24,6 +24,9 @@ typedef struct {
     unsigned flags;
     int variant;
     float alpha, beta;
+    /* All that it may have from opset 7 on, with spaces between. `lower` reads each, or it cannot change the
+     * result. A node with any other is refused. */
+    const char *attributes;
 } onnx_operator;
 
 /* `in` and `out` go on past their counts with at least this many NULLs. */
@@ -38,6 +41,9 @@ struct onnx_node {
     ulna_tensor **in, **out; /* an input that is left out is NULL */
     size_t input_count, output_count;
 };
+
+/* Fails the reading as unsupported if the node's opset, or one of its attributes, is unknown. */
+void onnx_check_known(const onnx_node *n, const char *domain);
 
 /* An attribute whose value is in this field, or of any kind for 0. */
 ulna_proto onnx_attribute(const onnx_node *n, const char *name, uint32_t field);

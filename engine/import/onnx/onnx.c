@@ -82,7 +82,8 @@ ulna_status ulna_import_onnx(const ulna_source *source, ulna_graph *graph, ulna_
     ulna_reading reading = {.err = err, .max_bytes = source->max_bytes};
     ulna_emitter e = {&reading, graph};
     const ulna_proto proto = ulna_proto_open(&reading, source->bytes, source->size);
-    onnx_model model = {source->path, ulna_names_create(&reading), ulna_names_create(&reading), source->size};
+    onnx_model model = {source->path, ulna_names_create(&reading), ulna_names_create(&reading), source->size,
+                        source->max_opset};
 
     const ulna_proto main_graph = ulna_proto_get(proto, MODEL_GRAPH);
     if (!main_graph.present || !ulna_proto_count(proto, MODEL_OPSET))

@@ -168,9 +168,10 @@ static void call_function(onnx_node *node, ulna_proto function)
     node->e->first_id = before.first_id;
 }
 
-static void apply_operator(onnx_node *node)
+static void apply_operator(onnx_node *node, const char *domain)
 {
     const onnx_operator *row = node->row;
+    onnx_check_known(node, domain);
     const size_t required = ULNA_MAX(row->min_inputs, row->flags & ONNX_VARIADIC ? node->input_count : 0);
     for (size_t i = 0; i < required; i++)
         if (!node->in[i])
@@ -219,7 +220,7 @@ static void lower_node(onnx_scope *scope, const ulna_vertex *vertex)
     emit_begin_node(e, vertex->name);
     read_inputs(&node);
     if (node.row)
-        apply_operator(&node);
+        apply_operator(&node, domain);
     else if (function)
         call_function(&node, *function);
     else

@@ -4,7 +4,7 @@
 
 #include "engine/import/lower/stored.h"
 
-enum { ONNX_FLOAT = 1, ONNX_UINT8 = 2, ONNX_FLOAT16 = 10 };
+enum { ONNX_FLOAT = 1, ONNX_UINT8 = 2, ONNX_FLOAT16 = 10, ONNX_DOUBLE = 11 };
 
 const ulna_stored_type *onnx_type(ulna_emitter *e, int64_t number);
 

@@ -7,6 +7,7 @@
 #include "engine/import/tflite/operator.h"
 #include "engine/import/tflite/tflite.h"
 #include "engine/import/tflite/variables.h"
+#include "engine/import/tflite/versions.h"
 #include "engine/layers/control.h"
 
 static const tflite_row *const families[] = {
@@ -53,6 +54,21 @@ static int32_t builtin_of(flat_table code)
     return ULNA_MAX((int8_t)flat_byte(code, CODE_OLD_BUILTIN, 0), flat_int(code, CODE_BUILTIN, 0));
 }
 
+/* Takes the options that are of the row's type. Any others that say something are unknown. */
+static ulna_status read_options(tflite_operator *op, int type_field, int first_type)
+{
+    const uint8_t type = flat_byte(op->table, type_field, 0);
+    const flat_table options = type ? flat_child(op->table, type_field + 1) : (flat_table){0};
+    const int last = flat_last_field(options);
+    if (type && first_type + type == op->row->options_type)
+        op->options = options;
+    else if (last >= 0 && op->row->options_type > 0)
+        return tflite_lack_in_words(op, "with options of type %d, which are another operator's", type);
+    if (last >= tflite_known_options(first_type + type))
+        return tflite_lack_in_words(op, "with unknown option %d", last);
+    return ULNA_OK;
+}
+
 /* Sets the operator's row if there is one, and *kind to its name in the file. */
 static ulna_status identify(tflite_operator *op, const char **kind)
 {
@@ -74,12 +90,12 @@ static ulna_status identify(tflite_operator *op, const char **kind)
         op->lacks = builtin == BUILTIN_CUSTOM ? advice_for_custom(name) : NULL;
         return ULNA_OK;
     }
-    const bool is_later = op->row->options_type >= TFLITE_LATER_OPTIONS;
-    const int field = is_later ? OPERATOR_LATER_OPTIONS_TYPE : OPERATOR_OPTIONS_TYPE;
-    if (op->row->options_type > 0 &&
-        flat_byte(op->table, field, 0) == op->row->options_type % TFLITE_LATER_OPTIONS)
-        op->options = flat_child(op->table, field + 1);
-    return ULNA_OK;
+    const int32_t version = flat_int(code, CODE_VERSION, 1);
+    if (version > tflite_newest_version(name))
+        return tflite_lack_in_words(op, "version %d; Ulna knows up to %d", version,
+                                    tflite_newest_version(name));
+    ULNA_TRY(read_options(op, OPERATOR_OPTIONS_TYPE, 0));
+    return read_options(op, OPERATOR_LATER_OPTIONS_TYPE, TFLITE_LATER_OPTIONS);
 }
 
 static ulna_status gather_operands(tflite_operator *op)
@@ -160,11 +176,9 @@ static ulna_status lower(tflite_operator *op, const char *kind)
 {
     ULNA_TRY(gather_operands(op));
     const char *foreign = op->row ? foreign_operand(op) : NULL;
-    if (foreign) {
-        op->lacks = ulna_region_print(&op->scope->model->scratch, "on %s tensors", foreign);
-        if (!op->lacks)
-            return ulna_no_memory(op->err);
-    } else if (op->row) {
+    if (foreign)
+        ULNA_TRY(tflite_lack_in_words(op, "on %s tensors", foreign));
+    if (op->row && !op->lacks) {
         ULNA_TRY(check_operands(op));
         ULNA_TRY(op->row->lower(op));
     }

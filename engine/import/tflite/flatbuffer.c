@@ -46,18 +46,36 @@ flat_vector flat_span(flat_buffer *buffer, uint64_t offset, uint64_t size)
     return (flat_vector){buffer, buffer->bytes + offset, (size_t)size, 1};
 }
 
-/* Where a field lies, or 0. A table starts with the distance back to its layout: two sizes, then the fields'
- * places within the table. */
+/* A table starts with the distance back to its layout: two sizes, then the fields' places within the table.
+ */
+static uint64_t layout_of(flat_table table)
+{
+    return table.at - (uint64_t)(int64_t)(int32_t)load(table.buffer, table.at, 4);
+}
+
+/* Where a field lies, or 0. */
 static uint64_t locate(flat_table table, int field)
 {
     if (!table.buffer || !holds(table.buffer, table.at, 4))
         return 0;
-    const uint64_t layout = table.at - (uint64_t)(int64_t)(int32_t)load(table.buffer, table.at, 4);
+    const uint64_t layout = layout_of(table);
     const uint64_t entry = 4 + 2 * (uint64_t)field;
     if (entry + 2 > load(table.buffer, layout, 2))
         return 0;
     const uint64_t place = load(table.buffer, layout + entry, 2);
     return place ? table.at + place : 0;
+}
+
+int flat_last_field(flat_table table)
+{
+    if (!table.buffer)
+        return -1;
+    const uint64_t layout = layout_of(table);
+    const flat_vector entries = flat_span(table.buffer, layout, load(table.buffer, layout, 2));
+    int field = (int)(entries.count / 2) - 3;
+    while (field >= 0 && !locate(table, field))
+        field--;
+    return field < 0 ? -1 : field;
 }
 
 static uint64_t scalar(flat_table table, int field, size_t size, uint64_t absent)

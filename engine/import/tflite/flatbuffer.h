@@ -45,6 +45,9 @@ flat_table flat_child(flat_table table, int field);
 flat_vector flat_list(flat_table table, int field, size_t item_size);
 const char *flat_text(flat_table table, int field); /* in the buffer; "" when absent */
 
+/* The number of the last field that the table has, or -1. */
+int flat_last_field(flat_table table);
+
 /* For a list of tables, or of 32-bit numbers. */
 static inline flat_vector flat_words(flat_table table, int field)
 {

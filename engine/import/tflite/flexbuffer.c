@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/graph/util.h"
+
 enum {
     FLEX_INT = 1,
     FLEX_UINT = 2,
@@ -75,7 +77,7 @@ bool flex_is_text(flex_value value, const char *text)
            memcmp(value.bytes + start, text, size) == 0;
 }
 
-flex_value flex_member(flex_value map, const char *key)
+static flex_value keys_of(flex_value map)
 {
     if (map.type != FLEX_MAP)
         return (flex_value){0};
@@ -83,6 +85,24 @@ flex_value flex_member(flex_value map, const char *key)
     const uint64_t start = target_of(map), width = map.inner_width;
     flex_value keys = value_at(map, start - 3 * width, width, FLEX_VECTOR_OF_KEY << 2);
     keys.inner_width = (uint8_t)load(map, start - 2 * width, width);
+    return keys;
+}
+
+const char *flex_key(flex_value map, size_t index)
+{
+    enum { LONGEST_KEY = 256 }; /* keeps the search for its end short */
+    const flex_value key = flex_item(keys_of(map), index);
+    const uint64_t start = target_of(key);
+    if (key.type != FLEX_KEY || !holds(key, start, 1))
+        return NULL;
+    const uint8_t *text = key.bytes + start;
+    return memchr(text, 0, ULNA_MIN((size_t)(key.size - start), (size_t)LONGEST_KEY)) ? (const char *)text
+                                                                                      : NULL;
+}
+
+flex_value flex_member(flex_value map, const char *key)
+{
+    const flex_value keys = keys_of(map);
     for (size_t i = 0; flex_item(keys, i).type; i++)
         if (flex_is_text(flex_item(keys, i), key))
             return flex_item(map, i);

@@ -20,6 +20,9 @@ flex_value flex_root(const uint8_t *bytes, size_t size);
 flex_value flex_member(flex_value map, const char *key);
 flex_value flex_item(flex_value vector, size_t index);
 
+/* In the buffer. NULL past the map's last key, or for one that is damaged. */
+const char *flex_key(flex_value map, size_t index);
+
 /* Of an integer, a float or a bool. They saturate. */
 int32_t flex_integer(flex_value value, int32_t absent);
 float flex_float(flex_value value); /* 0 when absent */

@@ -13,10 +13,10 @@ enum { STEP_TYPE, STEP_OPTIONS, TYPE_NORMALIZATION = 1 };
 enum { NORMALIZATION_MEAN, NORMALIZATION_STD };
 enum { FILE_NAME, FILE_TYPE = 2, FILE_LOCALE, TYPE_AXIS_LABELS = 2, TYPE_VALUE_LABELS };
 
-static flat_table first_of(flat_table table, int field)
+static flat_table entry_of(flat_table table, int field, size_t index)
 {
     const flat_vector list = flat_words(table, field);
-    return list.count ? flat_table_at(list, 0) : (flat_table){0};
+    return index < list.count ? flat_table_at(list, index) : (flat_table){0};
 }
 
 static flat_vector find_metadata(tflite_model *model)
@@ -78,14 +78,15 @@ static const char *labels_file(flat_vector outputs)
     return name;
 }
 
-ulna_status tflite_read_metadata(tflite_model *model, ulna_graph *graph, ulna_metadata *metadata)
+ulna_status tflite_read_metadata(tflite_model *model, size_t subgraph, ulna_graph *graph,
+                                 ulna_metadata *metadata)
 {
     const flat_vector bytes = find_metadata(model);
     if (bytes.count == 0)
         return ULNA_OK;
     flat_buffer buffer = flat_open(bytes.items, bytes.count);
-    const flat_table ports = first_of(flat_root(&buffer), ROOT_SUBGRAPHS);
-    const flat_vector steps = flat_words(first_of(ports, PORTS_INPUTS), PORT_STEPS);
+    const flat_table ports = entry_of(flat_root(&buffer), ROOT_SUBGRAPHS, subgraph);
+    const flat_vector steps = flat_words(entry_of(ports, PORTS_INPUTS, 0), PORT_STEPS);
     for (size_t i = 0; i < steps.count; i++) {
         const flat_table step = flat_table_at(steps, i);
         if (flat_byte(step, STEP_TYPE, 0) == TYPE_NORMALIZATION)

@@ -5,7 +5,9 @@
 #include "engine/import/import.h"
 #include "engine/import/tflite/model.h"
 
-/* Sets the normalization and the labels, if the model has them. The labels belong to `graph`. */
-ulna_status tflite_read_metadata(tflite_model *model, ulna_graph *graph, ulna_metadata *metadata);
+/* Sets the normalization and the labels, if the model has them for this subgraph. The labels belong to
+ * `graph`. */
+ulna_status tflite_read_metadata(tflite_model *model, size_t subgraph, ulna_graph *graph,
+                                 ulna_metadata *metadata);
 
 #endif

@@ -1,6 +1,8 @@
 #include "engine/import/tflite/operator.h"
 
+#include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "engine/graph/element.h"
 #include "engine/layers/binary.h"
@@ -10,6 +12,30 @@
 ulna_status tflite_lack(tflite_operator *op, const char *reason)
 {
     op->lacks = reason;
+    return ULNA_OK;
+}
+
+ulna_status tflite_lack_in_words(tflite_operator *op, const char *format, ...)
+{
+    char reason[160];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    op->lacks = ulna_region_print(&op->scope->model->scratch, "%s", reason);
+    return op->lacks ? ULNA_OK : ulna_no_memory(op->err);
+}
+
+ulna_status tflite_check_keys(tflite_operator *op, flex_value options, const char *const *keys)
+{
+    const char *key;
+    for (size_t i = 0; (key = flex_key(options, i)); i++) {
+        bool is_known = key[0] == '_'; /* the converter's own notes, such as _output_quantized */
+        for (size_t j = 0; keys[j]; j++)
+            is_known |= strcmp(key, keys[j]) == 0;
+        if (!is_known)
+            return tflite_lack_in_words(op, "with unknown option '%.60s'", key);
+    }
     return ULNA_OK;
 }
 

@@ -7,6 +7,7 @@
 
 #include "engine/graph/quantize.h"
 #include "engine/graph/util.h"
+#include "engine/import/tflite/flexbuffer.h"
 #include "engine/import/tflite/model.h"
 
 typedef struct tflite_operator tflite_operator;
@@ -16,7 +17,7 @@ typedef struct {
     ulna_status (*lower)(tflite_operator *op);
     /* As for ulna_op. There must be exactly `outputs`, unless that is ULNA_ANY_COUNT. */
     size_t min_inputs, max_inputs, outputs;
-    int options_type;     /* in the schema's BuiltinOptions; options of another type count as absent */
+    int options_type;     /* in the schema's BuiltinOptions; 0 when the lowering needs none */
     const ulna_op *layer; /* these two are for a lowering that serves several rows */
     int variant;
     bool takes_handle; /* to a resource variable */
@@ -49,6 +50,11 @@ struct tflite_operator {
 /* Has a stand-in take the operator's place, for a reason such as "with shuffled weights". Call it before any
  * output has a producer, and return its result. */
 ulna_status tflite_lack(tflite_operator *op, const char *reason);
+__attribute__((format(printf, 2, 3))) ulna_status tflite_lack_in_words(tflite_operator *op,
+                                                                       const char *format, ...);
+
+/* Notes a lack if a custom operator's options have a key that is not among `keys`, which end with NULL. */
+ulna_status tflite_check_keys(tflite_operator *op, flex_value options, const char *const *keys);
 
 /* Adds the layer that gives the operator's outputs. */
 ulna_status tflite_finish(tflite_operator *op, const ulna_op *kind, const void *params,

@@ -6,19 +6,10 @@
 
 #include "engine/import/tflite/dispatch.h"
 #include "engine/import/tflite/metadata.h"
+#include "engine/import/tflite/signature.h"
 #include "engine/import/tflite/subgraph.h"
 
 enum { SCHEMA_VERSION = 3 };
-
-/* Absent unless the first subgraph has one. */
-static flat_table find_signature(tflite_model *model)
-{
-    const flat_vector signatures = flat_words(flat_root(&model->file), MODEL_SIGNATURES);
-    for (size_t i = 0; i < signatures.count; i++)
-        if (flat_int(flat_table_at(signatures, i), SIGNATURE_SUBGRAPH, 0) == 0)
-            return flat_table_at(signatures, i);
-    return (flat_table){0};
-}
 
 /* In a file that never says so, a tensor without axes may be a scalar or of unknown rank. */
 static bool tells_ranks(const tflite_scope *scope)
@@ -82,7 +73,8 @@ static ulna_status describe_ports(tflite_scope *scope, const port_list *list)
     return ULNA_OK;
 }
 
-static ulna_status read_model(tflite_model *model, ulna_graph *graph, ulna_metadata *metadata)
+static ulna_status read_model(tflite_model *model, const char *signature_name, ulna_graph *graph,
+                              ulna_metadata *metadata)
 {
     const flat_table root = flat_root(&model->file);
     if (flat_int(root, MODEL_VERSION, 0) != SCHEMA_VERSION)
@@ -97,10 +89,12 @@ static ulna_status read_model(tflite_model *model, ulna_graph *graph, ulna_metad
 
     model->has_handles = tflite_has_handles(model);
 
+    flat_table signature;
+    ULNA_TRY(tflite_choose_signature(model, signature_name, &signature));
+    const int32_t subgraph = flat_int(signature, SIGNATURE_SUBGRAPH, 0);
     tflite_scope scope;
-    ULNA_TRY(tflite_open_scope(model, 0, graph, &scope));
+    ULNA_TRY(tflite_open_scope(model, subgraph, graph, &scope));
     ULNA_TRY(tflite_read_graph(&scope));
-    const flat_table signature = find_signature(model);
     ULNA_TRY(
         describe_ports(&scope, &(port_list){"input", &graph->inputs, flat_words(scope.table, SUBGRAPH_INPUTS),
                                             flat_words(signature, SIGNATURE_INPUTS), tells_ranks(&scope)}));
@@ -108,7 +102,7 @@ static ulna_status read_model(tflite_model *model, ulna_graph *graph, ulna_metad
                             &(port_list){"output", &graph->outputs, flat_words(scope.table, SUBGRAPH_OUTPUTS),
                                          flat_words(signature, SIGNATURE_OUTPUTS), true}));
     ULNA_TRY(tflite_add_state_ports(model, graph));
-    return tflite_read_metadata(model, graph, metadata);
+    return tflite_read_metadata(model, (size_t)subgraph, graph, metadata);
 }
 
 ulna_status ulna_import_tflite(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,
@@ -117,7 +111,7 @@ ulna_status ulna_import_tflite(const ulna_source *source, ulna_graph *graph, uln
     if (source->size < 8 || memcmp(source->bytes + 4, "TFL3", 4) != 0)
         return ulna_fail(err, ULNA_INVALID, "the file is not a TFLite model: it lacks the mark TFL3");
     tflite_model model = {flat_open(source->bytes, source->size), .err = err, .max_bytes = source->max_bytes};
-    ulna_status status = read_model(&model, graph, metadata);
+    ulna_status status = read_model(&model, source->signature, graph, metadata);
     if (model.file.allowance == 0)
         status = ulna_fail(err, ULNA_TOO_LARGE, "the TFLite file refers to the same data too many times");
     else if (model.file.damaged) /* then any other complaint is only its echo */

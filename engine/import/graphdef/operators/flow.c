@@ -47,15 +47,15 @@ static ulna_tensor *merge(graphdef_node *n)
 }
 
 const graphdef_operator graphdef_flow[] = {
-    {"CheckNumerics", identity, 1},
-    {"Const", constant, 0},
-    {"EnsureShape", identity, 1},
+    {"CheckNumerics", identity, 1, .attributes = "message"},
+    {"Const", constant, 0, .attributes = "value"},
+    {"EnsureShape", identity, 1, .attributes = "shape"},
     {"Identity", identity, 1},
     {"IdentityN", identities, 1},
     {"Merge", merge, 1},
     {"Placeholder"}, /* becomes an input before any node is lowered */
-    {"PlaceholderWithDefault", identity, 1},
-    {"PreventGradient", identity, 1},
+    {"PlaceholderWithDefault", identity, 1, .attributes = "shape"},
+    {"PreventGradient", identity, 1, .attributes = "message"},
     {"Snapshot", identity, 1},
     {"StopGradient", identity, 1},
     {"Switch", switch_sides, 2},

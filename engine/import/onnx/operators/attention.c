@@ -139,7 +139,9 @@ static ulna_tensor *rotary_embedding(onnx_node *n)
 }
 
 const onnx_operator onnx_attention[] = {
-    {"Attention", attention, 3},
-    {"RotaryEmbedding", rotary_embedding, 3},
+    {"Attention", attention, 3,
+     .attributes = "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "
+                   "right_window_size scale softcap softmax_precision"},
+    {"RotaryEmbedding", rotary_embedding, 3, .attributes = "interleaved num_heads rotary_embedding_dim"},
     {0},
 };

@@ -210,7 +210,7 @@ static ulna_tensor *loop(onnx_node *n)
 }
 
 const onnx_operator onnx_control[] = {
-    {"If", branch, 1},
-    {"Loop", loop, 0},
+    {"If", branch, 1, .attributes = "else_branch then_branch"},
+    {"Loop", loop, 0, .attributes = "body"},
     {0},
 };

@@ -1,4 +1,7 @@
 #include "engine/layers/convolution.h"
+
+#include <string.h>
+
 #include "engine/import/onnx/operators.h"
 #include "engine/import/onnx/operators/window.h"
 
@@ -30,6 +33,8 @@ static ulna_tensor *transposed_convolution(onnx_node *n)
     if (sizes && emit_count(e, sizes)) {
         sizes = emit_slice(e, sizes, 0, -w.axes, INT64_MAX);
         sizes = w.axes == 1 ? emit_concat(e, 0, ULNA_TENSORS(EMIT_INTEGERS(e, 1), sizes)) : sizes;
+        /* The shape decides the pads, whatever the node says they are. */
+        memset(params.convolution.window.pad, 0, sizeof params.convolution.window.pad);
         if (w.window.padding == ULNA_PADDING_EXPLICIT)
             params.convolution.window.padding = ULNA_PADDING_SAME_LOWER;
     } else {
@@ -44,7 +49,8 @@ static ulna_tensor *transposed_convolution(onnx_node *n)
 }
 
 const onnx_operator onnx_convolution[] = {
-    {"Conv", convolution, 2},
-    {"ConvTranspose", transposed_convolution, 2},
+    {"Conv", convolution, 2, .attributes = ONNX_WINDOW_ATTRIBUTES " group"},
+    {"ConvTranspose", transposed_convolution, 2,
+     .attributes = ONNX_WINDOW_ATTRIBUTES " group output_padding output_shape"},
     {0},
 };

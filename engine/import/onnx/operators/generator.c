@@ -51,9 +51,14 @@ static ulna_tensor *size(onnx_node *n)
     return emit_size(n->e, n->in[0]);
 }
 
+/* ONNX works out the length in FP64, whatever the type. In FP32 the quotient may round to a whole number, and
+ * so leave out the last value. */
 static ulna_tensor *range(onnx_node *n)
 {
-    return emit(n->e, &ulna_op_range, NULL, n->in, 3);
+    const ulna_type type = n->in[0]->type;
+    for (size_t i = 0; i < 3 && ulna_types[type].is_float; i++)
+        n->in[i] = emit_cast(n->e, n->in[i], ULNA_FLOAT64);
+    return emit_cast(n->e, emit(n->e, &ulna_op_range, NULL, n->in, 3), type);
 }
 
 static ulna_type result_type(const onnx_node *n)
@@ -89,15 +94,17 @@ static ulna_tensor *noise(onnx_node *n)
 }
 
 const onnx_operator onnx_generator[] = {
-    {"Constant", constant, 0},
-    {"ConstantOfShape", constant_of_shape, 1},
-    {"EyeLike", eye_like, 1},
-    {"RandomNormal", noise, 0, 0, NORMAL},
-    {"RandomNormalLike", noise, 1, 0, NORMAL},
-    {"RandomUniform", noise, 0, 0, UNIFORM},
-    {"RandomUniformLike", noise, 1, 0, UNIFORM},
-    {"Range", range, 3},
-    {"Shape", shape, 1, ONNX_KEEPS_SCALE},
+    {"Constant", constant, 0,
+     .attributes =
+         "sparse_value value value_float value_floats value_int value_ints value_string value_strings"},
+    {"ConstantOfShape", constant_of_shape, 1, .attributes = "value"},
+    {"EyeLike", eye_like, 1, .attributes = "dtype k"},
+    {"RandomNormal", noise, 0, 0, NORMAL, .attributes = "dtype mean scale seed shape"},
+    {"RandomNormalLike", noise, 1, 0, NORMAL, .attributes = "dtype mean scale seed"},
+    {"RandomUniform", noise, 0, 0, UNIFORM, .attributes = "dtype high low seed shape"},
+    {"RandomUniformLike", noise, 1, 0, UNIFORM, .attributes = "dtype high low seed"},
+    {"Range", range, 3, .attributes = "stash_type"},
+    {"Shape", shape, 1, ONNX_KEEPS_SCALE, .attributes = "end start"},
     {"Size", size, 1, ONNX_KEEPS_SCALE},
     {0},
 };

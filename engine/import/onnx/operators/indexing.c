@@ -104,17 +104,17 @@ static ulna_tensor *non_max_suppression(onnx_node *n)
 }
 
 const onnx_operator onnx_indexing[] = {
-    {"Compress", compress, 2, ONNX_KEEPS_SCALE},
-    {"Gather", gather, 2, ONNX_KEEPS_SCALE},
-    {"GatherElements", gather_elements, 2, ONNX_KEEPS_SCALE},
-    {"GatherND", gather_nd, 2, ONNX_KEEPS_SCALE},
-    {"NonMaxSuppression", non_max_suppression, 2},
+    {"Compress", compress, 2, ONNX_KEEPS_SCALE, .attributes = "axis"},
+    {"Gather", gather, 2, ONNX_KEEPS_SCALE, .attributes = "axis"},
+    {"GatherElements", gather_elements, 2, ONNX_KEEPS_SCALE, .attributes = "axis"},
+    {"GatherND", gather_nd, 2, ONNX_KEEPS_SCALE, .attributes = "batch_dims"},
+    {"NonMaxSuppression", non_max_suppression, 2, .attributes = "center_point_box"},
     {"NonZero", nonzero, 1},
-    {"OneHot", one_hot, 3},
-    {"ReverseSequence", reverse_sequence, 2},
-    {"Scatter", scatter_elements, 3},
-    {"ScatterElements", scatter_elements, 3},
-    {"ScatterND", scatter_nd, 3},
-    {"Trilu", triangle, 1},
+    {"OneHot", one_hot, 3, .attributes = "axis"},
+    {"ReverseSequence", reverse_sequence, 2, .attributes = "batch_axis time_axis"},
+    {"Scatter", scatter_elements, 3, .attributes = "axis"},
+    {"ScatterElements", scatter_elements, 3, .attributes = "axis reduction"},
+    {"ScatterND", scatter_nd, 3, .attributes = "reduction"},
+    {"Trilu", triangle, 1, .attributes = "upper"},
     {0},
 };

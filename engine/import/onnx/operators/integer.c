@@ -154,7 +154,7 @@ static ulna_tensor *dynamic_matmul(onnx_node *n)
 }
 
 const onnx_operator onnx_integer[] = {
-    {"ConvInteger", conv_integer, 2, ONNX_SETS_SCALES},
+    {"ConvInteger", conv_integer, 2, ONNX_SETS_SCALES, .attributes = ONNX_WINDOW_ATTRIBUTES " group"},
     {"DynamicQuantizeLinear", dynamic_quantize, 1},
     {"MatMulInteger", matmul_integer, 2, ONNX_SETS_SCALES},
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul, 3},

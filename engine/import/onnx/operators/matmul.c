@@ -35,9 +35,9 @@ static ulna_tensor *einsum(onnx_node *n)
 }
 
 const onnx_operator onnx_matmul[] = {
-    {"Einsum", einsum, 1, ONNX_VARIADIC},
-    {"Gemm", gemm, 2},
+    {"Einsum", einsum, 1, ONNX_VARIADIC, .attributes = "equation"},
+    {"Gemm", gemm, 2, .attributes = "alpha beta transA transB"},
     {"MatMul", matmul, 2},
-    {"com.microsoft.FusedMatMul", matmul, 2},
+    {"com.microsoft.FusedMatMul", matmul, 2, .attributes = "alpha transA transB transBatchA transBatchB"},
     {0},
 };

@@ -39,6 +39,8 @@ static ulna_tensor *concat(onnx_node *n)
 static ulna_tensor *split(onnx_node *n)
 {
     ulna_tensor *lengths = onnx_operand(n, 1, "split");
+    if (onnx_int64(n, "num_outputs", (int64_t)n->output_count) != (int64_t)n->output_count)
+        return emit_invalid(n->e, "'num_outputs' differs from its %zu outputs", n->output_count);
     for (size_t i = 0; i < n->output_count; i++)
         n->out[i] = emit_tensor(n->e, n->in[0]);
     emit_layer(n->e, &ulna_op_split, &(ulna_axis_params){onnx_int(n, "axis", 0)},
@@ -49,7 +51,7 @@ static ulna_tensor *split(onnx_node *n)
 static ulna_tensor *slice(onnx_node *n)
 {
     ulna_tensor *starts = onnx_operand(n, 1, "starts"), *ends = onnx_operand(n, 2, "ends");
-    return emit(n->e, &ulna_op_slice, NULL,
+    return emit(n->e, &ulna_op_slice, &(ulna_slice_params){.clamps_begin = true},
                 ULNA_TENSORS(n->in[0], starts, ends, n->in[4], onnx_operand(n, 3, "axes")));
 }
 
@@ -90,18 +92,18 @@ static ulna_tensor *move_blocks(onnx_node *n)
 }
 
 const onnx_operator onnx_movement[] = {
-    {"Concat", concat, 1, ONNX_VARIADIC},
-    {"DepthToSpace", move_blocks, 1, ONNX_KEEPS_SCALE, TO_SPACE},
+    {"Concat", concat, 1, ONNX_VARIADIC, .attributes = "axis"},
+    {"DepthToSpace", move_blocks, 1, ONNX_KEEPS_SCALE, TO_SPACE, .attributes = "blocksize mode"},
     {"Expand", expand, 2, ONNX_KEEPS_SCALE},
-    {"Flatten", flatten, 1, ONNX_KEEPS_SCALE},
-    {"Pad", pad, 1},
-    {"Reshape", reshape, 1, ONNX_KEEPS_SCALE},
-    {"Slice", slice, 1, ONNX_KEEPS_SCALE},
-    {"SpaceToDepth", move_blocks, 1, ONNX_KEEPS_SCALE, TO_DEPTH},
-    {"Split", split, 1, ONNX_KEEPS_SCALE},
-    {"Squeeze", squeeze, 1, ONNX_KEEPS_SCALE},
+    {"Flatten", flatten, 1, ONNX_KEEPS_SCALE, .attributes = "axis"},
+    {"Pad", pad, 1, .attributes = "mode pads value"},
+    {"Reshape", reshape, 1, ONNX_KEEPS_SCALE, .attributes = "allowzero shape"},
+    {"Slice", slice, 1, ONNX_KEEPS_SCALE, .attributes = "axes ends starts"},
+    {"SpaceToDepth", move_blocks, 1, ONNX_KEEPS_SCALE, TO_DEPTH, .attributes = "blocksize mode"},
+    {"Split", split, 1, ONNX_KEEPS_SCALE, .attributes = "axis num_outputs split"},
+    {"Squeeze", squeeze, 1, ONNX_KEEPS_SCALE, .attributes = "axes"},
     {"Tile", tile, 2, ONNX_KEEPS_SCALE},
-    {"Transpose", transpose, 1, ONNX_KEEPS_SCALE},
-    {"Unsqueeze", unsqueeze, 1, ONNX_KEEPS_SCALE},
+    {"Transpose", transpose, 1, ONNX_KEEPS_SCALE, .attributes = "perm"},
+    {"Unsqueeze", unsqueeze, 1, ONNX_KEEPS_SCALE, .attributes = "axes"},
     {0},
 };

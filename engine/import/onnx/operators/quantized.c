@@ -1,6 +1,7 @@
 /* A QLinear operator is its float twin between dequantize and quantize layers. That is the QDQ form, which
  * the optimizer turns into one quantized layer. */
 #include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/operators/window.h"
 #include "engine/import/onnx/quantization.h"
 #include "engine/import/onnx/tensor.h"
 
@@ -77,8 +78,6 @@ static const char *twin_of(const onnx_node *n)
 
 static ulna_tensor *convolution(onnx_node *n)
 {
-    if (onnx_int(n, "channels_last", 0))
-        return emit_unsupported(n->e, "channels_last");
     ulna_tensor *x = real_input(n, 0, 1), *weights = real_input(n, 3, 0);
     return stored_output(n, onnx_lower_as(n, "Conv", ULNA_TENSORS(x, weights, real_bias(n, n->in[8], 1))), 6,
                          n->in[0]);
@@ -129,21 +128,23 @@ static ulna_tensor *concat(onnx_node *n)
 }
 
 const onnx_operator onnx_quantized[] = {
-    {"DequantizeLinear", dequantize_linear, 2, ONNX_SETS_SCALES},
-    {"QLinearConv", convolution, 2, ONNX_SETS_SCALES},
+    {"DequantizeLinear", dequantize_linear, 2, ONNX_SETS_SCALES,
+     .attributes = "axis block_size output_dtype"},
+    {"QLinearConv", convolution, 2, ONNX_SETS_SCALES, .attributes = ONNX_WINDOW_ATTRIBUTES " group"},
     {"QLinearMatMul", binary, 2, ONNX_SETS_SCALES},
-    {"QuantizeLinear", quantize_linear, 2},
-    {"com.microsoft.DequantizeLinear", dequantize_linear, 2, ONNX_SETS_SCALES},
-    {"com.microsoft.QGemm", gemm, 2, ONNX_SETS_SCALES},
+    {"QuantizeLinear", quantize_linear, 2, .attributes = "axis block_size output_dtype precision saturate"},
+    {"com.microsoft.DequantizeLinear", dequantize_linear, 2, ONNX_SETS_SCALES, .attributes = "axis"},
+    {"com.microsoft.QGemm", gemm, 2, ONNX_SETS_SCALES, .attributes = "alpha transA transB"},
     {"com.microsoft.QLinearAdd", binary, 2, ONNX_SETS_SCALES},
-    {"com.microsoft.QLinearAveragePool", unary, 2, ONNX_SETS_SCALES},
-    {"com.microsoft.QLinearConcat", concat, 4, ONNX_SETS_SCALES},
-    {"com.microsoft.QLinearGlobalAveragePool", unary, 2, ONNX_SETS_SCALES},
-    {"com.microsoft.QLinearLeakyRelu", unary, 2, ONNX_SETS_SCALES},
+    {"com.microsoft.QLinearAveragePool", unary, 2, ONNX_SETS_SCALES,
+     .attributes = ONNX_WINDOW_ATTRIBUTES " ceil_mode channels_last count_include_pad"},
+    {"com.microsoft.QLinearConcat", concat, 4, ONNX_SETS_SCALES, .attributes = "axis"},
+    {"com.microsoft.QLinearGlobalAveragePool", unary, 2, ONNX_SETS_SCALES, .attributes = "channels_last"},
+    {"com.microsoft.QLinearLeakyRelu", unary, 2, ONNX_SETS_SCALES, .attributes = "alpha"},
     {"com.microsoft.QLinearMul", binary, 2, ONNX_SETS_SCALES},
     {"com.microsoft.QLinearSigmoid", unary, 2, ONNX_SETS_SCALES},
-    {"com.microsoft.QLinearSoftmax", unary, 2, ONNX_SETS_SCALES},
+    {"com.microsoft.QLinearSoftmax", unary, 2, ONNX_SETS_SCALES, .attributes = "axis opset"},
     {"com.microsoft.QLinearWhere", where, 2, ONNX_SETS_SCALES},
-    {"com.microsoft.QuantizeLinear", quantize_linear, 2},
+    {"com.microsoft.QuantizeLinear", quantize_linear, 2, .attributes = "axis"},
     {0},
 };

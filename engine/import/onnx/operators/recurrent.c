@@ -70,6 +70,18 @@ static ulna_tensor *part_for(const onnx_node *n, size_t input, int32_t axis, int
                         : NULL;
 }
 
+/* A sequence without steps ends in a state of zeros, as in ONNX Runtime. The layer would keep its first. */
+static ulna_tensor *first_state(const onnx_node *n, size_t input, int32_t axis, int direction)
+{
+    ulna_emitter *e = n->e;
+    ulna_tensor *state = part_for(n, input, axis, direction);
+    if (!state || !n->in[LENGTHS])
+        return state;
+    ulna_tensor *is_empty = emit_binary_scalar(e, ULNA_BINARY_EQUAL, n->in[LENGTHS], 0);
+    return emit_select(e, emit_reshape(e, is_empty, EMIT_INTEGERS(e, -1, 1)), emit_scalar(e, state->type, 0),
+                       state);
+}
+
 /* `outputs` has room for the sequence, the hidden state and the cell state. */
 static void lower_direction(const onnx_node *n, int direction, ulna_recurrent_params params,
                             activations *lists, ulna_tensor **outputs)
@@ -80,7 +92,7 @@ static void lower_direction(const onnx_node *n, int direction, ulna_recurrent_pa
         [ULNA_RECURRENT_X] = n->in[X],
         [ULNA_RECURRENT_INPUT_WEIGHTS] = part_for(n, WEIGHTS, 0, direction),
         [ULNA_RECURRENT_STATE_WEIGHTS] = part_for(n, STATE_WEIGHTS, 0, direction),
-        [ULNA_RECURRENT_HIDDEN] = part_for(n, HIDDEN, state_axis, direction),
+        [ULNA_RECURRENT_HIDDEN] = first_state(n, HIDDEN, state_axis, direction),
         [ULNA_RECURRENT_LENGTHS] = n->in[LENGTHS],
     };
     ulna_tensor *biases[2] = {NULL};
@@ -105,7 +117,7 @@ static void lower_direction(const onnx_node *n, int direction, ulna_recurrent_pa
             emit_unsupported(e, "input_forget with gates that are not sigmoids");
         for (size_t i = ULNA_RECURRENT_INPUT_WEIGHTS; i <= ULNA_RECURRENT_BIAS; i++)
             in[i] = in[i] ? order_gates(e, in[i], 4, coupled) : NULL;
-        in[ULNA_LSTM_CELL] = part_for(n, CELL, state_axis, direction);
+        in[ULNA_LSTM_CELL] = first_state(n, CELL, state_axis, direction);
         if (n->in[PEEPHOLE])
             in[ULNA_LSTM_PEEPHOLE] = order_gates(e, part_for(n, PEEPHOLE, 0, direction), 3, coupled);
         emit_layer(e, &ulna_op_lstm, &(ulna_lstm_params){params, next_activation(e, lists, ULNA_UNARY_TANH)},
@@ -162,10 +174,13 @@ static ulna_tensor *dynamic_quantize_lstm(onnx_node *n)
     return recurrent(n);
 }
 
+#define RECURRENT_ATTRIBUTES "activation_alpha activation_beta activations clip direction hidden_size layout"
+
 const onnx_operator onnx_recurrent[] = {
-    {"GRU", recurrent, 3, 0, GRU},
-    {"LSTM", recurrent, 3, 0, LSTM},
-    {"RNN", recurrent, 3, 0, RNN},
-    {"com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm, 3, 0, LSTM},
+    {"GRU", recurrent, 3, 0, GRU, .attributes = RECURRENT_ATTRIBUTES " linear_before_reset"},
+    {"LSTM", recurrent, 3, 0, LSTM, .attributes = RECURRENT_ATTRIBUTES " input_forget"},
+    {"RNN", recurrent, 3, 0, RNN, .attributes = RECURRENT_ATTRIBUTES},
+    {"com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm, 3, 0, LSTM,
+     .attributes = RECURRENT_ATTRIBUTES " input_forget"},
     {0},
 };

@@ -87,20 +87,22 @@ static ulna_tensor *cumulative_sum(onnx_node *n)
     return emit(n->e, &ulna_op_cumulative_sum, &params, n->in, 2);
 }
 
+#define REDUCE_ATTRIBUTES "axes keepdims noop_with_empty_axes"
+
 const onnx_operator onnx_reduce[] = {
-    {"ArgMax", arg_extreme, 1, ONNX_KEEPS_SCALE, LARGEST},
-    {"ArgMin", arg_extreme, 1, ONNX_KEEPS_SCALE, SMALLEST},
-    {"CumSum", cumulative_sum, 2},
-    {"ReduceL1", sum_of, 1, 0, ULNA_UNARY_ABS},
-    {"ReduceL2", l2, 1},
-    {"ReduceLogSum", log_sum, 1},
-    {"ReduceLogSumExp", log_sum_exp, 1},
-    {"ReduceMax", reduce, 1, 0, ULNA_REDUCE_MAX},
-    {"ReduceMean", reduce, 1, 0, ULNA_REDUCE_MEAN},
-    {"ReduceMin", reduce, 1, 0, ULNA_REDUCE_MIN},
-    {"ReduceProd", reduce, 1, 0, ULNA_REDUCE_PROD},
-    {"ReduceSum", reduce, 1, 0, ULNA_REDUCE_SUM},
-    {"ReduceSumSquare", sum_of, 1, 0, ULNA_UNARY_SQUARE},
-    {"TopK", top_k, 1},
+    {"ArgMax", arg_extreme, 1, ONNX_KEEPS_SCALE, LARGEST, .attributes = "axis keepdims select_last_index"},
+    {"ArgMin", arg_extreme, 1, ONNX_KEEPS_SCALE, SMALLEST, .attributes = "axis keepdims select_last_index"},
+    {"CumSum", cumulative_sum, 2, .attributes = "exclusive reverse"},
+    {"ReduceL1", sum_of, 1, 0, ULNA_UNARY_ABS, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceL2", l2, 1, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceLogSum", log_sum, 1, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceLogSumExp", log_sum_exp, 1, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceMax", reduce, 1, 0, ULNA_REDUCE_MAX, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceMean", reduce, 1, 0, ULNA_REDUCE_MEAN, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceMin", reduce, 1, 0, ULNA_REDUCE_MIN, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceProd", reduce, 1, 0, ULNA_REDUCE_PROD, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceSum", reduce, 1, 0, ULNA_REDUCE_SUM, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceSumSquare", sum_of, 1, 0, ULNA_UNARY_SQUARE, .attributes = REDUCE_ATTRIBUTES},
+    {"TopK", top_k, 1, .attributes = "axis k largest sorted"},
     {0},
 };

@@ -1,5 +1,6 @@
 #include "engine/layers/resize.h"
 #include "engine/graph/element.h"
+#include "engine/import/lower/foresee.h"
 #include "engine/import/onnx/operators.h"
 
 /* What a node asks for: ratios or sizes, one for each axis of the input. */
@@ -111,7 +112,36 @@ static ulna_tensor *resize_axis(ulna_emitter *e, const resizing *r, ulna_tensor 
     ulna_tensor *y = emit(e, &ulna_op_resize, &r->params,
                           ULNA_TENSORS(emit_reshape(e, x, shape), as_height(e, r->targets, axis),
                                        as_height(e, r->ratios, axis)));
-    return emit_reshape(e, y, emit_concat(e, 0, ULNA_TENSORS(before, emit_dims(e, y, 1, 2), after)));
+    y = emit_reshape(e, y, emit_concat(e, 0, ULNA_TENSORS(before, emit_dims(e, y, 1, 2), after)));
+    emit_set_facts(e, y, (ulna_facts){ulna_shape_of_rank(r->rank), emit_facts(e, y).is_constant});
+    return y;
+}
+
+/* Resizes two neighbours among four axes, from `first` on, as the height and width of an image. */
+static ulna_tensor *resize_pair(ulna_emitter *e, const resizing *r, ulna_tensor *x, int first)
+{
+    const ulna_axes to_image = first == 2 ? (ulna_axes){4, {0, 2, 3, 1}} : (ulna_axes){4, {2, 0, 1, 3}};
+    const ulna_axes back = first == 2 ? (ulna_axes){4, {0, 3, 1, 2}} : (ulna_axes){4, {1, 2, 0, 3}};
+    ulna_tensor *pair = EMIT_INTEGERS(e, first, first + 1);
+    ulna_tensor *y = emit(e, &ulna_op_resize, &r->params,
+                          ULNA_TENSORS(emit_transpose(e, x, to_image), emit_gather(e, r->targets, 0, pair),
+                                       r->ratios ? emit_gather(e, r->ratios, 0, pair) : NULL));
+    return emit_transpose(e, y, back);
+}
+
+/* The batch and the channels nearly always stay, but with sizes only the input's shape can tell. They get a
+ * resize of their own, which the optimizer drops once it sees that. */
+static ulna_tensor *resize_image(ulna_emitter *e, const resizing *r, ulna_tensor *x)
+{
+    if (r->stays[0] && r->stays[1])
+        return resize_pair(e, r, x, 2);
+    if (r->params.coordinates != ULNA_COORDINATES_HALF_PIXEL_FORWARD)
+        return resize_pair(e, r, resize_pair(e, r, x, 0), 2);
+    /* These coordinates would shift an axis that stays, so the layer gets all four sizes to check. */
+    ulna_tensor *sizes = emit_gather(e, r->targets, 0, EMIT_INTEGERS(e, 0, 2, 3, 1));
+    ulna_tensor *ratios = r->ratios ? emit_gather(e, r->ratios, 0, EMIT_INTEGERS(e, 2, 3)) : NULL;
+    return emit_channels_first(
+        e, emit(e, &ulna_op_resize, &r->params, ULNA_TENSORS(emit_channels_last(e, x, 2), sizes, ratios)), 2);
 }
 
 static ulna_tensor *resize_to(const onnx_node *n, ulna_resize_params params, ulna_tensor *given)
@@ -124,14 +154,8 @@ static ulna_tensor *resize_to(const onnx_node *n, ulna_resize_params params, uln
     ulna_tensor *x = n->in[0];
     if (!r.targets)
         return x;
-    if (r.rank == 4 && !r.changes[0] && !r.changes[1]) {
-        /* The layer checks that the batch and the channels stay, where that is not known yet. */
-        ulna_tensor *order = r.stays[0] && r.stays[1] ? EMIT_INTEGERS(e, 2, 3) : EMIT_INTEGERS(e, 0, 2, 3, 1);
-        x = emit(e, &ulna_op_resize, &params,
-                 ULNA_TENSORS(emit_channels_last(e, x, 2), emit_gather(e, r.targets, 0, order),
-                              r.ratios ? emit_gather(e, r.ratios, 0, EMIT_INTEGERS(e, 2, 3)) : NULL));
-        return emit_channels_first(e, x, 2);
-    }
+    if (r.rank == 4 && !r.changes[0] && !r.changes[1])
+        return resize_image(e, &r, x);
     for (int axis = 0; axis < r.rank; axis++)
         x = r.stays[axis] ? x : resize_axis(e, &r, x, axis);
     return x;
@@ -216,10 +240,12 @@ static ulna_tensor *affine_grid(onnx_node *n)
 }
 
 const onnx_operator onnx_resize[] = {
-    {"AffineGrid", affine_grid, 2},
-    {"GridSample", grid_sample, 2},
-    {"Resize", resize, 1, ONNX_KEEPS_SCALE},
-    {"Upsample", upsample, 1, ONNX_KEEPS_SCALE},
-    {"com.microsoft.GridSample", grid_sample, 2},
+    {"AffineGrid", affine_grid, 2, .attributes = "align_corners"},
+    {"GridSample", grid_sample, 2, .attributes = "align_corners mode padding_mode"},
+    {"Resize", resize, 1, ONNX_KEEPS_SCALE,
+     .attributes = "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
+                   "extrapolation_value keep_aspect_ratio_policy mode nearest_mode"},
+    {"Upsample", upsample, 1, ONNX_KEEPS_SCALE, .attributes = "mode scales"},
+    {"com.microsoft.GridSample", grid_sample, 2, .attributes = "align_corners mode padding_mode"},
     {0},
 };

@@ -87,7 +87,7 @@ static ulna_tensor *short_time_fourier(onnx_node *n)
 }
 
 const onnx_operator onnx_signal[] = {
-    {"DFT", fourier, 1},
-    {"STFT", short_time_fourier, 2},
+    {"DFT", fourier, 1, .attributes = "axis inverse onesided"},
+    {"STFT", short_time_fourier, 2, .attributes = "onesided"},
     {0},
 };

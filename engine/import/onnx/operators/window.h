@@ -5,6 +5,8 @@
 #include "engine/import/onnx/node.h"
 #include "engine/layers/window.h"
 
+#define ONNX_WINDOW_ATTRIBUTES "auto_pad dilations kernel_shape pads strides"
+
 /* The arrays are as a layer takes them: a single axis is the width, so its entries start at `first`. */
 typedef struct {
     int axes, first;

@@ -5,8 +5,23 @@
 
 static ulna_status lower_postprocess(tflite_operator *op)
 {
+    static const char *const keys[] = {"num_classes",
+                                       "max_detections",
+                                       "max_classes_per_detection",
+                                       "detections_per_class",
+                                       "nms_score_threshold",
+                                       "nms_iou_threshold",
+                                       "y_scale",
+                                       "x_scale",
+                                       "h_scale",
+                                       "w_scale",
+                                       "use_regular_nms",
+                                       NULL};
     const flat_vector bytes = tflite_custom_options(op);
     const flex_value options = flex_root(bytes.items, bytes.count);
+    ULNA_TRY(tflite_check_keys(op, options, keys));
+    if (op->lacks)
+        return ULNA_OK;
     const ulna_detection_postprocess_params params = {
         .classes = flex_integer(flex_member(options, "num_classes"), 0),
         .max_detections = flex_integer(flex_member(options, "max_detections"), 0),

@@ -44,7 +44,28 @@ static ulna_status lower_gather(tflite_operator *op)
     return tflite_finish(op, &ulna_op_gather, &params, op->in, 2);
 }
 
-/* Only the rows that are picked are widened, as such tables are large. Their scales may differ by row. */
+static bool has_zero_point(const ulna_quant *quant)
+{
+    for (int i = 0; i < quant->channels; i++)
+        if (quant->zero_points[i] != 0)
+            return true;
+    return quant->zero_point != 0;
+}
+
+/* The scale or zero point of each row that is picked, as FP32. `values` has one, or one for each row. */
+static ulna_tensor *of_picked_rows(tflite_operator *op, ulna_type type, const void *values)
+{
+    const ulna_tensor *table = op->in[1];
+    const ulna_shape column = {table->shape.rank, {ULNA_MAX(table->quant.channels, 1), 1, 1, 1, 1, 1, 1, 1}};
+    const ulna_shape scalar = {0};
+    ulna_tensor *all =
+        ulna_graph_constant(op->graph, "", type, table->quant.channels ? &column : &scalar, values);
+    all = tflite_step_as(op, TFLITE_PLAIN(ULNA_FLOAT32), &ulna_op_cast, NULL, &all, 1);
+    return table->quant.channels ? tflite_step(op, &ulna_op_gather, &along_rows, ULNA_TENSORS(all, op->in[0]))
+                                 : all;
+}
+
+/* Only the rows that are picked are widened, as such tables are large. Their encodings may differ by row. */
 static ulna_status lower_embedding_lookup(tflite_operator *op)
 {
     ulna_tensor *ids = op->in[0], *table = op->in[1];
@@ -54,20 +75,20 @@ static ulna_status lower_embedding_lookup(tflite_operator *op)
     if (!table->data || !ulna_is_byte_type(table->type) || table->shape.rank < 1 || quant->axis != 0)
         return tflite_finish(op, &ulna_op_gather, &along_rows, ULNA_TENSORS(tflite_as_float(op, 1), ids));
 
-    /* The table is signed and symmetric, whatever its type says. */
-    ulna_tensor *steps = tflite_temporary(op, TFLITE_PLAIN(ULNA_INT8));
-    if (steps) {
-        steps->shape = table->shape;
-        ulna_tensor_set_blob(steps, table->blob);
+    /* A table without a zero point is signed, whatever its type says. */
+    const bool is_symmetric = !has_zero_point(quant);
+    ulna_tensor *stored = tflite_temporary(op, TFLITE_PLAIN(is_symmetric ? ULNA_INT8 : table->type));
+    if (stored) {
+        stored->shape = table->shape;
+        ulna_tensor_set_blob(stored, table->blob);
     }
-    ulna_tensor *rows = tflite_step(op, &ulna_op_gather, &along_rows, ULNA_TENSORS(steps, ids));
-    ulna_tensor *scales = ulna_graph_scalar(op->graph, ULNA_FLOAT32, quant->scale);
-    if (quant->channels) {
-        const ulna_shape column = {table->shape.rank, {quant->channels, 1, 1, 1, 1, 1, 1, 1}};
-        scales = ulna_graph_constant(op->graph, "", ULNA_FLOAT32, &column, quant->scales);
-        scales = tflite_step(op, &ulna_op_gather, &along_rows, ULNA_TENSORS(scales, ids));
-    }
+    ulna_tensor *rows = tflite_step(op, &ulna_op_gather, &along_rows, ULNA_TENSORS(stored, ids));
     rows = tflite_step_as(op, TFLITE_PLAIN(ULNA_FLOAT32), &ulna_op_cast, NULL, &rows, 1);
+    if (!is_symmetric)
+        rows = tflite_combine(
+            op, ULNA_BINARY_SUB, rows,
+            of_picked_rows(op, ULNA_INT32, quant->channels ? quant->zero_points : &quant->zero_point));
+    ulna_tensor *scales = of_picked_rows(op, ULNA_FLOAT32, quant->channels ? quant->scales : &quant->scale);
     return tflite_finish(op, &ulna_op_binary, &(ulna_binary_params){ULNA_BINARY_MUL, ULNA_NO_CLAMP},
                          ULNA_TENSORS(rows, scales));
 }

@@ -2,7 +2,6 @@
 #include "engine/layers/movement.h"
 #include "engine/graph/element.h"
 #include "engine/import/tflite/operator.h"
-#include "engine/layers/binary.h"
 #include "engine/layers/shape.h"
 #include "engine/layers/unary.h"
 
@@ -114,15 +113,18 @@ static ulna_status lower_strided_slice(tflite_operator *op)
                                       .end_mask = flat_int(op->options, 1, 0),
                                       .ellipsis_mask = flat_int(op->options, 2, 0),
                                       .new_axis_mask = flat_int(op->options, 3, 0),
-                                      .shrink_mask = flat_int(op->options, 4, 0)};
-    if (flat_byte(op->options, END_IS_OFFSET, false))
-        op->in[2] = tflite_combine(op, ULNA_BINARY_ADD, op->in[1], op->in[2]);
+                                      .shrink_mask = flat_int(op->options, 4, 0),
+                                      .end_is_offset = flat_byte(op->options, END_IS_OFFSET, false)};
     return tflite_finish(op, &ulna_op_slice, &params, op->in, 4);
 }
 
 static ulna_status lower_mirror_pad(tflite_operator *op)
 {
-    const ulna_pad_params params = {flat_byte(op->options, 0, 0) ? ULNA_PAD_SYMMETRIC : ULNA_PAD_REFLECT};
+    enum { REFLECT, SYMMETRIC };
+    const uint8_t mode = flat_byte(op->options, 0, REFLECT);
+    if (mode > SYMMETRIC)
+        return tflite_lack(op, "with an unknown mode");
+    const ulna_pad_params params = {mode == SYMMETRIC ? ULNA_PAD_SYMMETRIC : ULNA_PAD_REFLECT};
     return tflite_finish(op, &ulna_op_pad, &params, op->in, 2);
 }
 

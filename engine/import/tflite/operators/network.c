@@ -26,19 +26,27 @@ static void read_spatial(flat_table options, int field, int axes, int32_t absent
     values[axes - 2] = flat_int(options, field + axes - 1, absent);
 }
 
-static ulna_window read_window(flat_table options, int axes)
+/* False, having noted the lack, for an unknown kind of padding. */
+static bool read_window(tflite_operator *op, int axes, ulna_window *window)
 {
-    ulna_window window = ULNA_PLAIN_WINDOW;
-    window.padding = flat_byte(options, 0, 0) == 0 ? ULNA_PADDING_SAME : ULNA_PADDING_EXPLICIT;
-    read_spatial(options, 1, axes, 0, window.stride);
-    return window;
+    enum { SAME, VALID };
+    const uint8_t padding = flat_byte(op->options, 0, SAME);
+    if (padding > VALID) {
+        op->lacks = "with an unknown kind of padding";
+        return false;
+    }
+    *window = (ulna_window)ULNA_PLAIN_WINDOW;
+    window->padding = padding == SAME ? ULNA_PADDING_SAME : ULNA_PADDING_EXPLICIT;
+    read_spatial(op->options, 1, axes, 0, window->stride);
+    return true;
 }
 
 /* The row's variant is the field of the activation, which the dilations follow. */
 static bool read_convolution(tflite_operator *op, int axes, bool has_dilation,
                              ulna_convolution_params *params)
 {
-    params->window = read_window(op->options, axes);
+    if (!read_window(op, axes, &params->window))
+        return false;
     if (has_dilation)
         read_spatial(op->options, op->row->variant + 1, axes, 1, params->window.dilation);
     return tflite_fused_clamp(op, op->row->variant, &params->clamp);
@@ -78,7 +86,7 @@ static ulna_status lower_transpose_convolution(tflite_operator *op)
 /* MediaPipe's. Its options are a C struct. */
 static ulna_status lower_transpose_convolution_with_bias(tflite_operator *op)
 {
-    enum { SAME = 1 };
+    enum { SAME = 1, VALID };
     struct {
         int32_t padding, stride_width, stride_height;
     } options;
@@ -87,6 +95,11 @@ static ulna_status lower_transpose_convolution_with_bias(tflite_operator *op)
         return ulna_fail(op->err, ULNA_INVALID, "its options have %zu bytes, expected %zu", bytes.count,
                          sizeof options);
     memcpy(&options, bytes.items, sizeof options);
+    if (options.padding != SAME && options.padding != VALID)
+        return tflite_lack(op, "with an unknown kind of padding");
+    for (size_t i = sizeof options; i < bytes.count; i++)
+        if (bytes.items[i])
+            return tflite_lack(op, "with unknown options after its strides");
     const ulna_window window = {.stride = {options.stride_height, options.stride_width, 1},
                                 .dilation = {1, 1, 1},
                                 .padding =
@@ -98,10 +111,12 @@ static ulna_status lower_transpose_convolution_with_bias(tflite_operator *op)
 
 static ulna_status lower_fully_connected(tflite_operator *op)
 {
-    enum { ACTIVATION, WEIGHTS_FORMAT, KEEP_DIMS };
+    enum { ACTIVATION, WEIGHTS_FORMAT, KEEP_DIMS, QUANT_SPEC = 5 };
     ulna_fully_connected_params params = {.keep_dims = flat_byte(op->options, KEEP_DIMS, false)};
     if (flat_byte(op->options, WEIGHTS_FORMAT, 0))
         return tflite_lack(op, "with shuffled weights");
+    if (flat_list(op->options, QUANT_SPEC, 1).count)
+        return tflite_lack(op, "with the option quant_spec");
     if (op->output_count != 1)
         return ulna_fail(op->err, ULNA_INVALID, "it has %zu outputs, expected 1", op->output_count);
     if (!tflite_fused_clamp(op, ACTIVATION, &params.clamp))
@@ -132,7 +147,9 @@ static ulna_status finish_pooling(tflite_operator *op, const ulna_pooling_params
 static ulna_status lower_pooling(tflite_operator *op)
 {
     enum { WINDOW = 3, ACTIVATION = 5 };
-    ulna_pooling_params params = {op->row->variant, .window = read_window(op->options, 2)};
+    ulna_pooling_params params = {op->row->variant};
+    if (!read_window(op, 2, &params.window))
+        return ULNA_OK;
     read_spatial(op->options, WINDOW, 2, 0, params.size);
     return tflite_fused_clamp(op, ACTIVATION, &params.clamp) ? finish_pooling(op, &params, 2) : ULNA_OK;
 }
@@ -140,13 +157,19 @@ static ulna_status lower_pooling(tflite_operator *op)
 /* The options are TensorFlow's attributes. */
 static ulna_status lower_pooling3d(tflite_operator *op)
 {
+    static const char *const keys[] = {"data_format", "padding", "ksize", "strides", "T", NULL};
     const flat_vector bytes = tflite_custom_options(op);
     const flex_value options = flex_root(bytes.items, bytes.count);
+    ULNA_TRY(tflite_check_keys(op, options, keys));
+    if (op->lacks)
+        return ULNA_OK;
     ulna_pooling_params params = {op->row->variant, .window = ULNA_PLAIN_WINDOW, .clamp = ULNA_NO_CLAMP};
     if (flex_is_text(flex_member(options, "data_format"), "NCDHW"))
         return tflite_lack(op, "with channels first");
     if (flex_is_text(flex_member(options, "padding"), "SAME"))
         params.window.padding = ULNA_PADDING_SAME;
+    else if (!flex_is_text(flex_member(options, "padding"), "VALID"))
+        return tflite_lack(op, "with an unknown kind of padding");
     for (size_t i = 0; i < 3; i++) {
         params.size[i] = flex_integer(flex_item(flex_member(options, "ksize"), i + 1), 0);
         params.window.stride[i] = flex_integer(flex_item(flex_member(options, "strides"), i + 1), 0);

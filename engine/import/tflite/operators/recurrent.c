@@ -205,10 +205,14 @@ static ulna_status lower_basic_lstm(tflite_operator *op)
 
 static ulna_status lower_lstm(tflite_operator *op)
 {
-    enum { IS_BASIC = 3, TIME_MAJOR = 3, IS_DIAGONAL = 5 };
+    enum { FULL, BASIC };
+    enum { KERNEL = 3, TIME_MAJOR = 3, IS_DIAGONAL = 5 };
     const bool is_sequence = op->row->variant;
     ulna_lstm_params params;
-    if (!is_sequence && flat_byte(op->options, IS_BASIC, false))
+    const uint8_t kernel = is_sequence ? FULL : flat_byte(op->options, KERNEL, FULL);
+    if (kernel > BASIC)
+        return tflite_lack(op, "with an unknown kernel type");
+    if (kernel == BASIC)
         return lower_basic_lstm(op);
     if (is_sequence && flat_byte(op->options, IS_DIAGONAL, false))
         return tflite_lack(op, "with diagonal recurrent weights");
