@@ -3,6 +3,7 @@
  * weights are what is large, so the threads share one batch and split each phase. */
 #include "backends/cpu/winograd.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "backends/cpu/tail.h"
@@ -11,6 +12,8 @@
 enum {
     BATCH_BYTES = 256 << 10,
     MOST_SHARED_TILES = 64,
+    MAX_SIDE = 6,         /* of a tile's input */
+    COPIED_CHANNELS = 32, /* whole vectors in every kernel set */
 };
 
 typedef struct {
@@ -62,17 +65,23 @@ static ulna_winograd_job job_of(const winograd *w, const ulna_frame *frame, cons
     };
 }
 
-static void spread_tile(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
+static ulna_winograd_job input_job(const phase *p, const ulna_frame *frame, size_t item)
 {
-    (void)scratch;
-    const phase *p = (const phase *)work;
     const winograd *w = p->w;
     ulna_winograd_job job =
         job_of(w, frame, w->input, p->first_tile + item, w->family->size + 2, w->y.before, w->x.before);
     job.points = p->inputs + item * w->input_row;
     job.point_stride = w->input_point;
     job.reading = ulna_reading_of(w->input);
-    w->family->input(&job);
+    return job;
+}
+
+static void spread_tile(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
+{
+    (void)scratch;
+    const phase *p = (const phase *)work;
+    const ulna_winograd_job job = input_job(p, frame, item);
+    p->w->family->input(&job);
 }
 
 static size_t tiles_of_batch(const winograd *w, size_t first_tile)
@@ -80,19 +89,18 @@ static size_t tiles_of_batch(const winograd *w, size_t first_tile)
     return ULNA_MIN(w->batch_tiles, w->tiles - first_tile);
 }
 
-static void multiply_point(const ulna_work *work, const ulna_frame *frame, size_t point, void *scratch)
+/* For `count` tiles of the batch from `first` on. */
+static void multiply_tiles(const phase *p, size_t point, size_t first, size_t count)
 {
-    (void)frame, (void)scratch;
     static const ulna_ending plain = {.clamp = ULNA_NO_CLAMP};
-    const phase *p = (const phase *)work;
     const winograd *w = p->w;
     ulna_gemm_job job = {
         .panel = &w->panels->at[point * w->panels->per_group],
-        .input = p->inputs + point * w->input_point,
+        .input = p->inputs + point * w->input_point + first * w->input_row,
         .row_offsets = w->row_offsets,
         .tap_offsets = w->row_offsets,
-        .rows = tiles_of_batch(w, p->first_tile),
-        .output = p->outputs + point * w->output_point,
+        .rows = count,
+        .output = p->outputs + point * w->output_point + first * w->output_row,
         .output_stride = w->output_row,
         .raw_sums = true,
         .ending = &plain,
@@ -100,6 +108,83 @@ static void multiply_point(const ulna_work *work, const ulna_frame *frame, size_
     for (size_t i = 0; i < w->panels->per_group; i++, job.output += job.panel++->columns * sizeof(float)) {
         job.next_weights = job.panel[job.panel + 1 < w->panels->at + w->panels->count].weights;
         w->gemm->run(&job);
+    }
+}
+
+static void multiply_point(const ulna_work *work, const ulna_frame *frame, size_t point, void *scratch)
+{
+    (void)frame, (void)scratch;
+    const phase *p = (const phase *)work;
+    multiply_tiles(p, point, 0, tiles_of_batch(p->w, p->first_tile));
+}
+
+/* Along an axis, each input cell is part of the first, the second or the last point. An input that is not
+ * finite spoils every channel of a point's products, so one channel of nine points tells. */
+static bool has_finite_products(const winograd *w, const uint8_t *products)
+{
+    const size_t side = (size_t)w->family->size + 2, telling[] = {0, 1, side - 1};
+    float sum = 0;
+    for (size_t i = 0; i < ULNA_COUNT(telling); i++)
+        for (size_t j = 0; j < ULNA_COUNT(telling); j++)
+            sum += *(const float *)(products + (telling[i] * side + telling[j]) * w->output_point);
+    return isfinite(sum);
+}
+
+/* Copies `count` channels of a tile from `first` on, with zeros for values that are not finite. Returns a bit
+ * for each cell, row by row, that had one. */
+static uint64_t copy_finite(const ulna_winograd_job *tile, size_t first, size_t count,
+                            float copy[MAX_SIDE][MAX_SIDE][COPIED_CHANNELS])
+{
+    uint64_t cells = 0;
+    for (size_t y = tile->first_row; y < tile->end_row; y++) {
+        for (size_t x = tile->first_column; x < tile->end_column; x++) {
+            const ptrdiff_t at = tile->offset + (ptrdiff_t)(y * tile->row_stride + x * tile->pixel_stride);
+            const float *values = (const float *)(tile->image + at) + first;
+            for (size_t i = 0; i < count; i++) {
+                if (isfinite(values[i]))
+                    copy[y][x][i] = values[i];
+                else
+                    cells |= UINT64_C(1) << (y * MAX_SIDE + x);
+            }
+        }
+    }
+    return cells;
+}
+
+/* The transforms would spread a NaN or an infinity to outputs whose windows do not hold it. So the tile's
+ * products are made again with zeros in their place. Returns the cells that had one. */
+static uint64_t multiply_finite_part(const phase *p, const ulna_frame *frame, size_t item)
+{
+    const winograd *w = p->w;
+    const ulna_winograd_job tile = input_job(p, frame, item);
+    uint64_t cells = 0;
+    for (size_t first = 0; first < tile.channels; first += COPIED_CHANNELS) {
+        float copy[MAX_SIDE][MAX_SIDE][COPIED_CHANNELS] = {0};
+        ulna_winograd_job part = tile;
+        part.image = (uint8_t *)copy;
+        part.offset = 0;
+        part.row_stride = sizeof copy[0];
+        part.pixel_stride = sizeof copy[0][0];
+        part.channels = ULNA_MIN(tile.channels - first, COPIED_CHANNELS);
+        part.points += first * sizeof(float);
+        cells |= copy_finite(&tile, first, part.channels, copy);
+        w->family->input(&part);
+    }
+    for (size_t point = 0; point < w->points; point++)
+        multiply_tiles(p, point, item, 1);
+    return cells;
+}
+
+/* Makes NaN of each output whose window holds one of these input cells. */
+static void spoil_windows(const ulna_winograd_job *job, uint64_t cells)
+{
+    const uint64_t window = 7 | 7 << MAX_SIDE | 7 << 2 * MAX_SIDE;
+    for (size_t y = 0; y < job->end_row; y++) {
+        for (size_t x = 0; x < job->end_column; x++) {
+            float *values = (float *)(job->image + job->offset + y * job->row_stride + x * job->pixel_stride);
+            for (size_t i = 0; (cells >> (y * MAX_SIDE + x) & window) && i < job->channels; i++)
+                values[i] = NAN;
+        }
     }
 }
 
@@ -116,7 +201,11 @@ static void gather_tile(const ulna_work *work, const ulna_frame *frame, size_t i
     job.addend = w->tail.kernel_adds ? addend : NULL;
     job.scales = w->scales;
     job.ending = w->tail.ending;
+    const bool is_sound = !ulna_is_f32(w->input) || has_finite_products(w, job.points);
+    const uint64_t unsound_cells = is_sound ? 0 : multiply_finite_part(p, frame, item);
     w->family->output(&job);
+    if (unsound_cells)
+        spoil_windows(&job, unsound_cells);
     for (size_t y = 0, at = (size_t)job.offset; !ulna_tail_is_empty(&w->tail) && y < job.end_row;
          y++, at += job.row_stride)
         ulna_tail_apply(&w->tail, job.image + at, addend ? addend + at : NULL, job.end_column * job.channels);

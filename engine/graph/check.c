@@ -111,7 +111,9 @@ bool ulna_layer_is_ready(const ulna_layer *layer)
 
 ulna_status ulna_layer_infer(ulna_layer *layer, ulna_error *err)
 {
-    ulna_status status = layer->op->infer(layer, err);
+    ulna_status status = check_precision(layer, err);
+    if (!status)
+        status = layer->op->infer(layer, err);
     for (size_t i = 0; !status && i < layer->output_count; i++)
         status = check_tensor(layer->outputs[i], err);
     return ulna_layer_blame(layer, status, err);

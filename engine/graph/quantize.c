@@ -46,8 +46,6 @@ ulna_status ulna_quant_check(const ulna_tensor *tensor, ulna_error *err)
     if (ulna_types[tensor->type].is_float || tensor->type == ULNA_BOOL)
         return ulna_fail(err, ULNA_INVALID, "it has a scale, but %s is not an integer type",
                          ulna_types[tensor->type].name);
-    if (tensor->type == ULNA_UINT32) /* its upper half lies past what a ulna_target holds */
-        return ulna_fail(err, ULNA_INVALID, "it has a scale, but UINT32 cannot be quantized");
     for (int i = 0; i < ULNA_MAX(quant->channels, 1); i++) {
         const float scale = quant->channels ? quant->scales[i] : quant->scale;
         if (!(scale > 0) || isinf(scale))

@@ -28,8 +28,8 @@ extern const ulna_op ulna_op_concat, ulna_op_stack, ulna_op_split, ulna_op_unsta
 
 /* Inputs: x, begin, end, optional steps, optional axes that the entries stand for. Bounds are Python's, and
  * the masks are TensorFlow's. With `end_is_size`, end counts from begin and -1 takes the rest. With
- * `end_is_offset`, as in TFLite, it is added to the first index taken, and the sum is a bound like any other.
- * With `clamps_begin`, as in ONNX, a backward slice from before the axis starts at its first element. */
+ * `end_is_offset`, as in TFLite, end is a signed distance from the first element taken. With `clamps_begin`,
+ * as in ONNX, a backward slice from before the axis starts at its first element. */
 typedef struct {
     int32_t begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_mask;
     bool end_is_size, end_is_offset, clamps_begin;

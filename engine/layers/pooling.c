@@ -68,11 +68,12 @@ static const ulna_pooling_params defaults = {.window = ULNA_PLAIN_WINDOW, .clamp
         ULNA_CHOICE(ulna_pooling_params, rounding, roundings)
 #define VALUES(axes)                                                                                 \
     ULNA_INPUTS(1, 1),                                                                               \
-        .is_spatial = true, .infer = infer_values,                                                   \
+        .is_spatial = true, .takes_fp64 = true, .infer = infer_values,                               \
         ULNA_PARAMS(defaults, ULNA_CHOICE(ulna_pooling_params, algorithm, algorithms), WINDOW(axes), \
                     ULNA_FIELD(ulna_pooling_params, count_padding), ULNA_CLAMP_FIELD(ulna_pooling_params))
-#define PLACES(axes) \
-    ULNA_INPUTS(1, 1), .is_spatial = true, .infer = infer_places, ULNA_PARAMS(defaults, WINDOW(axes))
+#define PLACES(axes)                                                                  \
+    ULNA_INPUTS(1, 1), .is_spatial = true, .takes_fp64 = true, .infer = infer_places, \
+                       ULNA_PARAMS(defaults, WINDOW(axes))
 
 const ulna_op ulna_op_pooling2d = {
     .name = "pooling2d",
@@ -82,7 +83,6 @@ const ulna_op ulna_op_pooling2d = {
         "with `count_padding`. Under `ceiling`, a last window that starts beyond the input is dropped. "
         "A window without a real cell gives 0.",
     VALUES(2),
-    .takes_fp64 = true,
 };
 
 const ulna_op ulna_op_pooling3d = {.name = "pooling3d", .summary = "As pooling2d, for volumes.", VALUES(3)};
@@ -92,7 +92,6 @@ const ulna_op ulna_op_arg_max_pooling2d = {
     .summary = "The INT64 place of each window's first largest cell among the cells of its image, counted "
                "row by row; -1 for a window without a real cell.",
     PLACES(2),
-    .takes_fp64 = true,
 };
 
 const ulna_op ulna_op_arg_max_pooling3d = {

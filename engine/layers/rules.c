@@ -16,7 +16,7 @@ static unsigned kinds_of(const ulna_tensor *tensor)
     const unsigned index = tensor->type == ULNA_INT32 || tensor->type == ULNA_INT64 ? ULNA_INDICES : 0;
     if (!ulna_is_quantized(tensor))
         return index | ULNA_INTEGERS;
-    if (tensor->type == ULNA_INT64)
+    if (tensor->type == ULNA_INT64 || tensor->type == ULNA_UINT32) /* past what a ulna_target holds */
         return index;
     return index | (tensor->quant.channels ? ULNA_PER_CHANNEL : ULNA_QUANTIZED);
 }

@@ -39,7 +39,7 @@
 /* What a tensor may hold. */
 enum {
     ULNA_FLOATS = 1 << 0,      /* FP32, FP16; FP64 too, in a layer that takes it */
-    ULNA_QUANTIZED = 1 << 1,   /* an integer type of at most 32 bits with one scale */
+    ULNA_QUANTIZED = 1 << 1,   /* an integer type that fits INT32, with one scale */
     ULNA_PER_CHANNEL = 1 << 2, /* the same with a scale for each channel */
     ULNA_INTEGERS = 1 << 3,    /* any integer type without a scale */
     ULNA_INDICES = 1 << 4,     /* INT32, INT64, whatever their scale */

@@ -16,10 +16,15 @@ static bool has(int32_t mask, int entry)
     return (uint32_t)mask >> entry & 1;
 }
 
+/* A slice may stop one place outside the axis, on the side that it runs toward. */
+static int64_t within(int64_t index, int64_t length, int64_t step)
+{
+    return ULNA_MAX(ULNA_MIN(index, length - (step < 0)), -(step < 0));
+}
+
 static int64_t bound(int64_t index, int64_t length, int64_t step)
 {
-    const int64_t from_start = index < 0 ? index + length : index;
-    return ULNA_MAX(ULNA_MIN(from_start, length - (step < 0)), -(step < 0));
+    return within(index < 0 ? index + length : index, length, step);
 }
 
 static ulna_status cut_axis(slicing *slice, int entry, int axis, ulna_error *err)
@@ -34,7 +39,7 @@ static ulna_status cut_axis(slicing *slice, int entry, int axis, ulna_error *err
     int64_t first = bound(begin, length, step);
     if (params->clamps_begin && first < 0 && length > 0)
         first = 0;
-    int64_t end = bound(params->end_is_offset ? first + size : size, length, step);
+    int64_t end = params->end_is_offset ? within(first + size, length, step) : bound(size, length, step);
     if (has(params->shrink_mask, entry)) {
         ULNA_REQUIRE(index >= 0 && index < length, err,
                      "index %" PRId64 " is out of range for an axis of length %" PRId64, begin, length);
@@ -140,9 +145,10 @@ const ulna_op ulna_op_slice = {
     .name = "slice",
     .summary =
         "Part of a tensor, with Python's bounds and TensorFlow's masks, whose bit i is for entry i. With "
-        "`end_is_size`, end counts from begin and -1 takes the rest. With `end_is_offset`, the first index "
-        "taken is added to end. With `clamps_begin`, a backward slice from before the axis starts at its "
-        "first element. Inputs: x, begin, end, optional steps, optional axes that the entries stand for.",
+        "`end_is_size`, end counts from begin and -1 takes the rest. With `end_is_offset`, end is a signed "
+        "distance from the first element taken. With `clamps_begin`, a backward slice from before the axis "
+        "starts at its first element. Inputs: x, begin, end, optional steps, optional axes that the entries "
+        "stand for.",
     ULNA_INPUTS(3, 5),
     .shape_inputs = 1 << 1 | 1 << 2 | 1 << 3 | 1 << 4,
     ULNA_PARAMS(slice_defaults, ULNA_FIELD(ulna_slice_params, begin_mask),

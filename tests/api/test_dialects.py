@@ -12,6 +12,7 @@ LENGTH = "Inference-Header-Content-Length"
 MODELS = {
     "pair": echo(tensor("a", "INT8", [3]), tensor("b", "FP32", [-1, 2])),
     "rows": echo(tensor("x", "FP32", [-1, 2])),
+    "wide": echo(tensor("real", "FP64", [6]), tensor("depth", "UINT16", [2]), tensor("count", "UINT32", [1])),
     "pets": echo(tensor("x", "FP32", [1, 3])),
     "ssd": always(
         [1, 8, 8, 3],
@@ -135,3 +136,17 @@ def test_deepstack_needs_a_picture_and_a_threshold_in_range(daemon):
     assert "'image'" in daemon.post("/v1/vision/custom/ssd", form(api_key="")).error(400)
     body = form(min_confidence="40", image=saved(noise(2, 2)))
     assert "min_confidence is '40'" in daemon.post("/v1/vision/custom/ssd", body).error(400)
+
+
+def test_float64_and_unsigned_tensors_come_back_whole(daemon):
+    reals = [0.1, 1700000017.8832612, -2.0, 1e300, 2.2250738585072014e-308, "NaN"]
+    inputs = [
+        tensor("real", "FP64", [6], data=reals),
+        tensor("depth", "UINT16", [2], data=[0, 65535]),
+        tensor("count", "UINT32", [1], data=[2**32 - 1]),
+    ]
+    for route in "/v2/models/wide/infer", "/infer?model=wide":
+        outputs = daemon.post(route, {"inputs": inputs}).ok()["outputs"]
+        assert outputs == [x | {"name": x["name"] + "_out"} for x in inputs]
+    inputs[1]["data"] = [0, 65536]
+    assert "0 to 65535" in daemon.post("/v2/models/wide/infer", {"inputs": inputs}).error(400)

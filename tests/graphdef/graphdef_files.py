@@ -6,7 +6,16 @@ from pathlib import Path
 import numpy as np
 from harness.protobuf import field
 
-TYPES = {"float32": 1, "float64": 2, "int32": 3, "uint8": 4, "int64": 9, "bool": 10}
+TYPES = {
+    "float32": 1,
+    "float64": 2,
+    "int32": 3,
+    "uint8": 4,
+    "int64": 9,
+    "bool": 10,
+    "uint16": 17,
+    "uint32": 22,
+}
 
 
 def shape_message(shape):

@@ -177,6 +177,29 @@ def test_malformed_graphs(ulna, nodes, cause):
     assert cause in ulna.refusal(save(ulna, INPUT, *nodes), [X])
 
 
+def test_attributes_that_would_be_ignored_are_named(ulna):
+    nodes = [
+        node("a", "Relu", "x", alpha=0.5),
+        node("b", "Cast", "x", DstT=field(6, 14), Truncate=True),
+        node("c", "GatherNd", "x", "x", bad_indices_policy="IGNORE"),
+        node("d", "BatchMatMulV3", "x", "x", Tout=np.dtype("float64")),
+        node("e", "Neg", "x", T=X.dtype, _class="loc:@x"),
+    ]
+    message = ulna.refusal(save(ulna, INPUT, *nodes), [X])
+    assert all(name in message for name in ["Relu (unknown attribute 'alpha')", "Truncate", "IGNORE", "Tout"])
+    assert "Neg" not in message
+
+
+@pytest.mark.parametrize(
+    "x",
+    [np.float64([0.1, 1.7e9]), np.uint16([3, 65535]), np.uint32([3, 2**32 - 1])],
+    ids=lambda x: x.dtype.name,
+)
+def test_wide_and_unsigned_types(ulna, x):
+    path = save(ulna, placeholder("x", x), constant("c", x[::-1]), node("y", "AddV2", "x", "c"))
+    np.testing.assert_array_equal(ulna.run(path, [x])[0], x + x[::-1], strict=True)
+
+
 def test_a_loop_is_named_by_its_missing_operators(ulna):
     nodes = [
         node("enter", "Enter", "x"),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 BACKEND = os.environ.get("ULNA_TEST_BACKEND", "cpu")
-DATATYPES = {"float32": "FP32", "float16": "FP16"}
+DATATYPES = {"float32": "FP32", "float16": "FP16", "float64": "FP64"}
 
 
 def noise(*shape, dtype="float32", low=None, high=None):

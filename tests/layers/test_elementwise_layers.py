@@ -8,7 +8,7 @@ from layer_cases import Case, Quantized, check, from_steps, noise, quantize
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 erf = np.vectorize(math.erf)
-A, B = 0.7, 1.3
+A, B = float(np.float32(0.7)), float(np.float32(1.3))  # as parameters hold them
 
 UNARY = {
     "clamp": lambda x: x.clip(A, B),
@@ -52,6 +52,15 @@ UNARY = {
 def test_unary_floats(ulna, dtype):
     x = np.concatenate([noise(40) * 3, [0, 0.5, 1.5, -2.5, 80, -80]]).astype(dtype)
     check(ulna, [Case(name, x, want=f(x.astype(float)).astype(dtype), a=A, b=B) for name, f in UNARY.items()])
+
+
+def test_unary_doubles(ulna):
+    x = noise(40, dtype="float64") * 3
+    layers = [{"type": name, "inputs": ["x"], "outputs": [name], "a": A, "b": B} for name in UNARY]
+    inputs = [{"name": "x", "datatype": "FP64", "shape": x.shape}]
+    results = ulna.run({"inputs": inputs, "layers": layers, "outputs": list(UNARY)}, [x])
+    for (name, f), got in zip(UNARY.items(), results, strict=True):
+        np.testing.assert_allclose(got, f(x), rtol=1e-12, atol=1e-14, err_msg=name)
 
 
 @pytest.mark.parametrize(

@@ -180,3 +180,11 @@ def test_a_mistake_is_named(ulna, model, cause):
 )
 def test_a_broken_file_is_named(ulna, tmp_path, data, cause):
     assert cause in ulna.refusal(saved(tmp_path, data))
+
+
+def test_float64_constants_keep_their_digits_and_parameters_may_not_lose_any(ulna):
+    wide = {"inputs": [X | {"datatype": "FP64"}]}
+    [y] = ulna.run(graph({"type": "add", "inputs": ["x", 0.1], "outputs": ["y"]}, **wide), [x])
+    assert y.tolist() == [-1 + 0.1, 2 + 0.1]
+    linear = {"type": "linear", "inputs": ["x"], "outputs": ["y"], "a": 0.5, "b": 0.1}
+    assert "0.1 would lose digits" in ulna.refusal(graph(linear, **wide), [x])

@@ -97,6 +97,15 @@ def test_convolutions(ulna, kind, x, weights, product, geometry):
     check(ulna, in_every_type(kind, x, weights, lambda a, w: product(a, w, **geometry), axis, **geometry))
 
 
+def test_nan_reaches_only_the_windows_that_hold_it(ulna):
+    """Convolutions of this size use Winograd's method, which works on whole tiles."""
+    x, weights = noise(1, 22, 23, 40), noise(24, 3, 3, 40) / 16
+    for place in (0, 0, 0), (6, 9, 39), (11, 16, 7), (16, 3, 33), (21, 22, 20):
+        x[0, *place] = np.nan
+    want = convolve(x.astype(float), weights, [1, 1], [1, 1], [1] * 4)
+    check(ulna, [Case("convolution2d", x, constant(weights), want=want, atol=1e-4, padding="same")])
+
+
 def test_padding_rules_layouts_and_clamps(ulna):
     x, weights = noise(1, 6, 5, 2), noise(3, 3, 2, 2)
     steps = {"stride": [2, 2], "dilation": [1, 1]}

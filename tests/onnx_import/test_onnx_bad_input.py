@@ -30,6 +30,7 @@ def refusal(ulna, nodes, constants=None, **options):
         ([node("MaxPool", "x", kernel_shape=[2, 2], strides=[0, 0])], "strides must be 1 or more"),
         ([node("Softmax", "x", axis=2**40)], "the number 1099511627776 is out of range"),
         ([node("Softmax", "x", axis=1.0)], "attribute 'axis' has the wrong type"),
+        ([node("Split", "x", "y,z", axis=2, num_outputs=4)], "'num_outputs' differs from its 2 outputs"),
         ([node("Einsum", "x", equation="ab->ba")], "does not fit input 0, which has 4 axes"),
         ([node("Einsum", "x", equation="abcd->az")], "has one that no input has"),
         ([node("Loop", ",", body=graph([]))], "would never end"),
@@ -60,8 +61,33 @@ def test_all_missing_operators_are_named_at_once(ulna):
         assert part in message
 
 
-def test_an_opset_from_the_future_is_no_cause(ulna):
-    assert (ulna.run(save(ulna, model([node("Neg", "x")], {"x": X}, opset=99)), [X])[0] == -X).all()
+def test_a_newer_opset_is_refused_unless_a_setting_accepts_it(ulna):
+    path = save(ulna, model([node("Neg", "x")], {"x": X}, opset=99))
+    for flags in [], ["--set", "max_opset=98"]:
+        assert "Neg [ai.onnx opset 99] (Ulna knows opsets up to" in ulna.refusal(path, [X], *flags)
+    assert (ulna.run(path, [X], "--set", "max_opset=99")[0] == -X).all()
+
+
+def test_a_newer_opset_of_another_domain_is_refused(ulna):
+    proto = model([node("ms.Gelu", "x")], {"x": X})
+    proto.opset_import[1].version = 2
+    assert "Gelu [com.microsoft opset 2] (Ulna knows opsets up to 1" in ulna.refusal(save(ulna, proto), [X])
+
+
+def test_unknown_attributes_are_named(ulna):
+    nodes = [
+        node("Softmax", "x", "a", temperature=2.0),
+        node("Relu", "a", "b", alpha=0.5),  # which only other operators have
+        node("Add", "b,x", axis=1),  # which went with opset 7
+    ]
+    message = refusal(ulna, nodes)
+    for operator, name in ("Softmax", "temperature"), ("Relu", "alpha"), ("Add", "axis"):
+        assert f"{operator} [ai.onnx opset 18] (unknown attribute '{name}')" in message
+
+
+def test_a_tools_own_attribute_is_no_cause(ulna):
+    nodes = [node("Neg", "x", **{"__origin": "layer 3"})]
+    assert (ulna.run(save(ulna, model(nodes, {"x": X})), [X])[0] == -X).all()
 
 
 @pytest.mark.parametrize(

@@ -185,9 +185,54 @@ def test_resize_of_a_channels_last_image(ulna):
     assert_close(ulna.run(save(ulna, proto), [IMAGE]), [IMAGE.repeat(2, 1).repeat(2, 2)])
 
 
-def test_resize_refuses_sizes_that_change_the_channels(ulna):
-    proto = model([node("Resize", "x,,,sizes")], {"x": IMAGE}, {"sizes": ints(2, 8, 7, 6)})
-    assert "would change the batch or the channels" in ulna.refusal(save(ulna, proto), [IMAGE])
+@cases(
+    case("Resize", IMAGE, None, None, ints(2, 8, 14, 6), mode="linear"),
+    case("Resize", IMAGE, None, None, ints(4, 4, 7, 12)),
+)
+def test_resize_by_sizes_of_any_axes(ulna, operator, operands, options):
+    check(ulna, operator, *operands, **options)
+
+
+@pytest.mark.parametrize("shapes", ["fixed", "free"])
+@pytest.mark.parametrize("shape", [(1, 32, 2, 3), (0, 32, 2, 3), (1, 32, 3)], ids=str)
+@pytest.mark.parametrize("coordinates", ["asymmetric", "tf_half_pixel_for_nn"])
+def test_resizes_by_computed_sizes_before_a_convolution(ulna, shape, shapes, coordinates):
+    """As PyTorch exports interpolate(size=...). The optimizer moves the convolution ahead."""
+    x, weights = floats(*shape), floats(2, 32, *[1] * (len(shape) - 2))
+    constants = {"zero": ints(0), "two": ints(2), "w": weights}
+    nodes, how = [], {"coordinate_transformation_mode": coordinates, "nearest_mode": "floor"}
+    for source, result, times in ("x", "a", 2), ("a", "b", 4):
+        constants[f"{result}_lengths"] = ints(*shape[2:]) * times
+        nodes += [
+            node("Shape", source, f"{result}_shape"),
+            node("Slice", f"{result}_shape,zero,two", f"{result}_kept"),
+            node("Concat", f"{result}_kept,{result}_lengths", f"{result}_sizes", axis=0),
+            node("Resize", f"{source},,,{result}_sizes", result, **how),
+        ]
+    path = save(ulna, model([*nodes, node("Conv", "b,w")], {"x": x}, constants, opset=12, shapes=shapes))
+    want = np.einsum("nc...,oc->no...", x, weights.reshape(2, 32))
+    for axis in range(2, len(shape)):
+        want = want.repeat(4, axis)
+    assert_close(ulna.run(path, [x]), [want])
+
+
+@cases(
+    case(
+        "ConvTranspose", IMAGE, floats(4, 3, 3, 3), strides=[2, 2], output_shape=[14, 11], pads=[0, 1, 2, 0]
+    ),
+    case("Slice", IMAGE, ints(-9, -100), ints(-100, -7), ints(2, 3), ints(-1, -2)),
+    case("Range", F32(0.1), F32(0.4), F32(0.1)),
+    case("Range", F32(0), F32(0.3), F32(0.1)),
+)
+def test_corners_of_the_specification(ulna, operator, operands, options):
+    check(ulna, operator, *operands, shapes=["free"], **options)
+
+
+def test_mean_variance_normalization_of_no_axes_takes_all(ulna):
+    proto = model([node("MeanVarianceNormalization", "x")], {"x": IMAGE}, opset=29)
+    axes = onnx.helper.make_attribute("axes", [], attr_type=onnx.AttributeProto.INTS)
+    proto.graph.node[0].attribute.append(axes)
+    assert_close(ulna.run(save(ulna, proto), [IMAGE]), [(IMAGE - IMAGE.mean()) / IMAGE.std()])
 
 
 @pytest.mark.parametrize(
@@ -233,6 +278,7 @@ def recurrent(operator, directions, lengths=None, **options):
 @cases(
     *[recurrent(operator, 2) for operator in ["RNN", "GRU", "LSTM"]],
     *[recurrent(operator, 2, np.int32([5, 2, 3]), opset=7) for operator in ["RNN", "GRU", "LSTM"]],
+    *[recurrent(operator, 2, np.int32([5, 0, 3])) for operator in ["RNN", "GRU", "LSTM"]],
     recurrent("GRU", 2, linear_before_reset=1),
     recurrent("GRU", 1, direction="reverse", clip=0.5),
     recurrent("LSTM", 1, input_forget=1),

@@ -163,6 +163,43 @@ def test_ports_have_the_names_of_the_signature(ulna, tmp_path):
     np.testing.assert_allclose(answer["outputs"][0]["data"], a - b, rtol=1e-6)
 
 
+def with_signatures(folder, *names):
+    """A subgraph for each signature, which multiplies by its place, counted from 1."""
+    model = Model()
+    model.model.signatureDefs = []
+    for i, name in enumerate(names):
+        subgraph = model.subgraph() if i else model
+        x = subgraph.input(noise(3))
+        y = subgraph.op("MUL", [x, np.float32([i + 1])])
+        subgraph.output(y)
+        ports = {
+            "inputs": [filled(schema.TensorMapT(), name="x", tensorIndex=x.index)],
+            "outputs": [filled(schema.TensorMapT(), name=f"of_{name}", tensorIndex=y.index)],
+        }
+        model.model.signatureDefs.append(
+            filled(schema.SignatureDefT(), signatureKey=name, subgraphIndex=i, **ports)
+        )
+    return model.save(folder)
+
+
+def test_the_default_signature_runs_unless_another_is_set(ulna, tmp_path):
+    path, ones = (
+        with_signatures(tmp_path, "embed", "serving_default", "detect"),
+        ulna.input_flags([np.ones(3)]),
+    )
+    for flags, name, factor in ([], "of_serving_default", 2), (["--set", "signature=detect"], "of_detect", 3):
+        [output] = ulna.json("run", path, *ones, *flags)["outputs"]
+        assert (output["name"], output["data"]) == (name, [factor] * 3)
+    assert "of_embed" in ulna("inspect", path, "--set", "signature=embed").stdout
+
+
+def test_a_signature_is_never_guessed(ulna, tmp_path):
+    path = with_signatures(tmp_path, "encode", "decode")
+    assert "set `signature` to one of 'encode', 'decode'" in ulna.refusal(path, [noise(3)])
+    message = ulna.refusal(path, [noise(3)], "--set", "signature=detect")
+    assert "no signature 'detect'; it has 'encode', 'decode'" in message
+
+
 def metadata_buffer(mean, std, files):
     """`files` has a name, a type and a locale for each file of the first output."""
     builder = flatbuffers.Builder()

@@ -196,6 +196,42 @@ def test_quantized_embedding_table(ulna, tmp_path, scale):
     assert_like_litert(ulna, tmp_path, model)
 
 
+@pytest.mark.parametrize(("dtype", "zero_point"), [("int8", -7), ("uint8", 131)])
+@pytest.mark.parametrize("by_row", [False, True], ids=["one_scale", "by_row"])
+def test_embedding_table_with_a_zero_point(ulna, tmp_path, dtype, zero_point, by_row):
+    """LiteRT refuses these, so the rule of TFLite's quantization is the measure."""
+    model, stored, ids = Model(), noise(5, 4, dtype=dtype), ints(4, 0, 2)
+    steps = np.arange(5 if by_row else 1)
+    scales, zero_points = f32(0.02 + steps / 100), zero_point + steps
+    table = model.constant(stored, scale=scales)
+    table.table.quantization.zeroPoint = zero_points
+    model.output(model.op("EMBEDDING_LOOKUP", [model.input(ids), table]))
+    real = f32(stored - zero_points[:, None]) * scales[:, None]
+    assert_same(ulna.run(model.save(tmp_path), [ids]), [real[ids]])
+
+
+def test_strided_slice_with_offsets(ulna, tmp_path):
+    model = Model()
+    x = model.input(noise(5))
+    # All end within the axis: past it, LiteRT gives memory that it never wrote.
+    forward = [(-2, 2, 1, 0), (-5, 5, 2, 0), (-7, 4, 1, 0), (1, 4, 1, 0), (3, 2, 1, 1)]
+    backward = [(-2, -3, -1, 0), (6, -3, -1, 0), (1, -3, -1, 1)]
+    for begin, offset, step, mask in forward + backward:
+        settings = options("StridedSlice", offset=True, beginMask=mask)
+        model.output(model.op("STRIDED_SLICE", [x, ints(begin), ints(offset), ints(step)], settings=settings))
+    assert_like_litert(ulna, tmp_path, model)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "uint16", "uint32"])
+def test_wide_and_unsigned_types(ulna, tmp_path, dtype):
+    x = noise(4, dtype=dtype)
+    model = one_operator("CAST", [x], "float64")
+    model.output(model.op("RESHAPE", [model.input(x), ints(2, 2)], dtype))
+    cast, reshaped = ulna.run(model.save(tmp_path), [x, x])
+    np.testing.assert_array_equal(cast, x.astype(np.float64), strict=True)
+    np.testing.assert_array_equal(reshaped, x.reshape(2, 2), strict=True)
+
+
 def test_quantizing_to_int32(ulna, tmp_path):
     model = Model()
     x = model.input(noise(9, dtype="int16"), scale=0.5)

@@ -107,6 +107,15 @@ def huge_state():
     return model.output(*(model.tensor("float32", [1 << 30, 4], isVariable=True) for _ in range(2)))
 
 
+class LaterAddOptionsT:
+    """AddOptions as a later schema might have them, with a third field."""
+
+    def Pack(self, builder):
+        builder.StartObject(3)
+        builder.PrependInt32Slot(2, 1, 0)
+        return builder.EndObject()
+
+
 FAULTS = {
     "schema has version 4": lambda: changed(lambda model, tensors, op: setattr(model, "version", 4)),
     "there is no subgraph 0": lambda: changed(lambda model, tensors, op: model.subgraphs.clear()),
@@ -127,6 +136,30 @@ FAULTS = {
     "ADD (on STRING tensors)": lambda: changed(lambda model, tensors, op: setattr(tensors[0], "type", 5)),
     "ADD (with a fused activation": lambda: changed(
         lambda model, tensors, op: setattr(op.builtinOptions, "fusedActivationFunction", 5)
+    ),
+    "ADD (version 99; Ulna knows up to": lambda: changed(
+        lambda model, tensors, op: setattr(model.operatorCodes[0], "version", 99)
+    ),
+    "ADD (with unknown option 2)": lambda: changed(
+        lambda model, tensors, op: setattr(op, "builtinOptions", LaterAddOptionsT())
+    ),
+    "MUL (with options of type 11, which are another": lambda: one_operator(
+        "MUL", [noise(3), noise(3)], settings=options("Add", fusedActivationFunction=1)
+    ),
+    "MIRROR_PAD (with an unknown mode)": lambda: one_operator(
+        "MIRROR_PAD", [noise(3), ints([1, 1])], settings=options("MirrorPad", mode=2)
+    ),
+    "MAX_POOL_2D (with an unknown kind of padding)": lambda: one_operator(
+        "MAX_POOL_2D", [noise(1, 2, 2, 1)], settings=options("Pool2D", padding=2)
+    ),
+    "FULLY_CONNECTED (with the option quant_spec)": lambda: one_operator(
+        "FULLY_CONNECTED", [noise(1, 2), noise(2, 2)], settings=options("FullyConnected", quantSpec=[1])
+    ),
+    "TFLite_Detection_PostProcess (with unknown option 'soft_nms')": lambda: one_operator(
+        "TFLite_Detection_PostProcess", [noise(1, 1, 4)] * 3, ["float32"] * 4, {"_note": 1, "soft_nms": True}
+    ),
+    "(resize): it has FP64 tensors": lambda: one_operator(
+        "RESIZE_BILINEAR", [noise(1, 2, 2, 1, dtype="float64"), ints(4, 4)], "float64"
     ),
     "ARG_MAX (with an axis that is not a constant": lambda: one_operator(
         "ARG_MAX", [noise(3), ints(0)], "int32"

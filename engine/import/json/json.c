@@ -334,6 +334,8 @@ static ulna_status read_layer(scope *in, cJSON *entry, size_t index, void *unuse
         ULNA_TRY_KEY(key, read_subgraph(in, ulna_jsongraph_member(entry, key), &draft, i), in->err);
     }
     ULNA_TRY(read_each(in, entry, "outputs", &draft, read_result));
+    if (draft.input_count && draft.inputs[0] && draft.inputs[0]->type == ULNA_FLOAT64)
+        ULNA_TRY(ulna_jsongraph_check_fp64_params(entry, draft.op, in->err));
     return add_layer(in, &draft, name, rank);
 }
 

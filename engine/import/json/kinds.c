@@ -159,6 +159,30 @@ ulna_status ulna_jsongraph_params(const cJSON *layer, const ulna_op *op, void *p
     return ULNA_OK;
 }
 
+static ulna_status expect_exact_in_fp32(const cJSON *value, ulna_error *err)
+{
+    if (!cJSON_IsNumber(value))
+        return ULNA_OK;
+    const double rounded = (float)value->valuedouble;
+    ULNA_REQUIRE(
+        rounded == value->valuedouble, err,
+        "parameters are FP32, so on FP64 tensors %.15g would lose digits: write %.17g, or use a binary layer",
+        value->valuedouble, rounded);
+    return ULNA_OK;
+}
+
+ulna_status ulna_jsongraph_check_fp64_params(const cJSON *layer, const ulna_op *op, ulna_error *err)
+{
+    for (const ulna_param *param = op->params; param && param->name; param++) {
+        const cJSON *value =
+            param->kind == ULNA_PARAM_FLOAT ? ulna_jsongraph_member(layer, param->name) : NULL;
+        for (int i = 0; value && i < ULNA_MAX(param->count, 1); i++)
+            ULNA_TRY_KEY(param->name,
+                         expect_exact_in_fp32(param->count ? cJSON_GetArrayItem(value, i) : value, err), err);
+    }
+    return ULNA_OK;
+}
+
 bool ulna_jsongraph_takes_integers(const ulna_op *op, size_t index)
 {
     static const struct {

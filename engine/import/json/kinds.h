@@ -19,6 +19,9 @@ ulna_status ulna_jsongraph_kind(cJSON *layer, const ulna_op **op, ulna_error *er
 /* Changes the defaults in `params` where the layer gives values. */
 ulna_status ulna_jsongraph_params(const cJSON *layer, const ulna_op *op, void *params, ulna_error *err);
 
+/* For a layer on FP64 tensors: refuses a parameter that FP32 cannot hold exactly. */
+ulna_status ulna_jsongraph_check_fp64_params(const cJSON *layer, const ulna_op *op, ulna_error *err);
+
 /* True for an input that holds indices, axes or lengths, whatever the type of the layer's data. */
 bool ulna_jsongraph_takes_integers(const ulna_op *op, size_t index);
 
