@@ -134,6 +134,8 @@ static ulna_status import_bytes(const ulna_source *source, ulna_graph *graph, ul
     ULNA_TRY(ulna_graph_status(graph, err));
     ULNA_TRY(check_size(source->size, source->max_bytes, err));
     ULNA_TRY(ulna_format_of(source, &format, err));
+    if (source->signature && strcmp(format->name, "tflite") != 0)
+        return ulna_fail(err, ULNA_INVALID, "the settings name a signature, which only TFLite models have");
     metadata->format = format->name;
     ULNA_TRY(format->import(source, graph, metadata, err));
     ULNA_TRY(ulna_graph_check(graph, err));

@@ -45,6 +45,7 @@ static ulna_status infer_values(ulna_layer *layer, ulna_error *err)
 {
     const ulna_pooling_params *params = layer->params;
     ULNA_TRY(ulna_expect_through(layer, ULNA_NUMBERS, err));
+    ULNA_REQUIRE(layer->inputs[0]->type != ULNA_UINT32, err, "UINT32 cannot be pooled");
     ULNA_REQUIRE(layer->inputs[0]->type != ULNA_INT64, err, "INT64 cannot be pooled");
     ULNA_TRY(ulna_expect_clamp(params->clamp, err));
     return infer_shape(layer, err);
@@ -67,11 +68,12 @@ static const ulna_pooling_params defaults = {.window = ULNA_PLAIN_WINDOW, .clamp
         ULNA_CHOICE(ulna_pooling_params, rounding, roundings)
 #define VALUES(axes)                                                                                 \
     ULNA_INPUTS(1, 1),                                                                               \
-        .is_spatial = true, .infer = infer_values,                                                   \
+        .is_spatial = true, .takes_fp64 = true, .infer = infer_values,                               \
         ULNA_PARAMS(defaults, ULNA_CHOICE(ulna_pooling_params, algorithm, algorithms), WINDOW(axes), \
                     ULNA_FIELD(ulna_pooling_params, count_padding), ULNA_CLAMP_FIELD(ulna_pooling_params))
-#define PLACES(axes) \
-    ULNA_INPUTS(1, 1), .is_spatial = true, .infer = infer_places, ULNA_PARAMS(defaults, WINDOW(axes))
+#define PLACES(axes)                                                                  \
+    ULNA_INPUTS(1, 1), .is_spatial = true, .takes_fp64 = true, .infer = infer_places, \
+                       ULNA_PARAMS(defaults, WINDOW(axes))
 
 const ulna_op ulna_op_pooling2d = {
     .name = "pooling2d",

@@ -165,3 +165,9 @@ def test_compare_names_the_first_layer_where_floats_part(ulna):
 
 def test_compare_finds_quantized_layers_alike_on_all_backends(ulna):
     assert re.search(r"agree on all 9 tensors.*exactly", ulna("compare", DIGITS).stdout)
+
+
+def test_a_signature_is_refused_for_a_format_that_has_none(ulna):
+    assert "only TFLite" in ulna.fails(
+        "inspect", ulna.model_file(echo(tensor("x", "FP32", [1]))), "--set=signature=a"
+    )

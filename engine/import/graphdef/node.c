@@ -17,6 +17,23 @@ bool graphdef_outputs(graphdef_node *n, int64_t count, const ulna_tensor *like)
     return n->output_count && !emit_failed(n->e);
 }
 
+void graphdef_check_known(const graphdef_node *n)
+{
+    static const char types_and_counts[] =
+        "DstT Index N SrcT T TI T_threshold Ta Taxis Tb Tblock_shape Tcrops Tdim Tidx Tindices Tk Tlen "
+        "Tmultiples Tout Tpaddings Tparams Tperm Tshape U dtype index_type out_type output_type";
+    for (ulna_proto rest = n->proto, attribute; ulna_proto_next(&rest, NODE_ATTRIBUTE, &attribute);) {
+        const char *name = ulna_proto_text(attribute, ENTRY_KEY);
+        const bool is_annotation = name[0] == '_'; /* TensorFlow's own notes, such as _output_shapes */
+        if (!is_annotation && !emit_is_listed(types_and_counts, name) &&
+            !emit_is_listed(n->row->attributes, name))
+            emit_unsupported(n->e, "unknown attribute '%.60s'", name);
+    }
+    /* The layers fail on an index out of range, so they cannot IGNORE it. */
+    if (emit_is_listed(n->row->attributes, "bad_indices_policy"))
+        graphdef_choice(n, "bad_indices_policy", EMIT_WORDS("DEFAULT", "ERROR"));
+}
+
 ulna_proto graphdef_attribute(const graphdef_node *n, const char *name)
 {
     return ulna_proto_get(ulna_proto_find(n->proto, NODE_ATTRIBUTE, name), ENTRY_VALUE);
@@ -51,7 +68,7 @@ static const ulna_stored_type *type_numbered(ulna_emitter *e, int64_t number)
 {
     static const ulna_stored_type types[] = {
         [1] = {"float32", ULNA_STORED_AS_IS, ULNA_FLOAT32, 32, TENSOR_FLOATS, ULNA_WIRE_FIXED32},
-        [2] = {"float64", ULNA_STORED_DOUBLE, ULNA_FLOAT32, 64, TENSOR_DOUBLES, ULNA_WIRE_FIXED64},
+        [2] = {"float64", ULNA_STORED_AS_IS, ULNA_FLOAT64, 64, TENSOR_DOUBLES, ULNA_WIRE_FIXED64},
         [3] = {"int32", ULNA_STORED_AS_IS, ULNA_INT32, 32, TENSOR_INT32S},
         [4] = {"uint8", ULNA_STORED_AS_IS, ULNA_UINT8, 8, TENSOR_INT32S},
         [5] = {"int16", ULNA_STORED_AS_IS, ULNA_INT16, 16, TENSOR_INT32S},
@@ -63,9 +80,12 @@ static const ulna_stored_type *type_numbered(ulna_emitter *e, int64_t number)
         [11] = {"qint8", ULNA_STORED_AS_IS, ULNA_INT8, 8, TENSOR_INT32S},
         [12] = {"quint8", ULNA_STORED_AS_IS, ULNA_UINT8, 8, TENSOR_INT32S},
         [14] = {"bfloat16", ULNA_STORED_BFLOAT16, ULNA_FLOAT32, 16, TENSOR_HALVES},
+        [17] = {"uint16", ULNA_STORED_AS_IS, ULNA_UINT16, 16, TENSOR_INT32S},
         [19] = {"float16", ULNA_STORED_AS_IS, ULNA_FLOAT16, 16, TENSOR_HALVES},
         [20] = {"resource (freeze the graph)"},
         [21] = {"variant"},
+        [22] = {"uint32", ULNA_STORED_AS_IS, ULNA_UINT32, 32, TENSOR_UINT32S},
+        [23] = {"uint64"},
     };
     return emit_stored_type(e, types, ULNA_COUNT(types), number);
 }

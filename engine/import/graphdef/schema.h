@@ -5,7 +5,7 @@
 enum { GRAPH_NODE = 1, GRAPH_VERSIONS = 4 };
 enum { VERSIONS_PRODUCER = 1 };
 enum { NODE_NAME = 1, NODE_OPERATOR, NODE_INPUT, NODE_ATTRIBUTE = 5 };
-enum { ENTRY_VALUE = 2 };
+enum { ENTRY_KEY = 1, ENTRY_VALUE };
 enum { SHAPE_AXIS = 2, SHAPE_IS_UNKNOWN };
 enum { AXIS_LENGTH = 1 };
 
@@ -31,6 +31,7 @@ enum {
     TENSOR_INT64S = 10,
     TENSOR_BOOLS,
     TENSOR_HALVES = 13,
+    TENSOR_UINT32S = 16,
 };
 
 #endif

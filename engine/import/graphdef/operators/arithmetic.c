@@ -4,6 +4,9 @@
 
 static ulna_tensor *unary(graphdef_node *n)
 {
+    if (n->row->variant == ULNA_UNARY_SELU &&
+        n->in[0]->type == ULNA_FLOAT64) /* the layer's constants are FP32 */
+        return emit_unsupported(n->e, "on FP64 tensors");
     const ulna_unary_params params = {n->row->variant, graphdef_float(n, "alpha", n->row->a), n->row->b};
     return emit_unary_with(n->e, params, n->in[0]);
 }
@@ -59,11 +62,19 @@ static ulna_tensor *select_rows(graphdef_node *n)
 
 static ulna_tensor *cast(graphdef_node *n)
 {
-    return emit_cast(n->e, n->in[0], graphdef_type(n, "DstT", GRAPHDEF_FLOAT)->type);
+    const ulna_stored_type *to = graphdef_type(n, "DstT", GRAPHDEF_FLOAT);
+    const ulna_type_info *from = &ulna_types[n->in[0]->type];
+    const bool narrows_floats = from->is_float && ulna_types[to->type].is_float && to->bits < 8 * from->size;
+    if (narrows_floats && graphdef_bool(n, "Truncate", false))
+        return emit_unsupported(n->e, "with Truncate");
+    return emit_cast_to_stored(n->e, n->in[0], to);
 }
 
 static ulna_tensor *matmul(graphdef_node *n)
 {
+    if (graphdef_attribute(n, "Tout").present &&
+        graphdef_type(n, "Tout", GRAPHDEF_FLOAT)->type != n->in[0]->type)
+        return emit_unsupported(n->e, "with a Tout that is not its input's type");
     return emit_matmul(n->e, n->in[0],
                        graphdef_bool(n, "transpose_a", false) || graphdef_bool(n, "adj_x", false), n->in[1],
                        graphdef_bool(n, "transpose_b", false) || graphdef_bool(n, "adj_y", false));
@@ -124,28 +135,28 @@ const graphdef_operator graphdef_arithmetic[] = {
     {"Asinh", unary, 1, ULNA_UNARY_ASINH},
     {"Atan", unary, 1, ULNA_UNARY_ATAN},
     {"Atanh", unary, 1, ULNA_UNARY_ATANH},
-    {"BatchMatMul", matmul, 2},
-    {"BatchMatMulV2", matmul, 2},
-    {"BatchMatMulV3", matmul, 2},
-    {"BiasAdd", bias_add, 2},
+    {"BatchMatMul", matmul, 2, .attributes = "adj_x adj_y grad_x grad_y"},
+    {"BatchMatMulV2", matmul, 2, .attributes = "adj_x adj_y grad_x grad_y"},
+    {"BatchMatMulV3", matmul, 2, .attributes = "adj_x adj_y grad_x grad_y"},
+    {"BiasAdd", bias_add, 2, .attributes = "data_format"},
     {"BiasAddV1", bias_add, 2},
-    {"Cast", cast, 1},
+    {"Cast", cast, 1, .attributes = "Truncate"},
     {"Ceil", unary, 1, ULNA_UNARY_CEIL},
     {"ClipByValue", clip, 3},
     {"Cos", unary, 1, ULNA_UNARY_COS},
     {"Cosh", unary, 1, ULNA_UNARY_COSH},
-    {"Dequantize", dequantize, 3},
+    {"Dequantize", dequantize, 3, .attributes = "axis mode narrow_range"},
     {"Div", binary, 2, ULNA_BINARY_DIV},
     {"DivNoNan", divide_or_zero, 2},
-    {"Einsum", einsum, 1},
+    {"Einsum", einsum, 1, .attributes = "equation"},
     {"Elu", unary, 1, ULNA_UNARY_ELU, 1},
-    {"Equal", binary, 2, ULNA_BINARY_EQUAL},
+    {"Equal", binary, 2, ULNA_BINARY_EQUAL, .attributes = "incompatible_shape_error"},
     {"Erf", unary, 1, ULNA_UNARY_ERF},
     {"Erfc", complementary_error, 1},
     {"Exp", unary, 1, ULNA_UNARY_EXP},
     {"Expm1", unary, 1, ULNA_UNARY_EXPM1},
-    {"FakeQuantWithMinMaxArgs", fake_quantize, 1},
-    {"FakeQuantWithMinMaxVars", fake_quantize, 3},
+    {"FakeQuantWithMinMaxArgs", fake_quantize, 1, .attributes = "max min narrow_range num_bits"},
+    {"FakeQuantWithMinMaxVars", fake_quantize, 3, .attributes = "narrow_range num_bits"},
     {"Floor", unary, 1, ULNA_UNARY_FLOOR},
     {"FloorDiv", binary, 2, ULNA_BINARY_FLOOR_DIV},
     {"FloorMod", binary, 2, ULNA_BINARY_FLOOR_MOD},
@@ -153,7 +164,7 @@ const graphdef_operator graphdef_arithmetic[] = {
     {"GreaterEqual", binary, 2, ULNA_BINARY_GREATER_EQUAL},
     {"IsInf", unary, 1, ULNA_UNARY_IS_INF},
     {"IsNan", unary, 1, ULNA_UNARY_IS_NAN},
-    {"LeakyRelu", unary, 1, ULNA_UNARY_LEAKY_RELU, 0.2f},
+    {"LeakyRelu", unary, 1, ULNA_UNARY_LEAKY_RELU, 0.2f, .attributes = "alpha"},
     {"Less", binary, 2, ULNA_BINARY_LESS},
     {"LessEqual", binary, 2, ULNA_BINARY_LESS_EQUAL},
     {"Log", unary, 1, ULNA_UNARY_LOG},
@@ -162,13 +173,13 @@ const graphdef_operator graphdef_arithmetic[] = {
     {"LogicalAnd", binary, 2, ULNA_BINARY_AND},
     {"LogicalNot", unary, 1, ULNA_UNARY_NOT},
     {"LogicalOr", binary, 2, ULNA_BINARY_OR},
-    {"MatMul", matmul, 2},
+    {"MatMul", matmul, 2, .attributes = "grad_a grad_b transpose_a transpose_b"},
     {"Maximum", binary, 2, ULNA_BINARY_MAX},
     {"Minimum", binary, 2, ULNA_BINARY_MIN},
     {"Mod", binary, 2, ULNA_BINARY_MOD},
     {"Mul", binary, 2, ULNA_BINARY_MUL},
     {"Neg", unary, 1, ULNA_UNARY_NEG},
-    {"NotEqual", binary, 2, ULNA_BINARY_NOT_EQUAL},
+    {"NotEqual", binary, 2, ULNA_BINARY_NOT_EQUAL, .attributes = "incompatible_shape_error"},
     {"Pow", binary, 2, ULNA_BINARY_POW},
     {"RealDiv", binary, 2, ULNA_BINARY_DIV},
     {"Reciprocal", unary, 1, ULNA_UNARY_RECIPROCAL},

@@ -54,7 +54,8 @@ static ulna_tensor *clip(onnx_node *n)
 {
     ulna_tensor *x = n->in[0], *low = n->in[1], *high = n->in[2];
     double min = onnx_float(n, "min", -INFINITY), max = onnx_float(n, "max", INFINITY);
-    if (!(low || high) || (ulna_types[x->type].is_float && (!low || emit_scalar_value(low, &min)) &&
+    /* A clamp's bounds are FP32. */
+    if (!(low || high) || (x->type == ULNA_FLOAT32 && (!low || emit_scalar_value(low, &min)) &&
                            (!high || emit_scalar_value(high, &max))))
         return emit_clamp(n->e, x, (float)fmin(min, max), (float)max);
     x = low ? emit_binary(n->e, ULNA_BINARY_MAX, x, emit_to_scalar(n->e, low)) : x;
@@ -106,15 +107,7 @@ static ulna_tensor *is_inf(onnx_node *n)
 
 static ulna_tensor *cast(onnx_node *n)
 {
-    const ulna_stored_type *to = onnx_type(n->e, onnx_required_int(n, "to"));
-    ulna_tensor *x = to->kind == ULNA_STORED_HALF ? emit_cast(n->e, n->in[0], ULNA_FLOAT16) : n->in[0];
-    ulna_tensor *y = emit_cast(n->e, x, to->type);
-    if (to->bits < 8)
-        return emit_unsupported(n->e, "to %s", to->name);
-    /* An unsigned type that is held in a wider one still wraps. */
-    if (to->kind == ULNA_STORED_UNSIGNED && to->type != ULNA_BOOL)
-        return emit_binary_scalar(n->e, ULNA_BINARY_FLOOR_MOD, y, ldexp(1, (int)to->bits));
-    return y;
+    return emit_cast_to_stored(n->e, n->in[0], onnx_type(n->e, onnx_required_int(n, "to")));
 }
 
 static ulna_tensor *cast_like(onnx_node *n)
@@ -148,30 +141,30 @@ const onnx_operator onnx_elementwise[] = {
     {"Asinh", unary, 1, 0, ULNA_UNARY_ASINH},
     {"Atan", unary, 1, 0, ULNA_UNARY_ATAN},
     {"Atanh", unary, 1, 0, ULNA_UNARY_ATANH},
-    {"Cast", cast, 1},
-    {"CastLike", cast_like, 2},
+    {"Cast", cast, 1, .attributes = "round_mode saturate to"},
+    {"CastLike", cast_like, 2, .attributes = "round_mode saturate"},
     {"Ceil", unary, 1, 0, ULNA_UNARY_CEIL},
-    {"Celu", unary, 1, 0, ULNA_UNARY_CELU, 1},
-    {"Clip", clip, 1},
+    {"Celu", unary, 1, 0, ULNA_UNARY_CELU, 1, .attributes = "alpha"},
+    {"Clip", clip, 1, .attributes = "max min"},
     {"Cos", unary, 1, 0, ULNA_UNARY_COS},
     {"Cosh", unary, 1, 0, ULNA_UNARY_COSH},
     {"Div", binary, 2, 0, ULNA_BINARY_DIV},
-    {"Dropout", dropout, 1, ONNX_KEEPS_SCALE},
-    {"Elu", unary, 1, 0, ULNA_UNARY_ELU, 1},
+    {"Dropout", dropout, 1, ONNX_KEEPS_SCALE, .attributes = "ratio seed"},
+    {"Elu", unary, 1, 0, ULNA_UNARY_ELU, 1, .attributes = "alpha"},
     {"Equal", binary, 2, 0, ULNA_BINARY_EQUAL},
     {"Erf", unary, 1, 0, ULNA_UNARY_ERF},
     {"Exp", unary, 1, 0, ULNA_UNARY_EXP},
     {"Expm1", unary, 1, 0, ULNA_UNARY_EXPM1},
     {"Floor", unary, 1, 0, ULNA_UNARY_FLOOR},
-    {"Gelu", gelu, 1, 0, ULNA_UNARY_GELU},
+    {"Gelu", gelu, 1, 0, ULNA_UNARY_GELU, .attributes = "approximate"},
     {"Greater", binary, 2, 0, ULNA_BINARY_GREATER},
     {"GreaterOrEqual", binary, 2, 0, ULNA_BINARY_GREATER_EQUAL},
-    {"HardSigmoid", unary, 1, 0, ULNA_UNARY_HARD_SIGMOID, 0.2f, 0.5f},
+    {"HardSigmoid", unary, 1, 0, ULNA_UNARY_HARD_SIGMOID, 0.2f, 0.5f, .attributes = "alpha beta"},
     {"HardSwish", unary, 1, 0, ULNA_UNARY_HARD_SWISH},
     {"Identity", identity, 1, ONNX_KEEPS_SCALE},
-    {"IsInf", is_inf, 1},
+    {"IsInf", is_inf, 1, .attributes = "detect_negative detect_positive"},
     {"IsNaN", unary, 1, 0, ULNA_UNARY_IS_NAN},
-    {"LeakyRelu", unary, 1, 0, ULNA_UNARY_LEAKY_RELU, 0.01f},
+    {"LeakyRelu", unary, 1, 0, ULNA_UNARY_LEAKY_RELU, 0.01f, .attributes = "alpha"},
     {"Less", binary, 2, 0, ULNA_BINARY_LESS},
     {"LessOrEqual", binary, 2, 0, ULNA_BINARY_LESS_EQUAL},
     {"Log", unary, 1, 0, ULNA_UNARY_LOG},
@@ -180,7 +173,7 @@ const onnx_operator onnx_elementwise[] = {
     {"Mean", mean, 1, ONNX_VARIADIC, ULNA_BINARY_ADD},
     {"Min", chain, 1, ONNX_VARIADIC, ULNA_BINARY_MIN},
     {"Mish", unary, 1, 0, ULNA_UNARY_MISH},
-    {"Mod", mod, 2},
+    {"Mod", mod, 2, .attributes = "fmod"},
     {"Mul", binary, 2, 0, ULNA_BINARY_MUL},
     {"Neg", unary, 1, 0, ULNA_UNARY_NEG},
     {"Not", unary, 1, 0, ULNA_UNARY_NOT},
@@ -190,8 +183,8 @@ const onnx_operator onnx_elementwise[] = {
     {"Reciprocal", unary, 1, 0, ULNA_UNARY_RECIPROCAL},
     {"Relu", unary, 1, 0, ULNA_UNARY_CLAMP, 0, INFINITY},
     {"Round", unary, 1, 0, ULNA_UNARY_ROUND},
-    {"Selu", unary, 1, 0, ULNA_UNARY_SELU, 1.6732632f, 1.050701f},
-    {"Shrink", shrink, 1},
+    {"Selu", unary, 1, 0, ULNA_UNARY_SELU, 1.6732632f, 1.050701f, .attributes = "alpha gamma"},
+    {"Shrink", shrink, 1, .attributes = "bias lambd"},
     {"Sigmoid", unary, 1, 0, ULNA_UNARY_SIGMOID},
     {"Sign", unary, 1, 0, ULNA_UNARY_SIGN},
     {"Sin", unary, 1, 0, ULNA_UNARY_SIN},
@@ -201,15 +194,15 @@ const onnx_operator onnx_elementwise[] = {
     {"Sqrt", unary, 1, 0, ULNA_UNARY_SQRT},
     {"Sub", binary, 2, 0, ULNA_BINARY_SUB},
     {"Sum", chain, 1, ONNX_VARIADIC, ULNA_BINARY_ADD},
-    {"Swish", swish, 1, .alpha = 1},
+    {"Swish", swish, 1, .alpha = 1, .attributes = "alpha"},
     {"Tan", unary, 1, 0, ULNA_UNARY_TAN},
     {"Tanh", unary, 1, 0, ULNA_UNARY_TANH},
-    {"ThresholdedRelu", thresholded_relu, 1},
+    {"ThresholdedRelu", thresholded_relu, 1, .attributes = "alpha"},
     {"Where", where, 3},
     {"Xor", binary, 2, 0, ULNA_BINARY_XOR},
     {"com.microsoft.BiasGelu", gelu, 2, 0, ULNA_UNARY_GELU},
     {"com.microsoft.FastGelu", gelu, 1, 0, ULNA_UNARY_GELU_TANH},
     {"com.microsoft.Gelu", gelu, 1, 0, ULNA_UNARY_GELU},
-    {"com.microsoft.QuickGelu", swish, 1, .alpha = 1.702f},
+    {"com.microsoft.QuickGelu", swish, 1, .alpha = 1.702f, .attributes = "alpha"},
     {0},
 };

@@ -28,10 +28,10 @@ static ulna_tensor *sum_of(onnx_node *n)
     return sum(n, emit_unary(n->e, n->row->variant, n->in[0]));
 }
 
-/* Integers go through FP32 for the root and the logarithm. */
+/* Integers go through floats for the root and the logarithm. */
 static ulna_tensor *as_real(const onnx_node *n)
 {
-    return emit_cast(n->e, n->in[0], ULNA_FLOAT32);
+    return emit_as_float(n->e, n->in[0]);
 }
 
 static ulna_tensor *l2(onnx_node *n)
@@ -51,7 +51,10 @@ static ulna_tensor *log_sum_exp(onnx_node *n)
 {
     ulna_emitter *e = n->e;
     ulna_tensor *x = as_real(n);
-    ulna_tensor *largest = emit_clamp(e, reduce_with(n, ULNA_REDUCE_MAX, x, true), -FLT_MAX, FLT_MAX);
+    const double limit = x->type == ULNA_FLOAT64 ? DBL_MAX : FLT_MAX;
+    ulna_tensor *largest = reduce_with(n, ULNA_REDUCE_MAX, x, true);
+    largest = emit_binary_scalar(e, ULNA_BINARY_MIN, emit_binary_scalar(e, ULNA_BINARY_MAX, largest, -limit),
+                                 limit);
     ulna_tensor *total = sum(n, emit_unary(e, ULNA_UNARY_EXP, emit_binary(e, ULNA_BINARY_SUB, x, largest)));
     ulna_tensor *y =
         emit_plus(e, emit_unary(e, ULNA_UNARY_LOG, total), emit_reshape(e, largest, emit_shape(e, total)));
@@ -84,20 +87,22 @@ static ulna_tensor *cumulative_sum(onnx_node *n)
     return emit(n->e, &ulna_op_cumulative_sum, &params, n->in, 2);
 }
 
+#define REDUCE_ATTRIBUTES "axes keepdims noop_with_empty_axes"
+
 const onnx_operator onnx_reduce[] = {
-    {"ArgMax", arg_extreme, 1, ONNX_KEEPS_SCALE, LARGEST},
-    {"ArgMin", arg_extreme, 1, ONNX_KEEPS_SCALE, SMALLEST},
-    {"CumSum", cumulative_sum, 2},
-    {"ReduceL1", sum_of, 1, 0, ULNA_UNARY_ABS},
-    {"ReduceL2", l2, 1},
-    {"ReduceLogSum", log_sum, 1},
-    {"ReduceLogSumExp", log_sum_exp, 1},
-    {"ReduceMax", reduce, 1, 0, ULNA_REDUCE_MAX},
-    {"ReduceMean", reduce, 1, 0, ULNA_REDUCE_MEAN},
-    {"ReduceMin", reduce, 1, 0, ULNA_REDUCE_MIN},
-    {"ReduceProd", reduce, 1, 0, ULNA_REDUCE_PROD},
-    {"ReduceSum", reduce, 1, 0, ULNA_REDUCE_SUM},
-    {"ReduceSumSquare", sum_of, 1, 0, ULNA_UNARY_SQUARE},
-    {"TopK", top_k, 1},
+    {"ArgMax", arg_extreme, 1, ONNX_KEEPS_SCALE, LARGEST, .attributes = "axis keepdims select_last_index"},
+    {"ArgMin", arg_extreme, 1, ONNX_KEEPS_SCALE, SMALLEST, .attributes = "axis keepdims select_last_index"},
+    {"CumSum", cumulative_sum, 2, .attributes = "exclusive reverse"},
+    {"ReduceL1", sum_of, 1, 0, ULNA_UNARY_ABS, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceL2", l2, 1, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceLogSum", log_sum, 1, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceLogSumExp", log_sum_exp, 1, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceMax", reduce, 1, 0, ULNA_REDUCE_MAX, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceMean", reduce, 1, 0, ULNA_REDUCE_MEAN, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceMin", reduce, 1, 0, ULNA_REDUCE_MIN, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceProd", reduce, 1, 0, ULNA_REDUCE_PROD, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceSum", reduce, 1, 0, ULNA_REDUCE_SUM, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceSumSquare", sum_of, 1, 0, ULNA_UNARY_SQUARE, .attributes = REDUCE_ATTRIBUTES},
+    {"TopK", top_k, 1, .attributes = "axis k largest sorted"},
     {0},
 };
