@@ -1,11 +1,12 @@
-#include "backends/backends.h"
+#include "engine/runtime/backends.h"
 
 #include <string.h>
 #include <strings.h>
 
 #include "backends/cpu/cpu.h"
+#include "backends/opencl/opencl.h"
 #include "backends/reference/reference.h"
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 
 typedef ulna_status opener(const ulna_backend_settings *settings, const ulna_backend **out, ulna_error *err);
 

@@ -1,8 +1,8 @@
 # Hardening for every build: the daemon reads files and requests that others made. tests/deploy/test_binary.py checks it.
 
-# CMake's own switch would give the libraries -fPIC, under which the compiler inlines no function that is not static.
-add_compile_options(-fPIE -fstack-protector-strong -fstack-clash-protection)
-add_link_options(-pie LINKER:-z,relro,-z,now,-z,noexecstack)
+# The engine also goes into shared objects. Unless its functions are hidden, -fPIC would keep them from being inlined.
+add_compile_options(-fPIC -fvisibility=hidden -fstack-protector-strong -fstack-clash-protection)
+add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-pie> LINKER:-z,relro,-z,now,-z,noexecstack)
 
 # Checked library calls need the optimizer, and would hide the plain calls from a sanitizer.
 add_compile_options(-U_FORTIFY_SOURCE)

@@ -1,9 +1,11 @@
-# `cpack` in a build folder makes its Debian package. deploy/make-packages does so for each architecture.
+# `cpack` in a build folder makes the daemon's Debian package. deploy/make-packages does so for each architecture.
 set(CPACK_GENERATOR DEB)
-set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} ulna ALL / ${PROJECT_BINARY_DIR} ulna service /)
+set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} ulna program / ${PROJECT_BINARY_DIR} ulna manual /
+                                 ${PROJECT_BINARY_DIR} ulna service /)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_PRE_BUILD_SCRIPTS ${PROJECT_SOURCE_DIR}/deploy/debian/finish.cmake)
+set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/deploy/debian/libraries.cmake)
 set(CPACK_ULNA_SYSROOT ${CMAKE_SYSROOT})
 
 if(ULNA_ON_x86_64)
@@ -16,6 +18,7 @@ else()
   return()
 endif()
 
+set(CPACK_DEBIAN_PACKAGE_NAME ulna)
 set(CPACK_PACKAGE_FILE_NAME ulna_${CPACK_DEBIAN_PACKAGE_ARCHITECTURE})
 set(CPACK_PACKAGE_CONTACT "The Ulna authors <maintainers@ulna.example>")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "inference server for Arm edge gateways")

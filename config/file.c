@@ -1,12 +1,10 @@
 #include "config/file.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <strings.h>
 
-#include "config/keys.h"
-#include "config/trim.h"
-#include "engine/graph/memory.h"
+#include "engine/base/keys.h"
+#include "engine/base/memory.h"
+#include "engine/base/text.h"
 
 enum { MAX_FILE_BYTES = 1 << 20 };
 
@@ -101,16 +99,8 @@ static ulna_status read_setting(reader *file, char *line, ulna_error *err)
 
 static ulna_status read_lines(reader *file, char *text, ulna_error *err)
 {
-    if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
-        text += 3;
-    for (char *at = text; (at = strstr(at, "\xc2\xa0"));) /* a no-break space, as pasted from a page */
-        at[0] = at[1] = ' ';
     for (file->line = 1; text; file->line++) {
-        const size_t length = strcspn(text, "\r\n");
-        const bool is_crlf = strncmp(text + length, "\r\n", 2) == 0;
-        char *line = strsep(&text, "\r\n");
-        if (is_crlf)
-            text++;
+        char *line = strsep(&text, "\n");
         cut_comment(line);
         line = ulna_trim(line);
         if (*line)
@@ -119,23 +109,17 @@ static ulna_status read_lines(reader *file, char *text, ulna_error *err)
     return ULNA_OK;
 }
 
+/* Paths and comments may be in any encoding. */
 static ulna_status read_text(const char *path, ulna_region *region, char **text, ulna_error *err)
 {
-    FILE *file = fopen(path, "re");
-    char *bytes = file ? ulna_malloc(MAX_FILE_BYTES + 1) : NULL;
-    const size_t size = bytes ? fread(bytes, 1, MAX_FILE_BYTES + 1, file) : 0;
-    ulna_status status = ULNA_OK;
-    if (!bytes || ferror(file))
-        status = ulna_fail(err, ULNA_SYSTEM, "cannot read the settings: %s", strerror(errno));
-    else if (size > MAX_FILE_BYTES)
-        status = ulna_fail(err, ULNA_TOO_LARGE, "the file is past the limit of 1 MiB for settings");
-    else if (memchr(bytes, 0, size))
-        status = ulna_fail(err, ULNA_INVALID, "the file is UTF-16 or not text; save it as UTF-8");
-    *text = status == ULNA_OK ? ulna_region_copy(region, bytes, size) : NULL;
-    ulna_free(bytes);
-    if (file)
-        fclose(file);
-    return status == ULNA_OK && !*text ? ulna_no_memory(err) : status;
+    ulna_buffer file = {0};
+    ulna_status status = ulna_buffer_read(&file, path, MAX_FILE_BYTES, err);
+    if (status != ULNA_OK)
+        ulna_error_prefix(err, "cannot read the settings");
+    else if ((status = ulna_text_read(ulna_buffer_bytes(&file), false, region, text, err)) != ULNA_OK)
+        ulna_error_prefix(err, "%s", path);
+    ulna_free(file.bytes);
+    return status;
 }
 
 ulna_status ulna_settings_read(ulna_settings *settings, const char *path, ulna_error *err)
@@ -144,9 +128,7 @@ ulna_status ulna_settings_read(ulna_settings *settings, const char *path, ulna_e
     reader file = {settings, path,
                    ulna_region_copy(&settings->region, path, slash ? (size_t)(slash + 1 - path) : 0)};
     char *text;
-    ulna_status status = file.folder ? read_text(path, &settings->region, &text, err) : ulna_no_memory(err);
-    if (status != ULNA_OK)
-        return ulna_fail_in(err, status, "%s", path);
-    status = read_lines(&file, text, err);
+    ULNA_TRY(file.folder ? read_text(path, &settings->region, &text, err) : ulna_no_memory(err));
+    const ulna_status status = read_lines(&file, text, err);
     return status == ULNA_OK ? ULNA_OK : ulna_fail_in(err, status, "%s, line %zu", path, file.line);
 }

@@ -1,14 +1,10 @@
-#include "config/keys.h"
+#include "config/settings.h"
 
-#include <ctype.h>
-
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 #include "engine/runtime/threads.h"
 
-#define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
 #define SERVER(name, kind) #name, ULNA_KEY_##kind, offsetof(ulna_settings, name)
 #define TIMEOUT(name) #name, ULNA_KEY_DURATION, offsetof(ulna_settings, name##_ns)
-#define MODEL(name, kind) #name, ULNA_KEY_##kind, offsetof(ulna_model_settings, name)
 
 const ulna_key ulna_server_keys[] = {
     {SERVER(listen, TEXT), "127.0.0.1:8000"},
@@ -27,8 +23,8 @@ const ulna_key ulna_server_keys[] = {
     {SERVER(public_monitoring, SWITCH), "no"},
     {SERVER(cors_origins, LIST)},
     {SERVER(allowed_hosts, LIST)},
-    {SERVER(log_level, WORD), "info", WORDS("debug", "info", "warning", "error")},
-    {SERVER(log_format, WORD), "text", WORDS("text", "json")},
+    {SERVER(log_level, WORD), "info", ULNA_WORDS("debug", "info", "warning", "error")},
+    {SERVER(log_format, WORD), "text", ULNA_WORDS("text", "json")},
     {SERVER(max_memory, SIZE)},
     {SERVER(max_body, SIZE), "64 MiB"},
     {SERVER(max_json, SIZE), "1 MiB"},
@@ -48,49 +44,7 @@ const ulna_key ulna_server_keys[] = {
     {0},
 };
 
-const ulna_key ulna_model_keys[] = {
-    {MODEL(backend, TEXT)},
-    {MODEL(fp16, SWITCH)},
-    {MODEL(labels, PATH)},
-    {MODEL(signature, TEXT)},
-    {MODEL(max_opset, COUNT), NULL, 1, 1000},
-    {MODEL(outputs, LIST)},
-    {MODEL(state, PAIRS)},
-    {MODEL(mean, TRIPLE)},
-    {MODEL(std, TRIPLE), .min = 1},
-    {MODEL(background, TRIPLE), .max = 255},
-    {MODEL(colors, WORD), WORDS("rgb", "bgr")},
-    {MODEL(resize, WORD), WORDS("auto", "stretch", "crop", "letterbox")},
-    {MODEL(layout, WORD), WORDS("auto", "nhwc", "nchw")},
-    {MODEL(width, COUNT), NULL, 1, 1 << 16},
-    {MODEL(height, COUNT), NULL, 1, 1 << 16},
-    {MODEL(max_input_pixels, COUNT), NULL, 1, 1 << 28},
-    {MODEL(decoder, WORD), WORDS("auto", "none", "classify", "ssd", "yolov5", "yolov8", "segment")},
-    {MODEL(softmax, SWITCH)},
-    {MODEL(min_score, FRACTION)},
-    {MODEL(iou, FRACTION)},
-    {MODEL(max_detections, COUNT), NULL, 1, 10000},
-    {0},
-};
-
-_Static_assert(ULNA_COUNT(ulna_server_keys) <= ULNA_MAX_KEYS && ULNA_COUNT(ulna_model_keys) <= ULNA_MAX_KEYS,
-               "raise ULNA_MAX_KEYS");
-
-static bool is_spelling_of(const char *given, const char *name)
-{
-    for (; *name; given++, name++)
-        if (tolower((unsigned char)*given) != *name && !(*name == '_' && (*given == '-' || *given == ' ')))
-            return false;
-    return !*given;
-}
-
-const ulna_key *ulna_key_find(const ulna_key *keys, const char *name)
-{
-    for (const ulna_key *key = keys; key->name; key++)
-        if (is_spelling_of(name, key->name))
-            return key;
-    return NULL;
-}
+_Static_assert(ULNA_COUNT(ulna_server_keys) <= ULNA_MAX_KEYS, "raise ULNA_MAX_KEYS");
 
 bool ulna_key_gives_api_key(const ulna_key *key)
 {

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "config/file.h"
-#include "config/keys.h"
+#include "engine/base/keys.h"
 
 /* Other ULNA_ variables are passed over: Kubernetes sets several for a service called ulna. */
 static ulna_status read_environment(ulna_settings *settings, ulna_error *err)
@@ -75,4 +75,11 @@ ulna_model_settings ulna_settings_for_model(const ulna_settings *settings, const
     if (model.fp16 == ULNA_SWITCH_UNSET)
         model.fp16 = settings->fp16;
     return model;
+}
+
+ulna_backend_settings ulna_backend_settings_of(const ulna_settings *settings,
+                                               const ulna_model_settings *model)
+{
+    return (ulna_backend_settings){
+        model->backend, model->fp16 == ULNA_SWITCH_ON, {settings->opencl_device, settings->cache_dir}};
 }

@@ -1,61 +1,12 @@
-/* The settings of [server] and of each [model NAME]. A key is a field here, a row in keys.c, and a line each
- * in ulna.conf and docs/settings.md. Once loaded they are immutable, and any thread may read them. */
+/* The daemon's settings, with a section for each model. A key is a field here, a row in keys.c, and a line
+ * each in ulna.conf and docs/settings.md. Once loaded they are immutable, and any thread may read them. */
 #ifndef ULNA_CONFIG_SETTINGS_H
 #define ULNA_CONFIG_SETTINGS_H
 
 #include <stdint.h>
 
-#include "engine/graph/error.h"
-#include "engine/graph/region.h"
-
-typedef struct {
-    const char **at;
-    size_t count;
-} ulna_list;
-
-/* A number for each of red, green and blue. */
-typedef struct {
-    bool is_set;
-    float at[3];
-} ulna_triple;
-
-typedef enum { ULNA_SWITCH_UNSET, ULNA_SWITCH_OFF, ULNA_SWITCH_ON } ulna_switch;
-typedef enum { ULNA_COLORS_RGB, ULNA_COLORS_BGR } ulna_colors;
-typedef enum { ULNA_FIT_AUTO, ULNA_FIT_STRETCH, ULNA_FIT_CROP, ULNA_FIT_LETTERBOX } ulna_picture_fit;
-typedef enum { ULNA_PICTURE_AUTO, ULNA_PICTURE_NHWC, ULNA_PICTURE_NCHW } ulna_picture_layout;
-typedef enum {
-    ULNA_DECODER_AUTO,
-    ULNA_DECODER_NONE,
-    ULNA_DECODER_CLASSIFY,
-    ULNA_DECODER_SSD,
-    ULNA_DECODER_YOLOV5,
-    ULNA_DECODER_YOLOV8,
-    ULNA_DECODER_SEGMENT
-} ulna_decoder;
-
-/* Zero, NULL or empty means that the model decides. */
-typedef struct {
-    const char *name;
-    const char *backend;
-    ulna_switch fp16;
-    const char *labels;    /* a file */
-    const char *signature; /* of a TFLite model */
-    size_t max_opset;      /* the newest ONNX opset to accept */
-    ulna_list outputs;
-    ulna_list
-        state; /* names in pairs: an input, then the output that feeds it in a sequence's next request */
-    ulna_triple mean, std;
-    ulna_triple background; /* what shows through a transparent picture */
-    ulna_colors colors;
-    ulna_picture_fit resize;
-    ulna_picture_layout layout;
-    size_t width, height;    /* of a picture input whose axes are free */
-    size_t max_input_pixels; /* the most that a picture gives to those axes unasked */
-    ulna_decoder decoder;
-    ulna_switch softmax;
-    float min_score, iou;
-    size_t max_detections;
-} ulna_model_settings;
+#include "engine/runtime/backends.h"
+#include "engine/session/keys.h"
 
 typedef enum { ULNA_LOG_DEBUG, ULNA_LOG_INFO, ULNA_LOG_WARNING, ULNA_LOG_ERROR } ulna_log_level;
 typedef enum { ULNA_LOG_TEXT, ULNA_LOG_JSON } ulna_log_format;
@@ -91,6 +42,14 @@ typedef struct ulna_settings {
     } * sections;
     ulna_region region;
 } ulna_settings;
+
+extern const ulna_key ulna_server_keys[]; /* ends with a NULL name */
+
+bool ulna_key_gives_api_key(const ulna_key *key);
+
+/* Its text is borrowed from the two. */
+ulna_backend_settings ulna_backend_settings_of(const ulna_settings *settings,
+                                               const ulna_model_settings *model);
 
 /* The defaults, then `file` (when that is NULL, the one that ULNA_CONFIG names, if any), then ULNA_<KEY> from
  * the environment. The caller frees `settings`, after a failure too. */

@@ -1,12 +1,10 @@
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libexif zlib)
 pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libmicrohttpd libuv libsystemd)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(ulna_server STATIC ${sources})
-target_compile_definitions(ulna_server PUBLIC ULNA_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ulna_server PUBLIC ulna_backends ulna_config PkgConfig::CODECS PkgConfig::HTTP)
-ulna_embed(ulna_server ulna_openapi api/openapi.json)
+target_link_libraries(ulna_server PUBLIC ulna_engine ulna_config PkgConfig::HTTP)
+ulna_embed(ulna_server ulna_openapi http/openapi.json)
 include(web/files.cmake)
 
 add_executable(ulna cli/main.c)

@@ -11,7 +11,7 @@ endfunction()
 
 file(GLOB drivers CONFIGURE_DEPENDS *.c)
 add_library(ulna_cpu OBJECT ${drivers})
-target_link_libraries(ulna_cpu PUBLIC ulna_engine)
+target_link_libraries(ulna_cpu PRIVATE PkgConfig::FORMATS)
 
 # Scheduling before register allocation makes GCC spill the tiles. After it, with registers renamed, it can still
 # order them for the cores that do not reorder instructions themselves, which is what the kernels are tuned for.

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
 #include "engine/layers/convolution.h"
 
 enum { MAX_HEIGHT = 32, MAX_TERMS = 3 };

@@ -22,8 +22,8 @@ static void run_item(const void *context, size_t item, size_t thread)
 
 void ulna_cpu_run(const ulna_frame *frame, const ulna_work *work)
 {
-    ulna_team *team = work->on_one_thread ? NULL : frame->team;
-    for (size_t i = 0; work->cleared_scratch && i < ulna_team_size(team); i++)
+    ulna_thread_pool *team = work->on_one_thread ? NULL : frame->thread_pool;
+    for (size_t i = 0; work->cleared_scratch && i < ulna_thread_pool_size(team); i++)
         memset(ulna_thread_scratch(frame, i), 0, work->cleared_scratch);
     ulna_parallel(team, work->items, run_item, &(call){frame, work});
 }

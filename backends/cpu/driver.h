@@ -4,7 +4,7 @@
 #define ULNA_CPU_DRIVER_H
 
 #include "backends/cpu/kernels.h"
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 #include "engine/runtime/backend.h"
 
 typedef struct {

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
 
 enum { MOST_TERMS = 5 }; /* 255 is 127 + 127 + 1, and a small pair's second may have to wait for the first */
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "backends/cpu/winograd.h"
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
 #include "engine/layers/convolution.h"
 
 enum {

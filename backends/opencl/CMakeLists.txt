@@ -3,7 +3,6 @@ include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
 file(GLOB_RECURSE opencl_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.c)
 target_sources(ulna_backends PRIVATE ${opencl_sources})
-target_link_libraries(ulna_backends PUBLIC ${CMAKE_DL_LIBS})
 
 # kernels/NAME.* becomes ulna_cl_NAME_text.
 file(GLOB opencl_kernels CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/kernels/*)

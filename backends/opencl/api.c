@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 
 ulna_cl_functions ulna_cl;
 

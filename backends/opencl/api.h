@@ -5,7 +5,7 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
-#include "engine/graph/error.h"
+#include "engine/base/error.h"
 
 // clang-format off
 #define ULNA_CL_FUNCTIONS(F)                                                                        \

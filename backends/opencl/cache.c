@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
 
 enum { MAX_BYTES = 64 << 20 };
 

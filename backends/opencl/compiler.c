@@ -8,7 +8,7 @@
 #include "backends/opencl/instance.h"
 #include "backends/opencl/slots.h"
 #include "backends/opencl/tuning.h"
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
 #include "engine/layers/shape.h"
 
 static ulna_status bind_operands(ulna_cl_compiler *compiler, const ulna_cl_call *call, ulna_cl_launch *launch,

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "backends/opencl/cache.h"
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
+#include "engine/base/memory.h"
+#include "engine/base/util.h"
 
 enum { MAX_PLATFORMS = 16 };
 

@@ -4,8 +4,8 @@
 #include "backends/opencl/instance.h"
 
 #include "backends/opencl/storage.h"
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
+#include "engine/base/memory.h"
+#include "engine/base/util.h"
 
 /* Mali starts nothing until a flush, and each flush costs a call into the kernel. */
 enum { LAUNCHES_PER_FLUSH = 16 };

@@ -2,15 +2,7 @@
 #ifndef ULNA_OPENCL_OPENCL_H
 #define ULNA_OPENCL_OPENCL_H
 
-#include "engine/runtime/backend.h"
-
-/* All is borrowed for the call. */
-typedef struct {
-    const char *device; /* its number in the list, or part of its name; NULL for the first GPU, if any */
-    const char
-        *cache_dir; /* NULL for the usual place. A device keeps the one that it was first opened with */
-    bool tune;      /* compiling a plan times work-group sizes, and saves the best in the cache */
-} ulna_opencl_settings;
+#include "engine/runtime/backends.h"
 
 /* The backend lives as long as the process. Any thread. */
 ulna_status ulna_opencl_open(const ulna_opencl_settings *settings, bool fp16, const ulna_backend **out,

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "backends/opencl/cache.h"
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
+#include "engine/base/memory.h"
+#include "engine/base/util.h"
 
 extern const unsigned char ulna_cl_params_text[], ulna_cl_common_text[];
 

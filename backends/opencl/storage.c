@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "engine/base/util.h"
 #include "engine/graph/element.h"
-#include "engine/graph/util.h"
 
 ulna_type ulna_cl_stored_type(const ulna_cl_backend *backend, ulna_type type)
 {

@@ -5,8 +5,8 @@
 
 #include "backends/opencl/cache.h"
 #include "backends/opencl/instance.h"
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
+#include "engine/base/memory.h"
+#include "engine/base/util.h"
 
 /* The oldest records make room for new ones, which is also how those of former kernels go. */
 enum { MAX_RECORDS = 8192, TRIALS = 5 };

@@ -1,7 +1,7 @@
 #include "backends/reference/reference.h"
 
 #include "backends/reference/kernel.h"
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
 
 static const ulna_kernel *const families[] = {
     ulna_reference_elementwise, ulna_reference_convolution, ulna_reference_matmul,

@@ -1,6 +1,6 @@
 #include "engine/graph/blob.h"
 
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
 
 ulna_blob *ulna_blob_create(size_t size)
 {

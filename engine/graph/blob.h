@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
 
 /* Its maker fills it; after that it is immutable and any thread may
  * read, retain or release it. */

@@ -1,6 +1,6 @@
 #include "engine/graph/check.h"
 
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
 #include "engine/graph/quantize.h"
 
 ulna_status ulna_layer_blame(const ulna_layer *layer, ulna_status status, ulna_error *err)

@@ -8,8 +8,8 @@
 #ifndef ULNA_GRAPH_GRAPH_H
 #define ULNA_GRAPH_GRAPH_H
 
+#include "engine/base/region.h"
 #include "engine/graph/op.h"
-#include "engine/graph/region.h"
 
 typedef struct ulna_graph ulna_graph;
 

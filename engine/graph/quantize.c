@@ -2,7 +2,7 @@
 
 #include <float.h>
 
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 
 ulna_target ulna_target_of(const ulna_tensor *output, ulna_clamp clamp)
 {

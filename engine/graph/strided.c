@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 
 /* A transpose goes through this many columns at a time, so that their cache lines are used up. */
 enum { TILE = 32 };

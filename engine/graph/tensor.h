@@ -6,24 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "engine/base/error.h"
 #include "engine/graph/blob.h"
-#include "engine/graph/error.h"
 
-typedef enum {
-    ULNA_FLOAT32,
-    ULNA_FLOAT16,
-    ULNA_FLOAT64,
-    ULNA_INT8,
-    ULNA_UINT8,
-    ULNA_INT16,
-    ULNA_UINT16,
-    ULNA_INT32,
-    ULNA_UINT32,
-    ULNA_INT64,
-    ULNA_BOOL, /* a byte, 0 or 1 */
-    ULNA_COMPLEX64,
-    ULNA_TYPE_COUNT
-} ulna_type;
+enum { ULNA_TYPE_COUNT = ULNA_COMPLEX64 + 1 };
 
 typedef struct {
     const char *name; /* as the Open Inference Protocol spells it: FP32, UINT8, ... */
@@ -62,7 +48,7 @@ typedef struct {
 
 typedef struct ulna_layer ulna_layer;
 
-typedef struct {
+struct ulna_tensor {
     const char *name;
     ulna_type type;
     ulna_shape shape;
@@ -76,7 +62,7 @@ typedef struct {
     struct ulna_use *uses; /* the layers that read it */
     size_t output_uses;    /* how many of the graph's outputs it is */
     bool is_input;
-} ulna_tensor;
+};
 
 /* True when the rank is known and no axis is free. */
 bool ulna_shape_is_fixed(const ulna_shape *shape);

@@ -1,10 +1,10 @@
 #include "engine/import/formats.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
-#include "engine/graph/util.h"
+#include "engine/base/text.h"
+#include "engine/base/util.h"
 #include "engine/import/graphdef/graphdef.h"
 #include "engine/import/json/json.h"
 #include "engine/import/onnx/onnx.h"
@@ -83,15 +83,11 @@ static bool has_mark(const ulna_source *source, size_t offset, const char *mark)
 static bool is_web_page(const ulna_source *source)
 {
     static const char *const starts[] = {"<!doctype", "<html", "<?xml", "<head", "<!--"};
-    size_t at = has_mark(source, 0, "\xef\xbb\xbf") ? 3 : 0;
-    while (at < source->size && isspace(source->bytes[at]))
-        at++;
-    for (size_t i = 0; i < ULNA_COUNT(starts); i++) {
-        const size_t length = strlen(starts[i]);
-        if (at + length <= source->size &&
-            strncasecmp((const char *)source->bytes + at, starts[i], length) == 0)
+    const ulna_bytes text = ulna_bytes_trim((ulna_bytes){source->bytes, source->size});
+    for (size_t i = 0; i < ULNA_COUNT(starts); i++)
+        if (strlen(starts[i]) <= text.size &&
+            strncasecmp((const char *)text.at, starts[i], strlen(starts[i])) == 0)
             return true;
-    }
     return false;
 }
 

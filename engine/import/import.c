@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/base/memory.h"
 #include "engine/graph/check.h"
-#include "engine/graph/memory.h"
 #include "engine/import/formats.h"
 
 static const size_t default_max_bytes = (size_t)1 << 31;

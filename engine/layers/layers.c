@@ -1,10 +1,6 @@
 #include "engine/layers/layers.h"
 
 #include <ctype.h>
-#include <float.h>
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "engine/layers/binary.h"
@@ -66,62 +62,4 @@ const ulna_op *ulna_op_find(const char *name)
     while (*op && !ulna_same_word((*op)->name, name))
         op++;
     return *op;
-}
-
-/* With the fewest digits that read back as the same float. */
-static cJSON *float_json(float value)
-{
-    if (!isfinite(value))
-        return cJSON_CreateString(isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
-    char text[32];
-    for (int digits = FLT_DIG; digits <= FLT_DECIMAL_DIG; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, (double)value);
-        if (strtof(text, NULL) == value)
-            break;
-    }
-    return cJSON_CreateNumber(strtod(text, NULL));
-}
-
-static cJSON *value_json(const ulna_param *param, const void *field, int index)
-{
-    switch (param->kind) {
-    case ULNA_PARAM_FLOAT:
-        return float_json(((const float *)field)[index]);
-    case ULNA_PARAM_BOOL:
-        return cJSON_CreateBool(((const bool *)field)[index]);
-    case ULNA_PARAM_ENUM:
-        return cJSON_CreateString(param->words[((const int *)field)[index]]);
-    case ULNA_PARAM_AXES:
-        return cJSON_CreateNumber(((const ulna_axes *)field)->values[index]);
-    default:
-        return cJSON_CreateNumber(((const int32_t *)field)[index]);
-    }
-}
-
-static cJSON *param_json(const ulna_param *param, const void *field)
-{
-    if (param->kind != ULNA_PARAM_AXES && !param->count)
-        return value_json(param, field, 0);
-    const int count = param->kind == ULNA_PARAM_AXES ? ((const ulna_axes *)field)->count : param->count;
-    cJSON *list = cJSON_CreateArray();
-    for (int i = 0; list && i < count; i++) {
-        if (!cJSON_AddItemToArray(list, value_json(param, field, i))) {
-            cJSON_Delete(list);
-            list = NULL;
-        }
-    }
-    return list;
-}
-
-cJSON *ulna_params_json(const ulna_layer *layer)
-{
-    cJSON *object = cJSON_CreateObject();
-    for (const ulna_param *param = layer->op->params; object && param && param->name; param++) {
-        const void *field = (const char *)layer->params + param->offset;
-        if (!cJSON_AddItemToObjectCS(object, param->name, param_json(param, field))) {
-            cJSON_Delete(object);
-            object = NULL;
-        }
-    }
-    return object;
 }

@@ -1,8 +1,6 @@
-/* Every kind of layer, and what can be told of any layer from its declaration. Any thread. */
+/* Every kind of layer. Any thread. */
 #ifndef ULNA_LAYERS_LAYERS_H
 #define ULNA_LAYERS_LAYERS_H
-
-#include <cJSON.h>
 
 #include "engine/graph/graph.h"
 
@@ -15,9 +13,5 @@ bool ulna_same_word(const char *a, const char *b);
 
 /* By such a name. NULL when there is none. */
 const ulna_op *ulna_op_find(const char *name);
-
-/* An object with all the layer's parameters, as a JSON graph spells them. The caller releases it with
- * cJSON_Delete. NULL when memory runs out. */
-cJSON *ulna_params_json(const ulna_layer *layer);
 
 #endif

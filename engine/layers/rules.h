@@ -3,9 +3,9 @@
 #ifndef ULNA_LAYERS_RULES_H
 #define ULNA_LAYERS_RULES_H
 
+#include "engine/base/util.h"
 #include "engine/graph/graph.h"
 #include "engine/graph/quantize.h"
-#include "engine/graph/util.h"
 
 /* Within a ulna_op: the least and the most inputs of a layer with one output. */
 #define ULNA_INPUTS(min, max) .min_inputs = (min), .max_inputs = (max), .min_outputs = 1, .max_outputs = 1

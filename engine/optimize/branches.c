@@ -1,10 +1,10 @@
 /* A branch whose condition is known gives way to the side that is taken, as a transpose whose order is
  * computed does to a plain one. */
 
+#include "engine/base/memory.h"
 #include "engine/graph/check.h"
 #include "engine/graph/copy.h"
 #include "engine/graph/element.h"
-#include "engine/graph/memory.h"
 #include "engine/layers/control.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/rules.h"

@@ -2,8 +2,8 @@
  * one stage. A pass looks a bounded distance, so a sweep takes linear time. */
 #include "engine/optimize/optimize.h"
 
+#include "engine/base/memory.h"
 #include "engine/graph/check.h"
-#include "engine/graph/memory.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/shape.h"
 #include "engine/optimize/passes.h"

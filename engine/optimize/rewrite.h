@@ -3,7 +3,7 @@
 #ifndef ULNA_OPTIMIZE_REWRITE_H
 #define ULNA_OPTIMIZE_REWRITE_H
 
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 #include "engine/optimize/match.h"
 #include "engine/optimize/optimize.h"
 

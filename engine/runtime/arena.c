@@ -4,9 +4,9 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#include "engine/base/memory.h"
+#include "engine/base/util.h"
 #include "engine/graph/blob.h"
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
 
 /* A buffer that lives beside more than this many goes on top of the arena, which keeps the time linear. */
 enum { MAX_NEIGHBOURS = 512 };

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "engine/graph/error.h"
+#include "engine/base/error.h"
 
 typedef struct {
     uint64_t size;

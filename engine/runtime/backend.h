@@ -15,8 +15,8 @@ typedef struct {
     void *const *data;
     uint8_t *scratch, *thread_scratch; /* use the two functions below */
     size_t thread_stride;
-    ulna_team *team;        /* NULL when this run has one thread */
-    void *const *instances; /* by step index: what each step's `open` made */
+    ulna_thread_pool *thread_pool; /* NULL when this run has one thread */
+    void *const *instances;        /* by step index: what each step's `open` made */
     /* By step index, starting at 0. The runtime times a step unless it is `timed_by_backend`. */
     uint64_t *step_ns;
 } ulna_frame;

@@ -1,6 +1,6 @@
 #include "engine/runtime/cores.h"
 
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 #include "engine/runtime/machine.h"
 #include "engine/runtime/threads.h"
 

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 
 enum { TEXT_SIZE = 8192 };
 

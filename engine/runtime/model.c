@@ -1,8 +1,8 @@
 #include "engine/runtime/model.h"
 
+#include "engine/base/memory.h"
+#include "engine/base/util.h"
 #include "engine/graph/check.h"
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
 #include "engine/layers/detection.h"
 #include "engine/layers/normalize.h"
 #include "engine/layers/shape.h"

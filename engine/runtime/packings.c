@@ -4,7 +4,7 @@
 #include <search.h>
 #include <string.h>
 
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
 #include "engine/runtime/backend.h"
 
 typedef struct {

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "engine/base/util.h"
 #include "engine/graph/check.h"
-#include "engine/graph/util.h"
 #include "engine/layers/shape.h"
 #include "engine/runtime/arena.h"
 

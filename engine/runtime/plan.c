@@ -1,7 +1,7 @@
 #include "engine/runtime/plan.h"
 
+#include "engine/base/memory.h"
 #include "engine/graph/check.h"
-#include "engine/graph/memory.h"
 #include "engine/layers/shape.h"
 #include "engine/runtime/places.h"
 #include "engine/runtime/split.h"

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "engine/base/memory.h"
+#include "engine/base/util.h"
 #include "engine/graph/copy.h"
-#include "engine/graph/memory.h"
 #include "engine/graph/quantize.h"
-#include "engine/graph/util.h"
 
 /* The plan's own graph holds the rest of the key: its inputs' types and shapes. */
 typedef struct {

@@ -4,8 +4,8 @@
 #include <search.h>
 #include <string.h>
 
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
+#include "engine/base/memory.h"
+#include "engine/base/util.h"
 
 typedef struct profile_entry {
     struct profile_entry *next;

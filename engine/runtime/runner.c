@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "engine/base/memory.h"
+#include "engine/base/util.h"
 #include "engine/graph/check.h"
 #include "engine/graph/element.h"
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
 #include "engine/runtime/loaded.h"
 
 enum { MAX_STAGES = 1024, MAX_ITERATIONS = 1000000, SMALL_ARENA_BYTES = 1 << 20 };
@@ -101,7 +101,7 @@ static ulna_status check_time(const ulna_run_options *options, uint64_t now, uln
     if (options->cancel && *options->cancel)
         return ulna_fail(err, ULNA_CANCELLED, "the inference was cancelled");
     if (options->deadline_ns && now > options->deadline_ns)
-        return ulna_fail(err, ULNA_CANCELLED, "the inference ran past its deadline");
+        return ulna_fail(err, ULNA_DEADLINE, "the inference ran past its deadline");
     return ULNA_OK;
 }
 
@@ -181,7 +181,7 @@ static ulna_status run_plan(ulna_runner *runner, level *at, const ulna_tensor *i
     ulna_frame frame = {.data = data,
                         .thread_scratch = arena + plan->thread_scratch_at,
                         .thread_stride = plan->thread_stride,
-                        .team = runner->options.team,
+                        .thread_pool = runner->options.thread_pool,
                         .instances = instance ? instance->of_step : NULL,
                         .step_ns = step_ns};
     const ulna_status status = run_steps(plan, &frame, arena, &runner->options, err);
@@ -282,6 +282,7 @@ static ulna_status run_model(ulna_runner *runner, const ulna_tensor *inputs, con
     const ulna_model_info *info = &model->info;
     const size_t state_count = model->graph->state_count;
     ulna_state *state = runner->options.state;
+    const ulna_state *from = state && state->count ? state : runner->options.earlier_state;
     ulna_tensor *ports =
         reserve(&runner->ports, (info->input_count + state_count + info->output_count) * sizeof *ports, 0);
     if (!ports)
@@ -293,7 +294,7 @@ static ulna_status run_model(ulna_runner *runner, const ulna_tensor *inputs, con
     for (size_t i = 0; i < state_count; i++) {
         const ulna_port *port = &model->graph->inputs.at[info->input_count + i];
         ports[info->input_count + i] =
-            state && state->count == state_count ? state->tensors[i] : model->initial_state[i];
+            from && from->count == state_count ? from->tensors[i] : model->initial_state[i];
         ULNA_TRY(check_input(
             &ports[info->input_count + i],
             &(ulna_tensor){.name = port->name, .type = port->tensor->type, .shape = port->declared}, err));
@@ -342,28 +343,19 @@ ulna_status ulna_run(ulna_runner *runner, ulna_model *model, const ulna_tensor *
     runner->iterations = 0;
     runner->options = options ? *options : (ulna_run_options){0};
     /* Scratch was planned for only so many threads. */
-    ulna_team *team = runner->options.team;
-    if (team && (ulna_team_size(team) > model->threads || !ulna_team_borrow(team)))
-        team = runner->options.team = NULL;
+    ulna_thread_pool *thread_pool = runner->options.thread_pool;
+    if (thread_pool &&
+        (ulna_thread_pool_size(thread_pool) > model->threads || !ulna_thread_pool_borrow(thread_pool)))
+        thread_pool = runner->options.thread_pool = NULL;
 
     const uintptr_t mode = ulna_flush_denormals();
     const ulna_status status = run_model(runner, inputs, outputs, err);
     ulna_restore_denormals(mode);
-    if (team)
-        ulna_team_return(team);
+    if (thread_pool)
+        ulna_thread_pool_return(thread_pool);
     runner->record.total_ns = ulna_now_ns() - start;
     note_need(runner, start + runner->record.total_ns);
     return status;
-}
-
-void ulna_runner_undo(ulna_runner *runner)
-{
-    ulna_state *state = runner->options.state;
-    if (!state)
-        return;
-    const ulna_state undone = *state;
-    *state = runner->former_state;
-    runner->former_state = undone;
 }
 
 void ulna_runner_rest(ulna_runner *runner)

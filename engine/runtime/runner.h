@@ -18,10 +18,11 @@ typedef struct {
 void ulna_state_reset(ulna_state *state);
 
 typedef struct {
-    ulna_team *team;           /* used unless another run has it */
-    ulna_state *state;         /* read, and updated on success; NULL to start afresh */
-    const atomic_bool *cancel; /* looked at between steps */
-    uint64_t deadline_ns;      /* likewise, on the clock of ulna_now_ns; 0 for none */
+    ulna_thread_pool *thread_pool;   /* used unless another run has it */
+    ulna_state *state;               /* read, and updated on success; NULL to keep none */
+    const ulna_state *earlier_state; /* read instead while `state` is the initial one; or NULL */
+    const atomic_bool *cancel;       /* looked at between steps */
+    uint64_t deadline_ns;            /* likewise, on the clock of ulna_now_ns; 0 for none */
     /* Sees each tensor that a step has just written. A failure ends the run. */
     ulna_status (*observe)(void *observer, const ulna_step *step, const ulna_tensor *tensor, ulna_error *err);
     void *observer;
@@ -36,9 +37,6 @@ void ulna_runner_free(ulna_runner *runner); /* accepts NULL */
  * inputs, and are valid until the runner's next run or rest. */
 ulna_status ulna_run(ulna_runner *runner, ulna_model *model, const ulna_tensor *inputs,
                      const ulna_run_options *options, const ulna_tensor **outputs, ulna_error *err);
-
-/* After a run that succeeded, puts its state back as it was, so that the run can be repeated. */
-void ulna_runner_undo(ulna_runner *runner);
 
 /* Lets go of the last run's model, so that a replaced one can be freed. */
 void ulna_runner_rest(ulna_runner *runner);

@@ -10,9 +10,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "engine/base/memory.h"
+#include "engine/base/util.h"
 #include "engine/graph/blob.h"
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
 
 enum {
     SPINS_BEFORE_YIELD = 512,
@@ -23,13 +23,13 @@ enum {
 
 typedef struct {
     alignas(ULNA_ALIGNMENT) _Atomic uint64_t share; /* its next item, and above that the end of its items */
-    ulna_team *team;
+    ulna_thread_pool *team;
     pthread_t thread;
 } member;
 
-struct ulna_team {
+struct ulna_thread_pool {
     atomic_uint round; /* odd while a job is open; helpers sleep on it */
-    ulna_task *task;
+    ulna_parallel_task *task;
     const void *context;
     size_t size;
     atomic_bool borrowed, closing;
@@ -93,14 +93,14 @@ static bool take(member *owner, bool from_front, size_t *item)
     return false;
 }
 
-static void work(ulna_team *team, size_t thread)
+static void work(ulna_thread_pool *team, size_t thread)
 {
     for (size_t i = 0; i < team->size; i++)
         for (size_t item; take(&team->members[(thread + i) % team->size], i == 0, &item);)
             team->task(team->context, item, thread);
 }
 
-static unsigned await_round(ulna_team *team, unsigned seen)
+static unsigned await_round(ulna_thread_pool *team, unsigned seen)
 {
     const uint64_t start = ulna_now_ns();
     for (unsigned spins = 1; team->round == seen; spins++) {
@@ -115,7 +115,7 @@ static unsigned await_round(ulna_team *team, unsigned seen)
     return team->round;
 }
 
-static void announce(ulna_team *team, unsigned step)
+static void announce(ulna_thread_pool *team, unsigned step)
 {
     team->round += step;
     if (team->sleeping)
@@ -125,7 +125,7 @@ static void announce(ulna_team *team, unsigned step)
 static void *help(void *argument)
 {
     member *self = argument;
-    ulna_team *team = self->team;
+    ulna_thread_pool *team = self->team;
     ulna_flush_denormals();
     for (unsigned round = 0; !team->closing; round = await_round(team, round)) {
         if (round % 2 == 0)
@@ -139,9 +139,9 @@ static void *help(void *argument)
     return NULL;
 }
 
-void ulna_parallel(ulna_team *team, size_t items, ulna_task *task, const void *context)
+void ulna_parallel(ulna_thread_pool *team, size_t items, ulna_parallel_task *task, const void *context)
 {
-    if (ulna_team_size(team) == 1 || items < 2) {
+    if (ulna_thread_pool_size(team) == 1 || items < 2) {
         for (size_t item = 0; item < items; item++)
             task(context, item, 0);
         return;
@@ -159,13 +159,13 @@ void ulna_parallel(ulna_team *team, size_t items, ulna_task *task, const void *c
         relax(spins);
 }
 
-ulna_status ulna_team_create(size_t size, ulna_team **out, ulna_error *err)
+ulna_status ulna_thread_pool_create(size_t size, ulna_thread_pool **out, ulna_error *err)
 {
     *out = NULL;
     if (size < 1 || size > ULNA_MAX_THREADS)
         return ulna_fail(err, ULNA_INVALID, "%zu threads, expected 1 to %d", size, ULNA_MAX_THREADS);
-    const size_t bytes = sizeof(ulna_team) + size * sizeof(member);
-    ulna_team *team = ulna_allocate(bytes);
+    const size_t bytes = sizeof(ulna_thread_pool) + size * sizeof(member);
+    ulna_thread_pool *team = ulna_allocate(bytes);
     if (!team)
         return ulna_no_memory(err);
     memset(team, 0, bytes);
@@ -181,14 +181,14 @@ ulna_status ulna_team_create(size_t size, ulna_team **out, ulna_error *err)
     }
     pthread_sigmask(SIG_SETMASK, &former, NULL);
     if (failure) {
-        ulna_team_free(team);
+        ulna_thread_pool_free(team);
         return ulna_fail(err, ULNA_SYSTEM, "cannot start %zu threads: %s", size, strerror(failure));
     }
     *out = team;
     return ULNA_OK;
 }
 
-void ulna_team_free(ulna_team *team)
+void ulna_thread_pool_free(ulna_thread_pool *team)
 {
     if (!team)
         return;
@@ -199,17 +199,17 @@ void ulna_team_free(ulna_team *team)
     ulna_free(team);
 }
 
-size_t ulna_team_size(const ulna_team *team)
+size_t ulna_thread_pool_size(const ulna_thread_pool *team)
 {
     return team ? team->size : 1;
 }
 
-bool ulna_team_borrow(ulna_team *team)
+bool ulna_thread_pool_borrow(ulna_thread_pool *team)
 {
     return !atomic_exchange(&team->borrowed, true);
 }
 
-void ulna_team_return(ulna_team *team)
+void ulna_thread_pool_return(ulna_thread_pool *team)
 {
     team->borrowed = false;
 }

@@ -1,6 +1,6 @@
 #include "server/base/budget.h"
 
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 
 size_t ulna_budget_ceiling(const ulna_budget *budget)
 {

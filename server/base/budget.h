@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "engine/graph/error.h"
+#include "engine/base/error.h"
 
 typedef struct {
     size_t limit;

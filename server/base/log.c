@@ -1,5 +1,6 @@
 #include "server/base/log.h"
 
+#include <cjson/cJSON.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -14,9 +15,8 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "engine/graph/util.h"
-#include "server/codec/json_writer.h"
-#include "server/codec/text.h"
+#include "engine/base/text.h"
+#include "engine/base/util.h"
 
 enum { EVENTS_PER_PERIOD = 20, PERIOD_S = 10 };
 
@@ -60,15 +60,15 @@ void ulna_log_configure(ulna_log_level level, ulna_log_format format)
 }
 
 /* False, without waiting, when the reader has fallen behind. */
-static bool write_if_ready(const ulna_buffer *line)
+static bool write_if_ready(const char *line, size_t size)
 {
     struct pollfd ready = {output, POLLOUT};
-    if (line->failed || poll(&ready, 1, 0) != 1)
+    if (poll(&ready, 1, 0) != 1)
         return false;
-    const ssize_t written = write(output, line->bytes, line->size);
+    const ssize_t written = write(output, line, size);
     if (written > 0)
-        is_mid_line = (size_t)written < line->size;
-    return written == (ssize_t)line->size;
+        is_mid_line = (size_t)written < size;
+    return written == (ssize_t)size;
 }
 
 static bool write_line(ulna_log_level level, const char *message)
@@ -82,20 +82,22 @@ static bool write_line(ulna_log_level level, const char *message)
     clock_gettime(CLOCK_REALTIME, &now);
     const size_t length = strftime(time, sizeof time, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &parts));
     snprintf(time + length, sizeof time - length, ".%03dZ", (int)(now.tv_nsec / 1000000));
-    uint8_t
-        room[4 * PIPE_BUF]; /* so ample that the buffer never grows: a lack of memory must be logged too */
-    ulna_buffer line = {room, 0, sizeof room};
-    ulna_buffer_print(&line, "%s%s", is_mid_line ? "\n" : "", priority);
-    if (line_format == ULNA_LOG_TEXT) {
-        /* The journal keeps the time itself. */
-        ulna_buffer_print(&line, "%s%s%s: %s\n", is_journal ? "" : time, is_journal ? "" : " ", levels[level],
-                          message);
-    } else {
-        ulna_buffer_print(&line, "{\"time\":\"%s\",\"level\":\"%s\",\"message\":", time, levels[level]);
-        ulna_json_string(&line, message);
-        ulna_buffer_text(&line, "}\n");
-    }
-    return write_if_ready(&line);
+    /* The journal keeps the time itself. A line needs no memory, so that a lack of that can be logged. */
+    char line[PIPE_BUF];
+    const int start = snprintf(line, sizeof line, "%s%s", is_mid_line ? "\n" : "", priority),
+              room = PIPE_BUF - 1 - start;
+    cJSON fields[] = {
+        {fields + 1, .type = cJSON_String, .string = "time", .valuestring = time},
+        {fields + 2, .type = cJSON_String, .string = "level", .valuestring = (char *)levels[level]},
+        {NULL, .type = cJSON_String, .string = "message", .valuestring = (char *)message}};
+    if (line_format == ULNA_LOG_TEXT)
+        snprintf(line + start, (size_t)room, "%s%s%s: %s", is_journal ? "" : time, is_journal ? "" : " ",
+                 levels[level], message);
+    else if (!cJSON_PrintPreallocated(&(cJSON){.type = cJSON_Object, .child = fields}, line + start, room,
+                                      false))
+        return false;
+    char *end = stpcpy(line + strlen(line), "\n");
+    return write_if_ready(line, (size_t)(end - line));
 }
 
 static bool report_dropped(void)

@@ -1,12 +1,9 @@
 /* `ulna bench`: times a model from inputs in memory to outputs in memory. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
+#include "engine/base/text.h"
+#include "engine/base/util.h"
 #include "server/cli/report.h"
-#include "server/codec/json_writer.h"
-#include "server/codec/text.h"
 
 enum { WARM_UPS = 3, DEFAULT_RUNS = 50, MAX_RUNS = 10000000, PROGRESS_NS = 200000000 };
 
@@ -20,20 +17,21 @@ static const ulna_flag flags[] = {
     {0},
 };
 
-static ulna_status time_runs(ulna_session *session, bool profiled, uint64_t *times, size_t runs,
+static ulna_status time_runs(ulna_invocation *invocation, bool profiled, uint64_t *times, size_t runs,
                              ulna_error *err)
 {
-    ulna_model *model = ulna_served_describe(session->served)->model;
+    ulna_model *model = invocation->session->model;
     uint64_t shown = ulna_now_ns();
     for (size_t i = 0; i < WARM_UPS + runs; i++) {
         const ulna_tensor *outputs;
         const uint64_t start = ulna_now_ns();
-        ULNA_TRY(ulna_run(session->runner, model, session->inputs.tensors, &session->run, &outputs, err));
+        ULNA_TRY(ulna_run(invocation->runner, model, invocation->inference.inputs, &invocation->run, &outputs,
+                          err));
         const uint64_t end = ulna_now_ns();
         if (i >= WARM_UPS)
             times[i - WARM_UPS] = end - start;
         if (i >= WARM_UPS && profiled)
-            ULNA_TRY(ulna_served_record(session->served, ulna_runner_record(session->runner), err));
+            ULNA_TRY(ulna_session_record(invocation->session, ulna_runner_record(invocation->runner), err));
         if (end - shown > PROGRESS_NS) {
             shown = end;
             ulna_progress("run %zu of %zu, %d of them to warm up", i + 1, WARM_UPS + runs, WARM_UPS);
@@ -48,74 +46,66 @@ static int by_time(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static ulna_status print_figures(const ulna_session *session, bool as_json, uint64_t *times, size_t runs,
-                                 ulna_error *err)
+static ulna_status print_figures(const ulna_invocation *invocation, bool as_json, uint64_t *times,
+                                 size_t runs, ulna_error *err)
 {
-    const ulna_served_info *about = ulna_served_describe(session->served);
-    const size_t threads = session->source.options.threads;
+    const size_t threads = invocation->source.options.threads;
     qsort(times, runs, sizeof *times, by_time);
     const uint64_t middle_two = times[(runs - 1) / 2] + times[runs / 2];
     const double median = (double)middle_two / 2e6, least = (double)times[0] / 1e6;
     const double p99 = (double)times[ulna_divide_up(99 * runs, 100) - 1] / 1e6,
-                 load = (double)session->load_ns / 1e6;
+                 load = (double)invocation->load_ns / 1e6;
     if (!as_json) {
         printf("\nmedian %.3f ms, least %.3f ms, 99th percentile %.3f ms over %zu runs on %zu thread%s; "
                "loaded in %.1f ms\n",
                median, least, p99, runs, threads, threads == 1 ? "" : "s", load);
         return ULNA_OK;
     }
-    ulna_buffer name = {0};
-    ulna_json_string(&name, about->name);
-    if (!name.failed)
-        printf(
-            "{\"model\":%.*s,\"threads\":%zu,\"runs\":%zu,\"median_ms\":%.6f,\"min_ms\":%.6f,\"p99_ms\":%.6f,"
-            "\"load_ms\":%.3f}\n",
-            (int)name.size, (const char *)name.bytes, threads, runs, median, least, p99, load);
-    ulna_free(name.bytes);
-    return ulna_buffer_status(&name, err);
+    ulna_json_document document = {0};
+    const ulna_json figures = ulna_json_root_object(&document);
+    ulna_json_text(figures, "model", invocation->session->name);
+    ulna_json_integer(figures, "threads", (int64_t)threads);
+    ulna_json_integer(figures, "runs", (int64_t)runs);
+    ulna_json_float(figures, "median_ms", (float)median);
+    ulna_json_float(figures, "min_ms", (float)least);
+    ulna_json_float(figures, "p99_ms", (float)p99);
+    ulna_json_float(figures, "load_ms", (float)load);
+    return ulna_write_json(&document, NULL, err);
 }
 
-static ulna_status measure(ulna_session *session, size_t runs, ulna_error *err)
+static ulna_status measure(ulna_invocation *invocation, size_t runs, ulna_error *err)
 {
-    const bool as_json = ulna_argument(session->arguments, "json") != NULL;
-    uint64_t *times = ulna_region_new(&session->region, uint64_t, runs);
+    const bool as_json = ulna_argument(invocation->arguments, "json") != NULL;
+    uint64_t *times = ulna_region_new(&invocation->region, uint64_t, runs);
     if (!times)
         return ulna_no_memory(err);
-    ULNA_TRY(ulna_session_load(session, err));
-    ULNA_TRY(ulna_decode(session->request, session->served, true, &session->inputs, err));
+    ULNA_TRY(ulna_invocation_prepare(invocation, err));
     const ulna_status status =
-        time_runs(session, !as_json || ulna_wants_profile(session->arguments), times, runs, err);
+        time_runs(invocation, !as_json || ulna_wants_profile(invocation->arguments), times, runs, err);
     ulna_progress_end();
     ULNA_TRY(status);
-    ULNA_TRY(ulna_report_profile(session, as_json ? NULL : stdout, err));
-    return print_figures(session, as_json, times, runs, err);
+    ULNA_TRY(ulna_report_profile(invocation, as_json ? NULL : stdout, err));
+    return print_figures(invocation, as_json, times, runs, err);
 }
 
-static bool uses_opencl(const ulna_backends *backends)
+static ulna_exit work(ulna_invocation *invocation, ulna_error *err)
 {
-    for (size_t i = 0; i < backends->count; i++)
-        if (strcmp(backends->at[i]->name, "opencl") == 0)
-            return true;
-    return false;
-}
-
-static ulna_exit work(ulna_session *session, ulna_error *err)
-{
-    if (ulna_argument(session->arguments, "tune") && !uses_opencl(&session->source.options.backends)) {
+    if (ulna_argument(invocation->arguments, "tune") &&
+        !ulna_backends_use_device(&invocation->source.options.backends)) {
         ulna_error_set(err, "--tune is for the OpenCL backend, which is not in use: add --backend opencl");
         return ULNA_EXIT_USAGE;
     }
-    const char *given = ulna_argument(session->arguments, "runs");
+    const char *given = ulna_argument(invocation->arguments, "runs");
     uint64_t runs = DEFAULT_RUNS;
     if (!given || (ulna_text_to_count(given, &runs) && runs >= 1 && runs <= MAX_RUNS))
-        return ulna_exit_of(measure(session, (size_t)runs, err));
+        return ulna_exit_of(measure(invocation, (size_t)runs, err));
     ulna_error_set(err, "--runs is '%s', expected 1 to %d", given, MAX_RUNS);
     return ULNA_EXIT_USAGE;
 }
 
 static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
 {
-    return ulna_with_session(arguments, work, err);
+    return ulna_with_invocation(arguments, work, err);
 }
 
 const ulna_command ulna_bench_command = {"bench", "MODEL", "Time a model, and each of its layers.", 1, 1,

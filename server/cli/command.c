@@ -1,6 +1,9 @@
 #include "server/cli/command.h"
 
+#include <stdio.h>
 #include <string.h>
+
+#include "engine/base/memory.h"
 
 const char *ulna_argument(const ulna_arguments *arguments, const char *name)
 {
@@ -33,4 +36,24 @@ ulna_exit ulna_with_settings(const ulna_arguments *arguments, ulna_action *act, 
         outcome = act(arguments, &settings, err);
     ulna_settings_free(&settings);
     return outcome;
+}
+
+ulna_status ulna_write_text(ulna_buffer *text, const char *path, ulna_error *err)
+{
+    const ulna_status status = path ? ulna_buffer_write(text, path, err) : ulna_buffer_status(text, err);
+    if (status == ULNA_OK && !path) {
+        fwrite(text->bytes, 1, text->size, stdout);
+        fflush(stdout); /* main reports a failure */
+    }
+    ulna_free(text->bytes);
+    *text = (ulna_buffer){0};
+    return status;
+}
+
+ulna_status ulna_write_json(ulna_json_document *document, const char *path, ulna_error *err)
+{
+    ulna_buffer text = {0};
+    ulna_json_print(document, &text);
+    ulna_buffer_text(&text, "\n");
+    return ulna_write_text(&text, path, err);
 }

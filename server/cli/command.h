@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #include "config/settings.h"
+#include "engine/media/json_writer.h"
 
 typedef struct {
     const char *name;  /* without the dashes */
@@ -39,6 +40,10 @@ ulna_exit ulna_read_settings(const ulna_arguments *arguments, ulna_settings *set
 /* Reads the settings, lends them to `act`, and frees them. */
 typedef ulna_exit ulna_action(const ulna_arguments *arguments, ulna_settings *settings, ulna_error *err);
 ulna_exit ulna_with_settings(const ulna_arguments *arguments, ulna_action *act, ulna_error *err);
+
+/* Writes the text to a file, or with a NULL path to standard output, and frees it. */
+ulna_status ulna_write_text(ulna_buffer *text, const char *path, ulna_error *err);
+ulna_status ulna_write_json(ulna_json_document *document, const char *path, ulna_error *err);
 
 typedef struct {
     const char *name;

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/base/text.h"
 #include "engine/graph/element.h"
 #include "server/cli/report.h"
-#include "server/codec/text.h"
 
 static const ulna_flag flags[] = {
     ULNA_INPUT_FLAG,
@@ -108,35 +108,33 @@ static ulna_status observe_second(void *observer, const ulna_step *step, const u
     return status;
 }
 
-static ulna_status load_and_run(ulna_session *session, const ulna_tensor **outputs, ulna_error *err)
+static ulna_status load_and_run(ulna_invocation *invocation, const ulna_tensor **outputs, ulna_error *err)
 {
-    session->source.options.unfused = session->run.observe != NULL;
-    ulna_decoded_free(&session->inputs);
-    ULNA_TRY(ulna_session_load(session, err));
-    ULNA_TRY(ulna_decode(session->request, session->served, true, &session->inputs, err));
-    return ulna_run(session->runner, ulna_served_describe(session->served)->model, session->inputs.tensors,
-                    &session->run, outputs, err);
+    invocation->source.options.unfused = invocation->run.observe != NULL;
+    ULNA_TRY(ulna_invocation_prepare(invocation, err));
+    return ulna_run(invocation->runner, invocation->session->model, invocation->inference.inputs,
+                    &invocation->run, outputs, err);
 }
 
-/* The session has the backends to hold against. Fused kernels show only in the outputs, so a third run checks
- * those. */
-static ulna_status run_all(ulna_session *session, const ulna_backends *backends, comparison *both,
+/* The invocation has the backends to hold against. Fused kernels show only in the outputs, so a third run
+ * checks those. */
+static ulna_status run_all(ulna_invocation *invocation, const ulna_backends *backends, comparison *both,
                            ulna_error *err)
 {
     const ulna_tensor *outputs;
     ulna_progress("running on the backends to compare against");
-    session->run.observe = observe_first;
-    ULNA_TRY(load_and_run(session, &outputs, err));
+    invocation->run.observe = observe_first;
+    ULNA_TRY(load_and_run(invocation, &outputs, err));
     both->end = &both->outputs;
-    for (size_t i = 0; i < ulna_served_describe(session->served)->info->output_count; i++)
+    for (size_t i = 0; i < invocation->session->info->output_count; i++)
         ULNA_TRY(keep(both, &outputs[i], err));
 
-    session->source.options.backends = *backends;
-    session->run.observe = observe_second;
-    ULNA_TRY(load_and_run(session, &outputs, err));
+    invocation->source.options.backends = *backends;
+    invocation->run.observe = observe_second;
+    ULNA_TRY(load_and_run(invocation, &outputs, err));
 
-    session->run.observe = NULL;
-    ULNA_TRY(load_and_run(session, &outputs, err));
+    invocation->run.observe = NULL;
+    ULNA_TRY(load_and_run(invocation, &outputs, err));
     for (const kept *want = both->outputs; want; want = want->next)
         if (compare(both, outputs++, &want->tensor, err) != ULNA_OK)
             return ulna_fail_in(err, ULNA_INVALID,
@@ -145,23 +143,23 @@ static ulna_status run_all(ulna_session *session, const ulna_backends *backends,
     return ULNA_OK;
 }
 
-static ulna_exit work(ulna_session *session, ulna_error *err)
+static ulna_exit work(ulna_invocation *invocation, ulna_error *err)
 {
-    const ulna_backends backends = session->source.options.backends;
-    const char *against = ulna_argument(session->arguments, "against"),
-               *tolerance = ulna_argument(session->arguments, "tolerance");
-    comparison both = {&session->region, .tolerance = 1e-4F, .end = &both.layers};
+    const ulna_backends backends = invocation->source.options.backends;
+    const char *against = ulna_argument(invocation->arguments, "against"),
+               *tolerance = ulna_argument(invocation->arguments, "tolerance");
+    comparison both = {&invocation->region, .tolerance = 1e-4F, .end = &both.layers};
     if (tolerance && (!ulna_text_to_float(tolerance, &both.tolerance) || both.tolerance < 0)) {
         ulna_error_set(err, "--tolerance is '%s', expected a number, 0 or more", tolerance);
         return ULNA_EXIT_USAGE;
     }
-    const ulna_exit outcome = ulna_session_use_backends(session, against ? against : "reference", err);
+    const ulna_exit outcome = ulna_invocation_use_backends(invocation, against ? against : "reference", err);
     if (outcome != ULNA_EXIT_OK)
         return outcome;
-    both.against = session->source.options.backends.at[0]->name;
-    session->run.observer = &both;
-    const ulna_status status = run_all(session, &backends, &both, err);
-    session->run.observer = NULL;
+    both.against = invocation->source.options.backends.at[0]->name;
+    invocation->run.observer = &both;
+    const ulna_status status = run_all(invocation, &backends, &both, err);
+    invocation->run.observer = NULL;
     ulna_progress_end();
     if (both.parted) {
         ulna_text_tame(err->message);
@@ -178,7 +176,7 @@ static ulna_exit work(ulna_session *session, ulna_error *err)
 
 static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
 {
-    return ulna_with_session(arguments, work, err);
+    return ulna_with_invocation(arguments, work, err);
 }
 
 const ulna_command ulna_compare_command = {

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "server/cli/command.h"
-#include "server/http/listener.h"
+#include "server/http/transport/listener.h"
 
 enum { TIMEOUT_S = 5 };
 

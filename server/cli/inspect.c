@@ -1,9 +1,6 @@
 /* `ulna inspect`: a model as it would be run, even one that cannot be. */
-#include <stdio.h>
-
-#include "engine/graph/memory.h"
+#include "server/cli/invocation.h"
 #include "server/cli/outline.h"
-#include "server/cli/session.h"
 
 static const ulna_flag flags[] = {
     {"json", NULL, "print it as JSON"},
@@ -12,44 +9,42 @@ static const ulna_flag flags[] = {
     {0},
 };
 
-static ulna_status show(const ulna_session *session, ulna_graph *graph, const ulna_metadata *metadata,
+static ulna_status show(const ulna_invocation *invocation, ulna_graph *graph, const ulna_metadata *metadata,
                         ulna_error *err)
 {
-    ULNA_TRY(ulna_specialize_for_display(graph, &session->source.options, err));
-    const ulna_outline model = {session->source.name, graph, metadata, &session->source.options.backends};
+    ULNA_TRY(ulna_specialize_for_display(graph, &invocation->source.options, err));
+    const ulna_outline model = {invocation->source.name, graph, metadata,
+                                &invocation->source.options.backends};
+    if (ulna_argument(invocation->arguments, "json")) {
+        ulna_json_document document = {0};
+        ulna_outline_json(ulna_json_root_object(&document), &model);
+        return ulna_write_json(&document, NULL, err);
+    }
     ulna_buffer out = {0};
-    if (ulna_argument(session->arguments, "json"))
-        ulna_outline_json(&out, &model);
-    else if (ulna_argument(session->arguments, "dot"))
-        ulna_outline_dot(&out, &model);
-    else
-        ulna_outline_text(&out, &model);
-    if (!out.failed)
-        fwrite(out.bytes, 1, out.size, stdout);
-    ulna_free(out.bytes);
-    return ulna_buffer_status(&out, err);
+    (ulna_argument(invocation->arguments, "dot") ? ulna_outline_dot : ulna_outline_text)(&out, &model);
+    return ulna_write_text(&out, NULL, err);
 }
 
-static ulna_exit work(ulna_session *session, ulna_error *err)
+static ulna_exit work(ulna_invocation *invocation, ulna_error *err)
 {
-    if (ulna_argument(session->arguments, "json") && ulna_argument(session->arguments, "dot")) {
+    if (ulna_argument(invocation->arguments, "json") && ulna_argument(invocation->arguments, "dot")) {
         ulna_error_set(err, "both --json and --dot came, expected one of them");
         return ULNA_EXIT_USAGE;
     }
     ulna_graph *graph = NULL;
     ulna_metadata metadata;
-    ulna_status status = ulna_served_import(&session->source, &graph, &metadata, err);
+    ulna_status status = ulna_session_import(&invocation->source, &graph, &metadata, err);
     if (status == ULNA_OK)
-        status = show(session, graph, &metadata, err);
+        status = show(invocation, graph, &metadata, err);
     ulna_graph_release(graph);
     if (status != ULNA_OK)
-        ulna_error_prefix(err, "%s", session->source.path);
+        ulna_error_prefix(err, "%s", invocation->source.path);
     return ulna_exit_of(status);
 }
 
 static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
 {
-    return ulna_with_session(arguments, work, err);
+    return ulna_with_invocation(arguments, work, err);
 }
 
 const ulna_command ulna_inspect_command = {

@@ -1,23 +1,26 @@
 /* The `ulna` program: finds the command, parses its flags from its table, and reports the outcome. */
 #include <errno.h>
+#include <getopt.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
+#include "engine/base/memory.h"
+#include "engine/base/text.h"
+#include "engine/base/util.h"
 #include "server/cli/command.h"
-#include "server/codec/text.h"
 
 static const ulna_command *const commands[] = {
     &ulna_serve_command,   &ulna_run_command,     &ulna_bench_command, &ulna_inspect_command,
     &ulna_compare_command, &ulna_devices_command, &ulna_health_command};
+
+enum { HELP_FLAG = 3 };
 
 static const ulna_flag common_flags[] = {
     {"backend", "LIST", "in order of preference: cpu, neon, x86, opencl, reference; or fastest (default cpu)",
      true},
     {"threads", "N", "the most threads for one inference (default: the big cores)", true},
     {"config", "FILE", "read settings from this file"},
-    {"help", NULL, "show this help"},
+    [HELP_FLAG] = {"help", NULL, "show this help"},
     {0},
 };
 
@@ -46,57 +49,50 @@ static void print_help(const ulna_command *command)
     print_flags(common_flags);
 }
 
-static const ulna_flag *find_flag(const ulna_flag *flags, const char *name, size_t length)
-{
-    for (const ulna_flag *flag = flags; flag->name; flag++)
-        if (strlen(flag->name) == length && memcmp(flag->name, name, length) == 0)
-            return flag;
-    return NULL;
-}
+enum { MAX_FLAGS = 32, FIRST_FLAG_CODE = 256, OPERAND_CODE = 1 };
 
-/* Reads `--name`, `--name=value` or `--name value`, and moves *words past it. */
-static ulna_status read_flag(const ulna_command *command, char ***words, ulna_given_flag *given,
-                             ulna_error *err)
+/* `words` start with the command's name. getopt_long would take a flag's first letters for it, which a later
+ * flag could make ambiguous, so only whole names pass. */
+static ulna_status read_arguments(const ulna_command *command, int count, char **words,
+                                  ulna_arguments *arguments, ulna_error *err)
 {
-    const char *word = *(*words)++;
-    if (strcmp(word, "-h") == 0)
-        word = "--help";
-    const char *name = word + 2;
-    const size_t length = strcspn(name, "=");
-    const ulna_flag *flag = find_flag(command->flags, name, length);
-    if (!flag)
-        flag = find_flag(common_flags, name, length);
-    if (!flag || word[1] != '-')
-        return ulna_fail(err, ULNA_INVALID, "unknown flag '%s'; `ulna %s --help` lists the flags", word,
-                         command->name);
-    if (!flag->value && name[length])
-        return ulna_fail(err, ULNA_INVALID, "--%s takes no value", flag->name);
-    if (flag->value && !name[length] && !**words)
-        return ulna_fail(err, ULNA_INVALID, "--%s needs a value: %s", flag->name, flag->value);
-    *given = (ulna_given_flag){flag, !flag->value ? "" : name[length] ? name + length + 1 : *(*words)++};
-    return ULNA_OK;
-}
-
-static ulna_status read_arguments(const ulna_command *command, char **words, ulna_arguments *arguments,
-                                  ulna_error *err)
-{
-    for (bool flags_ended = false; *words;) {
-        if (flags_ended || (*words)[0] != '-' || !(*words)[1]) {
-            arguments->operands[arguments->operand_count++] = *words++;
-        } else if (strcmp(*words, "--") == 0) {
-            flags_ended = true;
-            words++;
-        } else {
-            ULNA_TRY(read_flag(command, &words, &arguments->flags[arguments->flag_count++], err));
+    const ulna_flag *flags[MAX_FLAGS], *const tables[] = {command->flags, common_flags};
+    struct option options[MAX_FLAGS + 1] = {0};
+    int known = 0;
+    for (size_t i = 0; i < ULNA_COUNT(tables); i++) {
+        for (const ulna_flag *flag = tables[i]; flag->name; flag++, known++) {
+            flags[known] = flag;
+            options[known] = (struct option){flag->name, flag->value ? required_argument : no_argument, NULL,
+                                             FIRST_FLAG_CODE + known};
         }
     }
+    for (int place = optind, code; (code = getopt_long(count, words, "-:", options, NULL)) != -1;
+         place = optind) {
+        const int named = code == ':' || code == '?' ? optopt : code;
+        const ulna_flag *flag = named >= FIRST_FLAG_CODE ? flags[named - FIRST_FLAG_CODE] : NULL;
+        if (code == OPERAND_CODE)
+            arguments->operands[arguments->operand_count++] = optarg;
+        else if (strcmp(words[place], "-h") == 0)
+            arguments->flags[arguments->flag_count++] = (ulna_given_flag){&common_flags[HELP_FLAG], ""};
+        else if (!flag || strcspn(words[place] + 2, "=") != strlen(flag->name))
+            return ulna_fail(err, ULNA_INVALID, "unknown flag '%s'; `ulna %s --help` lists the flags",
+                             words[place], command->name);
+        else if (code == ':')
+            return ulna_fail(err, ULNA_INVALID, "--%s needs a value: %s", flag->name, flag->value);
+        else if (code == '?')
+            return ulna_fail(err, ULNA_INVALID, "--%s takes no value", flag->name);
+        else
+            arguments->flags[arguments->flag_count++] = (ulna_given_flag){flag, optarg ? optarg : ""};
+    }
+    while (optind < count) /* those after -- */
+        arguments->operands[arguments->operand_count++] = words[optind++];
     return ULNA_OK;
 }
 
-static ulna_exit run_command(const ulna_command *command, char **words, ulna_arguments *arguments,
+static ulna_exit run_command(const ulna_command *command, int count, char **words, ulna_arguments *arguments,
                              ulna_error *err)
 {
-    if (read_arguments(command, words, arguments, err) != ULNA_OK)
+    if (read_arguments(command, count, words, arguments, err) != ULNA_OK)
         return ULNA_EXIT_USAGE;
     if (ulna_argument(arguments, "help")) {
         print_help(command);
@@ -113,7 +109,7 @@ static ulna_exit run_command(const ulna_command *command, char **words, ulna_arg
     return ULNA_EXIT_USAGE;
 }
 
-static ulna_exit dispatch(char **words, ulna_arguments *arguments, ulna_error *err)
+static ulna_exit dispatch(int count, char **words, ulna_arguments *arguments, ulna_error *err)
 {
     if (!*words) {
         print_overview(stderr);
@@ -130,7 +126,7 @@ static ulna_exit dispatch(char **words, ulna_arguments *arguments, ulna_error *e
     }
     for (size_t i = 0; i < ULNA_COUNT(commands); i++)
         if (strcmp(*words, commands[i]->name) == 0)
-            return run_command(commands[i], words + 1, arguments, err);
+            return run_command(commands[i], count, words, arguments, err);
     ulna_error_set(err, "unknown command '%s'; `ulna --help` lists the commands", *words);
     return ULNA_EXIT_USAGE;
 }
@@ -143,7 +139,7 @@ int main(int argc, char **argv)
                                 .flags = ulna_calloc((size_t)argc, sizeof(ulna_given_flag))};
     if (argc > 0 && arguments.operands && arguments.flags) {
         err.message[0] = 0;
-        outcome = dispatch(argv + 1, &arguments, &err);
+        outcome = dispatch(argc - 1, argv + 1, &arguments, &err);
     }
     ulna_free((void *)arguments.operands);
     ulna_free(arguments.flags);

@@ -1,11 +1,11 @@
-/* The three forms in which `inspect` shows a graph. Each adds to a buffer. Text and JSON show subgraphs one
+/* The three forms in which `inspect` shows a graph. Text and JSON show subgraphs one
  * level deep: as they may be shared, a full listing could grow exponentially. */
 #ifndef ULNA_CLI_OUTLINE_H
 #define ULNA_CLI_OUTLINE_H
 
 #include "engine/import/import.h"
+#include "engine/media/json_writer.h"
 #include "engine/runtime/backend.h"
-#include "server/codec/buffer.h"
 
 typedef struct {
     const char *name;
@@ -15,7 +15,7 @@ typedef struct {
 } ulna_outline;
 
 void ulna_outline_text(ulna_buffer *out, const ulna_outline *model);
-void ulna_outline_json(ulna_buffer *out, const ulna_outline *model);
+void ulna_outline_json(ulna_json root, const ulna_outline *model);
 void ulna_outline_dot(ulna_buffer *out, const ulna_outline *model);
 
 /* What the three share. */
@@ -31,7 +31,7 @@ typedef struct {
 ulna_layer_facts ulna_facts_of(const ulna_layer *layer, const ulna_backends *backends);
 
 /* A parameter's value, as a JSON graph has it. */
-void ulna_write_param(ulna_buffer *out, const ulna_layer *layer, const ulna_param *param);
+void ulna_json_param(ulna_json parent, const ulna_layer *layer, const ulna_param *param);
 
 /* The shape that users see: as declared if that has free axes or is all that is known. */
 const ulna_shape *ulna_port_shape(const ulna_port *port);

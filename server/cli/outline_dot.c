@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "server/codec/text.h"
+#include "engine/base/text.h"
 
 /* Inside a quoted label, where \ and & would start escapes and entities. */
 static void write_label_text(ulna_buffer *out, const char *text)

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "engine/graph/util.h"
+#include "engine/base/text.h"
+#include "engine/base/util.h"
+#include "engine/media/number_text.h"
 #include "server/cli/report.h"
-#include "server/codec/json_writer.h"
-#include "server/codec/text.h"
 
 enum { NAME_WIDTH = 34 };
 
@@ -27,9 +27,8 @@ static void write_port(ulna_buffer *out, const char *kind, const ulna_port *port
     if (tensor->quant.channels) {
         ulna_buffer_print(out, ", a scale for each index of axis %d", tensor->quant.axis);
     } else if (ulna_is_quantized(tensor)) {
-        ulna_buffer_text(out, ", scale ");
-        ulna_json_float(out, tensor->quant.scale);
-        ulna_buffer_print(out, ", zero point %d", (int)tensor->quant.zero_point);
+        ulna_buffer_print(out, ", scale %s, zero point %d", ulna_float_text(tensor->quant.scale).text,
+                          (int)tensor->quant.zero_point);
     }
     ulna_buffer_text(out, "\n");
 }
@@ -68,7 +67,9 @@ static void write_layers(ulna_buffer *out, const ulna_graph *graph, const ulna_b
             if (is_default(layer, param))
                 continue;
             ulna_buffer_print(out, " %s=", param->name);
-            ulna_write_param(out, layer, param);
+            ulna_json_document value = {0};
+            ulna_json_param(ulna_json_top(&value), layer, param);
+            ulna_json_print(&value, out);
         }
         ulna_buffer_text(out, facts.reason ? " (" : "");
         write_tamed(out, facts.reason ? facts.reason : "");

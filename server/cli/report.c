@@ -4,10 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
-#include "server/codec/json_writer.h"
-#include "server/codec/text.h"
+#include "engine/base/text.h"
+#include "engine/base/util.h"
 
 enum { NAME_WIDTH = 34, BAR_WIDTH = 10 };
 
@@ -103,30 +101,27 @@ bool ulna_wants_profile(const ulna_arguments *arguments)
     return ulna_argument(arguments, "profile") || ulna_argument(arguments, "trace");
 }
 
-static ulna_status save_profile(const ulna_session *session, const char *flag, bool as_trace, ulna_error *err)
+static ulna_status save_profile(const ulna_invocation *invocation, const char *flag, bool as_trace,
+                                ulna_error *err)
 {
-    const char *path = ulna_argument(session->arguments, flag);
+    const char *path = ulna_argument(invocation->arguments, flag);
     if (!path)
         return ULNA_OK;
-    cJSON *document = ulna_served_profile(session->served, as_trace);
     ulna_buffer file = {0};
-    ulna_json_document(&file, document);
+    ulna_json_print_tree(ulna_session_profile(invocation->session, as_trace), &file);
     ulna_buffer_text(&file, "\n");
-    const ulna_status status = ulna_buffer_write(&file, path, err);
-    ulna_free(file.bytes);
-    cJSON_Delete(document);
-    return status;
+    return ulna_write_text(&file, path, err);
 }
 
-ulna_status ulna_report_profile(const ulna_session *session, FILE *table, ulna_error *err)
+ulna_status ulna_report_profile(const ulna_invocation *invocation, FILE *table, ulna_error *err)
 {
     if (table) {
-        cJSON *profile = ulna_served_profile(session->served, false);
+        cJSON *profile = ulna_session_profile(invocation->session, false);
         if (!profile)
             return ulna_no_memory(err);
         print_table(table, profile);
         cJSON_Delete(profile);
     }
-    ULNA_TRY(save_profile(session, "profile", false, err));
-    return save_profile(session, "trace", true, err);
+    ULNA_TRY(save_profile(invocation, "profile", false, err));
+    return save_profile(invocation, "trace", true, err);
 }

@@ -4,13 +4,13 @@
 
 #include <stdio.h>
 
-#include "server/cli/session.h"
+#include "server/cli/invocation.h"
 
 /* True when --profile or --trace was given. */
 bool ulna_wants_profile(const ulna_arguments *arguments);
 
 /* Writes the files that those flags name, and a table of the layers to `table` unless that is NULL. */
-ulna_status ulna_report_profile(const ulna_session *session, FILE *table, ulna_error *err);
+ulna_status ulna_report_profile(const ulna_invocation *invocation, FILE *table, ulna_error *err);
 
 /* A line on standard error that each call replaces, if that is a terminal. */
 __attribute__((format(printf, 1, 2))) void ulna_progress(const char *format, ...);

@@ -4,12 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
+#include "engine/base/memory.h"
+#include "engine/base/util.h"
+#include "engine/media/npy.h"
 #include "server/cli/report.h"
-#include "server/codec/json_writer.h"
-#include "server/codec/npy.h"
-#include "server/infer/outputs.h"
+#include "server/message/answer.h"
 
 static const ulna_flag flags[] = {
     ULNA_INPUT_FLAG,
@@ -25,7 +24,7 @@ static const ulna_flag flags[] = {
     {0},
 };
 
-static ulna_status set_request_options(const ulna_session *session, ulna_error *err)
+static ulna_status set_request_options(ulna_invocation *invocation, ulna_error *err)
 {
     static const struct {
         const char *flag, *option;
@@ -35,11 +34,11 @@ static ulna_status set_request_options(const ulna_session *session, ulna_error *
                    {"tensors", "outputs"},
                    {"format", "format"}};
     for (size_t i = 0; i < ULNA_COUNT(options); i++) {
-        const char *value = ulna_argument(session->arguments, options[i].flag);
+        const char *value = ulna_argument(invocation->arguments, options[i].flag);
         if (value)
-            ULNA_TRY(ulna_request_set(session->request, options[i].option, value, err));
+            ULNA_TRY(ulna_message_set(&invocation->message, options[i].option, value, err));
     }
-    return ULNA_OK;
+    return ulna_message_finish(&invocation->message, err);
 }
 
 /* Makes its parents too. */
@@ -59,26 +58,20 @@ static ulna_status make_folder(ulna_region *region, const char *folder, ulna_err
     return ULNA_OK;
 }
 
-static ulna_status save_tensor(const char *path, const ulna_tensor *tensor, bool as_real, ulna_error *err)
+static ulna_status save_tensor(const char *path, const ulna_tensor *tensor, ulna_error *err)
 {
-    ulna_tensor real = {0};
     if (!path)
         return ulna_no_memory(err);
-    if (as_real && ulna_is_quantized(tensor))
-        ULNA_TRY(ulna_dequantize(tensor, &real, err));
     ulna_buffer file = {0};
-    ulna_npy_write(&file, real.data ? &real : tensor);
-    const ulna_status status = ulna_buffer_write(&file, path, err);
-    ulna_free(file.bytes);
-    ulna_free(real.data);
-    return status;
+    ulna_npy_write(&file, tensor);
+    return ulna_write_text(&file, path, err);
 }
 
 typedef struct {
     ulna_region *region;
     const char *folder;
     size_t count;
-    ulna_buffer index;
+    ulna_json index;
 } dump;
 
 /* A file is named by its number and by the harmless characters of its tensor's name, so it stays in the
@@ -92,80 +85,95 @@ static ulna_status dump_tensor(void *observer, const ulna_step *step, const ulna
     snprintf(name, sizeof name, "%.99s", tensor->name);
     for (char *at = name; *(at += strspn(at, harmless));)
         *at++ = '_';
-    snprintf(file, sizeof file, "%04zu-%s.npy", to->count, name);
+    snprintf(file, sizeof file, "%04zu-%s.npy", to->count++, name);
 
-    ulna_buffer_print(&to->index, "%s{\"file\":\"%s\",\"name\":", to->count++ ? ",\n" : "", file);
-    ulna_json_string(&to->index, tensor->name);
-    ulna_buffer_print(&to->index, ",\"type\":\"%s\",\"backend\":\"%s\"",
-                      step->layer_count ? step->layers[0]->op->name : "copy", step->backend->name);
+    const ulna_json entry = ulna_json_object(to->index, NULL);
+    ulna_json_text(entry, "file", file);
+    ulna_json_text(entry, "name", tensor->name);
+    ulna_json_text(entry, "type", step->layer_count ? step->layers[0]->op->name : "copy");
+    ulna_json_text(entry, "backend", step->backend->name);
     if (ulna_is_quantized(tensor) && !tensor->quant.channels) {
-        ulna_buffer_print(&to->index, ",\"zero_point\":%d,\"scale\":", (int)tensor->quant.zero_point);
-        ulna_json_float(&to->index, tensor->quant.scale);
+        ulna_json_integer(entry, "zero_point", tensor->quant.zero_point);
+        ulna_json_float(entry, "scale", tensor->quant.scale);
     }
-    ulna_buffer_text(&to->index, "}");
-    return save_tensor(ulna_region_print(to->region, "%s/%s", to->folder, file), tensor, false, err);
+    return save_tensor(ulna_region_print(to->region, "%s/%s", to->folder, file), tensor, err);
 }
 
-static ulna_status save_outputs(ulna_session *session, const char *folder, ulna_error *err)
+static ulna_status save_outputs(ulna_invocation *invocation, ulna_result *result, const char *folder,
+                                ulna_error *err)
 {
-    const ulna_served_info *about = ulna_served_describe(session->served);
-    const ulna_tensor *outputs;
-    ULNA_TRY(ulna_decode(session->request, session->served, false, &session->inputs, err));
-    ULNA_TRY(ulna_run(session->runner, about->model, session->inputs.tensors, &session->run, &outputs, err));
-    ULNA_TRY(ulna_served_record(session->served, ulna_runner_record(session->runner), err));
-    ULNA_TRY(make_folder(&session->region, folder, err));
-    for (size_t i = 0; i < about->info->output_count; i++)
-        ULNA_TRY(save_tensor(ulna_region_print(&session->region, "%s/%zu.npy", folder, i), &outputs[i],
-                             session->request->options.dequantize == ULNA_YES, err));
+    ULNA_TRY(make_folder(&invocation->region, folder, err));
+    for (size_t i = 0; i < result->output_count; i++) {
+        if (invocation->request.dequantize == ULNA_SWITCH_ON)
+            ULNA_TRY(ulna_result_dequantize(result, &result->outputs[i], err));
+        ULNA_TRY(save_tensor(ulna_region_print(&invocation->region, "%s/%zu.npy", folder, i),
+                             &result->outputs[i], err));
+    }
     return ULNA_OK;
 }
 
-static ulna_status print_answer(ulna_session *session, ulna_error *err)
+static ulna_status print_answer(ulna_invocation *invocation, ulna_result *result, ulna_error *err)
 {
-    ulna_answer answer;
-    ULNA_TRY(ulna_request_answer(session->request, session->served, session->runner, &session->run, 0,
-                                 &answer, err));
-    fwrite(answer.body.bytes, 1, answer.body.size, stdout);
-    fflush(stdout);
+    ulna_answer answer = {&invocation->message, &invocation->session->task, result};
+    const ulna_status status = ulna_write_full_answer(&answer, err);
+    if (status == ULNA_OK)
+        return ulna_write_text(&answer.body, NULL, err);
     ulna_free(answer.body.bytes);
-    return ULNA_OK;
+    return status;
 }
 
-static ulna_status infer(ulna_session *session, dump *to, ulna_error *err)
+static ulna_status answer(ulna_invocation *invocation, ulna_error *err)
 {
-    const char *folder = ulna_argument(session->arguments, "output-dir");
-    session->source.options.unfused = to->folder != NULL;
-    ULNA_TRY(ulna_session_load(session, err));
-    if (to->folder) {
-        ULNA_TRY(make_folder(&session->region, to->folder, err));
-        ulna_buffer_text(&to->index, "[");
-        session->run.observe = dump_tensor;
-        session->run.observer = to;
+    const char *folder = ulna_argument(invocation->arguments, "output-dir");
+    ulna_request *request = &invocation->request;
+    if (folder) {
+        request->outputs.count = 0;
+        request->gives_outputs = ULNA_SWITCH_ON;
+        request->gives_findings = ULNA_SWITCH_OFF;
     }
-    ULNA_TRY(folder ? save_outputs(session, folder, err) : print_answer(session, err));
-    if (to->folder) {
-        const char *path = ulna_region_print(&session->region, "%s/index.json", to->folder);
-        ulna_buffer_text(&to->index, "]\n");
-        ULNA_TRY(path ? ulna_buffer_write(&to->index, path, err) : ulna_no_memory(err));
-    }
-    const bool shows_table = ulna_wants_profile(session->arguments) && isatty(STDERR_FILENO);
-    return ulna_report_profile(session, shows_table ? stderr : NULL, err);
+    ulna_result *result;
+    ULNA_TRY(ulna_infer(invocation->session, request, invocation->runner, &invocation->run, &result, err));
+    const ulna_status status =
+        folder ? save_outputs(invocation, result, folder, err) : print_answer(invocation, result, err);
+    ulna_result_free(result);
+    return status;
 }
 
-static ulna_exit work(ulna_session *session, ulna_error *err)
+static ulna_status answer_and_dump(ulna_invocation *invocation, const char *folder, ulna_error *err)
 {
-    if (set_request_options(session, err) != ULNA_OK)
-        return ULNA_EXIT_USAGE;
-    dump to = {&session->region, ulna_argument(session->arguments, "dump")};
-    const ulna_status status = infer(session, &to, err);
-    session->run.observer = NULL;
-    ulna_free(to.index.bytes);
-    return ulna_exit_of(status);
+    const char *index_path = ulna_region_print(&invocation->region, "%s/index.json", folder);
+    ULNA_TRY(index_path ? make_folder(&invocation->region, folder, err) : ulna_no_memory(err));
+    ulna_json_document index = {0};
+    dump to = {&invocation->region, folder, .index = ulna_json_root_array(&index)};
+    invocation->run.observe = dump_tensor;
+    invocation->run.observer = &to;
+    const ulna_status status = answer(invocation, err);
+    invocation->run.observer = NULL;
+    if (status == ULNA_OK)
+        return ulna_write_json(&index, index_path, err);
+    ulna_json_discard(&index);
+    return status;
+}
+
+static ulna_status infer(ulna_invocation *invocation, ulna_error *err)
+{
+    const char *dump_folder = ulna_argument(invocation->arguments, "dump");
+    invocation->source.options.unfused = dump_folder != NULL;
+    ULNA_TRY(ulna_invocation_load(invocation, err));
+    ULNA_TRY(dump_folder ? answer_and_dump(invocation, dump_folder, err) : answer(invocation, err));
+    const bool shows_table = ulna_wants_profile(invocation->arguments) && isatty(STDERR_FILENO);
+    return ulna_report_profile(invocation, shows_table ? stderr : NULL, err);
+}
+
+static ulna_exit work(ulna_invocation *invocation, ulna_error *err)
+{
+    return set_request_options(invocation, err) == ULNA_OK ? ulna_exit_of(infer(invocation, err))
+                                                           : ULNA_EXIT_USAGE;
 }
 
 static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
 {
-    return ulna_with_session(arguments, work, err);
+    return ulna_with_invocation(arguments, work, err);
 }
 
 const ulna_command ulna_run_command = {"run", "MODEL", "Run a model once and print its answer.", 1, 1,

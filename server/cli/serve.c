@@ -4,18 +4,17 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "backends/backends.h"
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
+#include "engine/base/memory.h"
+#include "engine/base/text.h"
+#include "engine/base/util.h"
+#include "engine/runtime/backends.h"
 #include "engine/runtime/cores.h"
 #include "server/base/log.h"
 #include "server/cli/command.h"
-#include "server/codec/text.h"
 #include "server/daemon/daemon.h"
 #include "server/daemon/footprint.h"
-#include "server/models/attempt.h"
-#include "server/models/choose.h"
-#include "server/models/update.h"
+#include "server/service/attempt.h"
+#include "server/service/update.h"
 
 enum { LONGEST_KEY_FILE = 4096 };
 

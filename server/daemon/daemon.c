@@ -8,15 +8,16 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 #include "engine/runtime/cores.h"
-#include "server/api/api.h"
 #include "server/daemon/supervisor.h"
+#include "server/http/router.h"
 
 typedef struct {
-    ulna_order start; /* first, so that its letter leads back here */
+    ulna_order start; /* first, so that it leads back here */
+    ulna_completion started;
     uv_loop_t loop;
-    ulna_mailbox mailbox;
+    ulna_completions completions;
     ulna_registry registry;
     ulna_budget budget;
     ulna_api api;
@@ -75,9 +76,20 @@ static ulna_status accept_clients(daemon_state *self, ulna_error *err)
                            err);
 }
 
-static void on_started(ulna_letter *letter)
+static void post_started(ulna_order *start)
 {
-    daemon_state *self = (daemon_state *)letter;
+    daemon_state *self = (daemon_state *)start;
+    ulna_completions_post(&self->completions, &self->started);
+}
+
+static void post_news(void *news)
+{
+    uv_async_send(news);
+}
+
+static void on_started(ulna_completion *completion)
+{
+    daemon_state *self = ULNA_CONTAINER(completion, daemon_state, started);
     if (self->api.is_draining)
         return;
     if (self->start.status == ULNA_OK && !self->api.http)
@@ -129,10 +141,10 @@ static ulna_status serve(daemon_state *self, ulna_address *address, ulna_error *
      * none. */
     if (!address->is_inherited)
         ULNA_TRY(accept_clients(self, err));
-    ULNA_TRY(ulna_loader_start(api->registry, api->settings, &self->mailbox, &self->supervisor.news,
-                               &api->loader, err));
+    ULNA_TRY(ulna_loader_start(api->registry, api->settings, post_news, &self->supervisor.news, &api->loader,
+                               err));
     ulna_prefer_big_cores(ULNA_MAX(api->settings->workers, api->settings->threads));
-    ULNA_TRY(ulna_pool_start(api->registry, api->settings, &self->mailbox, &api->pool, err));
+    ULNA_TRY(ulna_scheduler_start(api->registry, api->settings, &api->scheduler, err));
 
     ulna_log(ULNA_LOG_INFO, "ulna " ULNA_VERSION " listening on %s", ulna_address_text(address).text);
     ulna_supervisor_report(&self->supervisor);
@@ -145,13 +157,13 @@ static void stop(daemon_state *self)
 {
     ulna_http_stop(self->api.http);
     ulna_loader_stop(self->api.loader);
-    if (!ulna_pool_stop(self->api.pool)) {
+    if (!ulna_scheduler_stop(self->api.scheduler)) {
         ulna_log(ULNA_LOG_ERROR, "a worker is stuck, so the stop is not clean");
         _exit(1);
     }
-    ulna_mailbox_empty(&self->mailbox);
+    ulna_completions_drain(&self->completions);
     ulna_registry_free(&self->registry);
-    uv_close((uv_handle_t *)&self->mailbox.bell, NULL);
+    uv_close((uv_handle_t *)&self->completions.wakeup, NULL);
     ulna_supervisor_stop(&self->supervisor);
     if (self->signal_poll.data)
         uv_close((uv_handle_t *)&self->signal_poll, NULL);
@@ -163,14 +175,17 @@ static void stop(daemon_state *self)
 ulna_status ulna_daemon_run(const ulna_settings *settings, ulna_address *address, const char *key,
                             ulna_error *err)
 {
-    daemon_state self = {{{on_started}, ULNA_ORDER_START},
+    daemon_state self = {{post_started, ULNA_ORDER_START},
+                         {on_started},
                          .registry = ULNA_EMPTY_REGISTRY,
                          .budget = {settings->max_request_memory}};
-    self.api = (ulna_api){settings, key, &self.registry, .budget = &self.budget, .address = address};
+    self.api = (ulna_api){
+        settings,          key, &self.registry, .budget = &self.budget, .completions = &self.completions,
+        .address = address};
     const int code = uv_loop_init(&self.loop);
     if (code)
         return ulna_fail(err, ULNA_SYSTEM, "cannot start the loop: %s", uv_strerror(code));
-    ulna_status status = ulna_mailbox_open(&self.mailbox, &self.loop, err);
+    ulna_status status = ulna_completions_open(&self.completions, &self.loop, err);
     if (status == ULNA_OK) {
         status = serve(&self, address, err);
         stop(&self);

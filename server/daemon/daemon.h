@@ -3,7 +3,7 @@
 #define ULNA_DAEMON_DAEMON_H
 
 #include "config/settings.h"
-#include "server/http/listener.h"
+#include "server/http/transport/listener.h"
 
 /* Sets up signals and the allocator. Call it before anything starts a thread, as opening a backend may. */
 void ulna_daemon_prepare(void);

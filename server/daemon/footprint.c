@@ -4,8 +4,8 @@
 #include <malloc.h>
 #include <uv.h>
 
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
+#include "engine/base/memory.h"
+#include "engine/base/util.h"
 #include "engine/runtime/machine.h"
 
 /* For code that has yet to be paged in, stacks, and the libraries' small blocks. */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <systemd/sd-daemon.h>
 
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 
 void ulna_supervisor_report(const ulna_supervisor *supervisor)
 {
@@ -40,7 +40,7 @@ static void on_news(uv_async_t *news)
 static void feed_watchdog(uv_timer_t *timer)
 {
     ulna_supervisor *supervisor = timer->data;
-    const bool is_stuck = ulna_pool_measure(supervisor->api->pool).stuck > 0;
+    const bool is_stuck = ulna_scheduler_measure(supervisor->api->scheduler).stuck > 0;
     if (!is_stuck)
         sd_notify(0, "WATCHDOG=1");
     else if (!supervisor->is_starving)

@@ -3,7 +3,7 @@
 #ifndef ULNA_DAEMON_SUPERVISOR_H
 #define ULNA_DAEMON_SUPERVISOR_H
 
-#include "server/api/api.h"
+#include "server/http/router.h"
 
 typedef struct {
     const ulna_api *api;
@@ -12,7 +12,7 @@ typedef struct {
     bool is_starving; /* the watchdog, because a worker is stuck */
 } ulna_supervisor;
 
-/* `api` must outlive it, and have its loader and pool before the loop runs. */
+/* `api` must outlive it, and have its loader and scheduler before the loop runs. */
 ulna_status ulna_supervisor_start(ulna_supervisor *supervisor, uv_loop_t *loop, const ulna_api *api,
                                   ulna_error *err);
 

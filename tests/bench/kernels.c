@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "backends/cpu/kernels.h"
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 
 enum { UNITS = 64, ROWS = 120, CHANNELS = 32, WIDTH = 32, BUFFER_BYTES = 1 << 17, PEAK_ROUNDS = 1000 };
 

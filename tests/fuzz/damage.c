@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
+#include "engine/base/memory.h"
+#include "engine/base/util.h"
 #include "tests/fuzz/fuzz.h"
 
 static size_t below(uint64_t *state, size_t end)

@@ -2,7 +2,7 @@
 #ifndef ULNA_TESTS_FUZZ_DAMAGE_H
 #define ULNA_TESTS_FUZZ_DAMAGE_H
 
-#include "server/codec/buffer.h"
+#include "engine/base/buffer.h"
 
 /* A copy of a file that is not empty: cut short for one seed in five, else with one to three bytes changed.
  * It has no room to spare, so that a read past its end shows. The caller frees it. */

@@ -2,7 +2,7 @@
 #ifndef ULNA_TESTS_FUZZ_H
 #define ULNA_TESTS_FUZZ_H
 
-#include "server/codec/buffer.h"
+#include "engine/base/buffer.h"
 
 typedef struct {
     size_t memory;       /* for a model */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
 #include "tests/fuzz/damage.h"
 #include "tests/fuzz/fuzz.h"
 

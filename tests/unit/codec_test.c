@@ -4,22 +4,18 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "engine/base/memory.h"
+#include "engine/base/text.h"
 #include "engine/graph/element.h"
-#include "engine/graph/memory.h"
-#include "server/codec/base64.h"
-#include "server/codec/inflate.h"
-#include "server/codec/json_reader.h"
-#include "server/codec/json_writer.h"
-#include "server/codec/multipart.h"
-#include "server/codec/npy.h"
+#include "engine/media/base64.h"
+#include "engine/media/json_writer.h"
+#include "engine/media/npy.h"
+#include "server/message/inflate.h"
+#include "server/message/json_reader.h"
+#include "server/message/multipart.h"
 #include "tests/unit/support/test.h"
 
-static const ulna_json_rules rules = {"inputs", 200, 4};
-
-static ulna_bytes bytes_of(const char *text)
-{
-    return (ulna_bytes){(const uint8_t *)text, strlen(text)};
-}
+static const ulna_json_rules rules = {200, 4};
 
 static void expect_text(ulna_bytes got, const char *want)
 {
@@ -29,10 +25,10 @@ static void expect_text(ulna_bytes got, const char *want)
 
 TEST(tensor_data_and_numbers_keep_their_text)
 {
-    ulna_json json;
+    ulna_json_input json;
     assert_ok(ulna_json_read(
-        bytes_of("\xef\xbb\xbf{\"Inputs\": {\"a\": [[1, \"NaN\"]] ,\"NaN\":[2], \"b\": [[1], \"x\"]},"
-                 "\"id\": 18446744073709551615, \"other\": [0]}\r\n"),
+        ulna_bytes_of("\xef\xbb\xbf{\"Inputs\": {\"a\": [[1, \"NaN\"]] ,\"NaN\":[2], \"b\": [[1], \"x\"]},"
+                      "\"id\": 18446744073709551615, \"other\": [0]}\r\n"),
         &rules, &json, &test_error));
     const cJSON *inputs = json.root->child, *id = inputs->next;
     expect_text(ulna_json_numbers(&json, inputs->child), "[[1, \"NaN\"]]");
@@ -48,20 +44,23 @@ TEST(malformed_json_is_refused_with_its_place)
     static const struct {
         const char *text, *words;
     } cases[] = {
-        {"{\"inputs\": [1,\n2],\n \"a\": tru}", "'tru}' at line 3, column 7"},
-        {"{'a': 1}", "a key in double quotes"},
-        {"{\"a\": 1,}", "a key"},
-        {"{\"a\": 1} x", "nothing after"},
+        {"{\"inputs\": [1,\n2],\n \"a\": tru}", "line 3, column 7, near 'tru}'"},
+        {"{'a': 1}", "line 1"},
+        {"{\"a\": 1,}", "column 9"},
+        {"{\"a\": 1} x", "column 10"},
+        {"{\"a\": 1 2}", "line 1"},
+        {"{\"a\": 01}", "line 1"},
+        {"{\"a\": --1}", "column 7"},
         {"{\"a\": \"b", "ends too soon"},
-        {"{\"a\": \"x\\u0000y\"}", "other than NUL"},
-        {"{\"a\": \"\\uZZZZ\"}", "an escape"},
-        {"{\"a\": \"\t\"}", "an escape"},
+        {"{\"a\": \"x\\u0000y\"}", "near '\\u0000y"},
+        {"{\"a\": \"\\uZZZZ\"}", "near '\\uZZZZ"},
+        {"{\"a\": \"\t\"}", "column 8"},
         {"{\"a\": [[[[1]]]]}", "deeper than the limit of 4"},
         {"{\"inputs\": [1, 2", "ends too soon"},
     };
     for (size_t i = 0; i < ULNA_COUNT(cases); i++) {
-        ulna_json json;
-        assert_fails(ulna_json_read(bytes_of(cases[i].text), &rules, &json, &test_error), ULNA_INVALID,
+        ulna_json_input json;
+        assert_fails(ulna_json_read(ulna_bytes_of(cases[i].text), &rules, &json, &test_error), ULNA_INVALID,
                      cases[i].words);
         ulna_json_free(&json);
     }
@@ -70,20 +69,27 @@ TEST(malformed_json_is_refused_with_its_place)
 TEST(only_tensor_data_may_pass_the_envelope_limit)
 {
     char text[400];
-    ulna_json json;
+    ulna_json_input json;
     snprintf(text, sizeof text, "{\"inputs\": [%300d]}", 1);
-    assert_ok(ulna_json_read(bytes_of(text), &rules, &json, &test_error));
+    assert_ok(ulna_json_read(ulna_bytes_of(text), &rules, &json, &test_error));
     ulna_json_free(&json);
     text[2] = 'x';
-    assert_fails(ulna_json_read(bytes_of(text), &rules, &json, &test_error), ULNA_TOO_LARGE, "200 bytes");
+    assert_fails(ulna_json_read(ulna_bytes_of(text), &rules, &json, &test_error), ULNA_TOO_LARGE,
+                 "200 bytes");
     ulna_json_free(&json);
 }
 
 TEST(any_text_becomes_a_valid_json_string)
 {
     ulna_buffer out = {0};
-    ulna_json_string(&out, "a\"\\\n\xc3\xa9\xff\xed\xa0\x80");
-    expect_text(ulna_buffer_bytes(&out), "\"a\\\"\\\\\\u000a\xc3\xa9\\ufffd\\ufffd\\ufffd\\ufffd\"");
+    ulna_json_document document = {0};
+    const ulna_json list = ulna_json_root_array(&document);
+    ulna_json_text(list, NULL, "a\"\\\n\1\xc3\xa9\xff\xed\xa0");
+    ulna_json_elements(list, NULL, &(ulna_tensor){"x", ULNA_INT8, {1, {2}}, .data = (int8_t[]){1, -2}});
+    ulna_json_integer(list, NULL, INT64_MAX);
+    ulna_json_print(&document, &out);
+    expect_text(ulna_buffer_bytes(&out),
+                "[\"a\\\"\\\\\\n\\u0001\xc3\xa9\ufffd\ufffd\ufffd\",[1,-2],9223372036854775807]");
     ulna_free(out.bytes);
 }
 
@@ -131,7 +137,7 @@ TEST(a_form_gives_its_parts)
                                "Content-Type: image/png\r\n\r\nx--b\r\n--bb\r\n\r\n--b--\r\n";
     ulna_form form;
     ulna_form_part part;
-    assert_true(ulna_form_open(bytes_of(body), &form));
+    assert_true(ulna_form_open(ulna_bytes_of(body), &form));
     assert_ok(ulna_form_next(&form, &part, &test_error));
     expect_text(part.name, "api_key");
     expect_text(part.content, "");
@@ -149,14 +155,14 @@ TEST(base64_goes_both_ways)
 {
     uint8_t bytes[64];
     size_t size;
-    assert_ok(ulna_base64_decode(bytes_of("data:image\\/png;base64,YWI\\/\\nYW\\u004a\\u002B YQ=="), bytes,
-                                 &size, &test_error));
+    assert_ok(ulna_base64_decode(ulna_bytes_of("data:image\\/png;base64,YWI\\/\\nYW\\u004a\\u002B YQ=="),
+                                 bytes, &size, &test_error));
     expect_text((ulna_bytes){bytes, size}, "ab?ab~a");
     ulna_buffer text = {0};
     ulna_base64_encode(&text, (ulna_bytes){bytes, size});
     expect_text(ulna_buffer_bytes(&text), "YWI/YWJ+YQ==");
     ulna_free(text.bytes);
-    assert_fails(ulna_base64_decode(bytes_of("YW*I"), bytes, &size, &test_error), ULNA_INVALID,
+    assert_fails(ulna_base64_decode(ulna_bytes_of("YW*I"), bytes, &size, &test_error), ULNA_INVALID,
                  "character 2");
 }
 

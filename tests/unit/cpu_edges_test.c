@@ -3,8 +3,8 @@
 
 #include "backends/cpu/cpu.h"
 #include "backends/reference/reference.h"
+#include "engine/base/util.h"
 #include "engine/graph/check.h"
-#include "engine/graph/util.h"
 #include "engine/runtime/model.h"
 #include "tests/unit/support/formula.h"
 #include "tests/unit/support/random_layers.h"

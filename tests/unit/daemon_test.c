@@ -1,8 +1,8 @@
 /* Failures in the daemon that cannot be brought about from outside. */
 #include <fcntl.h>
 
-#include "server/http/http.h"
-#include "server/models/choose.h"
+#include "engine/session/choose.h"
+#include "server/http/transport/http.h"
 #include "tests/unit/support/formula.h"
 #include "tests/unit/support/test.h"
 

@@ -8,13 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/backends.h"
 #include "backends/reference/reference.h"
+#include "engine/base/memory.h"
 #include "engine/graph/check.h"
 #include "engine/graph/element.h"
-#include "engine/graph/memory.h"
 #include "engine/layers/layers.h"
+#include "engine/runtime/backends.h"
 #include "engine/runtime/runner.h"
+#include "tests/unit/support/params.h"
 #include "tests/unit/support/test.h"
 
 enum {
@@ -363,7 +364,7 @@ static void compare_backends(const draft *from, const ulna_layer *layer)
             (bytes && memcmp(got[i].data, want[i].data, bytes) != 0))
             fail_msg("%s of %s %s, scale %g to %g, with %s differs from the reference", layer->op->name,
                      ulna_types[x->type].name, ulna_shape_text(&x->shape).text, x->quant.scale,
-                     want[i].quant.scale, cJSON_PrintUnformatted(ulna_params_json(layer)));
+                     want[i].quant.scale, cJSON_PrintUnformatted(test_params_json(layer)));
     }
     for (size_t i = 0; i < ULNA_COUNT(runners); i++) {
         ulna_runner_free(runners[i]);

@@ -2,11 +2,12 @@
 #include <string.h>
 
 #include "backends/reference/reference.h"
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
 #include "engine/graph/strided.h"
 #include "engine/import/json/json.h"
 #include "engine/import/json/kinds.h"
 #include "engine/layers/layers.h"
+#include "tests/unit/support/params.h"
 #include "tests/unit/support/test.h"
 
 TEST(the_reference_takes_every_layer_that_reaches_a_backend)
@@ -46,7 +47,7 @@ static void scramble(const ulna_param *param, void *field)
 static void assert_read_back(const ulna_op *op, void *params)
 {
     cJSON *root = cJSON_Parse("{\"ulna_graph\": 1, \"layers\": []}");
-    cJSON *layer = ulna_params_json(&(ulna_layer){op, .params = params});
+    cJSON *layer = test_params_json(&(ulna_layer){op, .params = params});
     cJSON_AddStringToObject(layer, "type", op->name);
     cJSON_AddItemToArray(cJSON_GetObjectItem(root, "layers"), layer);
     char *text = cJSON_PrintUnformatted(root);

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/graph/memory.h"
-#include "server/codec/json_writer.h"
-#include "server/codec/numbers.h"
+#include "engine/base/memory.h"
+#include "engine/media/number_text.h"
+#include "engine/media/numbers.h"
 #include "tests/unit/support/test.h"
 
 /* The text is copied to memory of its own size, so that a sanitizer sees any read past it. */
@@ -209,12 +209,9 @@ TEST(what_is_malformed_or_out_of_range_is_refused)
 
 static const char *printed(float value)
 {
-    static char text[64];
-    ulna_buffer out = {0};
-    ulna_json_float(&out, value);
-    snprintf(text, sizeof text, "%.*s", (int)out.size, (const char *)out.bytes);
-    ulna_free(out.bytes);
-    return text;
+    static ulna_number_text number;
+    number = ulna_float_text(value);
+    return number.text;
 }
 
 TEST(floats_print_plainly)
@@ -278,7 +275,7 @@ TEST(integers_print_in_full)
     static const char want[] =
         "[0,-1,99999999,100000000,1000000000000000,-9223372036854775808,9223372036854775807]";
     ulna_buffer out = {0};
-    ulna_json_data(&out, &(ulna_tensor){"x", ULNA_INT64, {1, {ULNA_COUNT(values)}}, .data = values});
+    ulna_print_elements(&out, &(ulna_tensor){"x", ULNA_INT64, {1, {ULNA_COUNT(values)}}, .data = values});
     assert_int_equal(out.size, strlen(want));
     assert_memory_equal(out.bytes, want, out.size);
     ulna_free(out.bytes);

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/backends.h"
 #include "backends/opencl/api.h"
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
+#include "engine/runtime/backends.h"
 #include "engine/runtime/runner.h"
 #include "tests/unit/support/formula.h"
 #include "tests/unit/support/test.h"

@@ -7,6 +7,7 @@
 #include "engine/import/import.h"
 #include "engine/import/json/kinds.h"
 #include "engine/layers/layers.h"
+#include "tests/unit/support/params.h"
 #include "tests/unit/support/test.h"
 
 #define UPDATE "ULNA_UPDATE_DOCS=1 ctest --test-dir build -R operators_page"
@@ -70,7 +71,7 @@ static void print_layer(FILE *page, const ulna_op *op)
     print_paragraph(page, op->summary);
     if (!op->params && !op->is_spatial && !op->subgraphs[0])
         return;
-    cJSON *defaults = ulna_params_json(&(ulna_layer){op, .params = (void *)op->defaults});
+    cJSON *defaults = test_params_json(&(ulna_layer){op, .params = (void *)op->defaults});
     fputs("| Parameter | Value | Default |\n|---|---|---|\n", page);
     for (const ulna_param *param = op->params; param && param->name; param++)
         print_param(page, param, defaults);

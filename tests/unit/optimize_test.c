@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "backends/reference/reference.h"
+#include "engine/base/memory.h"
 #include "engine/graph/element.h"
-#include "engine/graph/memory.h"
 #include "tests/unit/support/optimized.h"
 
 TEST(constants_fold)

@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/backends.h"
+#include "engine/base/memory.h"
 #include "engine/graph/element.h"
-#include "engine/graph/memory.h"
 #include "engine/runtime/arena.h"
+#include "engine/runtime/backends.h"
 #include "engine/runtime/planner.h"
 #include "engine/runtime/profile.h"
 #include "tests/unit/support/formula.h"
@@ -180,7 +180,7 @@ TEST(an_endless_loop_is_stopped)
     fixture f =
         load("x: FP32[1]; > while(x, {v: FP32[1]; > less(v, 1)->BOOL}, {v: FP32[1]; > neg(v)})", false);
     feed(&f, 0, ULNA_FLOAT32, SHAPE(1), VALUES(0));
-    assert_fails(run(&f, &(ulna_run_options){.deadline_ns = ulna_now_ns() + 1000000}), ULNA_CANCELLED,
+    assert_fails(run(&f, &(ulna_run_options){.deadline_ns = ulna_now_ns() + 1000000}), ULNA_DEADLINE,
                  "deadline");
     atomic_bool cancel = true;
     assert_fails(run(&f, &(ulna_run_options){.cancel = &cancel}), ULNA_CANCELLED, "cancelled");

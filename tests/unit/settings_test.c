@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "config/keys.h"
-#include "engine/graph/memory.h"
-#include "server/codec/buffer.h"
+#include "config/settings.h"
+#include "engine/base/buffer.h"
+#include "engine/base/memory.h"
 
 static ulna_settings settings;
 
@@ -154,7 +154,7 @@ TEST(the_example_and_the_manual_have_every_key_and_default)
     for (char *at = text; (at = strstr(at, "\n#")); at++)
         at[1] = at[2] == ' ' ? '#' : ' ';
     assert_ok(load(text));
-    assert_int_equal(ulna_settings_for_model(&settings, "yolov8n").decoder, ULNA_DECODER_YOLOV8);
+    assert_string_equal(ulna_settings_for_model(&settings, "yolov8n").decoder, "yolov8");
     ulna_free(example.bytes);
     ulna_free(page.bytes);
 }

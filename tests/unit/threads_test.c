@@ -27,8 +27,8 @@ static void count(const void *context, size_t item, size_t thread)
 
 TEST(each_item_is_done_once)
 {
-    ulna_team *team;
-    assert_ok(ulna_team_create(THREADS, &team, &test_error));
+    ulna_thread_pool *team;
+    assert_ok(ulna_thread_pool_create(THREADS, &team, &test_error));
     for (size_t round = 0; round < 3000; round++) {
         tally t = {{0}}, *shared = &t;
         ulna_parallel(team, round % MOST_ITEMS, count, &shared);
@@ -36,20 +36,20 @@ TEST(each_item_is_done_once)
         for (size_t i = 0; i < MOST_ITEMS; i++)
             assert_int_equal(t.done[i], i < round % MOST_ITEMS);
     }
-    ulna_team_free(team);
+    ulna_thread_pool_free(team);
 }
 
 TEST(a_team_has_one_borrower)
 {
-    ulna_team *team;
-    assert_fails(ulna_team_create(ULNA_MAX_THREADS + 1, &team, &test_error), ULNA_INVALID,
+    ulna_thread_pool *team;
+    assert_fails(ulna_thread_pool_create(ULNA_MAX_THREADS + 1, &team, &test_error), ULNA_INVALID,
                  "expected 1 to 64");
-    assert_ok(ulna_team_create(2, &team, &test_error));
-    assert_true(ulna_team_borrow(team));
-    assert_false(ulna_team_borrow(team));
-    ulna_team_return(team);
-    assert_true(ulna_team_borrow(team));
-    ulna_team_free(team);
+    assert_ok(ulna_thread_pool_create(2, &team, &test_error));
+    assert_true(ulna_thread_pool_borrow(team));
+    assert_false(ulna_thread_pool_borrow(team));
+    ulna_thread_pool_return(team);
+    assert_true(ulna_thread_pool_borrow(team));
+    ulna_thread_pool_free(team);
 }
 
 static char root[64];

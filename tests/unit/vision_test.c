@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "server/vision/detect.h"
-#include "server/vision/rank.h"
+#include "engine/tasks/labels.h"
+#include "engine/tasks/rank.h"
 #include "tests/unit/support/test.h"
 
 static ulna_status read_labels(const char *text, ulna_label_hints hints, char *joined, size_t size)
@@ -99,27 +99,12 @@ TEST(the_best_are_the_start_of_a_full_sort)
     }
 }
 
-TEST(boxes_return_from_a_letterbox_to_the_upright_or_the_stored_picture)
-{
-    /* A picture of 400 x 200 in an input of 100 x 100. It is stored turned a quarter to the left. */
-    const ulna_placement placement = {{{400, 100, 0, 100}, {200, 100, 25, 50}},
-                                      {.mirror_y = true, .swap = true}};
-    const ulna_detection detection = {.low = {0.1F, 0.35F}, .high = {0.5F, 0.9F}};
-    const ulna_box upright = ulna_detection_box(&detection, &placement, false),
-                   want_upright = {{40, 40}, {200, 200}};
-    const ulna_box stored = ulna_detection_box(&detection, &placement, true),
-                   want_stored = {{40, 200}, {200, 360}};
-    assert_memory_equal(&upright, &want_upright, sizeof upright);
-    assert_memory_equal(&stored, &want_stored, sizeof stored);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(labels_keep_their_indices_however_the_file_was_saved),
         cmocka_unit_test(labels_that_could_be_misread_are_refused),
         cmocka_unit_test(the_best_are_the_start_of_a_full_sort),
-        cmocka_unit_test(boxes_return_from_a_letterbox_to_the_upright_or_the_stored_picture),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

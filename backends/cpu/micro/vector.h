@@ -24,7 +24,7 @@
 #include <string.h>
 
 #include "backends/cpu/kernels.h"
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 
 /* Tiles are arrays indexed by constants, which stay in registers only if all is inlined and unrolled. */
 #define INLINE static inline __attribute__((always_inline))

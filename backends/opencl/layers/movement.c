@@ -2,8 +2,8 @@
 #include "engine/layers/movement.h"
 
 #include "backends/opencl/layers/family.h"
+#include "engine/base/memory.h"
 #include "engine/graph/element.h"
-#include "engine/graph/memory.h"
 #include "engine/layers/patterns.h"
 #include "engine/layers/shape.h"
 #include "engine/layers/unary.h"

@@ -1,7 +1,7 @@
 /* Pooling and resizing. */
 
 #include "backends/opencl/layers/family.h"
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
 #include "engine/layers/pooling.h"
 #include "engine/layers/resize.h"
 

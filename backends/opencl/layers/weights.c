@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "engine/base/memory.h"
+#include "engine/base/util.h"
 #include "engine/graph/element.h"
-#include "engine/graph/memory.h"
-#include "engine/graph/util.h"
 
 enum { LANES = ULNA_CL_LANES, QUAD = 4 };
 

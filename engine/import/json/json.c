@@ -4,6 +4,7 @@
 #include <search.h>
 #include <string.h>
 
+#include "engine/base/text.h"
 #include "engine/graph/element.h"
 #include "engine/import/json/kinds.h"
 #include "engine/import/json/tensors.h"
@@ -380,15 +381,10 @@ static ulna_status expect_version(const cJSON *root, ulna_error *err)
 
 bool ulna_is_json(const uint8_t *bytes, size_t size)
 {
-    size_t at = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    while (at < size && isspace(bytes[at]))
-        at++;
-    if (at == size || bytes[at++] != '{')
-        return false;
+    const ulna_bytes text = ulna_bytes_trim((ulna_bytes){bytes, size});
     /* A frozen TensorFlow graph may start with the bytes of a line feed and a brace too. */
-    while (at < size && isspace(bytes[at]))
-        at++;
-    return at < size && bytes[at] == '"';
+    return ulna_bytes_start_with(text, "{") &&
+           ulna_bytes_start_with(ulna_bytes_trim((ulna_bytes){text.at + 1, text.size - 1}), "\"");
 }
 
 ulna_status ulna_import_json(const ulna_source *source, ulna_graph *graph, ulna_error *err)

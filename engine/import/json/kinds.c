@@ -3,7 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "engine/import/json/parse.h"
+#include "engine/base/json_parse.h"
+#include "engine/base/text.h"
 #include "engine/layers/binary.h"
 #include "engine/layers/control.h"
 #include "engine/layers/detection.h"
@@ -52,7 +53,7 @@ const ulna_jsongraph_alias ulna_jsongraph_aliases[] = {
 static ulna_status add_fixed_params(cJSON *layer, const char *type, const char *text, ulna_error *err)
 {
     cJSON *fixed;
-    ULNA_TRY(ulna_json_parse(text, strlen(text), &fixed, err));
+    ULNA_TRY(ulna_json_parse(ulna_bytes_of(text), &fixed, &(size_t){0}, err));
     ulna_status status = ULNA_OK;
     while (!status && fixed->child) {
         if (ulna_jsongraph_member(layer, fixed->child->string))

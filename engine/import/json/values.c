@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/graph/memory.h"
-#include "engine/import/json/parse.h"
+#include "engine/base/json_parse.h"
+#include "engine/base/memory.h"
 #include "engine/layers/layers.h"
 
 enum { EXACT_DIGITS = 15, NODE_BYTES = sizeof(cJSON) + 16 };
@@ -88,7 +88,8 @@ ulna_status ulna_jsongraph_parse(const char *text, size_t size, size_t max_bytes
     if (!quoted)
         return ulna_no_memory(err);
     quote_odd_numbers(text, size, quoted, &values);
-    const ulna_status status = ulna_json_parse(quoted, length, root, err);
+    const ulna_status status =
+        ulna_json_parse((ulna_bytes){(const uint8_t *)quoted, length}, root, &(size_t){0}, err);
     ulna_free(quoted);
     return status;
 }

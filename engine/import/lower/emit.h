@@ -3,8 +3,8 @@
 #ifndef ULNA_IMPORT_LOWER_EMIT_H
 #define ULNA_IMPORT_LOWER_EMIT_H
 
+#include "engine/base/util.h"
 #include "engine/graph/graph.h"
-#include "engine/graph/util.h"
 #include "engine/import/protobuf/reading.h"
 
 /* What is known of a tensor before any shape rule has run. */

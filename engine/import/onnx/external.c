@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
 #include "engine/import/import.h"
 #include "engine/import/onnx/schema.h"
 

@@ -4,8 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/graph/util.h"
-#include "engine/import/json/parse.h"
+#include "engine/base/json_parse.h"
+#include "engine/base/text.h"
+#include "engine/base/util.h"
 #include "engine/import/onnx/schema.h"
 
 enum { MAX_TEXT = 4 << 20 };
@@ -70,7 +71,7 @@ const char *onnx_labels(ulna_proto model)
         const char *json = as_json(model.reading, ulna_proto_as_text(value));
         cJSON *root;
         ulna_error unused; /* Metadata is free text, so what is no list of names is no fault. */
-        const ulna_status status = ulna_json_parse(json, strlen(json), &root, &unused);
+        const ulna_status status = ulna_json_parse(ulna_bytes_of(json), &root, &(size_t){0}, &unused);
         if (status == ULNA_NO_MEMORY)
             ulna_reading_fail(model.reading, status, "%s", unused.message);
         lines = root ? as_lines(model.reading, root) : NULL;

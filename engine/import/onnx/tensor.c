@@ -1,6 +1,6 @@
 #include "engine/import/onnx/tensor.h"
 
-#include "engine/graph/memory.h"
+#include "engine/base/memory.h"
 #include "engine/import/lower/formulas.h"
 #include "engine/import/onnx/external.h"
 #include "engine/import/onnx/schema.h"

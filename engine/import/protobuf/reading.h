@@ -5,8 +5,8 @@
 
 #include <stdint.h>
 
-#include "engine/graph/error.h"
-#include "engine/graph/region.h"
+#include "engine/base/error.h"
+#include "engine/base/region.h"
 
 typedef struct {
     ulna_status status;

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unzip.h>
 
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 
 enum { MAX_TEXT_BYTES = 16 << 20, ENTRY_HEADER_BYTES = 30 };
 

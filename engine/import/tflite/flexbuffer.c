@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 
 enum {
     FLEX_INT = 1,

@@ -3,8 +3,8 @@
 #include <float.h>
 #include <string.h>
 
+#include "engine/base/util.h"
 #include "engine/graph/element.h"
-#include "engine/graph/util.h"
 #include "engine/import/tflite/sparse.h"
 
 enum { TYPE_RESOURCE = 13, MAX_PARTS = 1 << 20, MAX_PARTS_PER_BYTE = 4, PART_BYTES = 256 };

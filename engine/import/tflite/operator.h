@@ -5,8 +5,8 @@
 #ifndef ULNA_IMPORT_TFLITE_OPERATOR_H
 #define ULNA_IMPORT_TFLITE_OPERATOR_H
 
+#include "engine/base/util.h"
 #include "engine/graph/quantize.h"
-#include "engine/graph/util.h"
 #include "engine/import/tflite/flexbuffer.h"
 #include "engine/import/tflite/model.h"
 

@@ -1,6 +1,6 @@
 #include "engine/import/tflite/schema.h"
 
-#include "engine/graph/util.h"
+#include "engine/base/util.h"
 
 // clang-format off
 static const char *const builtin_names[] = {

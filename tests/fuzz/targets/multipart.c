@@ -1,4 +1,4 @@
-#include "server/codec/multipart.h"
+#include "server/message/multipart.h"
 
 #include "tests/fuzz/fuzz.h"
 

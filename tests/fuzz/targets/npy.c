@@ -1,4 +1,4 @@
-#include "server/codec/npy.h"
+#include "engine/media/npy.h"
 
 #include "tests/fuzz/fuzz.h"
 

@@ -1,4 +1,4 @@
-#include "server/codec/picture.h"
+#include "engine/media/picture.h"
 
 #include "tests/fuzz/fuzz.h"
 

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "backends/reference/reference.h"
+#include "engine/base/memory.h"
 #include "engine/graph/copy.h"
-#include "engine/graph/memory.h"
 #include "engine/runtime/plan.h"
 #include "tests/unit/support/test.h"
 
@@ -38,22 +38,23 @@ static void unguard(const guarded *memory)
     munmap(memory->pages, memory->mapped);
 }
 
-static void run_steps(const ulna_plan *plan, void **data, ulna_team *team)
+static void run_steps(const ulna_plan *plan, void **data, ulna_thread_pool *team)
 {
     for (const ulna_step *step = plan->steps; step; step = step->next) {
         const size_t stride = ulna_round_up(step->thread_scratch, sizeof(int64_t));
-        const guarded shared = guard(step->shared_scratch), scratch = guard(ulna_team_size(team) * stride);
+        const guarded shared = guard(step->shared_scratch),
+                      scratch = guard(ulna_thread_pool_size(team) * stride);
         assert_ok(step->run(step, &(ulna_frame){data, shared.data, scratch.data, stride, team}, &test_error));
         unguard(&shared);
         unguard(&scratch);
     }
 }
 
-test_guarded_result test_guarded_run(const ulna_graph *graph, const ulna_backend *backend, ulna_team *team,
-                                     uint64_t seed)
+test_guarded_result test_guarded_run(const ulna_graph *graph, const ulna_backend *backend,
+                                     ulna_thread_pool *team, uint64_t seed)
 {
     const ulna_load_options options = {
-        {{backend, &ulna_reference_backend}, 2}, ulna_team_size(team), 1 << 30};
+        {{backend, &ulna_reference_backend}, 2}, ulna_thread_pool_size(team), 1 << 30};
     ulna_packings *packings = ulna_packings_create();
     ulna_graph *copy = ulna_graph_copy(graph);
     ulna_plan *plan;

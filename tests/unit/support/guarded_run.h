@@ -13,7 +13,7 @@ typedef struct {
 } test_guarded_result;
 
 /* The graph is not changed. Its inputs get noise from `seed`. */
-test_guarded_result test_guarded_run(const ulna_graph *graph, const ulna_backend *backend, ulna_team *team,
-                                     uint64_t seed);
+test_guarded_result test_guarded_run(const ulna_graph *graph, const ulna_backend *backend,
+                                     ulna_thread_pool *team, uint64_t seed);
 
 #endif

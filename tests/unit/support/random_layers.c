@@ -4,9 +4,9 @@
 
 #include "backends/cpu/cpu.h"
 #include "backends/reference/reference.h"
+#include "engine/base/memory.h"
 #include "engine/graph/check.h"
 #include "engine/graph/element.h"
-#include "engine/graph/memory.h"
 #include "tests/unit/support/formula.h"
 #include "tests/unit/support/guarded_run.h"
 #include "tests/unit/support/test.h"
@@ -74,7 +74,8 @@ static size_t first_fault(const ulna_tensor *got, const ulna_tensor *want, doubl
 }
 
 /* Returns whether the sweep's kernel ran. */
-static bool check_case(const test_sweep *sweep, const ulna_graph *graph, ulna_team *team, uint64_t seed)
+static bool check_case(const test_sweep *sweep, const ulna_graph *graph, ulna_thread_pool *team,
+                       uint64_t seed)
 {
     const test_guarded_result want = test_guarded_run(graph, &ulna_reference_backend, NULL, seed);
     const ulna_backend *backend;
@@ -105,8 +106,8 @@ void test_against_reference(test_sweep sweep)
     static const ulna_type types[] = {ULNA_FLOAT32, ULNA_INT8, ULNA_UINT8};
     if (!ulna_cpu_backend(0, false, NULL))
         skip();
-    ulna_team *team;
-    assert_ok(ulna_team_create(3, &team, &test_error));
+    ulna_thread_pool *team;
+    assert_ok(ulna_thread_pool_create(3, &team, &test_error));
     bool reached = false;
     for (uint64_t seed = 0; seed < 3 * (uint64_t)sweep.cases; seed++) {
         test_seed(seed + 1);
@@ -118,7 +119,7 @@ void test_against_reference(test_sweep sweep)
         }
         ulna_graph_release(graph);
     }
-    ulna_team_free(team);
+    ulna_thread_pool_free(team);
     if (!reached)
         fail_msg("no case ran a kernel called %s", sweep.kernel);
 }
@@ -127,12 +128,12 @@ void test_formula_against_reference(const char *formula, const char *kernel)
 {
     if (!ulna_cpu_backend(0, false, NULL))
         skip();
-    ulna_team *team;
-    assert_ok(ulna_team_create(7, &team, &test_error));
+    ulna_thread_pool *team;
+    assert_ok(ulna_thread_pool_create(7, &team, &test_error));
     ulna_graph *graph = test_formula(formula);
     const test_sweep sweep = {.kernel = kernel};
     if (!check_case(&sweep, graph, NULL, 1) || !check_case(&sweep, graph, team, 2))
         fail_msg("%s did not end with a kernel called %s", formula, kernel);
     ulna_graph_release(graph);
-    ulna_team_free(team);
+    ulna_thread_pool_free(team);
 }

@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
+#include "engine/base/util.h"
 #include "engine/graph/tensor.h"
-#include "engine/graph/util.h"
 
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 

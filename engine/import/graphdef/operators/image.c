@@ -95,7 +95,7 @@ static ulna_tensor *transposed_convolution(graphdef_node *n)
                                 emit_slice(e, n->in[0], 0, first, first + of.axes)));
 }
 
-static ulna_tensor *pool(const graphdef_node *n, ulna_pool_algorithm algorithm)
+static ulna_tensor *pool(const graphdef_node *n, ulna_scheduler_algorithm algorithm)
 {
     const layout of = layout_of(n, n->row->variant);
     ulna_pooling_params params = {algorithm, {1, 1, 1}, window_of(n, of), .clamp = ULNA_NO_CLAMP};

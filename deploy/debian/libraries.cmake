@@ -1,0 +1,25 @@
+# CPack reads this before it packs. `cpack -D PACKAGE=libulna0`, or libulna-dev, makes that instead of the daemon's.
+if(NOT PACKAGE MATCHES "^libulna")
+  return()
+endif()
+list(GET CPACK_INSTALL_CMAKE_PROJECTS 0 build)
+set(CPACK_INSTALL_CMAKE_PROJECTS ${build} ulna ${PACKAGE} /)
+set(CPACK_DEBIAN_PACKAGE_NAME ${PACKAGE})
+set(CPACK_DEBIAN_PACKAGE_SOURCE ulna)
+set(CPACK_PACKAGE_FILE_NAME ${PACKAGE}_${CPACK_DEBIAN_PACKAGE_ARCHITECTURE})
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION [[
+libulna runs TFLite, ONNX and TensorFlow models on Ulna's own engine, with
+NEON, OpenCL and x86 SIMD backends. It turns pictures and tensors into
+tensors, classes, boxes and masks.]])
+if(PACKAGE STREQUAL libulna0)
+  set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "inference library for Arm edge gateways")
+  set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "")
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/shlibs ${CMAKE_CURRENT_LIST_DIR}/triggers)
+else()
+  set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "inference library for Arm edge gateways - development files")
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libulna0 (= ${CPACK_PACKAGE_VERSION})")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "")
+endif()

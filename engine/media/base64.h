@@ -1,0 +1,13 @@
+/* Base64, as pictures travel inside JSON. */
+#ifndef ULNA_MEDIA_BASE64_H
+#define ULNA_MEDIA_BASE64_H
+
+#include "engine/base/buffer.h"
+
+/* `text` is the inside of a JSON string, escapes and all, and may be a data: URL or broken into lines.
+ * `out` has room for three quarters of its size, plus 3. */
+ulna_status ulna_base64_decode(ulna_bytes text, uint8_t *out, size_t *size, ulna_error *err);
+
+void ulna_base64_encode(ulna_buffer *out, ulna_bytes bytes);
+
+#endif

@@ -1,0 +1,31 @@
+/* Answers a request with a session, in steps. A step is one run of the model: prepare, run, interpret.
+ * Between two steps, a caller may do other work with the runner. */
+#ifndef ULNA_SESSION_INFERENCE_H
+#define ULNA_SESSION_INFERENCE_H
+
+#include "engine/session/session.h"
+
+/* Refuses a request for what the model does not give. Both must outlive the inference, which the caller ends,
+ * after a failure too. */
+ulna_status ulna_inference_begin(ulna_inference *inference, const ulna_session *session,
+                                 const ulna_request *request, ulna_error *err);
+
+/* The three parts of a step. The run may be repeated, and its outputs are valid until the runner's next. */
+ulna_status ulna_inference_prepare(ulna_inference *inference, ulna_error *err);
+ulna_status ulna_inference_run(ulna_inference *inference, ulna_session *session, ulna_runner *runner,
+                               const ulna_run_options *options, ulna_error *err);
+ulna_status ulna_inference_interpret(ulna_inference *inference, ulna_error *err);
+
+/* All three. The result is whole once `has_more_steps` is false. */
+ulna_status ulna_inference_step(ulna_inference *inference, ulna_session *session, ulna_runner *runner,
+                                const ulna_run_options *options, ulna_error *err);
+
+/* Frees all, with the result unless the caller has taken it by setting it to NULL. Accepts a zeroed struct.
+ */
+void ulna_inference_end(ulna_inference *inference);
+
+/* All steps. The caller frees *result. */
+ulna_status ulna_infer(ulna_session *session, const ulna_request *request, ulna_runner *runner,
+                       const ulna_run_options *options, ulna_result **result, ulna_error *err);
+
+#endif

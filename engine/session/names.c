@@ -1,0 +1,48 @@
+#include "engine/session/names.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "engine/base/text.h"
+
+const char *ulna_file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool ulna_is_version(const char *name)
+{
+    return ulna_text_to_count(name, &(uint64_t){0});
+}
+
+/* Turns a path into its folder's, and gives that folder's name. A link keeps its own name. */
+static const char *go_up(char path[PATH_MAX])
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", dirname(path));
+    const bool is_dots =
+        strcmp(ulna_file_name(folder), ".") == 0 || strcmp(ulna_file_name(folder), "..") == 0;
+    if (!is_dots || !realpath(folder, path))
+        memcpy(path, folder, sizeof folder);
+    return ulna_file_name(path);
+}
+
+bool ulna_name_model(const char *path, ulna_region *region, const char **name, const char **version)
+{
+    char place[PATH_MAX];
+    snprintf(place, sizeof place, "%s", path);
+    const char *file = ulna_file_name(path), *dot = strrchr(file, '.');
+    *name = ulna_region_copy(region, file, dot && dot > file ? (size_t)(dot - file) : strlen(file));
+    *version = "1";
+    const char *folder = *name && strcmp(*name, "model") == 0 ? go_up(place) : "";
+    if (ulna_is_version(folder)) {
+        *version = ulna_region_print(region, "%s", folder);
+        folder = go_up(place);
+    }
+    if (*folder)
+        *name = ulna_region_print(region, "%s", folder);
+    return *name && *version;
+}

@@ -1,0 +1,19 @@
+/* A request's values become a model's tensors. */
+#ifndef ULNA_TASKS_INPUTS_H
+#define ULNA_TASKS_INPUTS_H
+
+#include "engine/tasks/family.h"
+
+/* The usual `prepare` of a family: each value becomes one input. */
+ulna_status ulna_prepare_inputs(ulna_inference *inference, ulna_error *err);
+
+/* The bytes that this will take, judged from headers and counts alone. */
+size_t ulna_request_memory(const ulna_request *request, const ulna_task *task);
+
+/* For messages: 'x' FP32 [1, 4], 'y' INT8 [2] */
+typedef struct {
+    char text[500];
+} ulna_tensor_list;
+ulna_tensor_list ulna_list_tensors(const ulna_tensor *tensors, size_t count);
+
+#endif

@@ -1,0 +1,113 @@
+/* DeepStack's and CodeProject.AI's detection routes. */
+#include "server/http/inference.h"
+#include "server/http/routes.h"
+
+enum { DEFAULT_TOP = 20 }; /* Frigate fails on a 21st prediction */
+
+static ulna_status ask_for_detections(ulna_request *request, ulna_error *err)
+{
+    if (request->value_count != 1 || request->values[0].kind != ULNA_VALUE_PICTURE)
+        return ulna_fail(err, ULNA_INVALID, "expected one JPEG or PNG picture in the form field 'image'");
+    request->needs = ULNA_DETECTIONS;
+    request->gives_outputs = ULNA_SWITCH_OFF;
+    request->labelled_only = true;
+    request->top = request->top ? request->top : DEFAULT_TOP;
+    return ULNA_OK;
+}
+
+/* DeepStack's clients measure the picture without turning it upright. */
+static ulna_box as_stored(const ulna_box *upright, const ulna_placement *placement)
+{
+    const ulna_orientation turn = placement->orientation;
+    ulna_box box;
+    for (int axis = ULNA_X; axis <= ULNA_Y; axis++) {
+        const int64_t size = (int64_t)placement->axes[axis].picture;
+        const int stored = turn.swap ? !axis : axis;
+        const bool is_mirrored = stored == ULNA_X ? turn.mirror_x : turn.mirror_y;
+        box.low[stored] = is_mirrored ? size - upright->high[axis] : upright->low[axis];
+        box.high[stored] = is_mirrored ? size - upright->low[axis] : upright->high[axis];
+    }
+    return box;
+}
+
+static ulna_status write_predictions(ulna_answer *answer, ulna_error *err)
+{
+    const ulna_result *result = answer->result;
+    ulna_json_document document = {0};
+    const ulna_json root = ulna_json_root_object(&document);
+    ulna_json_bool(root, "success", true);
+    const ulna_json list = ulna_json_array(root, "predictions");
+    for (size_t i = 0; i < result->finding_count; i++) {
+        const ulna_json prediction = ulna_json_object(list, NULL);
+        const ulna_box box = as_stored(&result->findings[i].box, &result->placement);
+        ulna_json_text(prediction, "label", result->findings[i].label);
+        ulna_json_float(prediction, "confidence", result->findings[i].score);
+        ulna_json_box(prediction, &box);
+    }
+    const int64_t ms = 1000000, run = (int64_t)result->run_ns, spent = (int64_t)result->prepare_ns + run;
+    ulna_json_integer(root, "count", (int64_t)result->finding_count);
+    ulna_json_integer(root, "inferenceMs", (run + ms / 2) / ms);
+    ulna_json_integer(root, "processMs", (spent + ms / 2) / ms);
+    ulna_json_integer(root, "duration", (spent + ms / 2) / ms);
+    ulna_json_print(&document, &answer->body);
+    ulna_buffer_text(&answer->body, "\n");
+    return ulna_buffer_status(&answer->body, err);
+}
+
+static const ulna_protocol deepstack = {.adjust = ask_for_detections, .write = write_predictions};
+
+static bool is_detector(const ulna_slot *slot)
+{
+    return slot->session && slot->may_detect;
+}
+
+static ulna_http_status find_only_detector(const ulna_registry *registry, ulna_slot **found, ulna_error *err)
+{
+    if (!registry->has_started)
+        return ulna_refuse(err, ULNA_HTTP_UNAVAILABLE, "models are still loading; try again");
+    for (ulna_slot *slot = registry->first; slot; slot = slot->next) {
+        if (is_detector(slot) && *found)
+            return ulna_refuse(
+                err, ULNA_HTTP_BAD_REQUEST,
+                "both '%s' and '%s' detect objects; set detection_model, or post to /v1/vision/custom/NAME",
+                (*found)->name, slot->name);
+        if (is_detector(slot))
+            *found = ulna_slot_retain(slot);
+    }
+    for (const ulna_slot *slot = registry->first; slot && *found; slot = slot->next)
+        if (slot->may_detect && !slot->session)
+            return ulna_refuse(
+                err, ULNA_HTTP_BAD_REQUEST,
+                "'%s' detects objects, but '%s', which is not serving, may be the one that is meant; "
+                "set detection_model, or post to /v1/vision/custom/NAME",
+                (*found)->name, slot->name);
+    return *found ? ULNA_HTTP_OK
+                  : ulna_refuse(err, ULNA_HTTP_NOT_FOUND, "no model that detects objects is serving");
+}
+
+ulna_http_status ulna_post_detection(ulna_call *call, ulna_error *err)
+{
+    const char *name = call->name ? call->name : call->api->settings->detection_model;
+    if (name)
+        return ulna_call_infer(call, &deepstack, name, err);
+    ulna_slot *only = NULL;
+    ulna_registry_lock(call->api->registry);
+    ulna_http_status status = find_only_detector(call->api->registry, &only, err);
+    ulna_registry_unlock(call->api->registry);
+    if (status == ULNA_HTTP_OK)
+        status = ulna_call_infer(call, &deepstack, only->name, err);
+    ulna_slot_release(only);
+    return status;
+}
+
+ulna_http_status ulna_list_detectors(ulna_call *call, ulna_error *err)
+{
+    (void)err;
+    const ulna_json root = ulna_json_root_object(&call->json);
+    ulna_json_bool(root, "success", true);
+    const ulna_json names = ulna_json_array(root, "models");
+    for (const ulna_slot *slot = call->api->registry->first; slot; slot = slot->next)
+        if (is_detector(slot))
+            ulna_json_text(names, NULL, slot->name);
+    return ULNA_HTTP_OK;
+}

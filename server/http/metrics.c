@@ -1,0 +1,156 @@
+/* /metrics, in Prometheus's text format. */
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+
+#include "engine/base/memory.h"
+#include "engine/base/text.h"
+#include "engine/base/util.h"
+#include "server/base/log.h"
+#include "server/http/routes.h"
+
+static void write_head(ulna_buffer *out, const char *name, const char *type, const char *help)
+{
+    ulna_buffer_print(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+static void write_single(ulna_buffer *out, const char *name, const char *type, const char *help, double value)
+{
+    write_head(out, name, type, help);
+    ulna_buffer_print(out, "%s %.15g\n", name, value);
+}
+
+/* Up to the end of the model's label. Bytes that are not UTF-8 are spelled out, so that names stay distinct.
+ */
+static void start_sample(ulna_buffer *out, const char *name, const char *suffix, const char *model)
+{
+    ulna_buffer_print(out, "%s%s{model=\"", name, suffix);
+    for (size_t length; *model; model += ULNA_MAX(length, 1)) {
+        length = ulna_utf8_length(model);
+        if (!length)
+            ulna_buffer_print(out, "\\\\x%02x", (uint8_t)*model);
+        else if (*model == '\n' || *model == '"' || *model == '\\')
+            ulna_buffer_print(out, "\\%c", *model == '\n' ? 'n' : *model);
+        else
+            ulna_buffer_add(out, model, length);
+    }
+    ulna_buffer_text(out, "\"");
+}
+
+static void write_outcomes(ulna_buffer *out, const char *model, const ulna_statistics *statistics)
+{
+    for (size_t i = 0; i < ULNA_MAX_OUTCOMES && statistics->outcomes[i].count; i++) {
+        start_sample(out, "ulna_requests_total", "", model);
+        ulna_buffer_print(out, ",status=\"%d\"} %" PRIu64 "\n", statistics->outcomes[i].code,
+                          statistics->outcomes[i].count);
+    }
+}
+
+static void write_histogram(ulna_buffer *out, const char *name, const char *model,
+                            const ulna_histogram *histogram)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < ULNA_BUCKETS; i++) {
+        count += histogram->buckets[i];
+        start_sample(out, name, "_bucket", model);
+        ulna_buffer_print(out, ",le=\"%g\"} %" PRIu64 "\n", (double)ulna_bucket_ns[i] / 1e9, count);
+    }
+    start_sample(out, name, "_bucket", model);
+    ulna_buffer_print(out, ",le=\"+Inf\"} %" PRIu64 "\n", histogram->count);
+    start_sample(out, name, "_sum", model);
+    ulna_buffer_print(out, "} %.9f\n", (double)histogram->ns / 1e9);
+    start_sample(out, name, "_count", model);
+    ulna_buffer_print(out, "} %" PRIu64 "\n", histogram->count);
+}
+
+static void write_requests(ulna_buffer *out, const ulna_api *api)
+{
+    const ulna_slot *first = api->registry->first;
+    write_head(out, "ulna_requests_total", "counter", "Inference requests, by model and HTTP status.");
+    write_outcomes(out, "", &api->unrouted);
+    for (const ulna_slot *slot = first; slot; slot = slot->next)
+        write_outcomes(out, slot->name, &slot->statistics);
+    write_head(out, "ulna_request_duration_seconds", "histogram",
+               "From the end of a request's body to its answer.");
+    for (const ulna_slot *slot = first; slot; slot = slot->next)
+        write_histogram(out, "ulna_request_duration_seconds", slot->name, &slot->statistics.total);
+    write_head(out, "ulna_queue_duration_seconds", "histogram",
+               "From the end of a request's body until its decoding starts.");
+    for (const ulna_slot *slot = first; slot; slot = slot->next)
+        write_histogram(out, "ulna_queue_duration_seconds", slot->name, &slot->statistics.queue);
+}
+
+static void write_models(ulna_buffer *out, const ulna_slot *first)
+{
+    write_head(out, "ulna_model_ready", "gauge", "1 when the model is serving.");
+    for (const ulna_slot *slot = first; slot; slot = slot->next) {
+        start_sample(out, "ulna_model_ready", "", slot->name);
+        ulna_buffer_print(out, "} %d\n", slot->session != NULL);
+    }
+    write_head(out, "ulna_model_outdated", "gauge",
+               "1 while the model's latest files are refused, waited for or served only in part.");
+    for (const ulna_slot *slot = first; slot; slot = slot->next) {
+        start_sample(out, "ulna_model_outdated", "", slot->name);
+        ulna_buffer_print(out, "} %d\n", slot->reason.message[0] != 0);
+    }
+    write_head(out, "ulna_model_loads_total", "counter", "Attempts to load the model, by result.");
+    for (const ulna_slot *slot = first; slot; slot = slot->next) {
+        start_sample(out, "ulna_model_loads_total", "", slot->name);
+        ulna_buffer_print(out, ",result=\"ok\"} %" PRIu64 "\n", slot->loads);
+        start_sample(out, "ulna_model_loads_total", "", slot->name);
+        ulna_buffer_print(out, ",result=\"failed\"} %" PRIu64 "\n", slot->failed_loads);
+    }
+}
+
+static void write_process(ulna_buffer *out)
+{
+    struct timespec cpu;
+    size_t resident;
+    if (clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu) == 0)
+        write_single(out, "process_cpu_seconds_total", "counter", "User and system CPU time.",
+                     (double)cpu.tv_sec + (double)cpu.tv_nsec / 1e9);
+    if (uv_resident_set_memory(&resident) == 0)
+        write_single(out, "process_resident_memory_bytes", "gauge", "Resident memory.", (double)resident);
+    DIR *files = opendir("/proc/self/fd");
+    if (!files) {
+        out->failed |= errno == ENOMEM;
+        return;
+    }
+    int count = -1; /* for the folder's own */
+    for (const struct dirent *entry; (entry = readdir(files));)
+        count += entry->d_name[0] != '.';
+    closedir(files);
+    write_single(out, "process_open_fds", "gauge", "Open files and sockets.", count);
+}
+
+ulna_http_status ulna_get_metrics(ulna_call *call, ulna_error *err)
+{
+    const ulna_api *api = call->api;
+    ulna_buffer *out = &call->body;
+    const ulna_scheduler_load load = ulna_scheduler_measure(api->scheduler);
+    const struct {
+        const char *name, *help;
+        size_t value;
+    } gauges[] = {
+        {"ulna_queue_depth", "Requests that wait for a worker.", load.waiting},
+        {"ulna_workers", "Workers.", api->settings->workers},
+        {"ulna_workers_busy", "Workers that are answering a request.", load.running},
+        {"ulna_workers_stuck", "Workers whose request should have ended long ago.", load.stuck},
+        {"ulna_sequences", "Open sequences.", load.sequences},
+        {"ulna_connections", "Open connections.", ulna_http_connections(api->http)},
+        {"ulna_request_memory_bytes", "Memory that requests and their answers hold.", api->budget->used},
+        {"ulna_memory_limit_bytes", "The limit on the process's memory.", ulna_memory_limit()},
+        {"ulna_memory_reserved_bytes", "Memory that counts against that limit.", ulna_memory_reserved()},
+    };
+    (void)err;
+    write_head(out, "ulna_build_info", "gauge", "Always 1.");
+    ulna_buffer_text(out, "ulna_build_info{version=\"" ULNA_VERSION "\"} 1\n");
+    for (size_t i = 0; i < ULNA_COUNT(gauges); i++)
+        write_single(out, gauges[i].name, "gauge", gauges[i].help, (double)gauges[i].value);
+    write_single(out, "ulna_log_dropped_lines_total", "counter",
+                 "Lines that the log's reader was too slow for.", (double)ulna_log_dropped());
+    write_requests(out, api);
+    write_models(out, api->registry->first);
+    write_process(out);
+    return ULNA_HTTP_OK;
+}

@@ -1,0 +1,112 @@
+/* Finds a request's route, checks its access, and runs the handler. */
+#include "server/http/router.h"
+
+#include <string.h>
+
+#include "engine/base/memory.h"
+#include "engine/base/util.h"
+#include "server/http/access.h"
+#include "server/http/routes.h"
+
+/* Copies what each * matches into the call. A slash may end the path. */
+static bool matches(const char *pattern, ulna_call *call)
+{
+    const char *path = call->path;
+    char *part = call->parts;
+    call->name = call->version = NULL;
+    for (; *pattern; pattern++) {
+        const size_t length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
+        if (!length)
+            return false;
+        if (*pattern == '*') {
+            *(call->name ? &call->version : &call->name) = memcpy(part, path, length);
+            part[length] = 0;
+            part += length + 1;
+        }
+        path += length;
+    }
+    return !*path || strcmp(path, "/") == 0;
+}
+
+static ulna_http_status find_route(ulna_call *call, ulna_error *err)
+{
+    const char *method = strcmp(call->method, "HEAD") == 0 ? "GET" : call->method;
+    bool has_get = false, has_post = false;
+    for (const ulna_route *route = ulna_routes; route->method; route++) {
+        if (!matches(route->pattern, call))
+            continue;
+        if (strcmp(route->method, method) == 0) {
+            call->route = route;
+            call->content_type = route->content_type ? route->content_type : "application/json";
+            return ULNA_HTTP_OK;
+        }
+        *(strcmp(route->method, "GET") == 0 ? &has_get : &has_post) = true;
+    }
+    if (!has_get && !has_post)
+        return ulna_refuse(err, ULNA_HTTP_NOT_FOUND, "there is no route %.200s; /openapi.json lists them",
+                           call->path);
+    const char *allowed = !has_get ? "POST" : has_post ? "GET, HEAD, POST" : "GET, HEAD";
+    ulna_exchange_add_header(call->exchange, "Allow", allowed);
+    if (strcmp(method, "OPTIONS") == 0)
+        return ULNA_HTTP_NO_CONTENT;
+    return ulna_refuse(err, ULNA_HTTP_BAD_METHOD, "%.16s came, expected %s", method, allowed);
+}
+
+static void *begin(void *context, ulna_exchange *exchange, const char *method, const char *path,
+                   size_t *max_body)
+{
+    ulna_api *api = context;
+    ulna_call *call = ulna_malloc(sizeof *call + strlen(path) + 1);
+    if (!call)
+        return NULL;
+    *call = (ulna_call){api, exchange, method, path, .begun_ns = ulna_now_ns()};
+    ulna_error err, origin_err;
+    const ulna_http_status by_origin = ulna_check_origin(call, &origin_err);
+    ulna_http_status status = find_route(call, &err);
+    if (status == ULNA_HTTP_OK && !(call->route->flags & ULNA_ROUTE_DEEPSTACK))
+        status = ulna_check_key(call, &err);
+    if (by_origin != ULNA_HTTP_OK)
+        ulna_call_refuse(call, by_origin, origin_err.message);
+    else if (status == ULNA_HTTP_NO_CONTENT)
+        ulna_call_reply(call, status, NULL, (ulna_buffer){0});
+    else if (status != ULNA_HTTP_OK)
+        ulna_call_refuse(call, status, err.message);
+    else
+        *max_body =
+            call->route->flags & ULNA_ROUTE_INFERS ? api->settings->max_body : api->settings->max_json;
+    return call;
+}
+
+static void complete(void *context)
+{
+    ulna_call *call = context;
+    const ulna_route *route = call->route;
+    ulna_error err;
+    ulna_http_status status = route->flags & ULNA_ROUTE_DEEPSTACK ? ulna_check_key(call, &err) : ULNA_HTTP_OK;
+    if (status == ULNA_HTTP_OK && route->flags & ULNA_ROUTE_INFERS) {
+        status = route->handle(call, &err);
+    } else if (status == ULNA_HTTP_OK) {
+        ulna_registry_lock(call->api->registry);
+        status = route->handle(call, &err);
+        ulna_registry_unlock(call->api->registry);
+    }
+    if (status == ULNA_HTTP_OK) {
+        ulna_call_answer(call, status);
+        return;
+    }
+    ulna_json_discard(&call->json);
+    ulna_free(call->body.bytes);
+    call->body = (ulna_buffer){0};
+    if (status != ULNA_HTTP_PENDING)
+        ulna_call_refuse(call, status, err.message);
+}
+
+static void abort_call(void *call, ulna_http_status status, const char *message)
+{
+    ulna_call_refuse(call, status, message);
+}
+
+ulna_http_handler ulna_api_handler(ulna_api *api)
+{
+    return (ulna_http_handler){api, begin, complete, abort_call, ulna_free};
+}

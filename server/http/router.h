@@ -1,0 +1,31 @@
+/* The routes. The loop's thread only. */
+#ifndef ULNA_HTTP_ROUTER_H
+#define ULNA_HTTP_ROUTER_H
+
+#include "server/base/completions.h"
+#include "server/base/log.h"
+#include "server/http/transport/http.h"
+#include "server/http/transport/listener.h"
+#include "server/service/loader.h"
+#include "server/service/scheduler.h"
+
+/* What the routes work with. All that it points to is borrowed. */
+typedef struct {
+    const ulna_settings *settings;
+    const char *key; /* NULL when none is needed */
+    ulna_registry *registry;
+    ulna_loader *loader;
+    ulna_scheduler *scheduler;
+    ulna_budget *budget;
+    ulna_completions *completions;
+    ulna_http *http;
+    const ulna_address *address;
+    bool is_draining;
+
+    ulna_statistics unrouted; /* of inference requests that were refused before their model was known */
+    ulna_log_throttle refusals;
+} ulna_api;
+
+ulna_http_handler ulna_api_handler(ulna_api *api);
+
+#endif

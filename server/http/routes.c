@@ -1,0 +1,38 @@
+#include "server/http/routes.h"
+
+const ulna_route ulna_routes[] = {
+    {"POST", "/infer", ulna_post_infer, ULNA_ROUTE_INFERS},
+    {"GET", "/models", ulna_get_models},
+    {"GET", "/models/*", ulna_get_model},
+    {"GET", "/models/*/profile", ulna_get_profile},
+    {"GET", "/healthz", ulna_get_health, ULNA_ROUTE_OPEN},
+    {"GET", "/readyz", ulna_get_readiness, ULNA_ROUTE_OPEN},
+    {"GET", "/metrics", ulna_get_metrics, ULNA_ROUTE_MONITORS, "text/plain; version=0.0.4; charset=utf-8"},
+    {"GET", "/openapi.json", ulna_get_openapi},
+    {"GET", "/", ulna_get_page, ULNA_ROUTE_OPEN},
+    {"GET", "/web/*", ulna_get_page, ULNA_ROUTE_OPEN},
+
+    {"POST", "/v2/models/*/infer", ulna_post_oip_infer, ULNA_ROUTE_INFERS},
+    {"POST", "/v2/models/*/versions/*/infer", ulna_post_oip_infer, ULNA_ROUTE_INFERS},
+    {"GET", "/v2", ulna_get_oip_server},
+    {"GET", "/v2/health/live", ulna_get_health, ULNA_ROUTE_OPEN},
+    {"GET", "/v2/health/ready", ulna_get_readiness, ULNA_ROUTE_OPEN},
+    {"GET", "/v2/models/stats", ulna_get_oip_statistics},
+    {"GET", "/v2/models/*", ulna_get_oip_model},
+    {"GET", "/v2/models/*/ready", ulna_get_oip_ready, ULNA_ROUTE_MONITORS},
+    {"GET", "/v2/models/*/config", ulna_get_oip_config},
+    {"GET", "/v2/models/*/stats", ulna_get_oip_statistics},
+    {"GET", "/v2/models/*/versions/*", ulna_get_oip_model},
+    {"GET", "/v2/models/*/versions/*/ready", ulna_get_oip_ready, ULNA_ROUTE_MONITORS},
+    {"GET", "/v2/models/*/versions/*/config", ulna_get_oip_config},
+    {"GET", "/v2/models/*/versions/*/stats", ulna_get_oip_statistics},
+    {"POST", "/v2/repository/index", ulna_post_index},
+    {"POST", "/v2/repository/models/*/load", ulna_post_load},
+    {"POST", "/v2/repository/models/*/unload", ulna_post_unload},
+
+    {"POST", "/v1/vision/detection", ulna_post_detection, ULNA_ROUTE_INFERS | ULNA_ROUTE_DEEPSTACK},
+    {"POST", "/v1/vision/custom/list", ulna_list_detectors, ULNA_ROUTE_DEEPSTACK},
+    {"GET", "/v1/vision/custom/list", ulna_list_detectors, ULNA_ROUTE_DEEPSTACK},
+    {"POST", "/v1/vision/custom/*", ulna_post_detection, ULNA_ROUTE_INFERS | ULNA_ROUTE_DEEPSTACK},
+    {0},
+};

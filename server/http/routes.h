@@ -1,0 +1,27 @@
+/* The table of routes, and their handlers. A route is also a path in openapi.json and a row in docs/api.md.
+ */
+#ifndef ULNA_HTTP_ROUTES_H
+#define ULNA_HTTP_ROUTES_H
+
+#include "server/http/call.h"
+
+/* The first that matches counts. Ends with a NULL method. */
+extern const ulna_route ulna_routes[];
+
+/* about.c */
+ulna_handler ulna_get_health, ulna_get_readiness, ulna_get_openapi;
+/* native.c */
+ulna_handler ulna_post_infer, ulna_get_models, ulna_get_model, ulna_get_profile;
+/* metrics.c */
+ulna_handler ulna_get_metrics;
+/* page.c */
+ulna_handler ulna_get_page;
+/* oip.c */
+ulna_handler ulna_post_oip_infer, ulna_get_oip_server, ulna_get_oip_model, ulna_get_oip_ready,
+    ulna_get_oip_config, ulna_get_oip_statistics;
+/* repository.c */
+ulna_handler ulna_post_index, ulna_post_load, ulna_post_unload;
+/* deepstack.c */
+ulna_handler ulna_post_detection, ulna_list_detectors;
+
+#endif

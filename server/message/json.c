@@ -1,0 +1,296 @@
+#include "server/message/json.h"
+
+#include "engine/base/memory.h"
+#include "engine/base/text.h"
+#include "engine/base/util.h"
+#include "engine/media/base64.h"
+#include "engine/media/numbers.h"
+#include "server/message/json_reader.h"
+
+typedef struct {
+    ulna_message *message;
+    ulna_json_input json;
+    ulna_error *err;
+} parser;
+
+static ulna_status refuse(const parser *in, const char *key, const cJSON *node, const char *expected)
+{
+    return ulna_fail(in->err, ULNA_INVALID, "\"%s\" is %s, expected %s", key,
+                     node ? ulna_json_kind(&in->json, node) : "missing", expected);
+}
+
+typedef struct {
+    char digits[64];
+} scalar_room;
+
+/* A string, a number or a boolean as text; NULL for anything else. */
+static const char *scalar_text(const parser *in, const cJSON *node, scalar_room *room)
+{
+    if (cJSON_IsString(node))
+        return node->valuestring;
+    const ulna_bytes text = ulna_json_numbers(&in->json, node);
+    if (!text.size || text.size >= sizeof room->digits || text.at[0] == '[')
+        return NULL;
+    memcpy(room->digits, text.at, text.size);
+    room->digits[text.size] = 0;
+    return room->digits;
+}
+
+/* The text under a key of an entry's "parameters", or NULL. */
+static ulna_status read_parameter(const parser *in, const cJSON *entry, const char *key, scalar_room *room,
+                                  const char **text)
+{
+    const cJSON *parameters, *node;
+    ULNA_TRY(ulna_json_member(entry, "parameters", &parameters, in->err));
+    ULNA_TRY(ulna_json_member(parameters, key, &node, in->err));
+    *text = scalar_text(in, node, room);
+    return node && !*text ? refuse(in, key, node, "one value") : ULNA_OK;
+}
+
+static ulna_status read_count_parameter(const parser *in, const cJSON *entry, const char *key,
+                                        uint64_t *count, bool *found)
+{
+    scalar_room room;
+    const char *text;
+    ULNA_TRY(read_parameter(in, entry, key, &room, &text));
+    *found = text != NULL;
+    if (text && !ulna_text_to_count(text, count))
+        return ulna_fail(in->err, ULNA_INVALID, "%s is '%.40s', expected a whole number, 0 or more", key,
+                         text);
+    return ULNA_OK;
+}
+
+static ulna_status read_string(const parser *in, const cJSON *object, const char *key, const char **text)
+{
+    const cJSON *node;
+    ULNA_TRY(ulna_json_member(object, key, &node, in->err));
+    *text = cJSON_GetStringValue(node);
+    return node && !*text ? refuse(in, key, node, "a string") : ULNA_OK;
+}
+
+static ulna_status read_options(const parser *in, const cJSON *object)
+{
+    const cJSON *item, *only;
+    cJSON_ArrayForEach (item, object) {
+        const bool is_output_list = ulna_is_word(item->string, "outputs") && cJSON_IsArray(item);
+        if (!ulna_is_message_option(item->string))
+            continue;
+        ULNA_TRY(ulna_json_member(object, item->string, &only, in->err));
+        if (!only || is_output_list)
+            continue;
+        scalar_room room;
+        const char *text = scalar_text(in, item, &room);
+        if (!text)
+            return refuse(in, item->string, item, "one value");
+        ULNA_TRY(ulna_message_set(in->message, item->string, text, in->err));
+    }
+    return ULNA_OK;
+}
+
+static ulna_status add_base64(const parser *in, const char *name, ulna_bytes text)
+{
+    size_t size = text.size / 4 * 3 + 3;
+    ULNA_TRY(ulna_account_take(in->message->account, size, "the base64 picture", in->err));
+    uint8_t *file = ulna_malloc(size);
+    ULNA_TRY(ulna_request_hold(in->message->request, file, in->err));
+    ULNA_TRY(ulna_base64_decode(text, file, &size, in->err));
+    if (!ulna_is_picture((ulna_bytes){file, size}))
+        return ulna_fail(in->err, ULNA_INVALID,
+                         "base64 of another kind came, expected a JPEG or PNG picture");
+    return ulna_request_add_file(in->message->request, name, (ulna_bytes){file, size},
+                                 in->message->limits.pixels, "", in->err);
+}
+
+/* A picture may be a string, or that in a list of one, or under "b64" as TensorFlow Serving has it. */
+static ulna_bytes find_picture(const parser *in, const cJSON *node)
+{
+    while (node->child && !node->child->next &&
+           (cJSON_IsArray(node) || ulna_is_word(node->child->string, "b64")))
+        node = node->child;
+    return ulna_json_picture(&in->json, node);
+}
+
+/* For messages about a node that should have been numbers. */
+static const char *kind_of_other(const parser *in, const cJSON *node)
+{
+    return cJSON_IsArray(node) ? "an array with other things than numbers" : ulna_json_kind(&in->json, node);
+}
+
+static ulna_status add_data(const parser *in, ulna_value *input, const cJSON *data)
+{
+    const ulna_bytes picture = find_picture(in, data);
+    if (picture.size)
+        return add_base64(in, input->name, picture);
+    ulna_bytes text = ulna_json_numbers(&in->json, data);
+    if (!text.size)
+        return ulna_fail(in->err, ULNA_INVALID, "%s came, expected numbers or a base64 JPEG or PNG picture",
+                         kind_of_other(in, data));
+    if (cJSON_IsString(data) &&
+        !(text.at = ulna_region_copy(&in->message->request->region, text.at, text.size)))
+        return ulna_no_memory(in->err);
+    input->kind = ULNA_VALUE_NUMBERS;
+    input->array.data = text;
+    input->count = ulna_numbers_bound(text);
+    return ulna_request_add(in->message->request, input, in->err);
+}
+
+static ulna_status read_shape(const parser *in, const cJSON *entry, ulna_shape *shape)
+{
+    const cJSON *node;
+    ULNA_TRY(ulna_json_member(entry, "shape", &node, in->err));
+    if (!node)
+        return ULNA_OK;
+    const ulna_bytes text = ulna_json_numbers(&in->json, node);
+    ulna_shape nesting;
+    if (ulna_numbers_scan(text, ULNA_INT64, shape->dims, ULNA_MAX_RANK, &nesting, in->err) != ULNA_OK ||
+        nesting.rank != 1)
+        return ulna_fail(in->err, ULNA_INVALID, "\"shape\" is %s, expected a list of up to %d whole numbers",
+                         text.size ? ulna_bytes_excerpt(text).text : kind_of_other(in, node), ULNA_MAX_RANK);
+    shape->rank = (int)nesting.dims[0];
+    return ulna_shape_check(shape, ULNA_UINT8, in->err);
+}
+
+static ulna_status add_binary(const parser *in, ulna_value *input, bool is_bytes, uint64_t size)
+{
+    ulna_bytes *rest = &in->message->binary_tensors;
+    if (size > rest->size)
+        return ulna_fail(in->err, ULNA_INVALID,
+                         "binary_data_size is %llu, but %zu bytes are left after the JSON",
+                         (unsigned long long)size, rest->size);
+    const ulna_bytes data = {rest->at, (size_t)size};
+    if (size)
+        *rest = (ulna_bytes){rest->at + size, rest->size - data.size};
+    if (is_bytes) {
+        uint32_t length = 0;
+        if (size > sizeof length)
+            memcpy(&length, data.at, sizeof length);
+        const ulna_bytes file = {length ? data.at + sizeof length : NULL, length};
+        if (length != size - sizeof length || !ulna_is_picture(file))
+            return ulna_fail(in->err, ULNA_INVALID, "other BYTES came, expected one JPEG or PNG picture");
+        return ulna_request_add_file(in->message->request, input->name, file, in->message->limits.pixels, "",
+                                     in->err);
+    }
+    if (!input->array.datatype || input->array.shape.rank < 0)
+        return ulna_fail(in->err, ULNA_INVALID, "binary data needs a \"shape\" and a \"datatype\"");
+    input->kind = ULNA_VALUE_ARRAY;
+    input->array.data = data;
+    ULNA_TRY(ulna_array_check(&input->array, in->err));
+    return ulna_request_add(in->message->request, input, in->err);
+}
+
+/* {"name": "x", "shape": [1, 4], "datatype": "FP32", "data": [...]} */
+static ulna_status add_entry(const parser *in, ulna_value *input, const cJSON *entry)
+{
+    const char *datatype;
+    const cJSON *data;
+    uint64_t binary_size;
+    bool is_binary;
+    if (!input->name)
+        ULNA_TRY(read_string(in, entry, "name", &input->name));
+    ULNA_TRY(read_string(in, entry, "datatype", &datatype));
+    ULNA_TRY(read_shape(in, entry, &input->array.shape));
+    ULNA_TRY(ulna_json_member(entry, "data", &data, in->err));
+    ULNA_TRY(read_count_parameter(in, entry, "binary_data_size", &binary_size, &is_binary));
+
+    const bool is_bytes = datatype && ulna_is_word(datatype, "BYTES");
+    if (datatype && !is_bytes && !(input->array.datatype = ulna_datatype_named(datatype)))
+        return ulna_fail(in->err, ULNA_INVALID,
+                         "\"datatype\" is '%.40s', expected one such as FP32, UINT8 or INT64", datatype);
+    if (is_binary && data)
+        return ulna_fail(in->err, ULNA_INVALID,
+                         "both \"data\" and binary_data_size came, expected one of them");
+    if (is_binary)
+        return add_binary(in, input, is_bytes, binary_size);
+    if (!data || (is_bytes && !find_picture(in, data).size))
+        return refuse(in, "data", data, is_bytes ? "one base64 JPEG or PNG picture for BYTES" : "numbers");
+    return add_data(in, input, data);
+}
+
+static ulna_status add_input(const parser *in, const char *name, const cJSON *node)
+{
+    ulna_value input = {.name = name, .array.shape = ULNA_UNKNOWN_SHAPE};
+    const bool is_entry = cJSON_IsObject(node) && !find_picture(in, node).size;
+    const ulna_status status = is_entry ? add_entry(in, &input, node) : add_data(in, &input, node);
+    if (status == ULNA_OK)
+        return ULNA_OK;
+    return input.name ? ulna_fail_in(in->err, status, "input '%.200s'", input.name)
+                      : ulna_fail_in(in->err, status, "input %zu", in->message->request->value_count);
+}
+
+static ulna_status add_inputs(const parser *in, const cJSON *inputs)
+{
+    const bool is_list = cJSON_IsObject(inputs) || (cJSON_IsArray(inputs) && cJSON_IsObject(inputs->child));
+    if (!is_list || find_picture(in, inputs).size)
+        return add_input(in, NULL, inputs);
+    const cJSON *item;
+    cJSON_ArrayForEach (item, inputs)
+        ULNA_TRY(add_input(in, item->string, item));
+    return ULNA_OK;
+}
+
+static ulna_status read_output(const parser *in, const cJSON *item, const char **name, ulna_output_form *form)
+{
+    const char *given = cJSON_GetStringValue(item), *binary;
+    scalar_room room;
+    bool found, is_binary = false;
+    if (!given)
+        ULNA_TRY(read_string(in, item, "name", &given));
+    if (!given)
+        return ulna_fail(in->err, ULNA_INVALID, "an item of \"outputs\" has no \"name\", expected one");
+    ULNA_TRY(read_count_parameter(in, item, "classification", &form->classification, &found));
+    ULNA_TRY(read_parameter(in, item, "binary_data", &room, &binary));
+    if (binary && !ulna_text_to_bool(binary, &is_binary))
+        return ulna_fail(in->err, ULNA_INVALID, "binary_data is '%.40s', expected true or false", binary);
+    if (binary)
+        form->binary = is_binary ? ULNA_SWITCH_ON : ULNA_SWITCH_OFF;
+    *name = ulna_region_copy(&in->message->request->region, given, strlen(given));
+    return *name ? ULNA_OK : ulna_no_memory(in->err);
+}
+
+static ulna_status read_outputs(const parser *in, const cJSON *list)
+{
+    ulna_request *request = in->message->request;
+    const size_t count = (size_t)cJSON_GetArraySize(list);
+    const char **names = ulna_region_new(&request->region, const char *, count);
+    ulna_output_form *forms = ulna_region_new(&request->region, ulna_output_form, count);
+    if (!names || !forms)
+        return ulna_no_memory(in->err);
+    request->outputs = (ulna_list){names, count};
+    in->message->forms = forms;
+    const cJSON *item;
+    cJSON_ArrayForEach (item, list)
+        ULNA_TRY(read_output(in, item, names++, forms++));
+    return ULNA_OK;
+}
+
+static ulna_status read_object(const parser *in, const cJSON *root)
+{
+    const cJSON *parameters, *outputs, *inputs, *image;
+    ULNA_TRY(ulna_json_member(root, "parameters", &parameters, in->err));
+    ULNA_TRY(ulna_json_member(root, "outputs", &outputs, in->err));
+    ULNA_TRY(ulna_json_member(root, "inputs", &inputs, in->err));
+    ULNA_TRY(ulna_json_member(root, "image", &image, in->err));
+    if (parameters && !cJSON_IsObject(parameters))
+        return refuse(in, "parameters", parameters, "an object");
+    ULNA_TRY(read_options(in, root));
+    ULNA_TRY(read_options(in, parameters));
+    if (cJSON_IsArray(outputs))
+        ULNA_TRY(read_outputs(in, outputs));
+    if (image && !find_picture(in, image).size)
+        return refuse(in, "image", image, "a JPEG or PNG picture in base64");
+    if (image)
+        ULNA_TRY(add_base64(in, NULL, find_picture(in, image)));
+    return inputs ? add_inputs(in, inputs) : ULNA_OK;
+}
+
+ulna_status ulna_message_add_json(ulna_message *message, const char *name, ulna_bytes text, ulna_error *err)
+{
+    const ulna_json_rules rules = {message->limits.envelope, message->limits.nesting};
+    parser in = {message, .err = err};
+    ulna_status status = ulna_json_read(text, &rules, &in.json, err);
+    if (status == ULNA_OK)
+        status = cJSON_IsObject(in.json.root) ? read_object(&in, in.json.root)
+                                              : add_input(&in, name, in.json.root);
+    ulna_json_free(&in.json);
+    return status;
+}

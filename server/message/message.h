@@ -1,0 +1,42 @@
+/* The forms of a request that /infer and the commands read: a file, JSON, a form, or Triton's binary tensors.
+ * One thread at a time. */
+#ifndef ULNA_MESSAGE_MESSAGE_H
+#define ULNA_MESSAGE_MESSAGE_H
+
+#include "server/service/job.h"
+
+typedef struct {
+    size_t body;     /* bytes once inflated */
+    size_t envelope; /* bytes of JSON apart from tensor data and base64 pictures */
+    size_t nesting, pixels;
+} ulna_message_limits;
+
+/* How one of the request's outputs is to be written. */
+typedef struct {
+    ulna_switch binary;
+    uint64_t classification; /* how many of its best elements to give instead, or 0 */
+} ulna_output_form;
+
+typedef struct {
+    /* Set by the caller. What is read goes to the first two, and into the request's region. */
+    ulna_request *request;
+    ulna_routing *routing;
+    ulna_message_limits limits;
+    ulna_account *account; /* may be NULL */
+
+    /* How to answer. */
+    const char *id, *format;
+    ulna_switch binary;
+    ulna_output_form *forms; /* for each of the request's named outputs */
+
+    ulna_bytes binary_tensors; /* what is left of those after the JSON */
+} ulna_message;
+
+/* Sets an option from its text, wherever that came from. An unknown key is passed over. */
+ulna_status ulna_message_set(ulna_message *message, const char *key, const char *value, ulna_error *err);
+bool ulna_is_message_option(const char *key);
+
+/* Once all is read: checks the options together, and pays for what is held. */
+ulna_status ulna_message_finish(ulna_message *message, ulna_error *err);
+
+#endif

@@ -1,0 +1,254 @@
+#include "server/service/find.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "engine/base/memory.h"
+#include "engine/base/text.h"
+#include "engine/base/util.h"
+#include "engine/session/names.h"
+#include "server/service/parts.h"
+
+static const char *const endings[] = {".tflite", ".onnx", ".pb", ".json"};
+
+typedef struct {
+    ulna_model_files *found;
+    ulna_watch *watch;
+    bool with_siblings;
+    int fault; /* the errno of a failure that leaves the scan incomplete, or 0 */
+} scan;
+
+/* After a failure the texts are empty, so that the scan runs out harmlessly. */
+static const char *kept(scan *at, const char *text)
+{
+    if (!text)
+        at->fault = ENOMEM;
+    return text ? text : "";
+}
+
+static const char *part(scan *at, const char *text, size_t length)
+{
+    return kept(at, ulna_region_copy(&at->found->region, text, length));
+}
+
+static const char *join(scan *at, const char *folder, const char *name)
+{
+    return kept(at, ulna_region_print(&at->found->region, "%s/%s", folder, name));
+}
+
+static const char *folder_of(scan *at, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return !slash ? "." : slash == path ? "/" : part(at, path, (size_t)(slash - path));
+}
+
+static mode_t kind_of(const char *path)
+{
+    struct stat facts;
+    return stat(path, &facts) == 0 ? facts.st_mode & S_IFMT : 0;
+}
+
+static bool is_named_model(const char *path)
+{
+    const char *name = ulna_file_name(path);
+    return strncmp(name, "model.", strlen("model.")) == 0 && !strchr(name + strlen("model."), '.');
+}
+
+static bool has_model_ending(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    for (size_t i = 0; dot && i < ULNA_COUNT(endings); i++)
+        if (strcasecmp(dot, endings[i]) == 0)
+            return true;
+    return false;
+}
+
+/* `path` is NULL for the built-in model. */
+static void add(scan *at, const char *path, bool is_loose)
+{
+    ulna_model_files *found = at->found;
+    const char *name = "digits", *version = "1";
+    if (path && !ulna_name_model(path, &found->region, &name, &version)) {
+        at->fault = ENOMEM;
+        return;
+    }
+    if (found->count == found->capacity) {
+        ulna_model_file *grown = ulna_region_new(&found->region, ulna_model_file, 2 * found->count + 4);
+        if (!grown) {
+            at->fault = ENOMEM;
+            return;
+        }
+        if (found->count)
+            memcpy(grown, found->at, found->count * sizeof *grown);
+        found->at = grown;
+        found->capacity = 2 * found->count + 4;
+    }
+    found->at[found->count] =
+        (ulna_model_file){name, version, path, strtoull(version, NULL, 10), is_loose, found->count};
+    found->count++;
+    if (path)
+        ulna_watch_add(at->watch, path, ""); /* for a link, whose target may lie in no watched folder */
+}
+
+/* The folder's model.*, or NULL. */
+static const char *model_in(scan *at, const char *folder)
+{
+    ulna_watch_add(at->watch, folder, "");
+    for (size_t i = 0; i < ULNA_COUNT(endings); i++) {
+        const char *path = kept(at, ulna_region_print(&at->found->region, "%s/model%s", folder, endings[i]));
+        if (kind_of(path) == S_IFREG)
+            return path;
+    }
+    return NULL;
+}
+
+/* False when the folder cannot be read. */
+static bool each_entry(scan *at, const char *folder, void (*visit)(scan *at, const char *path))
+{
+    struct dirent **entries = NULL;
+    const int count = scandir(folder, &entries, NULL, alphasort);
+    if (count < 0 && errno != ENOENT && errno != ENOTDIR && errno != EACCES)
+        at->fault = errno;
+    for (int i = 0; i < count; i++) {
+        if (entries[i]->d_name[0] != '.')
+            visit(at, join(at, folder, entries[i]->d_name));
+        free(entries[i]); /* the C library's */
+    }
+    free((void *)entries); /* the C library's */
+    return count >= 0;
+}
+
+static void visit_version(scan *at, const char *path)
+{
+    const char *model = ulna_is_version(ulna_file_name(path)) ? model_in(at, path) : NULL;
+    if (model)
+        add(at, model, false);
+}
+
+static void visit_entry(scan *at, const char *path)
+{
+    const mode_t kind = kind_of(path);
+    const char *model = kind == S_IFDIR ? model_in(at, path) : NULL;
+    if (model)
+        add(at, model, false);
+    else if (kind == S_IFDIR)
+        each_entry(at, path, visit_version);
+    else if (kind == S_IFREG && has_model_ending(path))
+        add(at, path, true);
+}
+
+/* The folder's own model.* hides its versions, but no other model. */
+static void visit_sibling(scan *at, const char *path)
+{
+    if (!ulna_is_version(ulna_file_name(path)) && !is_named_model(path))
+        visit_entry(at, path);
+}
+
+static void add_given(scan *at, const char *path)
+{
+    const char *name = ulna_file_name(path), *folder = folder_of(at, path);
+    ulna_watch_add(at->watch, folder, part(at, name, strcspn(name, ".")));
+    ulna_watch_add(at->watch, folder, "labels.txt");
+    add(at, path, false);
+}
+
+static void visit_given(scan *at, const char *given)
+{
+    size_t length = strlen(given);
+    while (length > 1 && given[length - 1] == '/')
+        length--;
+    const char *path = part(at, given, length);
+    ulna_watch_add_route(at->watch, path);
+    const bool is_folder = kind_of(path) == S_IFDIR;
+    const char *model = is_folder ? model_in(at, path) : NULL;
+    if (model || !is_folder || !each_entry(at, path, visit_entry))
+        add_given(at, model ? model : path);
+    if (model && at->with_siblings)
+        each_entry(at, path, visit_sibling);
+}
+
+static int compare_files(const void *first, const void *second)
+{
+    const ulna_model_file *a = first, *b = second;
+    const int by_name = strcmp(a->name, b->name);
+    if (by_name)
+        return by_name;
+    return (a->number != b->number ? a->number > b->number : a->order < b->order) ? -1 : 1;
+}
+
+ulna_status ulna_find_models(ulna_list paths, bool with_siblings, ulna_watch *watch, ulna_model_files *found,
+                             ulna_error *err)
+{
+    scan at = {found, watch, with_siblings};
+    if (!paths.count)
+        add(&at, NULL, false);
+    for (size_t i = 0; i < paths.count; i++)
+        visit_given(&at, paths.at[i]);
+    if (at.fault == ENOMEM)
+        return ulna_no_memory(err);
+    if (at.fault)
+        return ulna_fail(err, ULNA_SYSTEM, "cannot look for models: %s", strerror(at.fault));
+    if (found->count)
+        qsort(found->at, found->count, sizeof *found->at, compare_files);
+    return ULNA_OK;
+}
+
+/* The key's completion case, spaces and underscores are free. */
+static bool has_graph_key(const char *text)
+{
+    for (const char *at = text; (at = strcasestr(at, "ulna"));) {
+        at += strlen("ulna");
+        if (strncasecmp(at + strspn(at, " _-"), "graph", strlen("graph")) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool ulna_is_other_json(const ulna_model_file *file)
+{
+    enum { LARGEST = 32 << 20 }; /* past that, the importer says what it is */
+    if (!file->is_loose || strcasecmp(strrchr(file->path, '.'), ".json") != 0)
+        return false;
+    ulna_buffer contents = {0};
+    const bool is_read = ulna_buffer_read(&contents, file->path, LARGEST, &(ulna_error){0}) == ULNA_OK;
+    const ulna_bytes text = ulna_bytes_trim(ulna_buffer_bytes(&contents));
+    const bool is_other = is_read && text.size > 2 && strlen((const char *)contents.bytes) == contents.size &&
+                          strchr("}]", text.at[text.size - 1]) &&
+                          !has_graph_key((const char *)contents.bytes);
+    ulna_free(contents.bytes);
+    return is_other;
+}
+
+static uint64_t stamp_file(uint64_t stamp, const char *start, size_t length, const char *end)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s%s", (int)length, start, end);
+    return ulna_digest(stamp, ulna_stamp_of(path).all);
+}
+
+uint64_t ulna_model_stamp(const ulna_model_file *file, const char *labels)
+{
+    const char *path = file->path ? file->path : "", *name = ulna_file_name(path), *dot = strrchr(name, '.');
+    const size_t whole = strlen(path), folder = (size_t)(name - path),
+                 stem = dot ? (size_t)(dot - path) : whole;
+    char own_labels[NAME_MAX + 16];
+    snprintf(own_labels, sizeof own_labels, "%s.labels.txt", file->name);
+    const struct {
+        size_t length;
+        const char *end;
+    } companions[] = {{whole, ""},
+                      {stem, ".labels.txt"},
+                      {folder, "labels.txt"},
+                      {folder, own_labels},
+                      {folder, "../labels.txt"}};
+    uint64_t stamp = stamp_file(file->number + 1, "", 0, labels ? labels : "");
+    for (size_t i = 0; file->path && i < ULNA_COUNT(companions); i++)
+        stamp = stamp_file(stamp, path, companions[i].length, companions[i].end);
+    return stamp;
+}

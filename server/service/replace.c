@@ -1,0 +1,287 @@
+#include "server/service/replace.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "engine/base/util.h"
+#include "server/base/log.h"
+#include "server/service/attempt.h"
+#include "server/service/writers.h"
+
+/* The pause before a load is tried again doubles while the machine goes on failing it. */
+static const uint64_t first_pause_ns = 1000000000, longest_pause_ns = 300000000000;
+
+/* A load may have run out of time only because the machine was busy. It is tried again after this many times
+ * as long as it took. */
+enum { PAUSE_AFTER_TIMEOUT = 10 };
+
+/* What came of one version's file. */
+typedef struct {
+    enum { SERVES, REFUSED, AWAITED, UNSETTLED } kind;
+    ulna_status refusal;
+    ulna_error why; /* it is not served, or is served with a flaw; or empty */
+    ulna_session *session;
+    ulna_parts parts;
+} verdict;
+
+bool ulna_slot_was_hindered(const ulna_slot *slot)
+{
+    return slot->seen.refusal == ULNA_NO_MEMORY || slot->seen.refusal == ULNA_SYSTEM;
+}
+
+static bool is_namesake(const ulna_versions *files, size_t i)
+{
+    return i && files->at[i].number == files->at[i - 1].number;
+}
+
+static void log_loaded(const ulna_model_file *file, const ulna_session *session, uint64_t ns)
+{
+    const ulna_backends *backends = &session->info->backends;
+    char names[80] = "";
+    for (size_t i = 0; i < backends->count; i++)
+        snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", i ? ", " : " on ",
+                 backends->at[i]->name);
+    ulna_log(ULNA_LOG_INFO, "serving model '%s' version %s%s, from %s, ready in %.0f ms", file->name,
+             file->version, names, file->path ? file->path : "the program itself", (double)ns / 1e6);
+    if (session->task.warning)
+        ulna_log(ULNA_LOG_WARNING, "model '%s': %s", file->name, session->task.warning);
+}
+
+static void hide_folder(char *text, const char *path)
+{
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    if (!slash)
+        return;
+    /* A message may have only the start of a long path. */
+    const size_t length = (size_t)(slash + 1 - path), enough = ULNA_MIN(length, 200);
+    for (char *at = text; (at = memmem(at, strlen(at), path, enough));) {
+        size_t matched = enough;
+        while (matched < length && at[matched] == path[matched])
+            matched++;
+        memmove(at, at + matched, strlen(at + matched) + 1);
+    }
+}
+
+/* Clients learn a file's name, but not where it lies. */
+static ulna_error for_clients(ulna_error why, const ulna_model_file *file, const char *labels)
+{
+    const bool labels_first = labels && file->path && strlen(labels) > strlen(file->path);
+    hide_folder(why.message, labels_first ? labels : file->path);
+    hide_folder(why.message, labels_first ? file->path : labels);
+    return why;
+}
+
+static bool awaits_writer(ulna_updater *updater, ulna_slot *slot, const char *path, verdict *result)
+{
+    if (!path || !ulna_is_being_written(&updater->watch, path))
+        return false;
+    result->kind = AWAITED;
+    ulna_error_set(&result->why, "waiting for %s, which is still being written", path);
+    ulna_parts_note(&slot->seen.awaited, path);
+    return true;
+}
+
+static void await_whole(ulna_updater *updater, ulna_slot *slot, verdict *result)
+{
+    for (const ulna_part *part = result->parts.first; part; part = part->next)
+        if (awaits_writer(updater, slot, part->path, result))
+            return;
+    if (result->session && awaits_writer(updater, slot, result->session->labels_path, result))
+        return;
+    const char *written, *unwritten;
+    if (result->session && slot->session &&
+        ulna_parts_are_mixed(&slot->seen.served_parts, &result->parts, &written, &unwritten)) {
+        result->kind = AWAITED;
+        ulna_error_set(&result->why, "%s has changed; waiting for %s to change too, or for a reload", written,
+                       unwritten);
+    }
+}
+
+/* Each is watched before its stamp is checked, so no later change goes unseen. */
+static bool track(ulna_updater *updater, ulna_slot *slot, const verdict *result)
+{
+    const char *labels = result->session ? result->session->labels_path : NULL;
+    if (labels) {
+        ulna_watch_add_route(&updater->watch, labels);
+        ulna_parts_note(&slot->seen.tried, labels);
+    }
+    for (const ulna_part *part = result->parts.first; part; part = part->next) {
+        ulna_watch_add_route(&updater->watch, part->path);
+        ulna_parts_add(&slot->seen.tried, part->path, part->stamp);
+    }
+    return result->parts.lacks_memory || !ulna_parts_are_stale(&result->parts);
+}
+
+static void judge(ulna_updater *updater, ulna_slot *slot, const ulna_model_file *file, bool is_explicit,
+                  verdict *result)
+{
+    if (!is_explicit && awaits_writer(updater, slot, file->path, result))
+        return;
+    result->refusal = ulna_attempt_load(updater->settings, file, &updater->is_stopping, &result->session,
+                                        &result->parts, &result->why);
+    result->kind = result->refusal ? REFUSED : SERVES;
+    if (result->session) {
+        const char *flaw = result->session->labels_flaw;
+        ulna_error_set(&result->why, "%s", flaw ? flaw : "");
+        if (flaw && slot->session && slot->session->task.labels.count) {
+            result->kind = REFUSED;
+            result->refusal = ULNA_INVALID;
+        }
+    }
+    if (!track(updater, slot, result) || updater->is_stopping)
+        result->kind = UNSETTLED;
+    else if (!is_explicit)
+        await_whole(updater, slot, result);
+}
+
+static void log_verdict(const ulna_slot *slot, const verdict *result)
+{
+    const char *meanwhile = slot->session ? ", so its earlier copy goes on serving" : "";
+    if (result->kind == AWAITED)
+        ulna_log(ULNA_LOG_WARNING, "the files of model '%s' are not complete%s: %s", slot->name, meanwhile,
+                 result->why.message);
+    else if (result->kind == REFUSED)
+        ulna_log(ULNA_LOG_ERROR, "cannot load model '%s'%s: %s", slot->name, meanwhile, result->why.message);
+    else
+        ulna_log(ULNA_LOG_ERROR, "model '%s' serves without its labels: %s", slot->name, result->why.message);
+}
+
+/* Forgets what the last round found, but for the files of the copy that serves. */
+static void start_round(ulna_slot *slot)
+{
+    slot->seen.refusal = ULNA_OK;
+    slot->seen.is_waiting = false;
+    slot->seen.retry_ns = 0;
+    slot->seen.trouble.message[0] = '\0';
+    ulna_parts_free(&slot->seen.awaited);
+    ulna_parts_free(&slot->seen.tried);
+    for (const ulna_part *part = slot->seen.served_parts.first; part; part = part->next)
+        ulna_parts_note(&slot->seen.tried, part->path);
+}
+
+static void note_trouble(ulna_slot *slot, const verdict *result, uint64_t start_ns)
+{
+    slot->seen.trouble = result->why;
+    slot->seen.is_waiting = result->kind == AWAITED;
+    slot->seen.refusal = result->kind == REFUSED ? result->refusal : ULNA_OK;
+    const uint64_t pause_ns = ULNA_MIN(ULNA_MAX(2 * slot->seen.pause_ns, first_pause_ns), longest_pause_ns);
+    slot->seen.pause_ns = ulna_slot_was_hindered(slot) ? pause_ns : 0;
+    if (ulna_slot_was_hindered(slot))
+        slot->seen.retry_ns = ulna_now_ns() + pause_ns;
+    else if (slot->seen.refusal == ULNA_DEADLINE)
+        slot->seen.retry_ns = ulna_now_ns() + PAUSE_AFTER_TIMEOUT * (ulna_now_ns() - start_ns);
+}
+
+static bool is_serving(const ulna_slot *slot, uint64_t stamp)
+{
+    return slot->session && stamp == slot->seen.of_served &&
+           !ulna_parts_are_stale(&slot->seen.served_parts) && !slot->session->labels_flaw;
+}
+
+static void replace(ulna_updater *updater, ulna_slot *slot, const ulna_versions *files, bool is_forced,
+                    const ulna_intent *wish)
+{
+    const ulna_error known = slot->seen.trouble;
+    ulna_error reason = {""};
+    start_round(slot);
+    for (size_t i = 0; i < files->count; i++) {
+        const ulna_model_file *file = &files->at[i];
+        const uint64_t stamp = ulna_model_stamp(file, files->labels), start = ulna_now_ns();
+        if (is_namesake(files, i))
+            continue;
+        if (is_serving(slot, stamp) && (!is_forced || i))
+            break;
+        verdict result = {0};
+        judge(updater, slot, file, is_forced || wish->is_explicit, &result);
+        if (stamp != ulna_model_stamp(file, files->labels) && result.kind != AWAITED)
+            result.kind = UNSETTLED; /* what was read may be half of each */
+        if (result.kind != UNSETTLED && !reason.message[0]) {
+            note_trouble(slot, &result, start);
+            reason = for_clients(result.why, file, files->labels);
+        }
+        const bool is_news = strcmp(slot->seen.trouble.message, known.message) != 0;
+        if (result.kind != UNSETTLED && result.why.message[0] && is_news &&
+            !(wish->is_quiet && result.kind == REFUSED))
+            log_verdict(slot, &result);
+        if (result.kind == SERVES) {
+            slot->seen.of_served = stamp;
+            slot->seen.served_number = file->number;
+            ulna_parts_free(&slot->seen.served_parts);
+            slot->seen.served_parts = result.parts;
+            ulna_registry_serve(updater->registry, slot, result.session, reason.message);
+            log_loaded(file, result.session, ulna_now_ns() - start);
+            return;
+        }
+        ulna_session_release(result.session);
+        ulna_parts_free(&result.parts);
+        if (result.kind == UNSETTLED) {
+            slot->seen.of_files = 0;
+            slot->seen.trouble = known;
+            updater->is_unsettled = true;
+            return;
+        }
+        if (slot->session && file->number <= slot->seen.served_number)
+            break;
+    }
+    ulna_registry_report(updater->registry, slot, reason.message);
+}
+
+static bool has_writer(ulna_updater *updater, const ulna_parts *parts)
+{
+    for (const ulna_part *part = parts->first; part; part = part->next)
+        if (ulna_is_being_written(&updater->watch, part->path))
+            return true;
+    return false;
+}
+
+/* Where no events come, files count as quiet once two scans in a row have found them the same. */
+static bool is_quiet(ulna_slot *slot, uint64_t stamp)
+{
+    for (const ulna_part *part = slot->seen.tried.first; part; part = part->next)
+        stamp = ulna_digest(stamp, ulna_stamp_of(part->path).all);
+    const bool is_same = stamp == slot->seen.of_last_scan;
+    slot->seen.of_last_scan = stamp;
+    return is_same;
+}
+
+static bool is_due(ulna_updater *updater, ulna_slot *slot, uint64_t stamp, bool is_explicit)
+{
+    const bool has_changed = stamp != slot->seen.of_files || ulna_parts_are_stale(&slot->seen.tried);
+    if (slot->state == ULNA_MODEL_UNLOADED)
+        return false;
+    if (is_explicit)
+        return has_changed || slot->reason.message[0];
+    if (has_changed && updater->watch.is_blind && updater->registry->has_started && !is_quiet(slot, stamp))
+        return false;
+    if (slot->seen.awaited.first || slot->seen.awaited.lacks_memory)
+        return stamp != slot->seen.of_files || !has_writer(updater, &slot->seen.awaited);
+    return has_changed || (slot->seen.retry_ns && ulna_now_ns() >= slot->seen.retry_ns);
+}
+
+void ulna_update_slot(ulna_updater *updater, ulna_slot *slot, const ulna_versions *files,
+                      const ulna_intent *wish)
+{
+    const bool is_forced = wish->forced && strcmp(wish->forced, slot->name) == 0;
+    uint64_t stamp = 0;
+    for (size_t i = 0; i < files->count; i++)
+        stamp = ulna_digest(stamp, ulna_model_stamp(&files->at[i], files->labels));
+    for (const ulna_part *part = slot->seen.tried.first; part; part = part->next)
+        ulna_watch_add_route(&updater->watch, part->path);
+    if (is_forced || is_due(updater, slot, stamp, wish->is_explicit)) {
+        slot->seen.of_files = stamp;
+        for (size_t i = 0; i < files->count; i++)
+            if (is_namesake(files, i) && strcmp(files->at[i].path, files->at[i - 1].path) != 0)
+                ulna_log(ULNA_LOG_WARNING, "%s is passed over: %s is model '%s' too", files->at[i].path,
+                         files->at[i - 1].path, slot->name);
+        replace(updater, slot, files, is_forced, wish);
+    }
+    if (slot->state == ULNA_MODEL_UNLOADED)
+        return;
+    updater->is_unsettled |= slot->seen.awaited.first || slot->seen.awaited.lacks_memory;
+    if (slot->seen.retry_ns > ulna_now_ns() &&
+        (!updater->retry_ns || slot->seen.retry_ns < updater->retry_ns))
+        updater->retry_ns = slot->seen.retry_ns;
+    else if (slot->seen.retry_ns && slot->seen.retry_ns <= ulna_now_ns())
+        updater->is_unsettled = true;
+}
