@@ -36,7 +36,10 @@ include(cmake/hardening.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(FORMATS REQUIRED IMPORTED_TARGET libcjson minizip libutf8proc libjpeg libpng libexif zlib)
+pkg_check_modules(FORMATS REQUIRED IMPORTED_TARGET libcjson minizip libjpeg libpng libexif zlib)
+# Linked in where that is possible: Debian 12 and 13 have different sonames, and one package serves both.
+find_library(UTF8PROC NAMES libutf8proc.a utf8proc REQUIRED)
+target_link_libraries(PkgConfig::FORMATS INTERFACE ${UTF8PROC})
 
 add_subdirectory(engine)
 add_subdirectory(backends)

@@ -2,7 +2,7 @@
 include(GNUInstallDirs)
 
 install(TARGETS ulna COMPONENT program)
-install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT program)
+install_licences(${CMAKE_INSTALL_DOCDIR} COMPONENT program)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME manual)
 install(FILES deploy/manual/ulna.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)

@@ -2,7 +2,13 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-# The rest of the arguments go to each rule.
+# In both functions, the rest of the arguments go to each rule.
+function(install_licences folder)
+  install(FILES LICENSE DESTINATION ${folder} ${ARGN})
+  install(FILES ${CMAKE_SYSROOT}/usr/share/doc/libutf8proc-dev/copyright RENAME copyright.utf8proc
+          DESTINATION ${folder} ${ARGN} OPTIONAL)
+endfunction()
+
 function(install_library folder runtime development)
   set(generated ${PROJECT_BINARY_DIR}/${development})
   install(TARGETS ulna_library EXPORT ${development}
@@ -29,7 +35,7 @@ set(includedir /usr/include)
 set(rpath "")
 install_library(lib/${CMAKE_LIBRARY_ARCHITECTURE} libulna0 libulna-dev EXCLUDE_FROM_ALL)
 foreach(package libulna0 libulna-dev)
-  install(FILES LICENSE DESTINATION share/doc/${package} COMPONENT ${package} EXCLUDE_FROM_ALL)
+  install_licences(share/doc/${package} COMPONENT ${package} EXCLUDE_FROM_ALL)
 endforeach()
 install(FILES docs/library.md DESTINATION share/doc/libulna-dev COMPONENT libulna-dev EXCLUDE_FROM_ALL)
 install(DIRECTORY engine/examples DESTINATION share/doc/libulna-dev COMPONENT libulna-dev EXCLUDE_FROM_ALL)

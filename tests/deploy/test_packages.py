@@ -31,11 +31,8 @@ def run(*command, **options):
 
 
 def test_lintian_has_no_error_and_no_warning():
-    run(
-        "lintian",
-        "--fail-on=error,warning",
-        *(PACKAGES / f"ulna_{a}.deb" for a in ("amd64", "arm64", "armhf")),
-    )
+    names = [f"ulna_{arch}" for arch in ("amd64", "arm64", "armhf")] + ["libulna0_arm64", "libulna-dev_arm64"]
+    run("lintian", "--fail-on=error,warning", *(PACKAGES / f"{name}.deb" for name in names))
 
 
 @pytest.mark.parametrize(
@@ -107,6 +104,27 @@ def machine(clean):
 def digit(machine, address="localhost:8000", model="", flags=""):
     answer = machine.curl(f"{flags} {SEVEN} {address}/infer{model and '?model='}{model}")
     return answer["classes"][0]["label"] if "classes" in answer else answer["error"]
+
+
+def test_a_program_built_against_the_library_s_packages_runs_where_they_are_installed(clean, tmp_path):
+    for name in ("libulna0", "libulna-dev"):
+        run(
+            "dpkg-deb", "--extract", shutil.copy(PACKAGES / f"{name}_amd64.deb", clean.root / "srv"), tmp_path
+        )
+    (folder,) = tmp_path.glob("usr/lib/*/pkgconfig")
+    environment = os.environ | {"PKG_CONFIG_PATH": str(folder), "PKG_CONFIG_SYSROOT_DIR": str(tmp_path)}
+    flags = run("pkg-config", "--cflags", "--libs", "ulna", env=environment).split()
+    run(
+        "cc",
+        tmp_path / "usr/share/doc/libulna-dev/examples/classify.c",
+        "-o",
+        clean.root / "srv/classify",
+        *flags,
+    )
+    shutil.copytree(DIGITS, clean.root / "srv/digits")
+    clean("dpkg --force-unsafe-io --install /srv/libulna0_amd64.deb /srv/libulna-dev_amd64.deb")
+    assert clean("/srv/classify /srv/digits/model.tflite /srv/7.png").startswith("7")
+    clean("dpkg --purge libulna-dev libulna0")
 
 
 def add_model(machine):
