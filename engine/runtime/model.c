@@ -259,18 +259,6 @@ ulna_status ulna_model_from_graph(ulna_graph *graph, const ulna_metadata *metada
     return status;
 }
 
-ulna_status ulna_model_load(const ulna_source *source, const ulna_load_options *options, ulna_model **out,
-                            ulna_error *err)
-{
-    ulna_source limited = *source;
-    limited.max_bytes = source->max_bytes ? source->max_bytes : options->max_bytes;
-    ulna_graph *graph;
-    ulna_metadata metadata;
-    *out = NULL;
-    ULNA_TRY(ulna_import(&limited, &graph, &metadata, err));
-    return ulna_model_from_graph(graph, &metadata, options, out, err);
-}
-
 ulna_model *ulna_model_retain(ulna_model *model)
 {
     model->references++;

@@ -10,7 +10,7 @@ typedef struct ulna_model ulna_model;
 
 typedef struct {
     ulna_backends backends; /* they must outlive the model */
-    size_t threads;         /* the largest team that will run it; 0 for 1 */
+    size_t threads;         /* the most that will run it; 0 for 1 */
     size_t max_bytes;       /* for its weights, its plans and one run's arenas; 0 for 2 GiB */
     bool unfused;           /* a step for each layer, so that an observer sees every tensor */
 } ulna_load_options;
@@ -45,11 +45,7 @@ typedef struct {
 size_t ulna_find_input(const ulna_model_info *info, const char *name);
 size_t ulna_find_output(const ulna_model_info *info, const char *name);
 
-/* The caller releases *out. The message does not name the file. */
-ulna_status ulna_model_load(const ulna_source *source, const ulna_load_options *options, ulna_model **out,
-                            ulna_error *err);
-
-/* The same for a graph built in memory, which it takes over even on failure. `metadata` may be NULL. */
+/* Takes over the graph, even on failure. `metadata` may be NULL. The caller releases *out. */
 ulna_status ulna_model_from_graph(ulna_graph *graph, const ulna_metadata *metadata,
                                   const ulna_load_options *options, ulna_model **out, ulna_error *err);
 

@@ -103,10 +103,5 @@ static ulna_exit work(ulna_invocation *invocation, ulna_error *err)
     return ULNA_EXIT_USAGE;
 }
 
-static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
-{
-    return ulna_with_invocation(arguments, work, err);
-}
-
-const ulna_command ulna_bench_command = {"bench", "MODEL", "Time a model, and each of its layers.", 1, 1,
-                                         flags,   run};
+const ulna_command ulna_bench_command = {"bench", "MODEL", "Time a model, and each of its layers.",
+                                         .flags = flags, .run_on_model = work};

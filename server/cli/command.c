@@ -28,16 +28,6 @@ ulna_exit ulna_read_settings(const ulna_arguments *arguments, ulna_settings *set
     return ULNA_EXIT_OK;
 }
 
-ulna_exit ulna_with_settings(const ulna_arguments *arguments, ulna_action *act, ulna_error *err)
-{
-    ulna_settings settings;
-    ulna_exit outcome = ulna_read_settings(arguments, &settings, err);
-    if (outcome == ULNA_EXIT_OK)
-        outcome = act(arguments, &settings, err);
-    ulna_settings_free(&settings);
-    return outcome;
-}
-
 ulna_status ulna_write_text(ulna_buffer *text, const char *path, ulna_error *err)
 {
     const ulna_status status = path ? ulna_buffer_write(text, path, err) : ulna_buffer_status(text, err);

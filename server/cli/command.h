@@ -37,23 +37,23 @@ typedef enum { ULNA_EXIT_OK, ULNA_EXIT_FAILURE, ULNA_EXIT_USAGE } ulna_exit;
  * after a failure too. */
 ulna_exit ulna_read_settings(const ulna_arguments *arguments, ulna_settings *settings, ulna_error *err);
 
-/* Reads the settings, lends them to `act`, and frees them. */
-typedef ulna_exit ulna_action(const ulna_arguments *arguments, ulna_settings *settings, ulna_error *err);
-ulna_exit ulna_with_settings(const ulna_arguments *arguments, ulna_action *act, ulna_error *err);
-
 /* Writes the text to a file, or with a NULL path to standard output, and frees it. */
 ulna_status ulna_write_text(ulna_buffer *text, const char *path, ulna_error *err);
 ulna_status ulna_write_json(ulna_json_document *document, const char *path, ulna_error *err);
+
+typedef struct ulna_invocation ulna_invocation;
 
 typedef struct {
     const char *name;
     const char *operands; /* for the help, such as "[MODEL|FOLDER]..." */
     const char *summary;
-    size_t min_operands, max_operands;
+    size_t max_operands; /* for `run` */
     /* Ends with a NULL name. Every command also takes --config, --threads, --backend and --help. */
     const ulna_flag *flags;
-    /* After a failure main prints `err` as the last line on standard error, unless it is empty. */
-    ulna_exit (*run)(const ulna_arguments *arguments, ulna_error *err);
+    /* A command has one of these; the second takes one operand, a model. After a failure main prints `err` as
+     * the last line on standard error, unless it is empty. */
+    ulna_exit (*run)(const ulna_arguments *arguments, ulna_settings *settings, ulna_error *err);
+    ulna_exit (*run_on_model)(ulna_invocation *invocation, ulna_error *err);
 } ulna_command;
 
 extern const ulna_command ulna_serve_command, ulna_run_command, ulna_bench_command, ulna_inspect_command,

@@ -174,10 +174,6 @@ static ulna_exit work(ulna_invocation *invocation, ulna_error *err)
     return ulna_exit_of(status);
 }
 
-static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
-{
-    return ulna_with_invocation(arguments, work, err);
-}
-
-const ulna_command ulna_compare_command = {
-    "compare", "MODEL", "Name the first layer where two backends part.", 1, 1, flags, run};
+const ulna_command ulna_compare_command = {"compare", "MODEL",
+                                           "Name the first layer where two backends part.", .flags = flags,
+                                           .run_on_model = work};

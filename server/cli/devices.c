@@ -126,10 +126,5 @@ static ulna_exit show(const ulna_arguments *arguments, ulna_settings *settings, 
     return ulna_write_text(&out, NULL, err) == ULNA_OK ? ULNA_EXIT_OK : ULNA_EXIT_FAILURE;
 }
 
-static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
-{
-    return ulna_with_settings(arguments, show, err);
-}
-
-const ulna_command ulna_devices_command = {
-    "devices", "", "List the CPU's features and the OpenCL devices.", 0, 0, flags, run};
+const ulna_command ulna_devices_command = {"devices", "", "List the CPU's features and the OpenCL devices.",
+                                           .flags = flags, .run = show};

@@ -75,10 +75,5 @@ static ulna_exit ask(const ulna_arguments *arguments, ulna_settings *settings, u
     return ULNA_EXIT_OK;
 }
 
-static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
-{
-    return ulna_with_settings(arguments, ask, err);
-}
-
-const ulna_command ulna_health_command = {
-    "health", "", "Ask a running daemon whether it is alive, or ready.", 0, 0, flags, run};
+const ulna_command ulna_health_command = {"health", "", "Ask a running daemon whether it is alive, or ready.",
+                                          .flags = flags, .run = ask};

@@ -42,11 +42,6 @@ static ulna_exit work(ulna_invocation *invocation, ulna_error *err)
     return ulna_exit_of(status);
 }
 
-static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
-{
-    return ulna_with_invocation(arguments, work, err);
-}
-
 const ulna_command ulna_inspect_command = {
-    "inspect", "MODEL", "Show a model's tensors and layers, and the backend that each layer gets.", 1, 1,
-    flags,     run};
+    "inspect", "MODEL", "Show a model's tensors and layers, and the backend that each layer gets.",
+    .flags = flags, .run_on_model = work};

@@ -41,7 +41,7 @@ static void warn(const char *message)
 ulna_exit ulna_invocation_use_backends(ulna_invocation *invocation, const char *list, ulna_error *err)
 {
     ulna_backend_settings settings =
-        ulna_backend_settings_of(&invocation->settings, &invocation->source.settings);
+        ulna_backend_settings_of(invocation->settings, &invocation->source.settings);
     settings.list = list;
     settings.opencl.tune = ulna_argument(invocation->arguments, "tune") != NULL;
     const ulna_status status = ulna_backends_open(&settings, &invocation->source.options.backends, err);
@@ -101,9 +101,9 @@ static ulna_status prepare(ulna_invocation *invocation, ulna_error *err)
         return ulna_no_memory(err);
 
     const size_t threads = ULNA_MIN(
-        invocation->settings.threads ? invocation->settings.threads : ulna_core_count(), ULNA_MAX_THREADS);
+        invocation->settings->threads ? invocation->settings->threads : ulna_core_count(), ULNA_MAX_THREADS);
     invocation->source.options =
-        (ulna_load_options){.threads = threads, .max_bytes = invocation->settings.max_model_memory};
+        (ulna_load_options){.threads = threads, .max_bytes = invocation->settings->max_model_memory};
     ulna_prefer_big_cores(threads);
     return threads > 1 ? ulna_thread_pool_create(threads, &invocation->run.thread_pool, err) : ULNA_OK;
 }
@@ -123,7 +123,7 @@ static ulna_status set_model_key(ulna_invocation *invocation, const char *name, 
 static ulna_status apply_model_flags(ulna_invocation *invocation, ulna_error *err)
 {
     const ulna_arguments *arguments = invocation->arguments;
-    invocation->source.settings = ulna_settings_for_model(&invocation->settings, invocation->source.name);
+    invocation->source.settings = ulna_settings_for_model(invocation->settings, invocation->source.name);
     for (size_t i = 0; i < arguments->flag_count; i++) {
         const char *flag = arguments->flags[i].flag->name, *value = arguments->flags[i].value;
         const size_t length = strcspn(value, "=");
@@ -135,11 +135,8 @@ static ulna_status apply_model_flags(ulna_invocation *invocation, ulna_error *er
     return ULNA_OK;
 }
 
-static ulna_exit open_session(ulna_invocation *invocation, ulna_error *err)
+static ulna_exit open_invocation(ulna_invocation *invocation, ulna_error *err)
 {
-    const ulna_exit outcome = ulna_read_settings(invocation->arguments, &invocation->settings, err);
-    if (outcome != ULNA_EXIT_OK)
-        return outcome;
     if (prepare(invocation, err) != ULNA_OK)
         return ULNA_EXIT_FAILURE;
     if (apply_model_flags(invocation, err) != ULNA_OK)
@@ -147,12 +144,13 @@ static ulna_exit open_session(ulna_invocation *invocation, ulna_error *err)
     return ulna_invocation_use_backends(invocation, invocation->source.settings.backend, err);
 }
 
-ulna_exit ulna_with_invocation(const ulna_arguments *arguments, ulna_invocation_work *work, ulna_error *err)
+ulna_exit ulna_invoke(const ulna_command *command, const ulna_arguments *arguments,
+                      const ulna_settings *settings, ulna_error *err)
 {
-    ulna_invocation invocation = {arguments};
-    ulna_exit outcome = open_session(&invocation, err);
+    ulna_invocation invocation = {arguments, settings};
+    ulna_exit outcome = open_invocation(&invocation, err);
     if (outcome == ULNA_EXIT_OK)
-        outcome = work(&invocation, err);
+        outcome = command->run_on_model(&invocation, err);
     ulna_runner_free(invocation.runner);
     ulna_thread_pool_free(invocation.run.thread_pool);
     ulna_inference_end(&invocation.inference);
@@ -160,6 +158,5 @@ ulna_exit ulna_with_invocation(const ulna_arguments *arguments, ulna_invocation_
     ulna_session_release(invocation.session);
     ulna_region_free(&invocation.region);
     ulna_region_free(&invocation.files.region);
-    ulna_settings_free(&invocation.settings);
     return outcome;
 }

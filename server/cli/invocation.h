@@ -22,9 +22,9 @@
         "trace", "FILE", "write the same as a trace for Perfetto" \
     }
 
-typedef struct {
+struct ulna_invocation {
     const ulna_arguments *arguments;
-    ulna_settings settings;
+    const ulna_settings *settings;
     ulna_model_files files;
     ulna_session_source source; /* a command may change it before it loads */
     ulna_request request;       /* holds the --input files */
@@ -36,11 +36,11 @@ typedef struct {
     ulna_inference inference;
     uint64_t load_ns;
     ulna_region region;
-} ulna_invocation;
+};
 
-/* Opens an invocation, has `work` use it, and closes it. */
-typedef ulna_exit ulna_invocation_work(ulna_invocation *invocation, ulna_error *err);
-ulna_exit ulna_with_invocation(const ulna_arguments *arguments, ulna_invocation_work *work, ulna_error *err);
+/* Opens an invocation, has the command use it, and closes it. */
+ulna_exit ulna_invoke(const ulna_command *command, const ulna_arguments *arguments,
+                      const ulna_settings *settings, ulna_error *err);
 
 /* Gives the source these backends instead, and says on standard error which were passed over. */
 ulna_exit ulna_invocation_use_backends(ulna_invocation *invocation, const char *list, ulna_error *err);

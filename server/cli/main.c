@@ -7,7 +7,7 @@
 #include "engine/base/memory.h"
 #include "engine/base/text.h"
 #include "engine/base/util.h"
-#include "server/cli/command.h"
+#include "server/cli/invocation.h"
 
 static const ulna_command *const commands[] = {
     &ulna_serve_command,   &ulna_run_command,     &ulna_bench_command, &ulna_inspect_command,
@@ -98,15 +98,22 @@ static ulna_exit run_command(const ulna_command *command, int count, char **word
         print_help(command);
         return ULNA_EXIT_OK;
     }
-    if (arguments->operand_count >= command->min_operands &&
-        arguments->operand_count <= command->max_operands)
-        return command->run(arguments, err);
-    if (arguments->operand_count < command->min_operands)
-        ulna_error_set(err, "%s is missing", command->operands);
-    else
-        ulna_error_set(err, "unexpected argument '%s'", arguments->operands[command->max_operands]);
-    ulna_error_prefix(err, "usage: ulna %s %s [FLAG]...", command->name, command->operands);
-    return ULNA_EXIT_USAGE;
+    const size_t most = command->run_on_model ? 1 : command->max_operands;
+    if (arguments->operand_count > most || (command->run_on_model && !arguments->operand_count)) {
+        if (arguments->operand_count > most)
+            ulna_error_set(err, "unexpected argument '%s'", arguments->operands[most]);
+        else
+            ulna_error_set(err, "%s is missing", command->operands);
+        ulna_error_prefix(err, "usage: ulna %s %s [FLAG]...", command->name, command->operands);
+        return ULNA_EXIT_USAGE;
+    }
+    ulna_settings settings;
+    ulna_exit outcome = ulna_read_settings(arguments, &settings, err);
+    if (outcome == ULNA_EXIT_OK)
+        outcome = command->run ? command->run(arguments, &settings, err)
+                               : ulna_invoke(command, arguments, &settings, err);
+    ulna_settings_free(&settings);
+    return outcome;
 }
 
 static ulna_exit dispatch(int count, char **words, ulna_arguments *arguments, ulna_error *err)

@@ -171,10 +171,5 @@ static ulna_exit work(ulna_invocation *invocation, ulna_error *err)
                                                            : ULNA_EXIT_USAGE;
 }
 
-static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
-{
-    return ulna_with_invocation(arguments, work, err);
-}
-
-const ulna_command ulna_run_command = {"run", "MODEL", "Run a model once and print its answer.", 1, 1,
-                                       flags, run};
+const ulna_command ulna_run_command = {"run", "MODEL", "Run a model once and print its answer.",
+                                       .flags = flags, .run_on_model = work};

@@ -116,15 +116,9 @@ static ulna_exit serve(const ulna_arguments *arguments, ulna_settings *settings,
     return outcome;
 }
 
-static ulna_exit run(const ulna_arguments *arguments, ulna_error *err)
-{
-    return ulna_with_settings(arguments, serve, err);
-}
-
 const ulna_command ulna_serve_command = {"serve",
                                          "[MODEL|FOLDER]...",
                                          "Serve models over HTTP; with none, the built-in `digits`.",
-                                         0,
-                                         SIZE_MAX,
-                                         flags,
-                                         run};
+                                         .max_operands = SIZE_MAX,
+                                         .flags = flags,
+                                         .run = serve};

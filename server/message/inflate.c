@@ -1,11 +1,10 @@
 #include "server/message/inflate.h"
 
 #include <limits.h>
-
-#include "engine/base/memory.h"
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "engine/base/memory.h"
 #include "engine/base/text.h"
 #include "engine/base/util.h"
 
@@ -17,7 +16,7 @@ bool ulna_is_gzip(ulna_bytes bytes)
 }
 
 /* Sets out->size to the inflated size. Past the capacity it only counts, writing over what it has. */
-static ulna_status pour(z_stream *stream, size_t limit, ulna_buffer *out, ulna_error *err)
+static ulna_status inflate_all(z_stream *stream, size_t limit, ulna_buffer *out, ulna_error *err)
 {
     for (out->size = 0;;) {
         const size_t offset = out->size % out->capacity;
@@ -48,7 +47,7 @@ static ulna_status inflate_into(ulna_bytes packed, size_t limit, size_t capacity
     *out = (ulna_buffer){0};
     if (!ulna_buffer_room(out, capacity) || inflateInit2(&stream, GZIP_OR_ZLIB) != Z_OK)
         return ulna_no_memory(err);
-    const ulna_status status = pour(&stream, limit, out, err);
+    const ulna_status status = inflate_all(&stream, limit, out, err);
     inflateEnd(&stream);
     return status;
 }

@@ -199,7 +199,7 @@ ulna_status ulna_find_models(ulna_list paths, bool with_siblings, ulna_watch *wa
     return ULNA_OK;
 }
 
-/* The key's completion case, spaces and underscores are free. */
+/* The key's letter case, spaces and underscores are free. */
 static bool has_graph_key(const char *text)
 {
     for (const char *at = text; (at = strcasestr(at, "ulna"));) {

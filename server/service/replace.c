@@ -180,7 +180,7 @@ static bool is_serving(const ulna_slot *slot, uint64_t stamp)
 }
 
 static void replace(ulna_updater *updater, ulna_slot *slot, const ulna_versions *files, bool is_forced,
-                    const ulna_intent *wish)
+                    const ulna_intent *intent)
 {
     const ulna_error known = slot->seen.trouble;
     ulna_error reason = {""};
@@ -193,7 +193,7 @@ static void replace(ulna_updater *updater, ulna_slot *slot, const ulna_versions 
         if (is_serving(slot, stamp) && (!is_forced || i))
             break;
         verdict result = {0};
-        judge(updater, slot, file, is_forced || wish->is_explicit, &result);
+        judge(updater, slot, file, is_forced || intent->is_explicit, &result);
         if (stamp != ulna_model_stamp(file, files->labels) && result.kind != AWAITED)
             result.kind = UNSETTLED; /* what was read may be half of each */
         if (result.kind != UNSETTLED && !reason.message[0]) {
@@ -202,7 +202,7 @@ static void replace(ulna_updater *updater, ulna_slot *slot, const ulna_versions 
         }
         const bool is_news = strcmp(slot->seen.trouble.message, known.message) != 0;
         if (result.kind != UNSETTLED && result.why.message[0] && is_news &&
-            !(wish->is_quiet && result.kind == REFUSED))
+            !(intent->is_quiet && result.kind == REFUSED))
             log_verdict(slot, &result);
         if (result.kind == SERVES) {
             slot->seen.of_served = stamp;
@@ -260,21 +260,21 @@ static bool is_due(ulna_updater *updater, ulna_slot *slot, uint64_t stamp, bool 
 }
 
 void ulna_update_slot(ulna_updater *updater, ulna_slot *slot, const ulna_versions *files,
-                      const ulna_intent *wish)
+                      const ulna_intent *intent)
 {
-    const bool is_forced = wish->forced && strcmp(wish->forced, slot->name) == 0;
+    const bool is_forced = intent->forced && strcmp(intent->forced, slot->name) == 0;
     uint64_t stamp = 0;
     for (size_t i = 0; i < files->count; i++)
         stamp = ulna_digest(stamp, ulna_model_stamp(&files->at[i], files->labels));
     for (const ulna_part *part = slot->seen.tried.first; part; part = part->next)
         ulna_watch_add_route(&updater->watch, part->path);
-    if (is_forced || is_due(updater, slot, stamp, wish->is_explicit)) {
+    if (is_forced || is_due(updater, slot, stamp, intent->is_explicit)) {
         slot->seen.of_files = stamp;
         for (size_t i = 0; i < files->count; i++)
             if (is_namesake(files, i) && strcmp(files->at[i].path, files->at[i - 1].path) != 0)
                 ulna_log(ULNA_LOG_WARNING, "%s is passed over: %s is model '%s' too", files->at[i].path,
                          files->at[i - 1].path, slot->name);
-        replace(updater, slot, files, is_forced, wish);
+        replace(updater, slot, files, is_forced, intent);
     }
     if (slot->state == ULNA_MODEL_UNLOADED)
         return;

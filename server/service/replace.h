@@ -20,7 +20,7 @@ typedef struct {
 } ulna_intent;
 
 void ulna_update_slot(ulna_updater *updater, ulna_slot *slot, const ulna_versions *files,
-                      const ulna_intent *wish);
+                      const ulna_intent *intent);
 
 /* Whether its latest load failed through the machine's fault, and not the file's. */
 bool ulna_slot_was_hindered(const ulna_slot *slot);

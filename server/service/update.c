@@ -60,7 +60,7 @@ static void pass_over_other_json(const ulna_updater *updater, ulna_model_files *
     }
 }
 
-static ulna_status find(ulna_updater *updater, ulna_model_files *found, const ulna_intent *wish,
+static ulna_status find(ulna_updater *updater, ulna_model_files *found, const ulna_intent *intent,
                         ulna_error *err)
 {
     for (const struct ulna_model_section *section = updater->settings->sections; section;
@@ -68,7 +68,7 @@ static ulna_status find(ulna_updater *updater, ulna_model_files *found, const ul
         if (section->model.labels)
             ulna_watch_add_route(&updater->watch, section->model.labels);
     ULNA_TRY(ulna_find_models(updater->settings->models, true, &updater->watch, found, err));
-    pass_over_other_json(updater, found, wish->is_explicit || !updater->registry->has_started);
+    pass_over_other_json(updater, found, intent->is_explicit || !updater->registry->has_started);
     for (size_t i = 0; i < found->count; i++)
         if (!ulna_registry_find(updater->registry, found->at[i].name) &&
             !ulna_registry_add(updater->registry, found->at[i].name))
@@ -85,24 +85,24 @@ static void end_watching(ulna_watch *watch, bool was_blind)
                  watch->fault ? strerror(watch->fault) : "a network file system, or no right to read one");
 }
 
-static ulna_status update(ulna_updater *updater, ulna_intent wish, ulna_error *err)
+static ulna_status update(ulna_updater *updater, ulna_intent intent, ulna_error *err)
 {
     const bool was_blind = updater->watch.is_blind;
     if (updater->is_watching)
         ulna_watch_begin(&updater->watch);
     ulna_model_files found = {0};
-    const ulna_status status = find(updater, &found, &wish, err);
+    const ulna_status status = find(updater, &found, &intent, err);
     updater->is_unsettled = status != ULNA_OK;
     updater->retry_ns = 0;
     if (status == ULNA_OK)
         remove_missing(updater, &found);
-    wish.is_quiet &= found.count == 1;
+    intent.is_quiet &= found.count == 1;
     for (size_t i = 0; status == ULNA_OK && i < found.count && !updater->is_stopping;) {
         const char *name = found.at[i].name;
         ulna_versions files = {&found.at[i], 0, ulna_settings_for_model(updater->settings, name).labels};
         for (; i < found.count && strcmp(found.at[i].name, name) == 0; i++)
             files.count++;
-        ulna_update_slot(updater, ulna_registry_find(updater->registry, name), &files, &wish);
+        ulna_update_slot(updater, ulna_registry_find(updater->registry, name), &files, &intent);
     }
     end_watching(&updater->watch, was_blind);
     ulna_region_free(&found.region);
