@@ -27,11 +27,11 @@ jobs:
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v5
-      - run: tests/run
+      # tests/run with the optional packages, so that the importers are tested against other engines.
+      - run: .ci/run native
       - name: Time Ulna beside LiteRT and ONNX Runtime
         if: runner.arch == 'ARM64'
         run: |
-          .venv/bin/pip install --quiet ai-edge-litert onnx onnxruntime
           .venv/bin/python tests/bench/make-float-models build/models
           echo '```' >>"$GITHUB_STEP_SUMMARY"
           build/ulna devices | tee -a "$GITHUB_STEP_SUMMARY"

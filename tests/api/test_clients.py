@@ -6,20 +6,13 @@ promtool comes with Debian's `prometheus`; the `perf-analyzer` wheel needs glibc
 import json
 import shutil
 import subprocess
-import sys
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import DIGITS
+from harness import DIGITS, optional
 from samples import echo, form, noise, saved, tensor
 from serving import DETECTOR, folder_of, settings, times, total
-
-
-def program(name):
-    found = shutil.which(name, path=Path(sys.executable).parent) or shutil.which(name)
-    return found or pytest.skip(f"{name} is not installed")
 
 
 def run(*command, **options):
@@ -51,7 +44,7 @@ def daemon(serve_for_module, models):
 
 @pytest.fixture(scope="module")
 def triton():
-    return pytest.importorskip("tritonclient.http")
+    return optional.module("tritonclient.http")
 
 
 @pytest.fixture
@@ -145,7 +138,7 @@ def test_triton_repository(client, daemon):
 @pytest.mark.parametrize("flags", ["-m digits", "-m batched -b 2 --async", "-m total --sequence-length 4"])
 def test_perf_analyzer(daemon, flags):
     command = [
-        program("perf_analyzer"),
+        optional.program("perf_analyzer"),
         "-u",
         f"127.0.0.1:{daemon.port}",
         *flags.split(),
@@ -157,7 +150,7 @@ def test_perf_analyzer(daemon, flags):
 
 
 def test_deepstack_python(serve, models):
-    deepstack = pytest.importorskip("deepstack.core")
+    deepstack = optional.module("deepstack.core")
     daemon = serve(models, env=settings(api_key="key"))
     picture = saved(noise(200, 100), "JPEG")
     cat = {"label": "cat", "confidence": 0.875, "x_min": 50, "y_min": 25, "x_max": 150, "y_max": 75}
@@ -185,11 +178,11 @@ def test_which_detector_deepstack_routes_use(serve, tmp_path):
 
 def test_promtool_finds_the_metrics_clean(daemon):
     daemon.infer([1], model="double").ok()
-    assert run(program("promtool"), "check", "metrics", input=daemon.get("/metrics").text) == ""
+    assert run(optional.program("promtool"), "check", "metrics", input=daemon.get("/metrics").text) == ""
 
 
 def test_schemathesis_finds_no_fault(serve, models, tmp_path):
-    command = program("schemathesis")
+    command = optional.program("schemathesis")
     daemon = serve(models, "--model-control")
     description = daemon.get("/openapi.json").ok()
     parameters = description["components"]["parameters"]

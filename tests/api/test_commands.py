@@ -3,10 +3,11 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import DIGITS
+from harness import DIGITS, optional
 from samples import echo, tensor
 
 ONES = np.ones((1, 2), np.float32)
@@ -130,7 +131,7 @@ def test_inspect_gives_tensors_parameters_and_backends(ulna):
 
 
 def test_inspect_marks_an_operator_that_ulna_lacks(ulna, tmp_path):
-    helper = pytest.importorskip("onnx.helper")
+    helper = optional.module("onnx.helper")
     x, y = (helper.make_tensor_value_info(name, 1, [2]) for name in "xy")
     graph = helper.make_graph([helper.make_node("Frobnicate", ["x"], ["y"])], "g", [x], [y])
     (tmp_path / "m.onnx").write_bytes(helper.make_model(graph).SerializeToString())
@@ -157,8 +158,9 @@ def test_compare_names_the_first_layer_where_floats_part(ulna):
         "outputs": ["y"],
     }
     model = ulna.model_file(graph)
-    if ulna.json("inspect", model, "--json")["layers"][1]["backend"] == "reference":
-        pytest.skip("this machine has no SIMD backend")
+    # The kernel is asked, not Ulna: a backend that wrongly declines the layer must fail the test.
+    if not re.search(r"\b(avx2|asimd|neon)\b", Path("/proc/cpuinfo").read_text()):
+        pytest.skip("this CPU has neither AVX2 nor NEON")
     assert "agree on all 3 tensors" in ulna("compare", model).stdout
     assert "they part at layer 'sums'" in ulna.fails("compare", model, "--tolerance", 0)
 

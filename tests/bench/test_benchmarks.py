@@ -6,8 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-from harness import DIGITS
+from harness import DIGITS, optional
 from harness.program import TIMEOUT, environment
 
 
@@ -37,7 +36,7 @@ def test_http_load_varies_free_axes(ulna):
 
 
 def test_compare_speed_takes_a_plain_model_file(ulna):
-    pytest.importorskip("ai_edge_litert")
+    optional.require_package("ai_edge_litert")
     report = benchmark("compare-speed", ulna, DIGITS / "model.tflite", "--min-mean=1000", status=1)
     assert re.search(r"^digits\.tflite +[\d.]+ +[\d.]+ +[\d.]+", report, re.M)
 

@@ -1,18 +1,8 @@
 """What the tests of the files under deploy/ share."""
 
-import shutil
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-import pytest
-
-
-def program(name: str) -> str:
-    """Its path. The test is skipped without it."""
-    return (
-        shutil.which(name) or shutil.which(name, path="/usr/sbin") or pytest.skip(f"{name} is not installed")
-    )
 
 
 def replaced(text: str, changes: dict[str, object]) -> str:

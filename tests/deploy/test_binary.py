@@ -50,8 +50,8 @@ def test_library_calls_are_checked_unless_a_sanitizer_does_that(elf):
 
 
 def test_branches_are_protected(program, machine):
-    if machine not in BRANCH_PROTECTION:
-        pytest.skip(f"{machine} has no branch protection")
+    if machine == "ARM":
+        pytest.skip("32-bit Arm has no branch protection")
     # The C library's start-up code may bring a few of its own.
     assert program.read_bytes().count(BRANCH_PROTECTION[machine]) > 500
 

@@ -6,16 +6,16 @@ import subprocess
 from urllib.parse import urlsplit
 
 import pytest
-from harness import DIGITS, ROOT
+from harness import DIGITS, ROOT, optional
 from serving import DETECTOR, folder_of
-from shipped import program, replaced
+from shipped import replaced
 
 FOLDER = ROOT / "deploy/container"
 
 
 def config(text):
     command = [
-        program("docker-compose"),
+        optional.program("docker-compose"),
         "--project-directory",
         FOLDER,
         "--file=-",
@@ -43,7 +43,7 @@ def test_a_misspelt_key_is_refused():
 
 
 def test_frigates_detector_address_leads_to_ulna(services, serve, tmp_path):
-    yaml, requests = pytest.importorskip("yaml"), pytest.importorskip("requests")
+    yaml, requests = optional.module("yaml"), optional.module("requests")
     (detector,) = yaml.safe_load((FOLDER / "frigate/config.yml").read_text())["detectors"].values()
     url = urlsplit(detector["api_url"])
     assert services[url.hostname]["ports"][0]["target"] == url.port

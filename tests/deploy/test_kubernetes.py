@@ -1,6 +1,6 @@
 """The files of deploy/kubernetes/: their schemas, and what they ask of Ulna. No cluster takes part."""
 
-import importlib.util
+import importlib
 import json
 import shlex
 import shutil
@@ -10,11 +10,11 @@ from http.client import HTTPConnection
 from itertools import takewhile
 
 import pytest
-from harness import DIGITS, ROOT, Reply
+from harness import DIGITS, ROOT, Reply, optional
 from harness.program import TIMEOUT, environment
 from shipped import replaced, reserved_port
 
-yaml = pytest.importorskip("yaml")
+yaml = optional.module("yaml")
 KEY = "s3cret"
 VERSIONS = ["1.30", "1.37"]
 MANIFESTS = {
@@ -26,8 +26,8 @@ MANIFESTS = {
 
 @pytest.fixture
 def schemas():
-    if not all(map(importlib.util.find_spec, ["kubernetes_validate", "kserve"])):
-        pytest.skip("the schemas are not installed; `.ci/run fleet` does that")
+    optional.require_package("kubernetes_validate")
+    optional.require_package("kserve")
     return importlib.import_module("kubernetes_schemas")
 
 

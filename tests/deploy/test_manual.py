@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from harness import optional
 from harness.program import ROOT
-from shipped import program
 
 MANUAL = ROOT / "deploy" / "manual"
 BASH_COMPLETION = Path("/usr/share/bash-completion/bash_completion")
@@ -24,7 +24,7 @@ def flags(ulna):
 def offers(line, folder=ROOT):
     """What Tab offers at the end of the line."""
     if not BASH_COMPLETION.exists():
-        pytest.skip("bash-completion is not installed")
+        optional.missing("bash-completion")
     script = """
         source "$1"; source "$2"; COMP_LINE=$3 COMP_POINT=${#3}; shift 3
         COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
@@ -76,8 +76,8 @@ def test_the_completion_knows_which_flags_take_what(flags, tmp_path):
 def test_an_install_stays_within_its_prefix(ulna, tmp_path):
     build = Path(ulna.command[-1]).parent
     if not (build / "cmake_install.cmake").exists():
-        pytest.skip("the program is not in a build folder")
-    command = [program("cmake"), "--install", build, "--prefix", "/opt/ulna"]
+        optional.missing("cmake_install.cmake", "is not beside the program under test")
+    command = [optional.program("cmake"), "--install", build, "--prefix", "/opt/ulna"]
     subprocess.run(command, env={"DESTDIR": tmp_path}, check=True)
     assert [path.name for path in tmp_path.iterdir()] == ["opt"]
     prefix = tmp_path / "opt" / "ulna"

@@ -13,11 +13,11 @@ from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
 import pytest
-from harness import ROOT, Reply
+from harness import ROOT, Reply, optional
 from harness.daemon import encode
 from harness.program import TIMEOUT
 from serving import first, folder_of, metric, settings, times, total
-from shipped import program, replaced, reserved_port
+from shipped import replaced, reserved_port
 
 MAIN = """
 daemon off;
@@ -79,7 +79,7 @@ def post(client, path, body, headers=None):
 
 @pytest.fixture
 def fleet(serve, tmp_path):
-    nginx, openssl = program("nginx"), program("openssl")
+    nginx, openssl = optional.program("nginx"), optional.program("openssl")
     certify = "req -x509 -newkey ed25519 -nodes -keyout key.pem -out certificate.pem -subj /CN=test"
     certify += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([openssl, *certify.split()], cwd=tmp_path, check=True, capture_output=True)
@@ -182,7 +182,7 @@ def test_a_sequence_outlives_a_restart_of_the_other_replica_but_not_of_its_own(f
 
 
 def test_tritons_client_keeps_a_sequence_by_repeating_its_id_in_the_query(fleet):
-    triton = pytest.importorskip("tritonclient.http")
+    triton = optional.module("tritonclient.http")
     x = [triton.InferInput("x", [1], "FP32").set_data_from_numpy(np.ones(1, np.float32))]
     options = {
         "ssl": True,

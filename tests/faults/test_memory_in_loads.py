@@ -6,7 +6,7 @@ The load is refused for that cause, or the model is whole. What was serving goes
 import numpy as np
 import pytest
 from failing import DURATIONS, THOROUGH, essence, rigged_daemon, under_failure
-from harness import DIGITS, ROOT
+from harness import DIGITS, ROOT, optional
 from harness.protobuf import field
 from large_graphs import SHAPE, fan, ladder, model_bytes
 from serving import first, save, settings, times, total
@@ -19,7 +19,7 @@ def mixed(net, size):
 def generated(ending):
     def write(folder):
         if ending == "tflite":
-            pytest.importorskip("ai_edge_litert")
+            optional.require_package("ai_edge_litert")
         (folder / f"model.{ending}").write_bytes(model_bytes(mixed, 3, ending))
         return {"inputs": [{"data": np.ones(SHAPE)}] * 2}
 

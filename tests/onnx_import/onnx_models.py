@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from harness import optional
 
-onnx = pytest.importorskip("onnx")
-ort = pytest.importorskip("onnxruntime")
+onnx = optional.module("onnx")
+ort = optional.module("onnxruntime")
 ort.set_default_logger_severity(3)
 helper, TensorProto = onnx.helper, onnx.TensorProto
 

@@ -2,17 +2,22 @@
 
 import numpy as np
 import pytest
+from harness import optional
 from onnx_models import session
 
-hub = pytest.importorskip("huggingface_hub")
+hub = optional.module("huggingface_hub")
 
 
 @pytest.fixture(scope="module")
 def minilm():
-    try:
-        return hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    except Exception as error:  # Its kind depends on the HTTP library that the hub's client uses.
-        pytest.skip(f"Xenova/all-MiniLM-L6-v2 cannot be had: {error}")
+    """The model's path. Only CI downloads it unasked, and there a failed download fails the test."""
+    repository, file = "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"
+    cached = hub.try_to_load_from_cache(repository, file)
+    if isinstance(cached, str):
+        return cached
+    if not optional.is_required("MiniLM"):
+        optional.missing("MiniLM", f"needs `hf download {repository} {file}`")
+    return hub.hf_hub_download(repository, file)
 
 
 def test_minilm_at_several_shapes(serve, minilm):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from harness import optional
 from onnx_models import (
     TensorProto,
     assert_agrees,
@@ -19,7 +20,7 @@ from onnx_models import (
     session,
 )
 
-quantization = pytest.importorskip("onnxruntime.quantization")
+quantization = optional.module("onnxruntime.quantization")
 INPUTS = {"x": floats(2, 3, 12, 12)}
 U8, I8, F32 = np.uint8, np.int8, np.float32
 

@@ -12,7 +12,7 @@ OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
 @pytest.fixture(scope="session", autouse=True)
 def requested():
     if not os.environ.get("ULNA_TEST_OPENCL"):
-        pytest.skip("set ULNA_TEST_OPENCL=1, or use `.ci/run opencl`")
+        pytest.skip("`.ci/run opencl` or ULNA_TEST_OPENCL=1 runs these")
 
 
 @dataclass

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pytest
+from harness import optional
 
-schema = pytest.importorskip("ai_edge_litert.schema_py_generated", reason="LiteRT is not installed")
-litert = pytest.importorskip("ai_edge_litert.interpreter")
-flatbuffers = pytest.importorskip("flatbuffers")
-flexbuffers = pytest.importorskip("flatbuffers.flexbuffers")
+schema = optional.module("ai_edge_litert.schema_py_generated")
+litert = optional.module("ai_edge_litert.interpreter")
+flatbuffers = optional.module("flatbuffers")
+flexbuffers = optional.module("flatbuffers.flexbuffers")
 
 
 def noise(*shape, dtype="float32", seed=0):

@@ -8,10 +8,10 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import ROOT
+from harness import ROOT, optional
 from PIL import Image
 
-driver = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
+driver = optional.module("playwright.sync_api")
 expect = driver.expect
 expect.set_options(timeout=60_000)
 
@@ -21,8 +21,7 @@ HOSTILE = "<img src=x onerror=alert(1)>'\"$(false)`false`&amp; #+é"
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
+    chromium = optional.program("chromium")
     with driver.sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 
