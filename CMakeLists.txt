@@ -12,7 +12,12 @@ set(ULNA_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,und
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
-set(CMAKE_C_FLAGS_RELEASE "-O2")
+# A release has no asserts. A build with sanitizers keeps them, so that the tests check the kernels' contracts.
+if(ULNA_SANITIZE)
+  set(CMAKE_C_FLAGS_RELEASE "-O2")
+else()
+  set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
+endif()
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
