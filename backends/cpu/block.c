@@ -4,9 +4,9 @@
  * shared rows again. */
 #include "backends/cpu/block.h"
 
-#include "backends/cpu/dense.h"
 #include "backends/cpu/depthwise.h"
-#include "backends/cpu/tail.h"
+#include "backends/cpu/gemm_conv.h"
+#include "backends/cpu/post_ops.h"
 #include "engine/layers/convolution.h"
 
 enum {
@@ -20,9 +20,9 @@ typedef struct {
     ulna_work work;
     const ulna_tensor *input;
     bool expands, projects;
-    ulna_dense expand, project;
+    ulna_gemm_conv expand, project;
     ulna_depthwise depthwise;
-    ulna_tail expand_tail, depthwise_tail, tail;
+    ulna_post_ops expand_post_ops, depthwise_post_ops, post_ops;
     size_t bands, band_rows, ring_rows;
     size_t ring_at, band_at, staging_at; /* in a thread's scratch */
 } block;
@@ -50,11 +50,12 @@ static void fill_ring(const block *b, const uint8_t *image, size_t item, size_t 
     for (size_t rows; (int64_t)row < ULNA_MIN(bottom, y->input); row += rows) {
         const size_t slot = row % b->ring_rows, wanted = (size_t)ULNA_MIN(bottom, y->input) - row;
         rows = ULNA_MIN(ULNA_MIN(wanted, b->ring_rows - slot), b->expand.band_rows);
-        const ulna_band band = {ulna_dense_input(&b->expand, image, row, row + rows, scratch + b->staging_at),
-                                rows, scratch + b->ring_at + slot * b->expand.row_stride};
-        ulna_dense_panels(&b->expand, &band, 0, b->expand.panels->count);
-        ulna_tail_apply(&b->expand_tail, band.output, NULL,
-                        rows * b->expand.row_stride / b->expand.output_size);
+        const ulna_band band = {
+            ulna_gemm_conv_stage_input(&b->expand, image, row, row + rows, scratch + b->staging_at), rows,
+            scratch + b->ring_at + slot * b->expand.row_stride};
+        ulna_gemm_conv_run_panels(&b->expand, &band, 0, b->expand.panels->count);
+        ulna_post_ops_apply(&b->expand_post_ops, band.output, NULL,
+                            rows * b->expand.row_stride / b->expand.output_size);
     }
     *ring = (ring_state){item + 1, row};
 }
@@ -65,30 +66,31 @@ static void run_band(const ulna_work *work, const ulna_frame *frame, size_t item
     const size_t height = (size_t)b->depthwise.y.output, image = item / b->bands;
     const size_t first = item % b->bands * b->band_rows, end = ULNA_MIN(first + b->band_rows, height),
                  rows = end - first;
-    const size_t at = (image * height + first) * row_bytes(b->tail.output),
-                 element = ulna_element_size(b->tail.output);
+    const size_t at = (image * height + first) * row_bytes(b->post_ops.output),
+                 element = ulna_element_size(b->post_ops.output);
     const uint8_t *input =
         (const uint8_t *)ulna_data(frame, b->input) + image * ulna_dim(b->input, 1) * row_bytes(b->input);
-    uint8_t *scratch = memory, *output = (uint8_t *)ulna_data(frame, b->tail.output) + at;
+    uint8_t *scratch = memory, *output = (uint8_t *)ulna_data(frame, b->post_ops.output) + at;
     uint8_t *middle = b->projects ? scratch + b->band_at : output;
     if (b->expands)
         fill_ring(b, input, item, first, end, scratch);
     ulna_depthwise_rows(&b->depthwise, b->expands ? scratch + b->ring_at : input, b->ring_rows, first, end,
                         middle);
-    ulna_tail_apply(&b->depthwise_tail, middle, NULL,
-                    rows * (size_t)b->depthwise.x.output * b->depthwise.job.channels);
+    ulna_post_ops_apply(&b->depthwise_post_ops, middle, NULL,
+                        rows * (size_t)b->depthwise.x.output * b->depthwise.args.channels);
     if (!b->projects)
         return;
 
-    const uint8_t *addend = b->tail.addend ? (const uint8_t *)ulna_data(frame, b->tail.addend) + at : NULL;
-    const ulna_band band = {ulna_dense_input(&b->project, middle, 0, rows, scratch + b->staging_at), rows,
-                            output, b->tail.kernel_adds ? addend : NULL};
-    ulna_dense_panels(&b->project, &band, 0, b->project.panels->count);
-    ulna_tail_apply(&b->tail, output, addend, rows * b->project.row_stride / element);
+    const uint8_t *addend =
+        b->post_ops.addend ? (const uint8_t *)ulna_data(frame, b->post_ops.addend) + at : NULL;
+    const ulna_band band = {ulna_gemm_conv_stage_input(&b->project, middle, 0, rows, scratch + b->staging_at),
+                            rows, output, b->post_ops.kernel_adds ? addend : NULL};
+    ulna_gemm_conv_run_panels(&b->project, &band, 0, b->project.panels->count);
+    ulna_post_ops_apply(&b->post_ops, output, addend, rows * b->project.row_stride / element);
 }
 
 /* Each band reads all the weights, so they must stay in cache. */
-static bool may_join(const ulna_compiler *compiler, const ulna_layer *layer)
+static bool may_fuse(const ulna_compiler *compiler, const ulna_layer *layer)
 {
     const size_t weight_size =
         (ulna_is_f32(layer->inputs[0]) ? compiler->kernels->gemm_f32 : compiler->kernels->gemm_i8)
@@ -100,9 +102,9 @@ static bool may_join(const ulna_compiler *compiler, const ulna_layer *layer)
 bool ulna_starts_block(const ulna_compiler *compiler)
 {
     const ulna_layer *first = compiler->layers[0];
-    if (!may_join(compiler, first))
+    if (!may_fuse(compiler, first))
         return ulna_is_plain_depthwise(first);
-    const ulna_layer *next = ulna_cpu_follower(compiler, ulna_tail_of(compiler, 0, false).end);
+    const ulna_layer *next = ulna_cpu_sole_consumer(compiler, ulna_post_ops_of(compiler, 0, false).end);
     return next && ulna_is_plain_depthwise(next);
 }
 
@@ -114,8 +116,8 @@ static void choose_bands(const ulna_compiler *compiler, block *b, double instruc
     const size_t items = ulna_cpu_items(compiler, instructions, images * height);
     const size_t bytes = ((size_t)depthwise->x.input * (size_t)ULNA_MIN(depthwise->y.stride, 4) + width) *
                          depthwise->pixel_bytes;
-    const size_t most = ULNA_MAX(BAND_BYTES / bytes, ulna_divide_up(BAND_PIXELS, width));
-    size_t bands = ulna_divide_up(height, most);
+    const size_t max_rows = ULNA_MAX(BAND_BYTES / bytes, ulna_divide_up(BAND_PIXELS, width));
+    size_t bands = ulna_divide_up(height, max_rows);
     if (items > 1 && bands * images < items)
         bands = ulna_round_up(bands, ulna_divide_up(ULNA_MIN(items, compiler->builder->threads), images));
     b->band_rows = ULNA_MIN(ulna_round_up(ulna_divide_up(height, bands), depthwise->band_step), height);
@@ -130,23 +132,23 @@ static void choose_bands(const ulna_compiler *compiler, block *b, double instruc
 static ulna_status prepare_expand(const ulna_compiler *compiler, const ulna_layer *layer, block *b)
 {
     const ulna_filter filter = ulna_filter_of(compiler, layer);
-    b->expand = ulna_dense_begin(&filter, ulna_convolution_axis(layer, 0), ulna_convolution_axis(layer, 1),
-                                 b->expand_tail.ending);
-    b->expand.band_rows = ulna_dense_band_rows(compiler->kernels, &filter, &b->expand);
+    b->expand = ulna_gemm_conv_init(&filter, ulna_convolution_axis(layer, 0), ulna_convolution_axis(layer, 1),
+                                    b->expand_post_ops.epilogue);
+    b->expand.band_rows = ulna_gemm_conv_band_rows(compiler->kernels, &filter, &b->expand);
     if (ulna_is_1x1(layer) || b->expand.band_rows > b->ring_rows)
         b->expand.band_rows = b->ring_rows;
-    return ulna_dense_prepare(compiler, &filter, &b->expand);
+    return ulna_gemm_conv_prepare(compiler, &filter, &b->expand);
 }
 
 static ulna_status prepare_project(const ulna_compiler *compiler, const ulna_layer *layer, uint8_t flip,
                                    block *b)
 {
     const ulna_filter filter = ulna_filter_of(compiler, layer);
-    b->project = ulna_dense_begin(&filter, ulna_plain_axis(b->band_rows), ulna_convolution_axis(layer, 1),
-                                  b->tail.ending);
+    b->project = ulna_gemm_conv_init(&filter, ulna_pointwise_axis(b->band_rows),
+                                     ulna_convolution_axis(layer, 1), b->post_ops.epilogue);
     b->project.band_rows = b->band_rows;
     b->project.input_flip = flip;
-    return ulna_dense_prepare(compiler, &filter, &b->project);
+    return ulna_gemm_conv_prepare(compiler, &filter, &b->project);
 }
 
 ulna_status ulna_compile_block(const ulna_compiler *compiler)
@@ -155,11 +157,11 @@ ulna_status ulna_compile_block(const ulna_compiler *compiler)
     const ulna_layer *expand = compiler->layers[0];
     block b = {.input = expand->inputs[0], .expands = !ulna_is_plain_depthwise(expand)};
     if (b.expands)
-        b.expand_tail = ulna_tail_of(compiler, 0, false);
-    const ulna_layer *depthwise = compiler->layers[b.expand_tail.end];
-    b.tail = b.depthwise_tail = ulna_tail_of(compiler, b.expand_tail.end, false);
-    const ulna_layer *project = ulna_cpu_follower(compiler, b.depthwise_tail.end);
-    b.projects = project && may_join(compiler, project) && ulna_is_1x1(project);
+        b.expand_post_ops = ulna_post_ops_of(compiler, 0, false);
+    const ulna_layer *depthwise = compiler->layers[b.expand_post_ops.end];
+    b.post_ops = b.depthwise_post_ops = ulna_post_ops_of(compiler, b.expand_post_ops.end, false);
+    const ulna_layer *project = ulna_cpu_sole_consumer(compiler, b.depthwise_post_ops.end);
+    b.projects = project && may_fuse(compiler, project) && ulna_is_1x1(project);
 
     /* Between the stages, bytes are stored as the next kernel takes them. */
     const ulna_depthwise_family *family = ulna_depthwise_family_of(kernels, depthwise->inputs[0]);
@@ -169,17 +171,17 @@ ulna_status ulna_compile_block(const ulna_compiler *compiler)
         ((double)depthwise->op->macs(depthwise) + 4.0 * (double)ulna_tensor_count(depthwise->outputs[0])) /
         (double)family->block;
     if (b.expands) {
-        ulna_tail_set_flip(&b.expand_tail, family->input_flip);
-        instructions += ulna_dense_instructions(kernels, expand);
+        ulna_post_ops_set_flip(&b.expand_post_ops, family->input_flip);
+        instructions += ulna_gemm_conv_instructions(kernels, expand);
     }
     if (b.projects) {
-        ulna_tail_set_flip(&b.depthwise_tail, project_flip);
-        b.tail = ulna_tail_of(compiler, b.depthwise_tail.end, true);
-        instructions += ulna_dense_instructions(kernels, project);
+        ulna_post_ops_set_flip(&b.depthwise_post_ops, project_flip);
+        b.post_ops = ulna_post_ops_of(compiler, b.depthwise_post_ops.end, true);
+        instructions += ulna_gemm_conv_instructions(kernels, project);
     }
     ULNA_TRY(ulna_depthwise_prepare(compiler, depthwise,
-                                    b.expands ? family->input_flip : ulna_reading_of(b.input).flip,
-                                    b.depthwise_tail.ending, &b.depthwise));
+                                    b.expands ? family->input_flip : ulna_byte_quant_of(b.input).flip,
+                                    b.depthwise_post_ops.epilogue, &b.depthwise));
     choose_bands(compiler, &b, instructions);
     if (b.expands)
         ULNA_TRY(prepare_expand(compiler, expand, &b));
@@ -190,12 +192,12 @@ ulna_status ulna_compile_block(const ulna_compiler *compiler)
     b.staging_at = b.band_at + ulna_round_up(b.projects ? b.band_rows * row_bytes(depthwise->outputs[0]) : 0,
                                              ULNA_ALIGNMENT);
 
-    ulna_step *step = ulna_cpu_step(compiler, b.tail.end, family->name, &b, sizeof b);
+    ulna_step *step = ulna_cpu_step(compiler, b.post_ops.end, family->name, &b, sizeof b);
     if (!step)
         return ULNA_NO_MEMORY;
     step->thread_scratch = b.staging_at + ULNA_MAX(b.expand.scratch, b.project.scratch);
     ulna_forget_filter(step, depthwise);
-    ulna_tail_allow_overwrite(&b.tail, step);
+    ulna_post_ops_allow_overwrite(&b.post_ops, step);
     if (b.expands)
         ulna_forget_filter(step, expand);
     if (b.projects)

@@ -26,41 +26,41 @@ typedef struct {
     const ulna_filter *filter;
     size_t rows, groups; /* of a set of weights */
     size_t set_bytes, head_bytes;
-} order;
+} pack_context;
 
 /* Where a channel's weight at (y, x) lies in a set, for output row `row`. */
-static size_t place_of(const order *wanted, size_t channel, size_t row, size_t y, size_t x)
+static size_t weight_index(const pack_context *packer, size_t channel, size_t row, size_t y, size_t x)
 {
-    const size_t group = wanted->family->group, cell = row + y;
-    return (((row * wanted->filter->layout.width + x) * wanted->groups + cell / group) *
-                wanted->family->block +
+    const size_t group = packer->family->group, cell = row + y;
+    return (((row * packer->filter->layout.width + x) * packer->groups + cell / group) *
+                packer->family->block +
             channel) *
                group +
            cell % group;
 }
 
 /* Packs one channel of a zeroed block, and returns how many sets it needs. */
-static uint8_t pack_channel(const order *wanted, size_t column, uint8_t *block)
+static uint8_t pack_channel(const pack_context *packer, size_t column, uint8_t *block)
 {
-    const ulna_filter *filter = wanted->filter;
+    const ulna_filter *filter = packer->filter;
     const ulna_filter_layout *layout = &filter->layout;
-    const size_t channel = column % wanted->family->block, size = wanted->family->weight_size;
-    uint8_t *sets = block + wanted->head_bytes, terms = 1;
+    const size_t channel = column % packer->family->block, size = packer->family->weight_size;
+    uint8_t *sets = block + packer->head_bytes, terms = 1;
     uint32_t sum = 0;
     for (size_t tap = 0; tap < layout->height * layout->width; tap++) {
         const size_t y = tap / layout->width, x = tap % layout->width, index = tap * layout->columns + column;
         if (size == sizeof(float)) {
-            ((float *)sets)[place_of(wanted, channel, 0, y, x)] = ((const float *)filter->data)[index];
+            ((float *)sets)[weight_index(packer, channel, 0, y, x)] = ((const float *)filter->data)[index];
             continue;
         }
         int16_t weight = (int16_t)ulna_filter_weight(filter, (ptrdiff_t)index,
                                                      ulna_zero_point_of(filter->weights, (int)column));
         sum += (uint32_t)weight;
         for (uint8_t term = 0; weight; term++) {
-            const int16_t part = ulna_take_weight(&weight, size);
-            for (size_t row = 0; row < wanted->rows; row++)
-                memcpy(sets + term * wanted->set_bytes + place_of(wanted, channel, row, y, x) * size, &part,
-                       size);
+            const int16_t part = ulna_split_weight(&weight, size);
+            for (size_t row = 0; row < packer->rows; row++)
+                memcpy(sets + term * packer->set_bytes + weight_index(packer, channel, row, y, x) * size,
+                       &part, size);
             terms = ULNA_MAX(terms, term + 1);
         }
     }
@@ -68,8 +68,8 @@ static uint8_t pack_channel(const order *wanted, size_t column, uint8_t *block)
         ((float *)block)[channel] = filter->bias ? ((const float *)filter->bias->data)[column] : 0;
     } else {
         ((int32_t *)block)[channel] =
-            ulna_filter_bias(filter, column, (int32_t)sum, wanted->family->input_flip);
-        ((float *)block)[wanted->family->block + channel] =
+            ulna_filter_bias(filter, column, (int32_t)sum, packer->family->input_flip);
+        ((float *)block)[packer->family->block + channel] =
             ulna_product_multiplier(filter->input, filter->weights, (int)column, filter->output);
     }
     return terms;
@@ -80,30 +80,30 @@ static size_t terms_bytes(const ulna_depthwise_family *family, size_t channels)
     return ulna_round_up(ulna_divide_up(channels, family->block), ULNA_ALIGNMENT);
 }
 
-static size_t most_terms(const ulna_depthwise_family *family)
+static size_t max_terms(const ulna_depthwise_family *family)
 {
     return family->weight_size == 1 ? MAX_TERMS : 1;
 }
 
 /* The number of sets for each block, then the blocks. */
-static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_error *err)
+static ulna_status pack_filter(const void *context, void **packed, size_t *bytes, ulna_error *err)
 {
-    const order *wanted = context;
-    const size_t channels = wanted->filter->layout.columns, block = wanted->family->block,
-                 start = terms_bytes(wanted->family, channels);
-    const size_t most = wanted->head_bytes + most_terms(wanted->family) * wanted->set_bytes;
-    const size_t room = start + ulna_divide_up(channels, block) * most;
-    uint8_t *memory = ulna_calloc(room, 1);
+    const pack_context *packer = context;
+    const size_t channels = packer->filter->layout.columns, block = packer->family->block,
+                 start = terms_bytes(packer->family, channels);
+    const size_t max_block_bytes = packer->head_bytes + max_terms(packer->family) * packer->set_bytes;
+    const size_t capacity = start + ulna_divide_up(channels, block) * max_block_bytes;
+    uint8_t *memory = ulna_calloc(capacity, 1);
     if (!memory)
         return ulna_no_memory(err);
     *bytes = start;
     for (size_t first = 0; first < channels; first += block) {
         uint8_t *terms = &memory[first / block];
         for (size_t column = first; column < ULNA_MIN(first + block, channels); column++) {
-            const uint8_t needed = pack_channel(wanted, column, memory + *bytes);
+            const uint8_t needed = pack_channel(packer, column, memory + *bytes);
             *terms = ULNA_MAX(*terms, needed);
         }
-        *bytes += wanted->head_bytes + *terms * wanted->set_bytes;
+        *bytes += packer->head_bytes + *terms * packer->set_bytes;
     }
     *packed = ulna_allocate(*bytes);
     if (*packed)
@@ -112,19 +112,19 @@ static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_
     return *packed ? ULNA_OK : ulna_no_memory(err);
 }
 
-static bool stays_small(const ulna_filter *filter)
+static bool fits_i16(const ulna_filter *filter)
 {
     const ulna_filter_layout *layout = &filter->layout;
-    bool small = !ulna_is_f32(filter->input);
-    for (size_t column = 0; small && column < layout->columns; column++) {
+    bool fits = !ulna_is_f32(filter->input);
+    for (size_t column = 0; fits && column < layout->columns; column++) {
         const int32_t zero_point = ulna_zero_point_of(filter->weights, (int)column);
         ulna_weight_sums sums = {0};
         for (size_t tap = 0; tap < layout->height * layout->width; tap++)
             ulna_add_weight(
                 &sums, ulna_filter_weight(filter, (ptrdiff_t)(tap * layout->columns + column), zero_point));
-        small = ulna_filter_stays_small(filter, column, sums);
+        fits = ulna_filter_fits_i16(filter, column, sums);
     }
-    return small;
+    return fits;
 }
 
 /* A kernel for two rows serves a longer stride between rows too: one of them is dropped. */
@@ -146,7 +146,7 @@ static void choose_kernel(ulna_depthwise *depthwise)
 }
 
 ulna_status ulna_depthwise_prepare(const ulna_compiler *compiler, const ulna_layer *layer, uint8_t input_flip,
-                                   ulna_ending ending, ulna_depthwise *depthwise)
+                                   ulna_epilogue epilogue, ulna_depthwise *depthwise)
 {
     const ulna_filter filter = ulna_filter_of(compiler, layer);
     const ulna_depthwise_family *family = ulna_depthwise_family_of(compiler->kernels, filter.input);
@@ -155,34 +155,34 @@ ulna_status ulna_depthwise_prepare(const ulna_compiler *compiler, const ulna_lay
                                   .x = ulna_convolution_axis(layer, 1),
                                   .family = family,
                                   .pixel_bytes = channels * ulna_element_size(filter.input),
-                                  .ending = ending};
+                                  .epilogue = epilogue};
     choose_kernel(depthwise);
 
-    order wanted = {
+    pack_context packer = {
         .family = family, .filter = &filter, .rows = family->group > 1 ? depthwise->rows_at_once : 1};
-    wanted.groups = ulna_divide_up(filter.layout.height + wanted.rows - 1, family->group);
-    wanted.head_bytes = family->block * sizeof(float) * (ulna_is_f32(filter.input) ? 1 : 2);
+    packer.groups = ulna_divide_up(filter.layout.height + packer.rows - 1, family->group);
+    packer.head_bytes = family->block * sizeof(float) * (ulna_is_f32(filter.input) ? 1 : 2);
     const double set_bytes =
-                     (double)filter.layout.width * (double)(wanted.rows * wanted.groups * family->block *
+                     (double)filter.layout.width * (double)(packer.rows * packer.groups * family->block *
                                                             family->group * family->weight_size),
-                 block_bytes = (double)wanted.head_bytes + (double)most_terms(family) * set_bytes;
+                 block_bytes = (double)packer.head_bytes + (double)max_terms(family) * set_bytes;
     ULNA_TRY(ulna_expect_room(
         compiler->builder,
         (double)ulna_divide_up(channels, family->block) * (block_bytes + 1) + ULNA_ALIGNMENT, compiler->err));
-    wanted.set_bytes = (size_t)set_bytes;
+    packer.set_bytes = (size_t)set_bytes;
     const void *packed;
-    ULNA_TRY(ulna_filter_pack(compiler, &filter, (const char *)family + wanted.rows,
-                              (ulna_packing){.make = make, .destroy = ulna_free, .context = &wanted},
+    ULNA_TRY(ulna_filter_pack(compiler, &filter, (const char *)family + packer.rows,
+                              (ulna_packing){.make = pack_filter, .destroy = ulna_free, .context = &packer},
                               &packed));
 
-    const uint8_t zero = (uint8_t)ulna_reading_of(filter.input).zero_point;
+    const uint8_t zero = (uint8_t)ulna_byte_quant_of(filter.input).zero_point;
     const size_t row_bytes = (size_t)depthwise->x.input * depthwise->pixel_bytes + ULNA_SLACK;
     ULNA_TRY(ulna_take_room(compiler->builder, (double)row_bytes, compiler->err));
     uint8_t *padding_row = ulna_region_array(compiler->builder->region, row_bytes, 1);
     if (!padding_row)
         return ulna_no_memory(compiler->err);
     depthwise->padding_row = memset(padding_row, zero ^ input_flip, row_bytes);
-    depthwise->job = (ulna_depthwise_job){
+    depthwise->args = (ulna_depthwise_args){
         .input_stride = depthwise->pixel_bytes * (size_t)depthwise->phases,
         .output_stride = depthwise->pixel_bytes * (size_t)depthwise->phases,
         .height = depthwise->y.size,
@@ -194,7 +194,7 @@ ulna_status ulna_depthwise_prepare(const ulna_compiler *compiler, const ulna_lay
         .terms = packed,
         .flip = input_flip ^ family->input_flip,
         .padding = zero ^ family->input_flip,
-        .stays_small = stays_small(&filter),
+        .fits_i16 = fits_i16(&filter),
     };
     return ULNA_OK;
 }
@@ -208,15 +208,15 @@ static void run_phase(const ulna_depthwise *depthwise, int32_t phase, const uint
     const uint8_t *shifted[MAX_HEIGHT + 4];
     for (size_t i = 0; i < row_count; i++)
         shifted[i] = rows[i] + (size_t)first_input * depthwise->pixel_bytes;
-    ulna_depthwise_job job = depthwise->job;
-    job.input_rows = shifted;
-    job.output_rows[0] = output + (size_t)phase * depthwise->pixel_bytes;
-    job.output_rows[1] = second_output ? second_output + (size_t)phase * depthwise->pixel_bytes : NULL;
-    job.input_width = (depthwise->x.input - first_input + phases - 1) / phases;
-    job.output_width = (depthwise->x.output - phase + phases - 1) / phases;
-    job.first_column = (start - first_input) / phases;
-    job.ending = &depthwise->ending;
-    depthwise->kernel(&job);
+    ulna_depthwise_args args = depthwise->args;
+    args.input_rows = shifted;
+    args.output_rows[0] = output + (size_t)phase * depthwise->pixel_bytes;
+    args.output_rows[1] = second_output ? second_output + (size_t)phase * depthwise->pixel_bytes : NULL;
+    args.input_width = (depthwise->x.input - first_input + phases - 1) / phases;
+    args.output_width = (depthwise->x.output - phase + phases - 1) / phases;
+    args.first_column = (start - first_input) / phases;
+    args.epilogue = &depthwise->epilogue;
+    depthwise->kernel(&args);
 }
 
 void ulna_depthwise_rows(const ulna_depthwise *depthwise, const uint8_t *input, size_t ring_rows,
@@ -225,14 +225,14 @@ void ulna_depthwise_rows(const ulna_depthwise *depthwise, const uint8_t *input, 
     const ulna_window_axis *y = &depthwise->y;
     const size_t input_row = (size_t)depthwise->x.input * depthwise->pixel_bytes,
                  output_row = (size_t)depthwise->x.output * depthwise->pixel_bytes;
-    const size_t apart = (size_t)y->dilation,
+    const size_t row_gap = (size_t)y->dilation,
                  row_count =
                      ulna_round_up((size_t)y->size + depthwise->rows_at_once - 1, depthwise->family->group);
     for (size_t row = first; row < end; row++, output += output_row) {
         /* Rows are made in pairs, as far apart as the filter's. */
-        if (makes_pairs(depthwise) && (row - first) / apart % 2)
+        if (makes_pairs(depthwise) && (row - first) / row_gap % 2)
             continue;
-        const bool paired = makes_pairs(depthwise) && row + apart < end;
+        const bool paired = makes_pairs(depthwise) && row + row_gap < end;
         const uint8_t *rows[MAX_HEIGHT + 4];
         for (size_t i = 0; i < row_count; i++) {
             const int64_t at = (int64_t)row * y->stride - y->before + (int64_t)i * y->dilation;
@@ -240,6 +240,7 @@ void ulna_depthwise_rows(const ulna_depthwise *depthwise, const uint8_t *input, 
             rows[i] = real ? input + (size_t)at % ring_rows * input_row : depthwise->padding_row;
         }
         for (int32_t phase = 0; phase < ULNA_MIN(depthwise->phases, depthwise->x.output); phase++)
-            run_phase(depthwise, phase, rows, row_count, output, paired ? output + apart * output_row : NULL);
+            run_phase(depthwise, phase, rows, row_count, output,
+                      paired ? output + row_gap * output_row : NULL);
     }
 }

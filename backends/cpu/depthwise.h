@@ -12,8 +12,8 @@ typedef struct {
     size_t rows_at_once, pixel_bytes;
     size_t band_step; /* bands of a multiple of this many rows waste nothing */
     int32_t phases;   /* a dilated row is this many plain ones, interleaved */
-    ulna_depthwise_job job;
-    ulna_ending ending;
+    ulna_depthwise_args args;
+    ulna_epilogue epilogue;
     const uint8_t *padding_row;
 } ulna_depthwise;
 
@@ -25,7 +25,7 @@ const ulna_depthwise_family *ulna_depthwise_family_of(const ulna_cpu_kernels *ke
 
 /* The input is stored with `input_flip`. */
 ulna_status ulna_depthwise_prepare(const ulna_compiler *compiler, const ulna_layer *layer, uint8_t input_flip,
-                                   ulna_ending ending, ulna_depthwise *depthwise);
+                                   ulna_epilogue epilogue, ulna_depthwise *depthwise);
 
 /* Output rows `first` to `end`, written from `output` on. Input row y is row y % `ring_rows` of `input`. */
 void ulna_depthwise_rows(const ulna_depthwise *depthwise, const uint8_t *input, size_t ring_rows,

@@ -4,7 +4,7 @@
 
 enum {
     /* About two microseconds of work. Handing over less, with its data, costs more than it saves. */
-    LEAST_INSTRUCTIONS = 8000,
+    MIN_INSTRUCTIONS = 8000,
     /* More items than threads, so that a slow core holds nothing up. */
     ITEMS_PER_THREAD = 4,
 };
@@ -22,10 +22,10 @@ static void run_item(const void *context, size_t item, size_t thread)
 
 void ulna_cpu_run(const ulna_frame *frame, const ulna_work *work)
 {
-    ulna_thread_pool *team = work->on_one_thread ? NULL : frame->thread_pool;
-    for (size_t i = 0; work->cleared_scratch && i < ulna_thread_pool_size(team); i++)
+    ulna_thread_pool *pool = work->on_one_thread ? NULL : frame->thread_pool;
+    for (size_t i = 0; work->cleared_scratch && i < ulna_thread_pool_size(pool); i++)
         memset(ulna_thread_scratch(frame, i), 0, work->cleared_scratch);
-    ulna_parallel(team, work->items, run_item, &(call){frame, work});
+    ulna_parallel(pool, work->items, run_item, &(call){frame, work});
 }
 
 static ulna_status run_step(const ulna_step *step, const ulna_frame *frame, ulna_error *err)
@@ -50,8 +50,8 @@ ulna_step *ulna_cpu_step(const ulna_compiler *compiler, size_t layer_count, cons
     return step;
 }
 
-ulna_status ulna_cpu_plain_step(const ulna_compiler *compiler, const char *kernel, const void *state,
-                                size_t state_size, size_t scratch)
+ulna_status ulna_cpu_simple_step(const ulna_compiler *compiler, const char *kernel, const void *state,
+                                 size_t state_size, size_t scratch)
 {
     ulna_step *step = ulna_cpu_step(compiler, 1, kernel, state, state_size);
     if (!step)
@@ -60,22 +60,22 @@ ulna_status ulna_cpu_plain_step(const ulna_compiler *compiler, const char *kerne
     return ULNA_OK;
 }
 
-static bool is_shared(const ulna_step *step, const ulna_backend *backend)
+static bool is_parallel(const ulna_step *step, const ulna_backend *backend)
 {
     const ulna_work *work = step && step->backend == backend ? step->state : NULL;
     return work && work->items > 1 && !work->on_one_thread;
 }
 
-size_t ulna_cpu_items(const ulna_compiler *compiler, double instructions, size_t most)
+size_t ulna_cpu_items(const ulna_compiler *compiler, double instructions, size_t max_items)
 {
     const size_t threads = compiler->builder->threads;
     /* Results that lie in several cores' caches are best worked on where they are. */
-    const double least = is_shared(compiler->builder->last, compiler->builder->backend)
-                             ? LEAST_INSTRUCTIONS / 16
-                             : LEAST_INSTRUCTIONS;
-    const size_t items =
-        (size_t)fmin(fmax(instructions / LEAST_INSTRUCTIONS, fmin(instructions / least, (double)threads)),
-                     (double)ULNA_MIN(most, threads * ITEMS_PER_THREAD));
+    const double min_per_item = is_parallel(compiler->builder->last, compiler->builder->backend)
+                                    ? MIN_INSTRUCTIONS / 16
+                                    : MIN_INSTRUCTIONS;
+    const size_t items = (size_t)fmin(
+        fmax(instructions / MIN_INSTRUCTIONS, fmin(instructions / min_per_item, (double)threads)),
+        (double)ULNA_MIN(max_items, threads * ITEMS_PER_THREAD));
     if (threads == 1 || items < 2)
         return 1;
     return items > threads ? items / threads * threads : items;
@@ -88,7 +88,7 @@ const ulna_cpu_kernels *ulna_kernels_for(const ulna_cpu_kernels *kernels, const 
     return narrower && ulna_is_f32(input) && channels <= narrower->gemm_f32->lanes ? narrower : kernels;
 }
 
-const ulna_layer *ulna_cpu_follower(const ulna_compiler *compiler, size_t index)
+const ulna_layer *ulna_cpu_sole_consumer(const ulna_compiler *compiler, size_t index)
 {
     const ulna_layer *before = compiler->layers[index - 1];
     return index < compiler->count && ulna_sole_reader(before->outputs[0]) == compiler->layers[index]
@@ -113,7 +113,7 @@ const char *ulna_cpu_declines_type(const ulna_tensor *tensor)
     return tensor->quant.scale < 1e-18F || tensor->quant.scale > 1e18F ? "a scale is extreme" : NULL;
 }
 
-const char *ulna_cpu_declines_ends(const ulna_layer *layer)
+const char *ulna_cpu_declines_io_types(const ulna_layer *layer)
 {
     const ulna_tensor *x = layer->inputs[0], *y = layer->outputs[0];
     if (ulna_is_f32(x) != ulna_is_f32(y))
@@ -126,19 +126,19 @@ static uint8_t flip_of(const ulna_tensor *tensor)
     return tensor->type == ULNA_UINT8 ? ULNA_FLIP : 0;
 }
 
-ulna_reading ulna_reading_of(const ulna_tensor *input)
+ulna_byte_quant ulna_byte_quant_of(const ulna_tensor *input)
 {
     /* It may wrap for a layer that ignores the zero point, and so takes any. */
     const int32_t zero_point = (int32_t)((uint32_t)input->quant.zero_point - flip_of(input));
-    return (ulna_reading){ulna_scale_of(input, 0), zero_point, flip_of(input)};
+    return (ulna_byte_quant){ulna_scale_of(input, 0), zero_point, flip_of(input)};
 }
 
-ulna_ending ulna_ending_of(const ulna_tensor *output, ulna_clamp clamp)
+ulna_epilogue ulna_epilogue_of(const ulna_tensor *output, ulna_clamp clamp)
 {
     if (!ulna_is_byte_type(output->type))
-        return (ulna_ending){.clamp = clamp};
+        return (ulna_epilogue){.clamp = clamp};
     const uint8_t flip = flip_of(output);
     const ulna_target target = ulna_target_of(output, clamp);
-    return (ulna_ending){.target = {target.zero_point - flip, target.min - flip, target.max - flip},
-                         .flip = flip};
+    return (ulna_epilogue){.target = {target.zero_point - flip, target.min - flip, target.max - flip},
+                           .flip = flip};
 }

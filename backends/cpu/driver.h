@@ -44,18 +44,18 @@ ulna_step *ulna_cpu_step(const ulna_compiler *compiler, size_t layer_count, cons
                          const void *state, size_t state_size);
 
 /* The same for a step that needs nothing more than scratch for each thread. */
-ulna_status ulna_cpu_plain_step(const ulna_compiler *compiler, const char *kernel, const void *state,
-                                size_t state_size, size_t scratch);
+ulna_status ulna_cpu_simple_step(const ulna_compiler *compiler, const char *kernel, const void *state,
+                                 size_t state_size, size_t scratch);
 
 /* What such a step runs; a step of several phases calls it for each. */
 void ulna_cpu_run(const ulna_frame *frame, const ulna_work *work);
 
 /* How many items to make of work that costs about so many vector instructions: 1 when it is too little to
  * share. */
-size_t ulna_cpu_items(const ulna_compiler *compiler, double instructions, size_t most);
+size_t ulna_cpu_items(const ulna_compiler *compiler, double instructions, size_t max_items);
 
 /* Item `item` of `items` takes `count` things from the returned one up to the next item's. */
-static inline size_t ulna_share(size_t count, size_t item, size_t items)
+static inline size_t ulna_split_start(size_t count, size_t item, size_t items)
 {
     return (size_t)((uint64_t)count * item / items);
 }
@@ -65,12 +65,12 @@ const ulna_cpu_kernels *ulna_kernels_for(const ulna_cpu_kernels *kernels, const 
                                          size_t channels);
 
 /* The layer at `index` if it alone reads what the one before it writes, or NULL. */
-const ulna_layer *ulna_cpu_follower(const ulna_compiler *compiler, size_t index);
+const ulna_layer *ulna_cpu_sole_consumer(const ulna_compiler *compiler, size_t index);
 
 /* Kernels take FP32, and 8-bit tensors with one scale and a zero point within their type. NULL for those. */
 const char *ulna_cpu_declines_type(const ulna_tensor *tensor);
 /* The same for a layer's first input and output, which are both float or both not. */
-const char *ulna_cpu_declines_ends(const ulna_layer *layer);
+const char *ulna_cpu_declines_io_types(const ulna_layer *layer);
 
 static inline bool ulna_is_f32(const ulna_tensor *tensor)
 {
@@ -87,7 +87,7 @@ static inline size_t ulna_element_size(const ulna_tensor *tensor)
     return ulna_types[tensor->type].size;
 }
 
-ulna_reading ulna_reading_of(const ulna_tensor *input);
-ulna_ending ulna_ending_of(const ulna_tensor *output, ulna_clamp clamp);
+ulna_byte_quant ulna_byte_quant_of(const ulna_tensor *input);
+ulna_epilogue ulna_epilogue_of(const ulna_tensor *output, ulna_clamp clamp);
 
 #endif

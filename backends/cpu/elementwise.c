@@ -5,24 +5,24 @@
 #include "backends/cpu/map.h"
 #include "engine/graph/strided.h"
 
-enum { CHUNK = 1024, LINE = 64, PIECE = 32, SPREAD_BYTES = CHUNK * sizeof(float) + LINE };
+enum { CHUNK = 1024, LINE = 64, PIECE = 32, BROADCAST_BYTES = CHUNK * sizeof(float) + LINE };
 
 typedef struct {
     ulna_work work;
     const ulna_tensor *input, *output;
     ulna_map map;
-} mapping;
+} map_state;
 
 /* Items start on whole cache lines. */
 static size_t item_start(size_t count, size_t step, size_t item, size_t items)
 {
-    return ULNA_MIN(ulna_share(ulna_divide_up(count, step), item, items) * step, count);
+    return ULNA_MIN(ulna_split_start(ulna_divide_up(count, step), item, items) * step, count);
 }
 
 static void run_map(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
 {
     (void)scratch;
-    const mapping *m = (const mapping *)work;
+    const map_state *m = (const map_state *)work;
     const size_t count = ulna_tensor_count(m->output), first = item_start(count, LINE, item, work->items);
     ulna_map_apply(&m->map, (const uint8_t *)ulna_data(frame, m->input) + first * ulna_element_size(m->input),
                    (uint8_t *)ulna_data(frame, m->output) + first * ulna_element_size(m->output),
@@ -49,8 +49,8 @@ static ulna_status compile_map(const ulna_compiler *compiler)
                                         [ULNA_MAP_FLIP] = "flip_i8",
                                         [ULNA_MAP_QUANTIZE] = "quantize",
                                         [ULNA_MAP_DEQUANTIZE] = "dequantize"};
-    mapping m = {.input = mapped_input(compiler->layers[0])};
-    const size_t end = ulna_map_take(compiler, 0, m.input, false, &m.map);
+    map_state m = {.input = mapped_input(compiler->layers[0])};
+    const size_t end = ulna_map_fuse(compiler, 0, m.input, false, &m.map);
     m.output = compiler->layers[end - 1]->outputs[0];
     m.work = (ulna_work){items_of(compiler, m.output), run_map};
     ulna_step *step = ulna_cpu_step(compiler, end, names[m.map.kind], &m, sizeof m);
@@ -70,22 +70,22 @@ const ulna_driver ulna_unary_driver = {declines_map, compile_map};
 
 typedef struct {
     const ulna_tensor *tensor;
-    ulna_strided spread; /* to the output's shape, simplified */
-    size_t period;       /* its values repeat after so many of the output's */
+    ulna_strided broadcast; /* to the output's shape, simplified */
+    size_t period;          /* its values repeat after so many of the output's */
 } operand;
 
 typedef struct {
     ulna_work work;
     operand operands[2];
     const ulna_tensor *output;
-    ulna_combination combination;
+    ulna_cpu_binary binary;
     ulna_map activation;
     size_t chunk;
-} combining;
+} binary_state;
 
 /* In whole pieces, which the compiler makes vector stores: runs are often too short to be worth a call. It
  * may read and write a piece past the end. */
-static void spread_run(uint8_t *to, const uint8_t *from, size_t count, size_t size, bool repeats)
+static void broadcast_run(uint8_t *to, const uint8_t *from, size_t count, size_t size, bool repeats)
 {
     uint32_t word = *from * 0x01010101U;
     if (size == sizeof word)
@@ -100,10 +100,10 @@ static void spread_run(uint8_t *to, const uint8_t *from, size_t count, size_t si
 }
 
 /* The operand's values for `count` outputs from `first` on: in its own memory if they are a run there. */
-static const uint8_t *values_of(const operand *side, const uint8_t *data, size_t first, size_t count,
-                                uint8_t *spread)
+static const uint8_t *values_of(const operand *input, const uint8_t *data, size_t first, size_t count,
+                                uint8_t *broadcast)
 {
-    const ulna_strided *copy = &side->spread;
+    const ulna_strided *copy = &input->broadcast;
     const ulna_stride *inner = &copy->axes[copy->rank - 1];
     const size_t size = copy->element_size;
     size_t index[ULNA_MAX_RANK], at = 0;
@@ -116,7 +116,7 @@ static const uint8_t *values_of(const operand *side, const uint8_t *data, size_t
         run = ULNA_MIN(inner->count - start, count - done);
         if (inner->from && run == count)
             return from;
-        spread_run(spread + done * size, from, run, size, !inner->from);
+        broadcast_run(broadcast + done * size, from, run, size, !inner->from);
         for (int axis = copy->rank - 2; axis >= 0; index[axis--] = 0) {
             at += (size_t)copy->axes[axis].from;
             if (++index[axis] < copy->axes[axis].count)
@@ -124,12 +124,12 @@ static const uint8_t *values_of(const operand *side, const uint8_t *data, size_t
             at -= copy->axes[axis].count * (size_t)copy->axes[axis].from;
         }
     }
-    return spread;
+    return broadcast;
 }
 
-static void run_combination(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
+static void run_binary(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
 {
-    const combining *c = (const combining *)work;
+    const binary_state *c = (const binary_state *)work;
     const size_t count = ulna_tensor_count(c->output), size = ulna_element_size(c->output),
                  end = item_start(count, c->chunk, item + 1, work->items);
     const uint8_t *values[2] = {NULL, NULL};
@@ -138,9 +138,9 @@ static void run_combination(const ulna_work *work, const ulna_frame *frame, size
         for (size_t i = 0; i < 2; i++)
             if (!values[i] || c->chunk % c->operands[i].period)
                 values[i] = values_of(&c->operands[i], ulna_data(frame, c->operands[i].tensor), first, part,
-                                      (uint8_t *)scratch + i * SPREAD_BYTES);
+                                      (uint8_t *)scratch + i * BROADCAST_BYTES);
         uint8_t *output = (uint8_t *)ulna_data(frame, c->output) + first * size;
-        ulna_combination_apply(&c->combination, values[0], values[1], output, part);
+        ulna_cpu_binary_apply(&c->binary, values[0], values[1], output, part);
         ulna_map_apply(&c->activation, output, output, part);
     }
 }
@@ -150,23 +150,23 @@ static operand operand_of(const ulna_tensor *tensor, const ulna_shape *shape)
     ptrdiff_t from[ULNA_MAX_RANK], to[ULNA_MAX_RANK];
     ulna_broadcast_strides(&tensor->shape, shape, from);
     ulna_dense_strides(shape, to);
-    ulna_strided spread = {.element_size = ulna_element_size(tensor), .rank = shape->rank};
+    ulna_strided broadcast = {.element_size = ulna_element_size(tensor), .rank = shape->rank};
     size_t period = 1;
     for (int axis = shape->rank - 1; axis >= 0; axis--) {
-        spread.axes[axis] = (ulna_stride){(size_t)shape->dims[axis], from[axis], to[axis]};
+        broadcast.axes[axis] = (ulna_stride){(size_t)shape->dims[axis], from[axis], to[axis]};
         if (from[axis] && shape->dims[axis] > 1)
             period = ulna_shape_span(shape, axis, shape->rank);
     }
-    return (operand){tensor, ulna_strided_simplify(&spread), period};
+    return (operand){tensor, ulna_strided_simplify(&broadcast), period};
 }
 
-static ulna_status compile_combination(const ulna_compiler *compiler)
+static ulna_status compile_binary(const ulna_compiler *compiler)
 {
     const ulna_layer *layer = compiler->layers[0];
-    combining c = {.output = layer->outputs[0], .chunk = CHUNK};
-    if (ulna_map_take(compiler, 0, mapped_input(layer), false, &c.activation))
+    binary_state c = {.output = layer->outputs[0], .chunk = CHUNK};
+    if (ulna_map_fuse(compiler, 0, mapped_input(layer), false, &c.activation))
         return compile_map(compiler);
-    ulna_combination_of(compiler->kernels, layer, &c.combination);
+    ulna_cpu_binary_of(compiler->kernels, layer, &c.binary);
     for (size_t i = 0; i < 2; i++) {
         c.operands[i] = operand_of(layer->inputs[i], &c.output->shape);
         /* An operand that fits a chunk a whole number of times is spread only once. */
@@ -174,25 +174,25 @@ static ulna_status compile_combination(const ulna_compiler *compiler)
         if (period > 1 && period <= CHUNK && period < ulna_tensor_count(c.output))
             c.chunk = CHUNK / step * step;
     }
-    const size_t end = ulna_map_take(compiler, 1, c.output, true, &c.activation);
+    const size_t end = ulna_map_fuse(compiler, 1, c.output, true, &c.activation);
     c.output = compiler->layers[end - 1]->outputs[0];
-    c.work = (ulna_work){items_of(compiler, c.output), run_combination};
+    c.work = (ulna_work){items_of(compiler, c.output), run_binary};
     ulna_step *step = ulna_cpu_step(compiler, end,
-                                    c.combination.quantized          ? "binary_i8"
+                                    c.binary.quantized               ? "binary_i8"
                                     : ulna_is_f32(layer->outputs[0]) ? "binary_f32"
                                                                      : "binary_i32",
                                     &c, sizeof c);
     if (!step)
         return ULNA_NO_MEMORY;
-    step->thread_scratch = 2 * (size_t)SPREAD_BYTES;
+    step->thread_scratch = 2 * (size_t)BROADCAST_BYTES;
     step->in_place = true;
     return ULNA_OK;
 }
 
-static const char *declines_combination(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
+static const char *declines_binary(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
 {
-    ulna_combination combination;
-    return ulna_combination_of(kernels, layer, &combination);
+    ulna_cpu_binary binary;
+    return ulna_cpu_binary_of(kernels, layer, &binary);
 }
 
-const ulna_driver ulna_binary_driver = {declines_combination, compile_combination};
+const ulna_driver ulna_binary_driver = {declines_binary, compile_binary};

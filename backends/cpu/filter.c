@@ -42,9 +42,9 @@ ulna_filter ulna_filter_of(const ulna_compiler *compiler, const ulna_layer *laye
     if (w->shape.rank == 4)
         layout.groups = ulna_dim(x, 3) / layout.channels;
     ulna_filter filter = {
-        layout, w->data, x, w, ulna_layer_input(layer, 2), layer->outputs[0], .in_half = compiler->fp16};
-    filter.in_pairs = compiler->kernels->gemm_pairs && !ulna_is_f32(x) &&
-                      layer->op != &ulna_op_depthwise_convolution2d && has_small_pairs(&filter);
+        layout, w->data, x, w, ulna_layer_input(layer, 2), layer->outputs[0], .allows_fp16 = compiler->fp16};
+    filter.suits_pairs = compiler->kernels->gemm_pairs && !ulna_is_f32(x) &&
+                         layer->op != &ulna_op_depthwise_convolution2d && has_small_pairs(&filter);
     return filter;
 }
 
@@ -81,7 +81,7 @@ const char *ulna_declines_product(const ulna_layer *layer, bool constant_weights
     if (!ulna_tensor_count(w))
         return "an input is empty";
     if (ulna_is_f32(x))
-        return ulna_cpu_declines_ends(layer);
+        return ulna_cpu_declines_io_types(layer);
     if (!ulna_is_byte_type(x->type) || !ulna_is_byte_type(w->type) || (bias && bias->type != ULNA_INT32))
         return "it takes FP32 and 8-bit tensors";
     if (ulna_declines_weights(w))
@@ -90,24 +90,24 @@ const char *ulna_declines_product(const ulna_layer *layer, bool constant_weights
         return ulna_is_quantized(x)   ? ulna_cpu_declines_type(x)
                : ulna_tensor_count(x) ? NULL
                                       : "an input is empty";
-    return may_overflow(layer) ? "its output's scale is far too fine" : ulna_cpu_declines_ends(layer);
+    return may_overflow(layer) ? "its output's scale is far too fine" : ulna_cpu_declines_io_types(layer);
 }
 
 int32_t ulna_filter_bias(const ulna_filter *filter, size_t column, int32_t weight_sum, uint8_t input_flip)
 {
     const uint32_t bias = filter->bias ? ((const uint32_t *)filter->bias->data)[column] : 0;
-    return (int32_t)(bias - (uint32_t)(ulna_reading_of(filter->input).zero_point + input_flip) *
+    return (int32_t)(bias - (uint32_t)(ulna_byte_quant_of(filter->input).zero_point + input_flip) *
                                 (uint32_t)weight_sum);
 }
 
-bool ulna_filter_stays_small(const ulna_filter *filter, size_t column, ulna_weight_sums sums)
+bool ulna_filter_fits_i16(const ulna_filter *filter, size_t column, ulna_weight_sums sums)
 {
     const double bias = filter->bias ? ((const int32_t *)filter->bias->data)[column] : 0;
-    const double largest = fabs(bias - ulna_reading_of(filter->input).zero_point * (double)sums.total) +
+    const double largest = fabs(bias - ulna_byte_quant_of(filter->input).zero_point * (double)sums.total) +
                            128 * (double)sums.magnitude;
     return ulna_is_byte_type(filter->input->type) &&
            largest * ulna_product_multiplier(filter->input, filter->weights, (int)column, filter->output) <=
-               ULNA_SMALL_STEPS;
+               ULNA_MAX_I16_STEPS;
 }
 
 static uint64_t hash_words(uint64_t hash, const void *words, size_t count)

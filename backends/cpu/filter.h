@@ -9,15 +9,15 @@
 typedef struct {
     size_t columns, groups, height, width, channels;
     ptrdiff_t first, column_step, y_step, x_step, channel_step;
-    size_t rows_are_runs; /* not 0 when the taps of a filter row lie side by side in the input */
+    size_t contiguous_rows; /* not 0 when the taps of a filter row lie side by side in the input */
 } ulna_filter_layout;
 
 typedef struct {
     ulna_filter_layout layout;
     const void *data;
     const ulna_tensor *input, *weights, *bias, *output; /* the bias may be NULL */
-    bool in_pairs;                                      /* it suits the set's gemm_pairs */
-    bool in_half;                                       /* floats may be multiplied in half precision */
+    bool suits_pairs;                                   /* it suits the set's gemm_pairs */
+    bool allows_fp16;                                   /* floats may be multiplied in half precision */
 } ulna_filter;
 
 /* Of a convolution, depthwise convolution or fully connected layer, transposed or not. */
@@ -39,7 +39,7 @@ static inline int32_t ulna_filter_weight(const ulna_filter *filter, ptrdiff_t in
 }
 
 /* Takes as much of *weight as a kernel's weights of `size` bytes hold. */
-static inline int16_t ulna_take_weight(int16_t *weight, size_t size)
+static inline int16_t ulna_split_weight(int16_t *weight, size_t size)
 {
     const int16_t part = size > 1 ? *weight : (int16_t)ULNA_MAX(ULNA_MIN(*weight, INT8_MAX), -INT8_MAX);
     *weight = (int16_t)(*weight - part);
@@ -60,8 +60,8 @@ static inline void ulna_add_weight(ulna_weight_sums *sums, int32_t weight)
 /* A quantized column's bias, with the input's zero point as a kernel with `input_flip` sees it folded in. */
 int32_t ulna_filter_bias(const ulna_filter *filter, size_t column, int32_t weight_sum, uint8_t input_flip);
 
-/* Whether no input can scale a column's sum past ULNA_SMALL_STEPS. */
-bool ulna_filter_stays_small(const ulna_filter *filter, size_t column, ulna_weight_sums sums);
+/* Whether no input can scale a column's sum past ULNA_MAX_I16_STEPS. */
+bool ulna_filter_fits_i16(const ulna_filter *filter, size_t column, ulna_weight_sums sums);
 
 /* Packs a constant filter once for all plans. `form` names the result's form: the kernel family. */
 ulna_status ulna_filter_pack(const ulna_compiler *compiler, const ulna_filter *filter, const void *form,

@@ -4,13 +4,13 @@
 #include "backends/cpu/driver.h"
 #include "engine/layers/rules.h"
 
-enum { LONGEST = 1 << 16 };
+enum { MAX_LENGTH = 1 << 16 };
 
 typedef struct {
     ulna_work work;
     const ulna_cpu_kernels *kernels;
     const ulna_tensor *input, *output;
-    const float *turns;
+    const float *twiddles;
     size_t length, rows;
 } fourier;
 
@@ -23,7 +23,7 @@ static void run_rows(const ulna_work *work, const ulna_frame *frame, size_t item
     uint8_t *samples = memset(scratch, 0, f->length * vector), *points = samples + f->length * vector;
     f->kernels->rows->transpose((const uint8_t *)((const float *)ulna_data(frame, f->input) + first * given),
                                 given * sizeof(float), samples, vector, rows, ULNA_MIN(given, f->length));
-    f->kernels->rows->fourier((const float *)samples, (float *)points, f->length, f->turns);
+    f->kernels->rows->fourier((const float *)samples, (float *)points, f->length, f->twiddles);
     f->kernels->rows->transpose(points, vector,
                                 (uint8_t *)((float *)ulna_data(frame, f->output) + first * parts),
                                 parts * sizeof(float), parts, rows);
@@ -34,22 +34,22 @@ static ulna_status compile(const ulna_compiler *compiler)
     const ulna_layer *layer = compiler->layers[0];
     const size_t length = (size_t)ulna_list_of(layer->inputs[1]).at[1],
                  lanes = compiler->kernels->gemm_f32->lanes;
-    float *turns = ulna_region_new(compiler->builder->region, float, length);
-    if (!turns)
+    float *twiddles = ulna_region_new(compiler->builder->region, float, length);
+    if (!twiddles)
         return ulna_no_memory(compiler->err);
     for (size_t i = 0; i < length; i += 2) {
-        turns[i] = (float)cos(-M_PI * (double)i / (double)length);
-        turns[i + 1] = (float)sin(-M_PI * (double)i / (double)length);
+        twiddles[i] = (float)cos(-M_PI * (double)i / (double)length);
+        twiddles[i + 1] = (float)sin(-M_PI * (double)i / (double)length);
     }
     const size_t rows = ulna_tensor_count(layer->outputs[0]) / ulna_dim(layer->outputs[0], -1);
     const fourier f = {{ulna_divide_up(rows, lanes), run_rows},
                        compiler->kernels,
                        layer->inputs[0],
                        layer->outputs[0],
-                       turns,
+                       twiddles,
                        length,
                        rows};
-    return ulna_cpu_plain_step(compiler, "fourier_f32", &f, sizeof f, 3 * length * lanes * sizeof(float));
+    return ulna_cpu_simple_step(compiler, "fourier_f32", &f, sizeof f, 3 * length * lanes * sizeof(float));
 }
 
 static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
@@ -58,8 +58,8 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
     const ulna_list lengths = ulna_list_of(layer->inputs[1]);
     if (lengths.at[0] != 1 || ulna_dim(layer->inputs[0], -2) != 1)
         return "it transforms more than rows";
-    return lengths.at[1] < 2 || lengths.at[1] > LONGEST ? "its rows are too short or too long"
-                                                        : ulna_cpu_declines_type(layer->inputs[0]);
+    return lengths.at[1] < 2 || lengths.at[1] > MAX_LENGTH ? "its rows are too short or too long"
+                                                           : ulna_cpu_declines_type(layer->inputs[0]);
 }
 
 const ulna_driver ulna_fourier_driver = {declines, compile};

@@ -11,21 +11,21 @@
 #include "engine/layers/resize.h"
 #include "engine/layers/unary.h"
 
-enum { ULNA_FLIP = 0x80, ULNA_PAIR_LIMIT = 128, ULNA_SMALL_STEPS = 32000 };
+enum { ULNA_FLIP = 0x80, ULNA_PAIR_LIMIT = 128, ULNA_MAX_I16_STEPS = 32000 };
 
 /* How results are stored: floats are clamped, and quantized values rounded, offset, clamped and flipped. */
 typedef struct {
     ulna_clamp clamp;
     ulna_target target;
     uint8_t flip;
-} ulna_ending;
+} ulna_epilogue;
 
 /* How quantized bytes are read: scale * ((byte ^ flip) - zero_point). */
 typedef struct {
     float scale;
     int32_t zero_point;
     uint8_t flip;
-} ulna_reading;
+} ulna_byte_quant;
 
 /* GEMM: a panel of weights against rows of input. A row is not one run of memory but a list of segments,
  * which is how the taps of a filter, and the part of a weight that overflows a byte, are reached without
@@ -41,7 +41,7 @@ typedef struct {
     const void *weights; /* for each unit of each segment in turn: [column][the unit's values] */
     const ulna_segment *segments;
     size_t segment_count, columns; /* at least one of each */
-    bool stays_small;              /* no input can scale a sum past ULNA_SMALL_STEPS */
+    bool fits_i16;                 /* no input can scale a sum past ULNA_MAX_I16_STEPS */
 } ulna_panel;
 
 enum { ULNA_MAX_PANEL_VECTORS = 6, ULNA_MAX_TILE_ROWS = 8 };
@@ -56,8 +56,8 @@ typedef struct {
     size_t output_stride;
     const uint8_t *addend; /* floats laid out as the output and added before the clamp, or NULL */
     bool raw_sums;         /* store a quantized panel's int32_t sums */
-    const ulna_ending *ending;
-} ulna_gemm_job;
+    const ulna_epilogue *epilogue;
+} ulna_gemm_args;
 
 typedef struct {
     const char *name;
@@ -69,7 +69,7 @@ typedef struct {
     uint8_t input_flip;        /* ULNA_FLIP when it takes unsigned input */
     bool small_pairs;          /* two neighbouring weights of one sign add up to ULNA_PAIR_LIMIT at most */
     bool split_units;          /* a vector holds the first half of each column's unit, then the second */
-    void (*run)(const ulna_gemm_job *job);
+    void (*run)(const ulna_gemm_args *args);
     void (*convert)(const uint8_t *x, uint8_t *y, size_t count, uint8_t flip); /* for an input size of 2 */
 } ulna_gemm_family;
 
@@ -87,11 +87,11 @@ typedef struct {
      * ulna_depthwise_family. */
     const uint8_t *weights, *terms;
     uint8_t flip, padding; /* the input's flip, and its real 0 once flipped */
-    bool stays_small;      /* as in a panel */
-    const ulna_ending *ending;
-} ulna_depthwise_job;
+    bool fits_i16;         /* as in a panel */
+    const ulna_epilogue *epilogue;
+} ulna_depthwise_args;
 
-typedef void ulna_depthwise_kernel(const ulna_depthwise_job *job);
+typedef void ulna_depthwise_kernel(const ulna_depthwise_args *args);
 
 typedef struct {
     const char *name;
@@ -111,18 +111,18 @@ typedef struct {
     uint8_t first_row, end_row, first_column, end_column; /* the part that is inside */
     uint8_t *points; /* whole vectors of channels for each transformed point */
     size_t point_stride, channels;
-    ulna_reading reading;
+    ulna_byte_quant quant;
     /* For the output transform: */
     const float *bias, *scales; /* as in a panel */
     const uint8_t *addend;
-    ulna_ending ending;
-} ulna_winograd_job;
+    ulna_epilogue epilogue;
+} ulna_winograd_args;
 
 typedef struct {
     const char *name;
     int size;
     int cost; /* of one of its multiplies, in those of the plain convolution */
-    void (*input)(const ulna_winograd_job *job), (*output)(const ulna_winograd_job *job);
+    void (*input)(const ulna_winograd_args *args), (*output)(const ulna_winograd_args *args);
 } ulna_winograd_family;
 
 /* A row of output pixels, each from a rectangle of at least one cell. Sums are multiplied by `multiplier`, as
@@ -134,10 +134,10 @@ typedef struct {
     size_t rows, row_stride, columns, column_stride, channels;
     uint8_t *output;
     float multiplier;
-    const ulna_reading *reading;
-    const ulna_ending *ending;
+    const ulna_byte_quant *quant;
+    const ulna_epilogue *epilogue;
     size_t pixels, pixel_step; /* how many, and how far apart their rectangles are */
-} ulna_fold_job;
+} ulna_fold_args;
 
 /* Kernels over `count` elements, where the output may be one of the inputs. */
 typedef void ulna_unary_kernel(const float *x, float *y, size_t count, const ulna_unary_params *params);
@@ -148,11 +148,12 @@ typedef struct {
     ulna_binary_kernel *binary[ULNA_BINARY_POW];
     ulna_binary_kernel *binary_i32[ULNA_BINARY_DIV]; /* they wrap, and have no clamp */
     ulna_unary_kernel *from_i32;
-    void (*dequantize)(const uint8_t *x, float *y, size_t count, const ulna_reading *reading);
-    void (*quantize)(const float *x, uint8_t *y, size_t count, float divisor, const ulna_ending *ending);
-    void (*requantize)(const float *x, uint8_t *y, size_t count, float multiplier, const ulna_ending *ending);
+    void (*dequantize)(const uint8_t *x, float *y, size_t count, const ulna_byte_quant *quant);
+    void (*quantize)(const float *x, uint8_t *y, size_t count, float divisor, const ulna_epilogue *epilogue);
+    void (*requantize)(const float *x, uint8_t *y, size_t count, float multiplier,
+                       const ulna_epilogue *epilogue);
     void (*add_quantized)(const uint8_t *a, const uint8_t *b, uint8_t *y, size_t count,
-                          const ulna_reading readings[2], float multiplier, const ulna_ending *ending);
+                          const ulna_byte_quant quants[2], float multiplier, const ulna_epilogue *epilogue);
     void (*look_up)(const uint8_t *x, uint8_t *y, size_t count, const uint8_t table[256]);
     void (*flip)(const uint8_t *x, uint8_t *y, size_t count, uint8_t flip);
     void (*blend)(const float *p, const float *q, float *y, size_t count, float weight);
@@ -160,14 +161,14 @@ typedef struct {
 } ulna_element_kernels;
 
 typedef struct {
-    void (*fold[2][ULNA_FOLD_COUNT])(const ulna_fold_job *job); /* [float, quantized] */
+    void (*fold[2][ULNA_FOLD_COUNT])(const ulna_fold_args *args); /* [float, quantized] */
     float (*fold_row[ULNA_FOLD_COUNT])(const float *x, size_t count);
     void (*softmax)(const float *x, float *y, size_t rows, size_t length, float beta);
     /* `scale` and `offset` hold `length` values, or are NULL. */
     void (*normalize)(const float *x, float *y, size_t length, const float *scale, const float *offset,
                       float epsilon);
     /* For each of `channels`, the first of `rows` rows with the largest value times `sign`. */
-    void (*find_best)(const float *x, size_t rows, size_t channels, float sign, int32_t *best);
+    void (*arg_max)(const float *x, size_t rows, size_t channels, float sign, int32_t *best);
     /* Writes up to ULNA_SLACK bytes past its output. */
     void (*blend_pixels)(const float *x, float *y, const ulna_resize_tap *taps, size_t pixels,
                          size_t channels);
@@ -177,9 +178,9 @@ typedef struct {
     /* The same for three rows, such as a picture's planes, of elements of one or four bytes; y is dense. */
     void (*interleave)(const uint8_t *x, size_t x_stride, uint8_t *y, size_t columns, size_t element_size);
     /* In each lane, a Fourier transform from `length` vectors of samples to as many pairs of vectors, real
-     * and imaginary. The length is a power of two; `turns` are the pairs of exp(-2 pi i k / length) for half
-     * a circle. */
-    void (*fourier)(const float *samples, float *points, size_t length, const float *turns);
+     * and imaginary. The length is a power of two; `twiddles` are the pairs of exp(-2 pi i k / length) for
+     * half a circle. */
+    void (*fourier)(const float *samples, float *points, size_t length, const float *twiddles);
 } ulna_row_kernels;
 
 typedef struct ulna_cpu_kernels {

@@ -3,7 +3,7 @@
 #include <stdalign.h>
 #include <string.h>
 
-enum { CHUNK = 512, MOST_TABULATED = 8 };
+enum { CHUNK = 512, MAX_TABULATED = 8 };
 
 static const ulna_clamp no_clamp = ULNA_NO_CLAMP;
 
@@ -12,8 +12,8 @@ static bool is_plain_int32(const ulna_tensor *tensor)
     return tensor->type == ULNA_INT32 && !ulna_is_quantized(tensor);
 }
 
-const char *ulna_combination_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer,
-                                ulna_combination *combination)
+const char *ulna_cpu_binary_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer,
+                               ulna_cpu_binary *binary)
 {
     const ulna_binary_params *params = layer->params;
     const ulna_tensor *a = layer->inputs[0], *b = layer->inputs[1], *y = layer->outputs[0];
@@ -24,44 +24,42 @@ const char *ulna_combination_of(const ulna_cpu_kernels *kernels, const ulna_laye
                             params->clamp.min == -INFINITY && params->clamp.max == INFINITY;
     const char *reason = ulna_is_f32(a) != ulna_is_f32(b) ? "it mixes float and quantized tensors"
                          : ulna_cpu_declines_type(b)      ? ulna_cpu_declines_type(b)
-                                                          : ulna_cpu_declines_ends(layer);
+                                                          : ulna_cpu_declines_io_types(layer);
     if (reason && !is_integer)
         return reason;
-    *combination = (ulna_combination){
+    *binary = (ulna_cpu_binary){
         kernels->elements,
         params->function,
         (is_integer ? kernels->elements->binary_i32 : kernels->elements->binary)[params->function],
         ulna_is_byte_type(y->type),
-        {ulna_reading_of(a), ulna_reading_of(b)},
+        {ulna_byte_quant_of(a), ulna_byte_quant_of(b)},
         ulna_inverse_scale(y),
-        ulna_ending_of(y, params->clamp)};
+        ulna_epilogue_of(y, params->clamp)};
     return NULL;
 }
 
-void ulna_combination_apply(const ulna_combination *combination, const void *a, const void *b, void *y,
-                            size_t count)
+void ulna_cpu_binary_apply(const ulna_cpu_binary *binary, const void *a, const void *b, void *y, size_t count)
 {
-    const ulna_element_kernels *kernels = combination->kernels;
+    const ulna_element_kernels *kernels = binary->kernels;
 
-    if (!combination->quantized) {
-        combination->kernel(a, b, y, count, combination->ending.clamp);
-    } else if (combination->function == ULNA_BINARY_ADD) {
-        kernels->add_quantized(a, b, y, count, combination->readings, combination->multiplier,
-                               &combination->ending);
+    if (!binary->quantized) {
+        binary->kernel(a, b, y, count, binary->epilogue.clamp);
+    } else if (binary->function == ULNA_BINARY_ADD) {
+        kernels->add_quantized(a, b, y, count, binary->quants, binary->multiplier, &binary->epilogue);
     } else {
         alignas(ULNA_ALIGNMENT) float left[CHUNK], right[CHUNK];
         for (size_t at = 0; at < count; at += CHUNK) {
             const size_t part = ULNA_MIN(count - at, CHUNK);
-            kernels->dequantize((const uint8_t *)a + at, left, part, &combination->readings[0]);
-            kernels->dequantize((const uint8_t *)b + at, right, part, &combination->readings[1]);
-            combination->kernel(left, right, left, part, no_clamp);
-            kernels->requantize(left, (uint8_t *)y + at, part, combination->multiplier, &combination->ending);
+            kernels->dequantize((const uint8_t *)a + at, left, part, &binary->quants[0]);
+            kernels->dequantize((const uint8_t *)b + at, right, part, &binary->quants[1]);
+            binary->kernel(left, right, left, part, no_clamp);
+            kernels->requantize(left, (uint8_t *)y + at, part, binary->multiplier, &binary->epilogue);
         }
     }
 }
 
 /* Converting between INT8 and UINT8 of one scale, as many models do at their ends, needs no table. */
-static void settle_table(ulna_map *map)
+static void classify_table(ulna_map *map)
 {
     map->kind = ULNA_MAP_FLIP;
     for (int i = 0; i < 256; i++)
@@ -80,7 +78,7 @@ bool ulna_map_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer, ulna_
         return false;
     if (ulna_is_byte_type(x->type) && ulna_element_size(y) == 1) {
         ulna_unary_table(layer, map->table);
-        settle_table(map);
+        classify_table(map);
     } else if (op == &ulna_op_unary) {
         map->function = *(const ulna_unary_params *)layer->params;
         if (ulna_is_f32(x) && ulna_is_f32(y) && map->function.function < ULNA_COUNT(map->kernels->unary))
@@ -90,11 +88,11 @@ bool ulna_map_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer, ulna_
     } else if (ulna_is_byte_type(x->type) && ulna_is_f32(y) &&
                (op == &ulna_op_cast || !ulna_cpu_declines_type(x))) {
         map->kind = ULNA_MAP_DEQUANTIZE;
-        map->reading = ulna_reading_of(op == &ulna_op_cast ? &(ulna_tensor){.type = x->type} : x);
+        map->quant = ulna_byte_quant_of(op == &ulna_op_cast ? &(ulna_tensor){.type = x->type} : x);
     } else if (op == &ulna_op_quantize && ulna_is_f32(x) && !ulna_is_f32(y) && !ulna_cpu_declines_type(y)) {
         map->kind = ULNA_MAP_QUANTIZE;
-        map->reading = ulna_reading_of(y);
-        map->ending = ulna_ending_of(y, no_clamp);
+        map->quant = ulna_byte_quant_of(y);
+        map->epilogue = ulna_epilogue_of(y, no_clamp);
     }
     if (map->kernel)
         map->kind = ULNA_MAP_FUNCTION;
@@ -125,15 +123,15 @@ static bool values_of(const tabulated *known, size_t count, const ulna_tensor *t
 static bool tabulate(const ulna_cpu_kernels *kernels, const ulna_layer *layer, tabulated *known, size_t count)
 {
     tabulated a, b, *y = &known[count];
-    ulna_combination combination;
+    ulna_cpu_binary binary;
     ulna_map map;
     *y = (tabulated){layer->outputs[0]};
     if (ulna_element_size(y->tensor) != 1 || !layer->input_count || !layer->inputs[0] ||
         !values_of(known, count, layer->inputs[0], &a))
         return false;
     if (layer->op == &ulna_op_binary && values_of(known, count, layer->inputs[1], &b) &&
-        !ulna_combination_of(kernels, layer, &combination))
-        ulna_combination_apply(&combination, a.values, b.values, y->values, 256);
+        !ulna_cpu_binary_of(kernels, layer, &binary))
+        ulna_cpu_binary_apply(&binary, a.values, b.values, y->values, 256);
     else if (ulna_map_of(kernels, layer, &map))
         ulna_map_apply(&map, a.values, y->values, 256);
     else
@@ -141,15 +139,15 @@ static bool tabulate(const ulna_cpu_kernels *kernels, const ulna_layer *layer, t
     return ulna_tensor_count(y->tensor) == ulna_tensor_count(known[0].tensor);
 }
 
-static size_t take_table(const ulna_compiler *compiler, size_t index, const ulna_tensor *x, bool in_place,
+static size_t fuse_table(const ulna_compiler *compiler, size_t index, const ulna_tensor *x, bool in_place,
                          ulna_map *map)
 {
     const ulna_layer *const *layers = compiler->layers + index;
-    tabulated known[MOST_TABULATED + 1] = {{x}};
+    tabulated known[MAX_TABULATED + 1] = {{x}};
     for (int i = 0; i < 256; i++)
         known[0].values[i] = (uint8_t)i;
     size_t taken = 0;
-    for (size_t count = 1; count <= MOST_TABULATED && index + count <= compiler->count &&
+    for (size_t count = 1; count <= MAX_TABULATED && index + count <= compiler->count &&
                            tabulate(compiler->kernels, layers[count - 1], known, count);
          count++) {
         bool is_closed = true;
@@ -159,16 +157,16 @@ static size_t take_table(const ulna_compiler *compiler, size_t index, const ulna
     }
     if (taken) {
         memcpy(map->table, known[taken].values, sizeof map->table);
-        settle_table(map);
+        classify_table(map);
     }
     return index + taken;
 }
 
-size_t ulna_map_take(const ulna_compiler *compiler, size_t index, const ulna_tensor *x, bool in_place,
+size_t ulna_map_fuse(const ulna_compiler *compiler, size_t index, const ulna_tensor *x, bool in_place,
                      ulna_map *map)
 {
     *map = (ulna_map){.kernels = compiler->kernels->elements};
-    const size_t end = ulna_is_byte_type(x->type) ? take_table(compiler, index, x, in_place, map) : index;
+    const size_t end = ulna_is_byte_type(x->type) ? fuse_table(compiler, index, x, in_place, map) : index;
     if (end > index || index == compiler->count)
         return end;
     const ulna_layer *layer = compiler->layers[index];
@@ -192,10 +190,10 @@ void ulna_map_apply(const ulna_map *map, const void *x, void *y, size_t count)
         map->kernels->flip(x, y, count, map->table[0]);
         break;
     case ULNA_MAP_QUANTIZE:
-        map->kernels->quantize(x, y, count, map->reading.scale, &map->ending);
+        map->kernels->quantize(x, y, count, map->quant.scale, &map->epilogue);
         break;
     case ULNA_MAP_DEQUANTIZE:
-        map->kernels->dequantize(x, y, count, &map->reading);
+        map->kernels->dequantize(x, y, count, &map->quant);
         break;
     }
 }

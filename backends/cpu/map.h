@@ -16,8 +16,8 @@ typedef struct {
     const ulna_element_kernels *kernels;
     ulna_unary_kernel *kernel;
     ulna_unary_params function;
-    ulna_reading reading;
-    ulna_ending ending;
+    ulna_byte_quant quant;
+    ulna_epilogue epilogue;
     uint8_t table[256];
 } ulna_map;
 
@@ -27,7 +27,7 @@ bool ulna_map_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer, ulna_
 /* Makes one map of `x` from the layers at `index` and after, and returns the index after them. On bytes, any
  * layers that depend on `x` alone are one table, even with forks as in x * sigmoid(x). `in_place` asks for a
  * map that may overwrite `x`. The map's kind is ULNA_MAP_NONE when there is none. */
-size_t ulna_map_take(const ulna_compiler *compiler, size_t index, const ulna_tensor *x, bool in_place,
+size_t ulna_map_fuse(const ulna_compiler *compiler, size_t index, const ulna_tensor *x, bool in_place,
                      ulna_map *map);
 
 void ulna_map_apply(const ulna_map *map, const void *x, void *y, size_t count);
@@ -38,15 +38,15 @@ typedef struct {
     ulna_binary_function function;
     ulna_binary_kernel *kernel;
     bool quantized;
-    ulna_reading readings[2];
+    ulna_byte_quant quants[2];
     float multiplier;
-    ulna_ending ending;
-} ulna_combination;
+    ulna_epilogue epilogue;
+} ulna_cpu_binary;
 
 /* NULL, or why there is no kernel. */
-const char *ulna_combination_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer,
-                                ulna_combination *combination);
-void ulna_combination_apply(const ulna_combination *combination, const void *a, const void *b, void *y,
-                            size_t count);
+const char *ulna_cpu_binary_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer,
+                               ulna_cpu_binary *binary);
+void ulna_cpu_binary_apply(const ulna_cpu_binary *binary, const void *a, const void *b, void *y,
+                           size_t count);
 
 #endif

@@ -1,17 +1,17 @@
 /* Products of two computed matrices, as in attention. Each panel of the right side is packed just before its
  * use. */
 #include "engine/layers/matmul.h"
-#include "backends/cpu/dense.h"
+#include "backends/cpu/gemm_conv.h"
 #include "engine/graph/strided.h"
 
 typedef struct {
     ulna_work work;
     const ulna_cpu_kernels *kernels;
     ulna_filter filter;
-    ulna_dense dense;
+    ulna_gemm_conv conv;
     ulna_shape batch;
     ptrdiff_t a_strides[ULNA_MAX_RANK], b_strides[ULNA_MAX_RANK]; /* in matrices */
-    size_t panels, parts, bands, panel_at, turned_at;
+    size_t panels, parts, bands, panel_at, transposed_at;
     bool transpose_a;
 } matmul;
 
@@ -26,38 +26,38 @@ static size_t matrix_of(const ulna_shape *batch, const ptrdiff_t *strides, size_
 static void run_part(const ulna_work *work, const ulna_frame *frame, size_t item, void *memory)
 {
     const matmul *m = (const matmul *)work;
-    const ulna_dense *dense = &m->dense;
-    const size_t part = item % m->parts, first = item / m->parts % m->bands * dense->band_rows,
+    const ulna_gemm_conv *conv = &m->conv;
+    const size_t part = item % m->parts, first = item / m->parts % m->bands * conv->band_rows,
                  index = item / m->parts / m->bands;
-    const size_t height = (size_t)dense->y.output, rows = ULNA_MIN(dense->band_rows, height - first),
-                 depth = dense->channels, size = dense->input_size;
+    const size_t height = (size_t)conv->y.output, rows = ULNA_MIN(conv->band_rows, height - first),
+                 depth = conv->channels, size = conv->input_size;
     const uint8_t *a = (const uint8_t *)ulna_data(frame, m->filter.input) +
                        matrix_of(&m->batch, m->a_strides, index) * height * depth * size;
     uint8_t *scratch = memory;
     if (m->transpose_a)
         ulna_strided_copy(
             &(ulna_strided){size, first, 0, 2, {{rows, 1, (ptrdiff_t)depth}, {depth, (ptrdiff_t)height, 1}}},
-            scratch + m->turned_at, a);
-    a = m->transpose_a ? scratch + m->turned_at : a + first * depth * size;
+            scratch + m->transposed_at, a);
+    a = m->transpose_a ? scratch + m->transposed_at : a + first * depth * size;
 
     ulna_filter filter = m->filter;
     filter.data = (const uint8_t *)ulna_data(frame, filter.weights) +
                   matrix_of(&m->batch, m->b_strides, index) * depth * filter.layout.columns * size;
-    const ulna_band band = {ulna_dense_input(dense, a, 0, rows, scratch), rows,
+    const ulna_band band = {ulna_gemm_conv_stage_input(conv, a, 0, rows, scratch), rows,
                             (uint8_t *)ulna_data(frame, filter.output) +
-                                (index * height + first) * dense->row_stride};
-    for (size_t i = ulna_share(m->panels, part, m->parts); i < ulna_share(m->panels, part + 1, m->parts);
-         i++) {
+                                (index * height + first) * conv->row_stride};
+    for (size_t i = ulna_split_start(m->panels, part, m->parts);
+         i < ulna_split_start(m->panels, part + 1, m->parts); i++) {
         ulna_panel panel;
         ulna_panel_pack(m->kernels, &filter, i, scratch + m->panel_at, &panel);
-        ulna_dense_panel(dense, &band, &panel, &panel, 0,
-                         ulna_panel_first_column(dense->family, &filter.layout, i));
+        ulna_gemm_conv_run_panel(conv, &band, &panel, &panel, 0,
+                                 ulna_panel_first_column(conv->family, &filter.layout, i));
     }
 }
 
 static ulna_status compile(const ulna_compiler *compiler)
 {
-    enum { BAND_VALUES = 64 << 10, LEAST_ROWS = 64 };
+    enum { BAND_VALUES = 64 << 10, MIN_ROWS = 64 };
     const ulna_layer *layer = compiler->layers[0];
     const ulna_batch_matmul_params *params = layer->params;
     const ulna_matmul_sizes sizes = ulna_batch_matmul_sizes(layer);
@@ -75,25 +75,26 @@ static ulna_status compile(const ulna_compiler *compiler)
     };
     ulna_broadcast_strides(&sizes.a_batch, &sizes.batch, m.a_strides);
     ulna_broadcast_strides(&sizes.b_batch, &sizes.batch, m.b_strides);
-    m.dense = ulna_dense_begin(&m.filter, ulna_plain_axis(rows), ulna_plain_axis(1),
-                               ulna_ending_of(m.filter.output, (ulna_clamp)ULNA_NO_CLAMP));
-    m.bands = ulna_divide_up(rows, ULNA_MAX(BAND_VALUES / depth, LEAST_ROWS));
-    m.dense.band_rows = ulna_divide_up(rows, m.bands);
-    m.bands = ulna_divide_up(rows, m.dense.band_rows);
-    ULNA_TRY(ulna_dense_prepare(compiler, &m.filter, &m.dense));
+    m.conv = ulna_gemm_conv_init(&m.filter, ulna_pointwise_axis(rows), ulna_pointwise_axis(1),
+                                 ulna_epilogue_of(m.filter.output, (ulna_clamp)ULNA_NO_CLAMP));
+    m.bands = ulna_divide_up(rows, ULNA_MAX(BAND_VALUES / depth, MIN_ROWS));
+    m.conv.band_rows = ulna_divide_up(rows, m.bands);
+    m.bands = ulna_divide_up(rows, m.conv.band_rows);
+    ULNA_TRY(ulna_gemm_conv_prepare(compiler, &m.filter, &m.conv));
 
     const size_t bands = m.bands * ulna_shape_span(&sizes.batch, 0, sizes.batch.rank);
     const size_t items =
-        ulna_cpu_items(compiler, ulna_dense_instructions(compiler->kernels, layer), SIZE_MAX);
-    m.panels = ulna_panels_per_group(m.dense.family, &m.filter.layout);
+        ulna_cpu_items(compiler, ulna_gemm_conv_instructions(compiler->kernels, layer), SIZE_MAX);
+    m.panels = ulna_panels_per_group(m.conv.family, &m.filter.layout);
     m.parts = ULNA_MIN(ulna_divide_up(items, bands), m.panels);
     m.work = (ulna_work){bands * m.parts, run_part, items == 1};
-    m.panel_at = ulna_round_up(m.dense.scratch, ULNA_ALIGNMENT);
-    m.turned_at =
-        m.panel_at + ulna_round_up((size_t)ulna_panel_room(m.dense.family, &m.filter.layout), ULNA_ALIGNMENT);
-    return ulna_cpu_plain_step(compiler, m.dense.family->name, &m, sizeof m,
-                               m.turned_at +
-                                   (m.transpose_a ? m.dense.band_rows * depth * m.dense.input_size : 0));
+    m.panel_at = ulna_round_up(m.conv.scratch, ULNA_ALIGNMENT);
+    m.transposed_at =
+        m.panel_at +
+        ulna_round_up((size_t)ulna_panel_max_bytes(m.conv.family, &m.filter.layout), ULNA_ALIGNMENT);
+    return ulna_cpu_simple_step(compiler, m.conv.family->name, &m, sizeof m,
+                                m.transposed_at +
+                                    (m.transpose_a ? m.conv.band_rows * depth * m.conv.input_size : 0));
 }
 
 static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *layer)

@@ -10,7 +10,7 @@
 typedef struct {
     const ulna_tensor *from, *to; /* without `from`, it fills with the padding */
     ulna_strided copy;            /* simplified */
-    int turned_axis;              /* the source's innermost axis when that is not the destination's, or -1 */
+    int transposed_axis;          /* the source's innermost axis when that is not the destination's, or -1 */
     const uint8_t *table;         /* for bytes that change their quantization, or NULL */
     bool interleaves;             /* it turns three planes into pixels */
 } move;
@@ -24,22 +24,22 @@ typedef struct {
 } movement;
 
 /* Transposes a matrix for each index of the other axes; a share of them, or of the longer side of each. */
-static void turn(const movement *m, const move *one, uint8_t *to, const uint8_t *from, size_t part)
+static void transpose_part(const movement *m, const move *one, uint8_t *to, const uint8_t *from, size_t part)
 {
     const ulna_strided *copy = &one->copy;
-    const ulna_stride *rows = &copy->axes[copy->rank - 1], *columns = &copy->axes[one->turned_axis];
-    const ulna_stride *cut = rows->count > columns->count && !one->interleaves ? rows : columns;
+    const ulna_stride *rows = &copy->axes[copy->rank - 1], *columns = &copy->axes[one->transposed_axis];
+    const ulna_stride *split = rows->count > columns->count && !one->interleaves ? rows : columns;
     const size_t size = copy->element_size;
-    const size_t first = ulna_share(cut->count, part, m->work.items),
-                 count = ulna_share(cut->count, part + 1, m->work.items) - first;
+    const size_t first = ulna_split_start(split->count, part, m->work.items),
+                 count = ulna_split_start(split->count, part + 1, m->work.items) - first;
     size_t matrices = count > 0;
     for (int axis = 0; axis < copy->rank - 1; axis++)
-        matrices *= axis == one->turned_axis ? 1 : copy->axes[axis].count;
+        matrices *= axis == one->transposed_axis ? 1 : copy->axes[axis].count;
     for (size_t matrix = 0; matrix < matrices; matrix++) {
-        ptrdiff_t source = (ptrdiff_t)copy->from_offset + (ptrdiff_t)first * cut->from,
-                  target = (ptrdiff_t)copy->to_offset + (ptrdiff_t)first * cut->to;
+        ptrdiff_t source = (ptrdiff_t)copy->from_offset + (ptrdiff_t)first * split->from,
+                  target = (ptrdiff_t)copy->to_offset + (ptrdiff_t)first * split->to;
         for (size_t axis = (size_t)copy->rank - 1, rest = matrix; axis--;) {
-            const size_t length = (int)axis == one->turned_axis ? 1 : copy->axes[axis].count;
+            const size_t length = (int)axis == one->transposed_axis ? 1 : copy->axes[axis].count;
             source += (ptrdiff_t)(rest % length) * copy->axes[axis].from;
             target += (ptrdiff_t)(rest % length) * copy->axes[axis].to;
             rest /= length;
@@ -49,8 +49,8 @@ static void turn(const movement *m, const move *one, uint8_t *to, const uint8_t 
                                          to + (size_t)target * size, count, size);
         else
             m->kernels->rows->transpose(from + source * 4, (size_t)rows->from * 4, to + target * 4,
-                                        (size_t)columns->to * 4, cut == rows ? count : rows->count,
-                                        cut == rows ? columns->count : count);
+                                        (size_t)columns->to * 4, split == rows ? count : rows->count,
+                                        split == rows ? columns->count : count);
     }
 }
 
@@ -60,8 +60,8 @@ static void requantize(const movement *m, const move *one, uint8_t *to, const ui
     const ulna_strided *copy = &one->copy;
     const bool single = copy->axes[copy->rank - 1].to != 1; /* rows of one byte */
     const size_t count = ulna_tensor_count(one->from), row = single ? 1 : copy->axes[copy->rank - 1].count,
-                 end = ulna_share(count, part + 1, m->work.items);
-    for (size_t at = ulna_share(count, part, m->work.items), run; at < end; at += run) {
+                 end = ulna_split_start(count, part + 1, m->work.items);
+    for (size_t at = ulna_split_start(count, part, m->work.items), run; at < end; at += run) {
         run = ULNA_MIN(row - at % row, end - at);
         m->kernels->elements->look_up(from + at,
                                       to + copy->to_offset + at / row * (size_t)copy->axes[0].to + at % row,
@@ -79,8 +79,8 @@ static bool takes_every_other(const ulna_strided *copy)
 static void take_every_other(const movement *m, const ulna_strided *copy, float *to, const float *from,
                              size_t part)
 {
-    const size_t first = ulna_share(copy->axes[0].count, part, m->work.items),
-                 end = ulna_share(copy->axes[0].count, part + 1, m->work.items);
+    const size_t first = ulna_split_start(copy->axes[0].count, part, m->work.items),
+                 end = ulna_split_start(copy->axes[0].count, part + 1, m->work.items);
     m->kernels->elements->every_other(from + copy->from_offset + 2 * first, to + copy->to_offset + first,
                                       end - first);
 }
@@ -93,8 +93,8 @@ static void run_part(const ulna_work *work, const ulna_frame *frame, size_t part
         const void *from = one->from ? ulna_data(frame, one->from) : &m->padding;
         if (one->table)
             requantize(m, one, ulna_data(frame, one->to), from, part);
-        else if (one->turned_axis >= 0)
-            turn(m, one, ulna_data(frame, one->to), from, part);
+        else if (one->transposed_axis >= 0)
+            transpose_part(m, one, ulna_data(frame, one->to), from, part);
         else if (takes_every_other(&one->copy))
             take_every_other(m, &one->copy, ulna_data(frame, one->to), from, part);
         else
@@ -116,7 +116,7 @@ static void add_move(movement *m, const ulna_tensor *from, const ulna_tensor *to
             continue;
         one->interleaves =
             inner->count == 3 && across->to == 3 && (copy->element_size == 1 || copy->element_size == 4);
-        one->turned_axis = one->interleaves || (copy->element_size == 4 && across->to > 0) ? axis : -1;
+        one->transposed_axis = one->interleaves || (copy->element_size == 4 && across->to > 0) ? axis : -1;
     }
 }
 
@@ -196,8 +196,8 @@ static ulna_status compile(const ulna_compiler *compiler)
     m.work = (ulna_work){ulna_cpu_items(compiler, (double)(ulna_tensor_bytes(y) * layer->output_count) / 16,
                                         compiler->builder->threads),
                          run_part};
-    return ulna_cpu_plain_step(compiler, m.count && m.moves[0].turned_axis >= 0 ? "transpose" : "copy", &m,
-                               sizeof m, 0);
+    return ulna_cpu_simple_step(compiler, m.count && m.moves[0].transposed_axis >= 0 ? "transpose" : "copy",
+                                &m, sizeof m, 0);
 }
 
 static bool is_plain_bytes(const ulna_tensor *tensor)

@@ -9,26 +9,27 @@
 
 #include "engine/base/memory.h"
 
-enum { MOST_TERMS = 5 }; /* 255 is 127 + 127 + 1, and a small pair's second may have to wait for the first */
+enum { MAX_TERMS = 5 }; /* 255 is 127 + 127 + 1, and a small pair's second may have to wait for the first */
 
 /* A filter as the kernel walks it: taps, each a run of values padded to whole units. */
 typedef struct {
     size_t taps, values, units;
-} runs;
+} tap_shape;
 
-static runs runs_of(const ulna_gemm_family *family, const ulna_filter_layout *layout)
+static tap_shape tap_shape_of(const ulna_gemm_family *family, const ulna_filter_layout *layout)
 {
-    const size_t joined = layout->rows_are_runs ? layout->width : 1, values = joined * layout->channels;
-    return (runs){layout->height * layout->width / joined, values, ulna_divide_up(values, family->depth)};
+    const size_t joined = layout->contiguous_rows ? layout->width : 1, values = joined * layout->channels;
+    return (tap_shape){layout->height * layout->width / joined, values,
+                       ulna_divide_up(values, family->depth)};
 }
 
 const ulna_gemm_family *ulna_gemm_family_of(const ulna_cpu_kernels *kernels, const ulna_filter *filter)
 {
     kernels = ulna_kernels_for(kernels, filter->input, filter->layout.columns / filter->layout.groups);
     if (ulna_is_f32(filter->input))
-        return filter->in_half && kernels->gemm_f16 ? kernels->gemm_f16 : kernels->gemm_f32;
+        return filter->allows_fp16 && kernels->gemm_f16 ? kernels->gemm_f16 : kernels->gemm_f32;
     return filter->input->type == ULNA_INT16 ? kernels->gemm_i16
-           : filter->in_pairs                ? kernels->gemm_pairs
+           : filter->suits_pairs             ? kernels->gemm_pairs
                                              : kernels->gemm_i8;
 }
 
@@ -44,18 +45,19 @@ size_t ulna_panel_first_column(const ulna_gemm_family *family, const ulna_filter
            panel % per_group * family->max_vectors * family->lanes;
 }
 
-uint64_t ulna_panel_room(const ulna_gemm_family *family, const ulna_filter_layout *layout)
+uint64_t ulna_panel_max_bytes(const ulna_gemm_family *family, const ulna_filter_layout *layout)
 {
-    const runs run = runs_of(family, layout);
+    const tap_shape shape = tap_shape_of(family, layout);
     const size_t width = ulna_round_up(
         ULNA_MIN(layout->columns / layout->groups, family->max_vectors * family->lanes), family->lanes);
     const uint64_t unit = width * family->depth;
     if (family->depth == 1)
-        return width * sizeof(float) + run.taps * (run.units * unit * sizeof(float) + sizeof(ulna_segment));
+        return width * sizeof(float) +
+               shape.taps * (shape.units * unit * sizeof(float) + sizeof(ulna_segment));
     /* With room to work in: the weights in 16 bits, and the segments before their place is known. */
     return width * 2 * sizeof(float) +
-           run.taps * run.units *
-               (unit * (MOST_TERMS + sizeof(int16_t)) + sizeof(ulna_segment) * 2 * MOST_TERMS);
+           shape.taps * shape.units *
+               (unit * (MAX_TERMS + sizeof(int16_t)) + sizeof(ulna_segment) * 2 * MAX_TERMS);
 }
 
 static ptrdiff_t tap_index(const ulna_filter_layout *layout, size_t column, size_t y, size_t x)
@@ -69,9 +71,9 @@ static size_t pack_floats(const ulna_cpu_kernels *kernels, const ulna_filter *fi
 {
     const ulna_filter_layout *layout = &filter->layout;
     const ulna_gemm_family *family = ulna_gemm_family_of(kernels, filter);
-    const runs run = runs_of(family, layout);
+    const tap_shape shape = tap_shape_of(family, layout);
     const size_t columns = panel->columns, width = ulna_round_up(columns, family->lanes);
-    memset(memory, 0, (columns < width ? 1 + run.taps * run.values : 1) * width * sizeof(float));
+    memset(memory, 0, (columns < width ? 1 + shape.taps * shape.values : 1) * width * sizeof(float));
     if (filter->bias)
         memcpy(memory, (const float *)filter->bias->data + first, columns * sizeof(float));
 
@@ -89,29 +91,30 @@ static size_t pack_floats(const ulna_cpu_kernels *kernels, const ulna_filter *fi
                                      (uint8_t *)to, width * sizeof(float), columns, layout->channels);
         }
     }
-    const size_t count = run.taps * run.values * width;
+    const size_t count = shape.taps * shape.values * width;
     uint8_t *weights = (uint8_t *)(memory + width);
     if (family->convert)
         family->convert(weights, weights, count, 0);
     ulna_segment *segments = (ulna_segment *)(weights + count * family->weight_size);
-    for (size_t tap = 0; tap < run.taps; tap++)
-        segments[tap] = (ulna_segment){(int32_t)tap, 0, (int32_t)(run.values * family->input_size)};
+    for (size_t tap = 0; tap < shape.taps; tap++)
+        segments[tap] = (ulna_segment){(int32_t)tap, 0, (int32_t)(shape.values * family->input_size)};
     panel->segments = segments;
-    panel->segment_count = run.taps;
-    return (size_t)((uint8_t *)(segments + run.taps) - (uint8_t *)memory);
+    panel->segment_count = shape.taps;
+    return (size_t)((uint8_t *)(segments + shape.taps) - (uint8_t *)memory);
 }
 
 /* Puts a column's weights, less their zero point, where the kernel wants them in each unit. */
-static ulna_weight_sums spread_column(const ulna_gemm_family *family, const ulna_filter *filter,
-                                      size_t column, size_t place, size_t width, int16_t *units)
+static ulna_weight_sums scatter_column(const ulna_gemm_family *family, const ulna_filter *filter,
+                                       size_t column, size_t panel_column, size_t width, int16_t *units)
 {
     const ulna_filter_layout *layout = &filter->layout;
-    const size_t depth = family->depth, lanes = family->lanes, values = runs_of(family, layout).values;
+    const size_t depth = family->depth, lanes = family->lanes, values = tap_shape_of(family, layout).values;
     const int32_t zero_point = ulna_zero_point_of(filter->weights, (int)column);
     /* A split unit's second half lies half a vector further on. */
     const size_t half = depth / 2, gap = family->split_units ? (lanes - 1) * half : 0;
     int16_t *unit =
-        units + (family->split_units ? place / lanes * lanes * depth + place % lanes * half : place * depth);
+        units + (family->split_units ? panel_column / lanes * lanes * depth + panel_column % lanes * half
+                                     : panel_column * depth);
     ulna_weight_sums sums = {0};
     for (size_t tap = 0, in_unit = 0, in_run = 0; tap < layout->height * layout->width; tap++) {
         ptrdiff_t index = tap_index(layout, column, tap / layout->width, tap % layout->width);
@@ -130,7 +133,7 @@ static ulna_weight_sums spread_column(const ulna_gemm_family *family, const ulna
 }
 
 /* Moves what fits of a unit's weights to `to`, and tells whether any is left. */
-static bool take_unit(const ulna_gemm_family *family, int16_t *unit, size_t count, uint8_t *to)
+static bool pack_unit(const ulna_gemm_family *family, int16_t *unit, size_t count, uint8_t *to)
 {
     if (family->weight_size == sizeof *unit) {
         memcpy(to, unit, count * sizeof *unit);
@@ -138,7 +141,7 @@ static bool take_unit(const ulna_gemm_family *family, int16_t *unit, size_t coun
     }
     int left = 0;
     for (size_t i = 0; i < count; i += 2) {
-        const int first = ulna_take_weight(&unit[i], 1), second = ulna_take_weight(&unit[i + 1], 1),
+        const int first = ulna_split_weight(&unit[i], 1), second = ulna_split_weight(&unit[i + 1], 1),
                   sum = first + second;
         const int excess =
             family->small_pairs ? sum - ULNA_MAX(ULNA_MIN(sum, ULNA_PAIR_LIMIT), -ULNA_PAIR_LIMIT) : 0;
@@ -158,21 +161,21 @@ static bool any_weight(const int16_t *unit, size_t count)
 static size_t pack_bytes(const ulna_gemm_family *family, const ulna_filter *filter, size_t first,
                          uint8_t *memory, ulna_panel *panel)
 {
-    const runs run = runs_of(family, &filter->layout);
+    const tap_shape shape = tap_shape_of(family, &filter->layout);
     const size_t width = ulna_round_up(panel->columns, family->lanes), unit = width * family->depth,
-                 units = run.taps * run.units;
+                 units = shape.taps * shape.units;
     int32_t *bias = memset(memory, 0, width * 2 * sizeof(float));
     float *scales = (float *)(bias + width);
     uint8_t *to = (uint8_t *)(scales + width);
-    ulna_segment *segments = (ulna_segment *)(to + units * MOST_TERMS * (unit + sizeof(ulna_segment)));
-    int16_t *wide = memset(segments + units * MOST_TERMS, 0, units * unit * sizeof *wide);
+    ulna_segment *segments = (ulna_segment *)(to + units * MAX_TERMS * (unit + sizeof(ulna_segment)));
+    int16_t *wide = memset(segments + units * MAX_TERMS, 0, units * unit * sizeof *wide);
     panel->scales = scales;
     panel->weights = to;
-    panel->stays_small = true;
+    panel->fits_i16 = true;
     for (size_t i = 0; i < panel->columns; i++) {
-        const ulna_weight_sums sums = spread_column(family, filter, first + i, i, width, wide);
+        const ulna_weight_sums sums = scatter_column(family, filter, first + i, i, width, wide);
         bias[i] = ulna_filter_bias(filter, first + i, (int32_t)sums.total, family->input_flip);
-        panel->stays_small &= ulna_filter_stays_small(filter, first + i, sums);
+        panel->fits_i16 &= ulna_filter_fits_i16(filter, first + i, sums);
         scales[i] = ulna_product_multiplier(filter->input, filter->weights, (int)(first + i), filter->output);
     }
 
@@ -183,9 +186,9 @@ static size_t pack_bytes(const ulna_gemm_family *family, const ulna_filter *filt
         for (size_t i = 0; i < units; i++) {
             if (!first_term && !any_weight(wide + i * unit, unit))
                 continue;
-            left |= take_unit(family, wide + i * unit, unit, to);
+            left |= pack_unit(family, wide + i * unit, unit, to);
             to += unit * family->weight_size;
-            const ulna_segment next = {(int32_t)(i / run.units), (int32_t)(i % run.units) * size, size};
+            const ulna_segment next = {(int32_t)(i / shape.units), (int32_t)(i % shape.units) * size, size};
             if (count && segments[count - 1].tap == next.tap &&
                 segments[count - 1].start + segments[count - 1].size == next.start)
                 segments[count - 1].size += size;
@@ -209,7 +212,7 @@ size_t ulna_panel_pack(const ulna_cpu_kernels *kernels, const ulna_filter *filte
                                       : pack_bytes(family, filter, first, memory, panel);
 }
 
-static const void *moved(const void *pointer, const void *from, const void *to)
+static const void *rebased(const void *pointer, const void *from, const void *to)
 {
     return pointer ? (const uint8_t *)to + ((const uint8_t *)pointer - (const uint8_t *)from) : NULL;
 }
@@ -220,24 +223,24 @@ ulna_panels *ulna_panels_create(const ulna_cpu_kernels *kernels, const ulna_filt
     const size_t per_group = ulna_panels_per_group(family, &filter->layout),
                  count = per_group * filter->layout.groups;
     ulna_panels *panels = ulna_calloc(1, sizeof *panels + count * sizeof(ulna_panel));
-    void *room = ulna_allocate((size_t)ulna_panel_room(family, &filter->layout));
-    while (panels && room && panels->count < count) {
+    void *workspace = ulna_allocate((size_t)ulna_panel_max_bytes(family, &filter->layout));
+    while (panels && workspace && panels->count < count) {
         ulna_panel panel;
-        const size_t size = ulna_panel_pack(kernels, filter, panels->count, room, &panel);
+        const size_t size = ulna_panel_pack(kernels, filter, panels->count, workspace, &panel);
         void *memory = ulna_allocate(size);
         if (!memory)
             break;
-        panels->at[panels->count++] = (ulna_panel){memcpy(memory, room, size),
-                                                   moved(panel.scales, room, memory),
-                                                   moved(panel.weights, room, memory),
-                                                   moved(panel.segments, room, memory),
+        panels->at[panels->count++] = (ulna_panel){memcpy(memory, workspace, size),
+                                                   rebased(panel.scales, workspace, memory),
+                                                   rebased(panel.weights, workspace, memory),
+                                                   rebased(panel.segments, workspace, memory),
                                                    panel.segment_count,
                                                    panel.columns,
-                                                   panel.stays_small};
+                                                   panel.fits_i16};
         panels->bytes += size;
         panels->per_group = per_group;
     }
-    ulna_free(room);
+    ulna_free(workspace);
     if (!panels || panels->count == count)
         return panels;
     ulna_panels_free(panels);
@@ -255,12 +258,12 @@ void ulna_panels_free(void *panels)
 typedef struct {
     const ulna_cpu_kernels *kernels;
     const ulna_filter *filter;
-} order;
+} pack_context;
 
-static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_error *err)
+static ulna_status pack_filter(const void *context, void **packed, size_t *bytes, ulna_error *err)
 {
-    const order *wanted = context;
-    ulna_panels *panels = *packed = ulna_panels_create(wanted->kernels, wanted->filter);
+    const pack_context *packer = context;
+    ulna_panels *panels = *packed = ulna_panels_create(packer->kernels, packer->filter);
     if (!panels)
         return ulna_no_memory(err);
     *bytes = panels->bytes;
@@ -268,12 +271,12 @@ static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_
 }
 
 /* Narrow groups and short runs are mostly padding, so this may be hundreds of times the filter's size. */
-static double least_bytes(const ulna_gemm_family *family, const ulna_filter_layout *layout)
+static double min_packed_bytes(const ulna_gemm_family *family, const ulna_filter_layout *layout)
 {
-    const runs run = runs_of(family, layout);
+    const tap_shape shape = tap_shape_of(family, layout);
     const double columns = (double)ulna_round_up(layout->columns / layout->groups, family->lanes),
                  column =
-                     (double)run.taps * (double)run.units * (double)(family->depth * family->weight_size),
+                     (double)shape.taps * (double)shape.units * (double)(family->depth * family->weight_size),
                  overhead = (double)ulna_panels_per_group(family, layout) * (sizeof(ulna_panel) + ULNA_SLACK);
     return (double)layout->groups * (columns * (column + sizeof(float)) + overhead);
 }
@@ -282,11 +285,12 @@ ulna_status ulna_panels_of(const ulna_compiler *compiler, const ulna_filter *fil
                            const ulna_panels **panels)
 {
     const ulna_gemm_family *family = ulna_gemm_family_of(compiler->kernels, filter);
-    const double bytes =
-        fmax(least_bytes(family, &filter->layout), (double)ulna_panel_room(family, &filter->layout));
+    const double bytes = fmax(min_packed_bytes(family, &filter->layout),
+                              (double)ulna_panel_max_bytes(family, &filter->layout));
     ULNA_TRY(ulna_expect_room(compiler->builder, bytes, compiler->err));
-    const ulna_packing packing = {
-        .make = make, .destroy = ulna_panels_free, .context = &(order){compiler->kernels, filter}};
+    const ulna_packing packing = {.make = pack_filter,
+                                  .destroy = ulna_panels_free,
+                                  .context = &(pack_context){compiler->kernels, filter}};
     const void *packed = NULL;
     const ulna_status status = ulna_filter_pack(compiler, filter, family, packing, &packed);
     *panels = packed;

@@ -2,15 +2,15 @@
 #include "engine/layers/pooling.h"
 #include "backends/cpu/driver.h"
 
-enum { MOST_CELLS = 1 << 22 }; /* so that a sum of bytes fits 32 bits */
+enum { MAX_CELLS = 1 << 22 }; /* so that a sum of bytes fits 32 bits */
 
 typedef struct {
     ulna_work work;
     const ulna_layer *layer;
-    void (*fold)(const ulna_fold_job *job);
+    void (*fold)(const ulna_fold_args *args);
     ulna_window_axis y, x;
-    ulna_reading reading;
-    ulna_ending ending;
+    ulna_byte_quant quant;
+    ulna_epilogue epilogue;
 } pooling;
 
 /* The real cells of one window along one axis, and how many cells count towards an average. */
@@ -34,35 +34,35 @@ static void run_rows(const ulna_work *work, const ulna_frame *frame, size_t item
     const ulna_tensor *x = p->layer->inputs[0], *y = p->layer->outputs[0];
     const size_t pixel = ulna_dim(x, 3) * ulna_element_size(x), height = (size_t)p->y.output,
                  rows = ulna_dim(y, 0) * height;
-    ulna_fold_job job = {.row_stride = ulna_dim(x, 2) * pixel,
-                         .column_stride = pixel,
-                         .channels = ulna_dim(x, 3),
-                         .pixel_step = (size_t)p->x.stride * pixel,
-                         .reading = &p->reading,
-                         .ending = &p->ending};
+    ulna_fold_args args = {.row_stride = ulna_dim(x, 2) * pixel,
+                           .column_stride = pixel,
+                           .channels = ulna_dim(x, 3),
+                           .pixel_step = (size_t)p->x.stride * pixel,
+                           .quant = &p->quant,
+                           .epilogue = &p->epilogue};
     size_t divisor = 0;
-    for (size_t row = ulna_share(rows, item, work->items); row < ulna_share(rows, item + 1, work->items);
-         row++) {
+    for (size_t row = ulna_split_start(rows, item, work->items);
+         row < ulna_split_start(rows, item + 1, work->items); row++) {
         const cells down = cells_of(&p->y, row % height, params->count_padding);
         const uint8_t *input = (const uint8_t *)ulna_data(frame, x) +
-                               (row / height * ulna_dim(x, 1) + down.first) * job.row_stride;
-        job.output = (uint8_t *)ulna_data(frame, y) + row * (size_t)p->x.output * pixel;
-        job.rows = down.real;
+                               (row / height * ulna_dim(x, 1) + down.first) * args.row_stride;
+        args.output = (uint8_t *)ulna_data(frame, y) + row * (size_t)p->x.output * pixel;
+        args.rows = down.real;
         for (size_t column = 0; column < (size_t)p->x.output;
-             column += job.pixels, job.output += job.pixels * pixel) {
+             column += args.pixels, args.output += args.pixels * pixel) {
             const cells across = cells_of(&p->x, column, params->count_padding);
             const size_t counted = params->algorithm == ULNA_POOL_MAX ? 1 : down.counted * across.counted;
             if (counted != divisor)
-                job.multiplier = ulna_sum_multiplier(x, divisor = counted, y);
-            job.input = input + across.first * pixel;
-            job.columns = across.real;
+                args.multiplier = ulna_sum_multiplier(x, divisor = counted, y);
+            args.input = input + across.first * pixel;
+            args.columns = across.real;
             /* Whole windows are all alike. */
-            job.pixels =
+            args.pixels =
                 across.real < (size_t)p->x.size
                     ? 1
                     : ULNA_MIN((ulna_dim(x, 2) - across.first - across.real) / (size_t)p->x.stride + 1,
                                (size_t)p->x.output - column);
-            p->fold(&job);
+            p->fold(&args);
         }
     }
 }
@@ -79,13 +79,13 @@ static ulna_status compile(const ulna_compiler *compiler)
                 ->fold[!ulna_is_f32(x)][params->algorithm == ULNA_POOL_MAX ? ULNA_FOLD_MAX : ULNA_FOLD_SUM],
         .y = ulna_pooling_axis(layer, 0),
         .x = ulna_pooling_axis(layer, 1),
-        .reading = ulna_reading_of(x),
-        .ending = ulna_ending_of(y, params->clamp),
+        .quant = ulna_byte_quant_of(x),
+        .epilogue = ulna_epilogue_of(y, params->clamp),
     };
     const double instructions = (double)ulna_tensor_count(y) * (4 + 2.0 * p.y.size * p.x.size) /
                                 (double)compiler->kernels->gemm_f32->lanes;
     p.work = (ulna_work){ulna_cpu_items(compiler, instructions, ulna_dim(y, 0) * ulna_dim(y, 1)), run_rows};
-    return ulna_cpu_plain_step(compiler, ulna_is_f32(x) ? "pool_f32" : "pool_i8", &p, sizeof p, 0);
+    return ulna_cpu_simple_step(compiler, ulna_is_f32(x) ? "pool_f32" : "pool_i8", &p, sizeof p, 0);
 }
 
 static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
@@ -102,7 +102,7 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
             return "a window lies wholly in the padding";
         size *= ULNA_MIN(axis.size, axis.input);
     }
-    return size > MOST_CELLS ? "its window is too large" : ulna_cpu_declines_ends(layer);
+    return size > MAX_CELLS ? "its window is too large" : ulna_cpu_declines_io_types(layer);
 }
 
 const ulna_driver ulna_pooling_driver = {declines, compile};

@@ -5,10 +5,10 @@
 
 #include <string.h>
 
-#include "backends/cpu/dense.h"
+#include "backends/cpu/gemm_conv.h"
 #include "engine/graph/element.h"
 
-enum { STEPS_AT_ONCE = 48, MOST_UNITS = 1 << 16 };
+enum { STEPS_AT_ONCE = 48, MAX_UNITS = 1 << 16 };
 
 static const ulna_clamp no_clamp = ULNA_NO_CLAMP;
 
@@ -17,7 +17,7 @@ typedef struct {
     const ulna_element_kernels *kernels;
     const ulna_layer *layer;
     ulna_recurrent_sizes n;
-    ulna_dense of_input, of_state, of_reset_state;
+    ulna_gemm_conv input_gemm, state_gemm, reset_gemm;
     const float *input_scales, *state_scales;  /* for each row of the integer form */
     size_t sums_at, state_sums_at, staging_at; /* in scratch, after the inputs of the steps at hand */
 } recurrent;
@@ -29,12 +29,13 @@ typedef struct {
     const float *bias;
     void *hidden, *cell;
     uint8_t *staging;
-} moment;
+} time_step;
 
-static void multiply(const ulna_dense *dense, const void *x, size_t rows, void *y, uint8_t *staging)
+static void multiply(const ulna_gemm_conv *conv, const void *x, size_t rows, void *y, uint8_t *staging)
 {
-    ulna_dense_panels(dense, &(ulna_band){ulna_dense_input(dense, x, 0, rows, staging), rows, y}, 0,
-                      dense->panels->count);
+    ulna_gemm_conv_run_panels(conv,
+                              &(ulna_band){ulna_gemm_conv_stage_input(conv, x, 0, rows, staging), rows, y}, 0,
+                              conv->panels->count);
 }
 
 static void activate(const recurrent *r, const ulna_unary_params *function, const float *x, float *y,
@@ -49,12 +50,12 @@ static void combine(const recurrent *r, ulna_binary_function function, const flo
     r->kernels->binary[function](a, b, y, count, no_clamp);
 }
 
-static ulna_clamp within(float bound)
+static ulna_clamp symmetric_clamp(float bound)
 {
     return bound == 0 ? no_clamp : (ulna_clamp){-bound, bound};
 }
 
-static void step_lstm(const moment *m)
+static void step_lstm(const time_step *m)
 {
     const recurrent *r = m->r;
     const ulna_lstm_params *params = r->layer->params;
@@ -66,12 +67,12 @@ static void step_lstm(const moment *m)
     activate(r, &params->recurrent.gate, output, output, units);
     combine(r, ULNA_BINARY_MUL, input, candidate, input, units);
     combine(r, ULNA_BINARY_MUL, forget, m->cell, forget, units);
-    r->kernels->binary[ULNA_BINARY_ADD](forget, input, m->cell, units, within(params->cell_clip));
+    r->kernels->binary[ULNA_BINARY_ADD](forget, input, m->cell, units, symmetric_clamp(params->cell_clip));
     activate(r, &params->squash, m->cell, candidate, units);
     combine(r, ULNA_BINARY_MUL, output, candidate, m->hidden, units);
 }
 
-static void step_integer_lstm(const moment *m)
+static void step_integer_lstm(const time_step *m)
 {
     const recurrent *r = m->r;
     const ulna_lstm_params *params = r->layer->params;
@@ -95,19 +96,19 @@ static void step_integer_lstm(const moment *m)
     }
 }
 
-static void step_gru(const moment *m)
+static void step_gru(const time_step *m)
 {
     const recurrent *r = m->r;
     const ulna_gru_params *params = r->layer->params;
     const size_t units = r->n.units;
     float *update = m->sums, *reset = update + units, *candidate = reset + units,
-          *remembered = m->state_sums + 2 * units;
+          *state_candidate = m->state_sums + 2 * units;
     combine(r, ULNA_BINARY_ADD, update, m->state_sums, update, 2 * units);
     activate(r, &params->recurrent.gate, update, update, 2 * units);
-    combine(r, ULNA_BINARY_MUL, reset, params->reset_after ? remembered : m->hidden, reset, units);
+    combine(r, ULNA_BINARY_MUL, reset, params->reset_after ? state_candidate : m->hidden, reset, units);
     if (!params->reset_after)
-        multiply(&r->of_reset_state, reset, 1, remembered, m->staging);
-    combine(r, ULNA_BINARY_ADD, candidate, params->reset_after ? reset : remembered, candidate, units);
+        multiply(&r->reset_gemm, reset, 1, state_candidate, m->staging);
+    combine(r, ULNA_BINARY_ADD, candidate, params->reset_after ? reset : state_candidate, candidate, units);
     activate(r, &params->recurrent.candidate, candidate, candidate, units);
     combine(r, ULNA_BINARY_SUB, m->hidden, candidate, m->hidden, units);
     combine(r, ULNA_BINARY_MUL, m->hidden, update, m->hidden, units);
@@ -144,7 +145,7 @@ static void run_sequence(const ulna_work *work, const ulna_frame *frame, size_t 
     const size_t x_row = r->n.depth * ulna_element_size(x), y_row = r->n.units * ulna_element_size(x);
     const bool is_lstm = layer->op == &ulna_op_lstm;
     uint8_t *scratch = memory;
-    moment m = {
+    time_step m = {
         .r = r,
         .state_sums = (float *)(scratch + r->state_sums_at),
         .bias = r->input_scales ? ulna_data(frame, layer->inputs[ULNA_RECURRENT_BIAS]) : NULL,
@@ -159,9 +160,9 @@ static void run_sequence(const ulna_work *work, const ulna_frame *frame, size_t 
                 memcpy(scratch + i * x_row,
                        (const uint8_t *)ulna_data(frame, x) + row_of(r, sequence, step + i) * x_row, x_row);
             m.sums = (float *)(scratch + r->sums_at);
-            multiply(&r->of_input, scratch, steps, m.sums, m.staging);
+            multiply(&r->input_gemm, scratch, steps, m.sums, m.staging);
         }
-        multiply(&r->of_state, m.hidden, 1, m.state_sums, m.staging);
+        multiply(&r->state_gemm, m.hidden, 1, m.state_sums, m.staging);
         (!is_lstm ? step_gru : r->input_scales ? step_integer_lstm : step_lstm)(&m);
         memcpy((uint8_t *)ulna_data(frame, layer->outputs[0]) + row_of(r, sequence, step) * y_row, m.hidden,
                y_row);
@@ -170,23 +171,24 @@ static void run_sequence(const ulna_work *work, const ulna_frame *frame, size_t 
 
 /* Rows `first` to `end` of a matrix, times `steps` vectors like `input`. */
 static ulna_status prepare(const ulna_compiler *compiler, const ulna_tensor *input, const ulna_tensor *matrix,
-                           const ulna_tensor *bias, size_t first, size_t end, size_t steps, ulna_dense *dense)
+                           const ulna_tensor *bias, size_t first, size_t end, size_t steps,
+                           ulna_gemm_conv *conv)
 {
     const size_t depth = ulna_dim(matrix, 1);
     const ulna_tensor sums = {.type = ulna_is_f32(input) ? ULNA_FLOAT32 : ULNA_INT32};
-    ulna_tensor later_bias = bias ? *bias : sums;
-    later_bias.data = bias ? (float *)bias->data + first : NULL;
+    ulna_tensor bias_slice = bias ? *bias : sums;
+    bias_slice.data = bias ? (float *)bias->data + first : NULL;
     const ulna_filter filter = {
         {end - first, 1, 1, 1, depth, (ptrdiff_t)(first * depth), (ptrdiff_t)depth, .channel_step = 1},
         matrix->data,
         input,
         matrix,
-        bias ? &later_bias : NULL,
+        bias ? &bias_slice : NULL,
         &sums};
-    *dense = ulna_dense_begin(&filter, ulna_plain_axis(steps), ulna_plain_axis(1),
-                              (ulna_ending){.clamp = no_clamp});
-    dense->band_rows = steps;
-    return ulna_dense_prepare(compiler, &filter, dense);
+    *conv = ulna_gemm_conv_init(&filter, ulna_pointwise_axis(steps), ulna_pointwise_axis(1),
+                                (ulna_epilogue){.clamp = no_clamp});
+    conv->band_rows = steps;
+    return ulna_gemm_conv_prepare(compiler, &filter, conv);
 }
 
 static const float *scales_of(const ulna_compiler *compiler, const ulna_tensor *input,
@@ -212,10 +214,10 @@ static ulna_status compile(const ulna_compiler *compiler)
         layer->op == &ulna_op_gru && !((const ulna_gru_params *)layer->params)->reset_after ? 2 * r.n.units
                                                                                             : rows;
     ULNA_TRY(prepare(compiler, x, w, ulna_is_f32(x) ? in[ULNA_RECURRENT_BIAS] : NULL, 0, rows, steps,
-                     &r.of_input));
-    ULNA_TRY(prepare(compiler, hidden, u, state_bias, 0, plain_rows, 1, &r.of_state));
+                     &r.input_gemm));
+    ULNA_TRY(prepare(compiler, hidden, u, state_bias, 0, plain_rows, 1, &r.state_gemm));
     if (plain_rows < rows)
-        ULNA_TRY(prepare(compiler, hidden, u, state_bias, plain_rows, rows, 1, &r.of_reset_state));
+        ULNA_TRY(prepare(compiler, hidden, u, state_bias, plain_rows, rows, 1, &r.reset_gemm));
     if (!ulna_is_f32(x)) {
         r.input_scales = scales_of(compiler, x, w);
         r.state_scales = scales_of(compiler, hidden, u);
@@ -227,8 +229,8 @@ static ulna_status compile(const ulna_compiler *compiler)
     r.sums_at = ulna_round_up(steps * r.n.depth * ulna_element_size(x), ULNA_ALIGNMENT);
     r.state_sums_at = r.sums_at + ulna_round_up(steps * rows * sizeof(float), ULNA_ALIGNMENT);
     r.staging_at = r.state_sums_at + ulna_round_up(rows * sizeof(float), ULNA_ALIGNMENT);
-    ULNA_TRY(ulna_cpu_plain_step(compiler, r.of_input.family->name, &r, sizeof r,
-                                 r.staging_at + ULNA_MAX(r.of_input.scratch, r.of_state.scratch)));
+    ULNA_TRY(ulna_cpu_simple_step(compiler, r.input_gemm.family->name, &r, sizeof r,
+                                  r.staging_at + ULNA_MAX(r.input_gemm.scratch, r.state_gemm.scratch)));
     ulna_step_forget(compiler->builder->last, w);
     ulna_step_forget(compiler->builder->last, u);
     return ULNA_OK;
@@ -263,7 +265,7 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
     const ulna_recurrent_sizes n = ulna_recurrent_sizes_of(layer);
     if (!is_common(kernels, layer))
         return "it has lengths, clips, peepholes, a projection or other rare options";
-    if (!n.units || ULNA_MAX(n.units, n.depth) > MOST_UNITS / (ulna_is_f32(x) ? 1 : 4) ||
+    if (!n.units || ULNA_MAX(n.units, n.depth) > MAX_UNITS / (ulna_is_f32(x) ? 1 : 4) ||
         !ulna_same_encoding(layer->outputs[0], layer->outputs[1]))
         return "its sizes or its outputs' encodings are unusual";
     for (size_t i = ULNA_RECURRENT_INPUT_WEIGHTS; i < layer->input_count; i++) {
@@ -279,7 +281,7 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
     }
     return ulna_is_f32(x) && !ulna_is_f32(layer->outputs[layer->output_count - 1])
                ? "its cell state is not FP32"
-               : ulna_cpu_declines_ends(layer);
+               : ulna_cpu_declines_io_types(layer);
 }
 
 const ulna_driver ulna_recurrent_driver = {declines, compile};

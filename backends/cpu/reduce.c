@@ -4,7 +4,7 @@
 #include "engine/graph/element.h"
 #include "engine/layers/rules.h"
 
-enum { MOST_BYTES = 1 << 22, LINE = 64, CHUNK = 4096 };
+enum { MAX_BYTES = 1 << 22, LINE = 64, CHUNK = 4096 };
 
 typedef struct {
     size_t outer, length, inner;
@@ -18,8 +18,8 @@ typedef struct {
     size_t parts; /* of the inner axis */
     ulna_fold fold;
     float multiplier;
-    ulna_reading reading;
-    ulna_ending ending;
+    ulna_byte_quant quant;
+    ulna_epilogue epilogue;
 } reduction;
 
 /* False when an axis that stays lies between reduced ones. */
@@ -39,8 +39,8 @@ static void reduce_part(const reduction *r, const ulna_frame *frame, size_t oute
 {
     const size_t element = ulna_element_size(r->input), inner = r->size.inner,
                  lines = ulna_divide_up(inner, LINE);
-    const size_t first = ulna_share(lines, part, r->parts) * LINE,
-                 end = ULNA_MIN(ulna_share(lines, part + 1, r->parts) * LINE, inner);
+    const size_t first = ulna_split_start(lines, part, r->parts) * LINE,
+                 end = ULNA_MIN(ulna_split_start(lines, part + 1, r->parts) * LINE, inner);
     const uint8_t *input =
         (const uint8_t *)ulna_data(frame, r->input) + (outer * r->size.length * inner + first) * element;
     uint8_t *output = (uint8_t *)ulna_data(frame, r->output) + (outer * inner + first) * element;
@@ -49,8 +49,8 @@ static void reduce_part(const reduction *r, const ulna_frame *frame, size_t oute
             r->kernels->rows->fold_row[r->fold]((const float *)input, r->size.length) * r->multiplier;
     else
         r->kernels->rows->fold[!ulna_is_f32(r->input)][r->fold](
-            &(ulna_fold_job){input, 1, 0, r->size.length, inner * element, end - first, output, r->multiplier,
-                             &r->reading, &r->ending, 1});
+            &(ulna_fold_args){input, 1, 0, r->size.length, inner * element, end - first, output,
+                              r->multiplier, &r->quant, &r->epilogue, 1});
 }
 
 static void run_reduction(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
@@ -58,17 +58,18 @@ static void run_reduction(const ulna_work *work, const ulna_frame *frame, size_t
     (void)scratch;
     const reduction *r = (const reduction *)work;
     const size_t count = r->size.outer * r->parts;
-    for (size_t i = ulna_share(count, item, work->items); i < ulna_share(count, item + 1, work->items); i++)
+    for (size_t i = ulna_split_start(count, item, work->items);
+         i < ulna_split_start(count, item + 1, work->items); i++)
         reduce_part(r, frame, i / r->parts, i % r->parts);
 }
 
-static reduction begin(const ulna_compiler *compiler, uint32_t axes, ulna_item_runner *run)
+static reduction state_of(const ulna_compiler *compiler, uint32_t axes, ulna_item_runner *run)
 {
     const ulna_layer *layer = compiler->layers[0];
     reduction r = {.kernels = compiler->kernels,
                    .input = layer->inputs[0],
                    .output = layer->outputs[0],
-                   .reading = ulna_reading_of(layer->inputs[0])};
+                   .quant = ulna_byte_quant_of(layer->inputs[0])};
     extents_of(&r.input->shape, axes, &r.size);
     const size_t lines = ulna_divide_up(r.size.inner, LINE);
     r.work = (ulna_work){
@@ -83,13 +84,13 @@ static reduction begin(const ulna_compiler *compiler, uint32_t axes, ulna_item_r
 static ulna_status compile_reduction(const ulna_compiler *compiler)
 {
     const ulna_reduce_function function = ((const ulna_reduce_params *)compiler->layers[0]->params)->function;
-    reduction r = begin(compiler, ulna_reduced_axes(compiler->layers[0]), run_reduction);
+    reduction r = state_of(compiler, ulna_reduced_axes(compiler->layers[0]), run_reduction);
     r.fold = function == ULNA_REDUCE_MAX   ? ULNA_FOLD_MAX
              : function == ULNA_REDUCE_MIN ? ULNA_FOLD_MIN
                                            : ULNA_FOLD_SUM;
     r.multiplier = ulna_sum_multiplier(r.input, function == ULNA_REDUCE_MEAN ? r.size.length : 1, r.output);
-    r.ending = ulna_ending_of(r.output, (ulna_clamp)ULNA_NO_CLAMP);
-    return ulna_cpu_plain_step(compiler, ulna_is_f32(r.input) ? "reduce_f32" : "reduce_i8", &r, sizeof r, 0);
+    r.epilogue = ulna_epilogue_of(r.output, (ulna_clamp)ULNA_NO_CLAMP);
+    return ulna_cpu_simple_step(compiler, ulna_is_f32(r.input) ? "reduce_f32" : "reduce_i8", &r, sizeof r, 0);
 }
 
 static const char *declines_reduction(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
@@ -100,13 +101,13 @@ static const char *declines_reduction(const ulna_cpu_kernels *kernels, const uln
         return "there is no kernel for this function";
     if (!extents_of(&layer->inputs[0]->shape, ulna_reduced_axes(layer), &size))
         return "its axes are not neighbours";
-    return !ulna_is_f32(layer->inputs[0]) && size.length > MOST_BYTES ? "it sums too many values"
-                                                                      : ulna_cpu_declines_ends(layer);
+    return !ulna_is_f32(layer->inputs[0]) && size.length > MAX_BYTES ? "it sums too many values"
+                                                                     : ulna_cpu_declines_io_types(layer);
 }
 
 const ulna_driver ulna_reduce_driver = {declines_reduction, compile_reduction};
 
-static int32_t best_of_row(const reduction *r, const float *values)
+static int32_t arg_extreme_of_row(const reduction *r, const float *values)
 {
     const float best = r->kernels->rows->fold_row[r->fold](values, r->size.length);
     int32_t index = 0;
@@ -125,8 +126,8 @@ static void run_arg_extreme(const ulna_work *work, const ulna_frame *frame, size
 {
     const reduction *r = (const reduction *)work;
     const size_t inner = r->size.inner, slice = r->size.length * inner, together = slices_at_once(r);
-    const size_t first = ulna_share(r->size.outer, item, work->items),
-                 end = ulna_share(r->size.outer, item + 1, work->items);
+    const size_t first = ulna_split_start(r->size.outer, item, work->items),
+                 end = ulna_split_start(r->size.outer, item + 1, work->items);
     int32_t *best = scratch;
     float *converted = (float *)(best + inner);
     for (size_t outer = first; outer < end; outer++) {
@@ -135,12 +136,11 @@ static void run_arg_extreme(const ulna_work *work, const ulna_frame *frame, size
             values = (const float *)ulna_data(frame, r->input) + outer * slice;
         else if (values == converted)
             r->kernels->elements->dequantize((const uint8_t *)ulna_data(frame, r->input) + outer * slice,
-                                             converted, ULNA_MIN(together, end - outer) * slice, &r->reading);
+                                             converted, ULNA_MIN(together, end - outer) * slice, &r->quant);
         if (inner == 1)
-            best[0] = best_of_row(r, values);
+            best[0] = arg_extreme_of_row(r, values);
         else
-            r->kernels->rows->find_best(values, r->size.length, inner, r->fold == ULNA_FOLD_MAX ? 1 : -1,
-                                        best);
+            r->kernels->rows->arg_max(values, r->size.length, inner, r->fold == ULNA_FOLD_MAX ? 1 : -1, best);
         for (size_t i = 0; i < inner; i++)
             ulna_set_integer(r->output->type, ulna_data(frame, r->output), outer * inner + i, best[i]);
     }
@@ -149,13 +149,13 @@ static void run_arg_extreme(const ulna_work *work, const ulna_frame *frame, size
 static ulna_status compile_arg_extreme(const ulna_compiler *compiler)
 {
     const ulna_arg_extreme_params *params = compiler->layers[0]->params;
-    reduction r = begin(compiler, 1U << ulna_axis(params->axis, compiler->layers[0]->inputs[0]->shape.rank),
-                        run_arg_extreme);
+    reduction r = state_of(
+        compiler, 1U << ulna_axis(params->axis, compiler->layers[0]->inputs[0]->shape.rank), run_arg_extreme);
     r.fold = params->smallest ? ULNA_FOLD_MIN : ULNA_FOLD_MAX;
-    r.reading = ulna_reading_of(&(ulna_tensor){.type = r.input->type});
+    r.quant = ulna_byte_quant_of(&(ulna_tensor){.type = r.input->type});
     const size_t converted = ulna_is_f32(r.input) ? 0 : slices_at_once(&r) * r.size.length * r.size.inner;
-    return ulna_cpu_plain_step(compiler, "arg_extreme", &r, sizeof r,
-                               (r.size.inner + converted) * sizeof(float));
+    return ulna_cpu_simple_step(compiler, "arg_extreme", &r, sizeof r,
+                                (r.size.inner + converted) * sizeof(float));
 }
 
 static const char *declines_arg_extreme(const ulna_cpu_kernels *kernels, const ulna_layer *layer)

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/driver.h"
 
-enum { MOST_ROW_VALUES = 1 << 24 };
+enum { MAX_ROW_VALUES = 1 << 24 };
 
 typedef struct {
     ulna_work work;
@@ -13,16 +13,16 @@ typedef struct {
     const ulna_resize_tap *down, *across;
     size_t buffer_bytes; /* of each of three rows of floats in scratch */
     float multiplier;
-    ulna_reading reading;
-    ulna_ending ending;
-} resizing;
+    ulna_byte_quant quant;
+    ulna_epilogue epilogue;
+} resize_state;
 
 static size_t row_values(const ulna_tensor *image)
 {
     return ulna_dim(image, 2) * ulna_dim(image, 3);
 }
 
-static const uint8_t *input_row(const resizing *r, const ulna_frame *frame, size_t row)
+static const uint8_t *input_row(const resize_state *r, const ulna_frame *frame, size_t row)
 {
     return (const uint8_t *)ulna_data(frame, r->input) +
            row * row_values(r->input) * ulna_element_size(r->input);
@@ -31,21 +31,21 @@ static const uint8_t *input_row(const resizing *r, const ulna_frame *frame, size
 static void run_nearest(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
 {
     (void)scratch;
-    const resizing *r = (const resizing *)work;
+    const resize_state *r = (const resize_state *)work;
     const size_t height = ulna_dim(r->output, 1), width = ulna_dim(r->output, 2),
                  rows = ulna_dim(r->output, 0) * height;
     const size_t pixel = ulna_dim(r->output, 3) * ulna_element_size(r->output);
-    const uint8_t *former = NULL;
-    for (size_t row = ulna_share(rows, item, work->items); row < ulna_share(rows, item + 1, work->items);
-         row++) {
+    const uint8_t *previous = NULL;
+    for (size_t row = ulna_split_start(rows, item, work->items);
+         row < ulna_split_start(rows, item + 1, work->items); row++) {
         const uint8_t *input =
             input_row(r, frame, row / height * ulna_dim(r->input, 1) + (size_t)r->down[row % height].first);
         uint8_t *output = (uint8_t *)ulna_data(frame, r->output) + row * width * pixel;
-        if (input == former)
+        if (input == previous)
             memcpy(output, output - width * pixel, width * pixel);
-        for (size_t x = 0; input != former && x < width; x++)
+        for (size_t x = 0; input != previous && x < width; x++)
             memcpy(output + x * pixel, input + (size_t)r->across[x].first * pixel, pixel);
-        former = input;
+        previous = input;
     }
 }
 
@@ -54,44 +54,44 @@ typedef struct {
     float *values;
 } blended_row;
 
-static void blend_row(const resizing *r, const ulna_frame *frame, size_t row, float *spare,
+static void blend_row(const resize_state *r, const ulna_frame *frame, size_t row, float *buffer,
                       blended_row *blended)
 {
     if (blended->row == row)
         return;
     const uint8_t *input = input_row(r, frame, row);
     if (!ulna_is_f32(r->input))
-        r->kernels->elements->dequantize(input, spare, row_values(r->input), &r->reading);
-    r->kernels->rows->blend_pixels(ulna_is_f32(r->input) ? (const float *)input : spare, blended->values,
+        r->kernels->elements->dequantize(input, buffer, row_values(r->input), &r->quant);
+    r->kernels->rows->blend_pixels(ulna_is_f32(r->input) ? (const float *)input : buffer, blended->values,
                                    r->across, ulna_dim(r->output, 2), ulna_dim(r->output, 3));
     blended->row = row;
 }
 
 static void run_linear(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
 {
-    const resizing *r = (const resizing *)work;
+    const resize_state *r = (const resize_state *)work;
     const size_t height = ulna_dim(r->output, 1), rows = ulna_dim(r->output, 0) * height,
                  values = row_values(r->output);
-    float *spare = scratch;
-    blended_row upper = {SIZE_MAX, spare + r->buffer_bytes / sizeof(float)},
-                lower = {SIZE_MAX, spare + 2 * r->buffer_bytes / sizeof(float)};
-    for (size_t row = ulna_share(rows, item, work->items); row < ulna_share(rows, item + 1, work->items);
-         row++) {
+    float *buffer = scratch;
+    blended_row upper = {SIZE_MAX, buffer + r->buffer_bytes / sizeof(float)},
+                lower = {SIZE_MAX, buffer + 2 * r->buffer_bytes / sizeof(float)};
+    for (size_t row = ulna_split_start(rows, item, work->items);
+         row < ulna_split_start(rows, item + 1, work->items); row++) {
         const ulna_resize_tap *tap = &r->down[row % height];
         const size_t top = row / height * ulna_dim(r->input, 1);
         if (upper.row != top + (size_t)tap->first) {
-            const blended_row spent = upper;
+            const blended_row reusable = upper;
             upper = lower;
-            lower = spent;
+            lower = reusable;
         }
-        blend_row(r, frame, top + (size_t)tap->first, spare, &upper);
-        blend_row(r, frame, top + (size_t)tap->second, spare, &lower);
+        blend_row(r, frame, top + (size_t)tap->first, buffer, &upper);
+        blend_row(r, frame, top + (size_t)tap->second, buffer, &lower);
         uint8_t *output =
             (uint8_t *)ulna_data(frame, r->output) + row * values * ulna_element_size(r->output);
         r->kernels->elements->blend(upper.values, lower.values,
-                                    ulna_is_f32(r->output) ? (float *)output : spare, values, tap->weight);
+                                    ulna_is_f32(r->output) ? (float *)output : buffer, values, tap->weight);
         if (!ulna_is_f32(r->output))
-            r->kernels->elements->requantize(spare, output, values, r->multiplier, &r->ending);
+            r->kernels->elements->requantize(buffer, output, values, r->multiplier, &r->epilogue);
     }
 }
 
@@ -110,11 +110,11 @@ static ulna_status compile(const ulna_compiler *compiler)
     const ulna_tensor *x = layer->inputs[0], *y = layer->outputs[0];
     const double taps = (double)(ulna_dim(y, 1) + ulna_dim(y, 2));
     ULNA_TRY(ulna_take_room(compiler->builder, taps * sizeof(ulna_resize_tap), compiler->err));
-    resizing r = {.kernels = compiler->kernels,
-                  .input = x,
-                  .output = y,
-                  .down = taps_of(compiler, 0),
-                  .across = taps_of(compiler, 1)};
+    resize_state r = {.kernels = compiler->kernels,
+                      .input = x,
+                      .output = y,
+                      .down = taps_of(compiler, 0),
+                      .across = taps_of(compiler, 1)};
     if (!r.down || !r.across)
         return ulna_no_memory(compiler->err);
     r.work.items =
@@ -122,17 +122,17 @@ static ulna_status compile(const ulna_compiler *compiler)
                        ulna_dim(y, 0) * ulna_dim(y, 1));
     if (((const ulna_resize_params *)layer->params)->method == ULNA_RESIZE_NEAREST) {
         r.work.run_item = run_nearest;
-        return ulna_cpu_plain_step(compiler, "resize_nearest", &r, sizeof r, 0);
+        return ulna_cpu_simple_step(compiler, "resize_nearest", &r, sizeof r, 0);
     }
     r.work.run_item = run_linear;
     r.buffer_bytes =
         ulna_round_up(ULNA_MAX(row_values(x), row_values(y)) * sizeof(float) + ULNA_SLACK, ULNA_ALIGNMENT);
     r.multiplier = ulna_sum_multiplier(x, 1, y);
-    r.reading = ulna_reading_of(x);
-    r.reading.scale = 1;
-    r.ending = ulna_ending_of(y, (ulna_clamp)ULNA_NO_CLAMP);
-    return ulna_cpu_plain_step(compiler, ulna_is_f32(x) ? "resize_linear_f32" : "resize_linear_i8", &r,
-                               sizeof r, 3 * r.buffer_bytes);
+    r.quant = ulna_byte_quant_of(x);
+    r.quant.scale = 1;
+    r.epilogue = ulna_epilogue_of(y, (ulna_clamp)ULNA_NO_CLAMP);
+    return ulna_cpu_simple_step(compiler, ulna_is_f32(x) ? "resize_linear_f32" : "resize_linear_i8", &r,
+                                sizeof r, 3 * r.buffer_bytes);
 }
 
 static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
@@ -140,12 +140,12 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
     (void)kernels;
     const ulna_resize_params *params = layer->params;
     const ulna_tensor *x = layer->inputs[0], *y = layer->outputs[0];
-    if (ULNA_MAX(ULNA_MAX(row_values(x), row_values(y)), ulna_dim(y, 1)) > MOST_ROW_VALUES)
+    if (ULNA_MAX(ULNA_MAX(row_values(x), row_values(y)), ulna_dim(y, 1)) > MAX_ROW_VALUES)
         return "its rows are too long";
     if (params->method == ULNA_RESIZE_NEAREST)
         return ulna_same_encoding(x, y) ? NULL : "it changes the quantization";
     return params->method == ULNA_RESIZE_CUBIC || params->antialias ? "it is cubic or antialiased"
-                                                                    : ulna_cpu_declines_ends(layer);
+                                                                    : ulna_cpu_declines_io_types(layer);
 }
 
 const ulna_driver ulna_resize_driver = {declines, compile};

@@ -1,12 +1,12 @@
 /* A transposed convolution with strides (s, t) is s * t plain ones, each with its share of the taps, whose
  * outputs interleave. None of them multiplies the zeros that upsampling would insert. */
-#include "backends/cpu/dense.h"
+#include "backends/cpu/gemm_conv.h"
 #include "engine/layers/convolution.h"
 
-enum { MOST_PHASES = 1024 };
+enum { MAX_PHASES = 1024 };
 
 typedef struct {
-    ulna_dense dense;
+    ulna_gemm_conv conv;
     size_t output_offset;
 } phase;
 
@@ -27,12 +27,12 @@ static void run_band(const ulna_work *work, const ulna_frame *frame, size_t item
     uint8_t *output =
         (uint8_t *)ulna_data(frame, t->output) + image * (ulna_tensor_bytes(t->output) / images);
     for (const phase *p = t->phases; p < t->phases + t->phase_count; p++) {
-        const size_t end = ULNA_MIN(first + t->band_rows, (size_t)p->dense.y.output);
+        const size_t end = ULNA_MIN(first + t->band_rows, (size_t)p->conv.y.output);
         if (first >= end)
             continue;
-        const ulna_band band = {ulna_dense_input(&p->dense, input, first, end, scratch), end - first,
-                                output + p->output_offset + first * p->dense.row_stride};
-        ulna_dense_panels(&p->dense, &band, 0, p->dense.panels->count);
+        const ulna_band band = {ulna_gemm_conv_stage_input(&p->conv, input, first, end, scratch), end - first,
+                                output + p->output_offset + first * p->conv.row_stride};
+        ulna_gemm_conv_run_panels(&p->conv, &band, 0, p->conv.panels->count);
     }
 }
 
@@ -67,15 +67,16 @@ static ulna_status prepare_phase(const ulna_compiler *compiler, int32_t row, int
     layout->y_step *= -y.stride;
     layout->x_step *= -x.stride;
 
-    p->dense = ulna_dense_begin(
+    p->conv = ulna_gemm_conv_init(
         &filter, phase_y, phase_x,
-        ulna_ending_of(filter.output, ((const ulna_convolution_params *)layer->params)->clamp));
-    const size_t pixel = p->dense.pixel_stride;
+        ulna_epilogue_of(filter.output, ((const ulna_convolution_params *)layer->params)->clamp));
+    const size_t pixel = p->conv.pixel_stride;
     p->output_offset = ((size_t)row * (size_t)x.output + (size_t)column) * pixel;
-    p->dense.pixel_stride = pixel * (size_t)x.stride;
-    p->dense.row_stride = pixel * (size_t)x.output * (size_t)y.stride;
-    p->dense.band_rows = band_rows ? band_rows : ulna_dense_band_rows(compiler->kernels, &filter, &p->dense);
-    return ulna_dense_prepare(compiler, &filter, &p->dense);
+    p->conv.pixel_stride = pixel * (size_t)x.stride;
+    p->conv.row_stride = pixel * (size_t)x.output * (size_t)y.stride;
+    p->conv.band_rows =
+        band_rows ? band_rows : ulna_gemm_conv_band_rows(compiler->kernels, &filter, &p->conv);
+    return ulna_gemm_conv_prepare(compiler, &filter, &p->conv);
 }
 
 static ulna_status compile(const ulna_compiler *compiler)
@@ -90,17 +91,17 @@ static ulna_status compile(const ulna_compiler *compiler)
         return ulna_no_memory(compiler->err);
     size_t scratch = 0;
     for (int32_t i = 0; i < down * across; i++) {
-        ULNA_TRY(prepare_phase(compiler, i / across, i % across, phases[0].dense.band_rows, &phases[i]));
-        scratch = ULNA_MAX(scratch, phases[i].dense.scratch);
+        ULNA_TRY(prepare_phase(compiler, i / across, i % across, phases[0].conv.band_rows, &phases[i]));
+        scratch = ULNA_MAX(scratch, phases[i].conv.scratch);
     }
-    const size_t height = (size_t)phases[0].dense.y.output, images = ulna_dim(t.input, 0);
+    const size_t height = (size_t)phases[0].conv.y.output, images = ulna_dim(t.input, 0);
     const size_t items =
-        ulna_cpu_items(compiler, ulna_dense_instructions(compiler->kernels, layer), SIZE_MAX);
+        ulna_cpu_items(compiler, ulna_gemm_conv_instructions(compiler->kernels, layer), SIZE_MAX);
     t.phases = phases;
-    t.band_rows = ULNA_MIN(phases[0].dense.band_rows, ulna_divide_up(height * images, items));
+    t.band_rows = ULNA_MIN(phases[0].conv.band_rows, ulna_divide_up(height * images, items));
     t.bands = ulna_divide_up(height, t.band_rows);
     t.work = (ulna_work){images * t.bands, run_band, items == 1};
-    ULNA_TRY(ulna_cpu_plain_step(compiler, phases[0].dense.family->name, &t, sizeof t, scratch));
+    ULNA_TRY(ulna_cpu_simple_step(compiler, phases[0].conv.family->name, &t, sizeof t, scratch));
     ulna_forget_filter(compiler->builder->last, layer);
     return ULNA_OK;
 }
@@ -114,9 +115,9 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
         return "it has both a stride and a dilation";
     if (y.stride > y.size || x.stride > x.size)
         return "its stride is longer than its filter";
-    if ((int64_t)y.stride * x.stride > MOST_PHASES ||
-        ulna_dense_is_unwieldy(phase_axis(&y, 0, &unused), phase_axis(&x, 0, &unused),
-                               ulna_dim(layer->inputs[0], 3)))
+    if ((int64_t)y.stride * x.stride > MAX_PHASES ||
+        ulna_gemm_conv_is_too_large(phase_axis(&y, 0, &unused), phase_axis(&x, 0, &unused),
+                                    ulna_dim(layer->inputs[0], 3)))
         return "its strides or padded rows are too large";
     return ulna_declines_product(layer, true);
 }

@@ -6,12 +6,12 @@
 #include <math.h>
 #include <string.h>
 
-#include "backends/cpu/tail.h"
+#include "backends/cpu/post_ops.h"
 #include "engine/layers/convolution.h"
 
 enum {
     BATCH_BYTES = 256 << 10,
-    MOST_SHARED_TILES = 64,
+    MAX_SHARED_TILES = 64,
     MAX_SIDE = 6,         /* of a tile's input */
     COPIED_CHANNELS = 32, /* whole vectors in every kernel set */
 };
@@ -24,7 +24,7 @@ typedef struct {
     const ulna_panels *panels;
     const float *bias, *scales;
     const int32_t *row_offsets;
-    ulna_tail tail;
+    ulna_post_ops post_ops;
     ulna_window_axis y, x;
     size_t points, tiles, tiles_across, tiles_of_image, batch_tiles;
     size_t input_row, output_row, input_point, output_point; /* strides among the points */
@@ -38,50 +38,50 @@ typedef struct {
     uint8_t *inputs, *outputs;
 } phase;
 
-static uint8_t within(int64_t value, int most)
+static uint8_t clamp_index(int64_t value, int limit)
 {
-    return (uint8_t)ULNA_MIN(ULNA_MAX(value, 0), most);
+    return (uint8_t)ULNA_MIN(ULNA_MAX(value, 0), limit);
 }
 
 /* The tile's job on `tensor`, in which it is `side` square and shifted by the pads. */
-static ulna_winograd_job job_of(const winograd *w, const ulna_frame *frame, const ulna_tensor *tensor,
-                                size_t tile, int side, int32_t top, int32_t left)
+static ulna_winograd_args args_of(const winograd *w, const ulna_frame *frame, const ulna_tensor *tensor,
+                                  size_t tile, int side, int32_t top, int32_t left)
 {
     const int64_t height = (int64_t)ulna_dim(tensor, 1), width = (int64_t)ulna_dim(tensor, 2);
     const int64_t y = (int64_t)(tile % w->tiles_of_image / w->tiles_across) * w->family->size - top;
     const int64_t x = (int64_t)(tile % w->tiles_across) * w->family->size - left;
     const size_t pixel = ulna_dim(tensor, 3) * ulna_element_size(tensor);
-    return (ulna_winograd_job){
+    return (ulna_winograd_args){
         .image = ulna_data(frame, tensor),
         .offset =
             (ptrdiff_t)((((int64_t)(tile / w->tiles_of_image) * height + y) * width + x) * (int64_t)pixel),
         .row_stride = (size_t)width * pixel,
         .pixel_stride = pixel,
-        .first_row = within(-y, side),
-        .end_row = within(height - y, side),
-        .first_column = within(-x, side),
-        .end_column = within(width - x, side),
+        .first_row = clamp_index(-y, side),
+        .end_row = clamp_index(height - y, side),
+        .first_column = clamp_index(-x, side),
+        .end_column = clamp_index(width - x, side),
         .channels = ulna_dim(tensor, 3),
     };
 }
 
-static ulna_winograd_job input_job(const phase *p, const ulna_frame *frame, size_t item)
+static ulna_winograd_args input_args(const phase *p, const ulna_frame *frame, size_t item)
 {
     const winograd *w = p->w;
-    ulna_winograd_job job =
-        job_of(w, frame, w->input, p->first_tile + item, w->family->size + 2, w->y.before, w->x.before);
-    job.points = p->inputs + item * w->input_row;
-    job.point_stride = w->input_point;
-    job.reading = ulna_reading_of(w->input);
-    return job;
+    ulna_winograd_args args =
+        args_of(w, frame, w->input, p->first_tile + item, w->family->size + 2, w->y.before, w->x.before);
+    args.points = p->inputs + item * w->input_row;
+    args.point_stride = w->input_point;
+    args.quant = ulna_byte_quant_of(w->input);
+    return args;
 }
 
-static void spread_tile(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
+static void transform_input_tile(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
 {
     (void)scratch;
     const phase *p = (const phase *)work;
-    const ulna_winograd_job job = input_job(p, frame, item);
-    p->w->family->input(&job);
+    const ulna_winograd_args args = input_args(p, frame, item);
+    p->w->family->input(&args);
 }
 
 static size_t tiles_of_batch(const winograd *w, size_t first_tile)
@@ -92,9 +92,9 @@ static size_t tiles_of_batch(const winograd *w, size_t first_tile)
 /* For `count` tiles of the batch from `first` on. */
 static void multiply_tiles(const phase *p, size_t point, size_t first, size_t count)
 {
-    static const ulna_ending plain = {.clamp = ULNA_NO_CLAMP};
+    static const ulna_epilogue no_epilogue = {.clamp = ULNA_NO_CLAMP};
     const winograd *w = p->w;
-    ulna_gemm_job job = {
+    ulna_gemm_args args = {
         .panel = &w->panels->at[point * w->panels->per_group],
         .input = p->inputs + point * w->input_point + first * w->input_row,
         .row_offsets = w->row_offsets,
@@ -103,11 +103,11 @@ static void multiply_tiles(const phase *p, size_t point, size_t first, size_t co
         .output = p->outputs + point * w->output_point + first * w->output_row,
         .output_stride = w->output_row,
         .raw_sums = true,
-        .ending = &plain,
+        .epilogue = &no_epilogue,
     };
-    for (size_t i = 0; i < w->panels->per_group; i++, job.output += job.panel++->columns * sizeof(float)) {
-        job.next_weights = job.panel[job.panel + 1 < w->panels->at + w->panels->count].weights;
-        w->gemm->run(&job);
+    for (size_t i = 0; i < w->panels->per_group; i++, args.output += args.panel++->columns * sizeof(float)) {
+        args.next_weights = args.panel[args.panel + 1 < w->panels->at + w->panels->count].weights;
+        w->gemm->run(&args);
     }
 }
 
@@ -122,17 +122,17 @@ static void multiply_point(const ulna_work *work, const ulna_frame *frame, size_
  * finite spoils every channel of a point's products, so one channel of nine points tells. */
 static bool has_finite_products(const winograd *w, const uint8_t *products)
 {
-    const size_t side = (size_t)w->family->size + 2, telling[] = {0, 1, side - 1};
+    const size_t side = (size_t)w->family->size + 2, probes[] = {0, 1, side - 1};
     float sum = 0;
-    for (size_t i = 0; i < ULNA_COUNT(telling); i++)
-        for (size_t j = 0; j < ULNA_COUNT(telling); j++)
-            sum += *(const float *)(products + (telling[i] * side + telling[j]) * w->output_point);
+    for (size_t i = 0; i < ULNA_COUNT(probes); i++)
+        for (size_t j = 0; j < ULNA_COUNT(probes); j++)
+            sum += *(const float *)(products + (probes[i] * side + probes[j]) * w->output_point);
     return isfinite(sum);
 }
 
 /* Copies `count` channels of a tile from `first` on, with zeros for values that are not finite. Returns a bit
  * for each cell, row by row, that had one. */
-static uint64_t copy_finite(const ulna_winograd_job *tile, size_t first, size_t count,
+static uint64_t copy_finite(const ulna_winograd_args *tile, size_t first, size_t count,
                             float copy[MAX_SIDE][MAX_SIDE][COPIED_CHANNELS])
 {
     uint64_t cells = 0;
@@ -156,11 +156,11 @@ static uint64_t copy_finite(const ulna_winograd_job *tile, size_t first, size_t 
 static uint64_t multiply_finite_part(const phase *p, const ulna_frame *frame, size_t item)
 {
     const winograd *w = p->w;
-    const ulna_winograd_job tile = input_job(p, frame, item);
+    const ulna_winograd_args tile = input_args(p, frame, item);
     uint64_t cells = 0;
     for (size_t first = 0; first < tile.channels; first += COPIED_CHANNELS) {
         float copy[MAX_SIDE][MAX_SIDE][COPIED_CHANNELS] = {0};
-        ulna_winograd_job part = tile;
+        ulna_winograd_args part = tile;
         part.image = (uint8_t *)copy;
         part.offset = 0;
         part.row_stride = sizeof copy[0];
@@ -176,46 +176,50 @@ static uint64_t multiply_finite_part(const phase *p, const ulna_frame *frame, si
 }
 
 /* Makes NaN of each output whose window holds one of these input cells. */
-static void spoil_windows(const ulna_winograd_job *job, uint64_t cells)
+static void set_windows_to_nan(const ulna_winograd_args *args, uint64_t cells)
 {
     const uint64_t window = 7 | 7 << MAX_SIDE | 7 << 2 * MAX_SIDE;
-    for (size_t y = 0; y < job->end_row; y++) {
-        for (size_t x = 0; x < job->end_column; x++) {
-            float *values = (float *)(job->image + job->offset + y * job->row_stride + x * job->pixel_stride);
-            for (size_t i = 0; (cells >> (y * MAX_SIDE + x) & window) && i < job->channels; i++)
+    for (size_t y = 0; y < args->end_row; y++) {
+        for (size_t x = 0; x < args->end_column; x++) {
+            float *values =
+                (float *)(args->image + args->offset + y * args->row_stride + x * args->pixel_stride);
+            for (size_t i = 0; (cells >> (y * MAX_SIDE + x) & window) && i < args->channels; i++)
                 values[i] = NAN;
         }
     }
 }
 
-static void gather_tile(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
+static void transform_output_tile(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
 {
     (void)scratch;
     const phase *p = (const phase *)work;
     const winograd *w = p->w;
-    const uint8_t *addend = ulna_data(frame, w->tail.addend);
-    ulna_winograd_job job = job_of(w, frame, w->tail.output, p->first_tile + item, w->family->size, 0, 0);
-    job.points = p->outputs + item * w->output_row;
-    job.point_stride = w->output_point;
-    job.bias = w->bias;
-    job.addend = w->tail.kernel_adds ? addend : NULL;
-    job.scales = w->scales;
-    job.ending = w->tail.ending;
-    const bool is_sound = !ulna_is_f32(w->input) || has_finite_products(w, job.points);
-    const uint64_t unsound_cells = is_sound ? 0 : multiply_finite_part(p, frame, item);
-    w->family->output(&job);
-    if (unsound_cells)
-        spoil_windows(&job, unsound_cells);
-    for (size_t y = 0, at = (size_t)job.offset; !ulna_tail_is_empty(&w->tail) && y < job.end_row;
-         y++, at += job.row_stride)
-        ulna_tail_apply(&w->tail, job.image + at, addend ? addend + at : NULL, job.end_column * job.channels);
+    const uint8_t *addend = ulna_data(frame, w->post_ops.addend);
+    ulna_winograd_args args =
+        args_of(w, frame, w->post_ops.output, p->first_tile + item, w->family->size, 0, 0);
+    args.points = p->outputs + item * w->output_row;
+    args.point_stride = w->output_point;
+    args.bias = w->bias;
+    args.addend = w->post_ops.kernel_adds ? addend : NULL;
+    args.scales = w->scales;
+    args.epilogue = w->post_ops.epilogue;
+    const bool is_finite = !ulna_is_f32(w->input) || has_finite_products(w, args.points);
+    const uint64_t nonfinite_cells = is_finite ? 0 : multiply_finite_part(p, frame, item);
+    w->family->output(&args);
+    if (nonfinite_cells)
+        set_windows_to_nan(&args, nonfinite_cells);
+    for (size_t y = 0, at = (size_t)args.offset; !ulna_post_ops_is_empty(&w->post_ops) && y < args.end_row;
+         y++, at += args.row_stride)
+        ulna_post_ops_apply(&w->post_ops, args.image + at, addend ? addend + at : NULL,
+                            args.end_column * args.channels);
 }
 
 static void run_phases(const winograd *w, bool shared, const ulna_frame *frame, size_t first_tile,
                        uint8_t *scratch)
 {
     const size_t tiles = tiles_of_batch(w, first_tile);
-    const ulna_work phases[] = {{tiles, spread_tile}, {w->points, multiply_point}, {tiles, gather_tile}};
+    const ulna_work phases[] = {
+        {tiles, transform_input_tile}, {w->points, multiply_point}, {tiles, transform_output_tile}};
     for (size_t i = 0; i < ULNA_COUNT(phases); i++) {
         const phase p = {phases[i], w, first_tile, scratch, scratch + w->points * w->input_point};
         if (shared)
@@ -247,10 +251,10 @@ static bool choose_batches(const ulna_compiler *compiler, winograd *w)
         (double)w->panels->bytes * (double)w->tiles / sizeof(float) / (double)w->gemm->lanes;
     const size_t items = ulna_cpu_items(compiler, instructions, SIZE_MAX), tile_rows = w->gemm->tile_rows;
     const bool shared = w->panels->bytes > 4 * (size_t)BATCH_BYTES;
-    const size_t most =
-        shared ? MOST_SHARED_TILES
+    const size_t limit =
+        shared ? MAX_SHARED_TILES
                : ULNA_MAX(BATCH_BYTES / (w->points * (w->input_row + w->output_row)), 4 * tile_rows);
-    const size_t batches = ulna_round_up(ulna_divide_up(w->tiles, most),
+    const size_t batches = ulna_round_up(ulna_divide_up(w->tiles, limit),
                                          shared ? 1 : ULNA_MIN(items, compiler->builder->threads));
     w->batch_tiles = ULNA_MIN(ulna_round_up(ulna_divide_up(w->tiles, batches), tile_rows), w->tiles);
     w->work = (ulna_work){ulna_divide_up(w->tiles, w->batch_tiles), run_own_batch, items == 1};
@@ -263,7 +267,7 @@ static bool choose_batches(const ulna_compiler *compiler, winograd *w)
 }
 
 /* A bias, and then a scale, for each column. */
-static float *endings_of(const ulna_compiler *compiler, const ulna_filter *filter, size_t width)
+static float *biases_and_scales_of(const ulna_compiler *compiler, const ulna_filter *filter, size_t width)
 {
     float *values = ulna_region_new(compiler->builder->region, float, 2 * width);
     if (values && filter->bias)
@@ -282,7 +286,7 @@ ulna_status ulna_compile_winograd(const ulna_compiler *compiler, const ulna_wino
     winograd w = {
         .input = filter.input,
         .family = family,
-        .tail = ulna_tail_of(compiler, 0, true),
+        .post_ops = ulna_post_ops_of(compiler, 0, true),
         .y = ulna_convolution_axis(layer, 0),
         .x = ulna_convolution_axis(layer, 1),
         .points = (size + 2) * (size + 2),
@@ -296,7 +300,7 @@ ulna_status ulna_compile_winograd(const ulna_compiler *compiler, const ulna_wino
     const bool shared = choose_batches(compiler, &w);
 
     int32_t *row_offsets = ulna_region_new(compiler->builder->region, int32_t, w.batch_tiles);
-    w.bias = endings_of(compiler, &filter, width);
+    w.bias = biases_and_scales_of(compiler, &filter, width);
     if (!w.bias || !row_offsets)
         return ulna_no_memory(compiler->err);
     for (size_t i = 0; i < w.batch_tiles; i++)
@@ -304,13 +308,13 @@ ulna_status ulna_compile_winograd(const ulna_compiler *compiler, const ulna_wino
     w.scales = w.bias + width;
     w.row_offsets = row_offsets;
 
-    ulna_step *step = ulna_cpu_step(compiler, w.tail.end, w.family->name, &w, sizeof w);
+    ulna_step *step = ulna_cpu_step(compiler, w.post_ops.end, w.family->name, &w, sizeof w);
     if (!step)
         return ULNA_NO_MEMORY;
     *(shared ? &step->shared_scratch : &step->thread_scratch) = w.points * (w.input_point + w.output_point);
     if (shared)
         step->run = run_shared_batches;
     ulna_forget_filter(step, layer);
-    ulna_tail_allow_overwrite(&w.tail, step);
+    ulna_post_ops_allow_overwrite(&w.post_ops, step);
     return ULNA_OK;
 }

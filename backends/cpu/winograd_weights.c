@@ -15,13 +15,13 @@ enum {
     LARGEST_WEIGHT = INT16_MAX / 144,
     LARGEST_SUM = INT32_MAX / 64,
     CHUNK = 32,
-    MOST_CHANNELS = 4096, /* so that the points of the weights, and of a batch, fit a 32-bit size */
+    MAX_CHANNELS = 4096, /* so that the points of the weights, and of a batch, fit a 32-bit size */
 };
 
-static bool stays_exact(const ulna_filter *filter)
+static bool is_exact_in_integers(const ulna_filter *filter)
 {
     const size_t terms = 9 * filter->layout.channels;
-    const int32_t zero_point = ulna_reading_of(filter->input).zero_point,
+    const int32_t zero_point = ulna_byte_quant_of(filter->input).zero_point,
                   largest_input = ULNA_MAX(INT8_MAX - zero_point, zero_point - INT8_MIN);
     for (size_t column = 0; column < filter->layout.columns; column++) {
         const int32_t weight_zero = ulna_zero_point_of(filter->weights, (int)column);
@@ -46,7 +46,7 @@ const ulna_winograd_family *ulna_winograd_family_of(const ulna_compiler *compile
     const ulna_window_axis y = ulna_convolution_axis(layer, 0), x = ulna_convolution_axis(layer, 1);
     const size_t inputs = filter.layout.channels, outputs = filter.layout.columns;
     if (y.size != 3 || x.size != 3 || y.stride != 1 || x.stride != 1 || y.dilation != 1 || x.dilation != 1 ||
-        filter.layout.groups > 1 || inputs < 8 || ULNA_MAX(inputs, outputs) > MOST_CHANNELS)
+        filter.layout.groups > 1 || inputs < 8 || ULNA_MAX(inputs, outputs) > MAX_CHANNELS)
         return NULL;
 
     const bool is_float = ulna_is_f32(filter.input);
@@ -54,7 +54,7 @@ const ulna_winograd_family *ulna_winograd_family_of(const ulna_compiler *compile
     const double fetch = 9 * weights > CACHED_WEIGHTS ? FETCH_COST : 0;
     const double transforms = (is_float ? 1 : 3) * TRANSFORM_COST *
                               (double)(ulna_round_up(inputs, 16) + ulna_round_up(outputs, 16));
-    double least = 9 * weights * fmax(images * y.output * x.output, fetch);
+    double best_cost = 9 * weights * fmax(images * y.output * x.output, fetch);
     const ulna_winograd_family *best = NULL, *family = is_float ? compiler->kernels->winograd_f32
                                                                 : compiler->kernels->winograd_i8;
     for (; family && family->name; family++) {
@@ -62,12 +62,12 @@ const ulna_winograd_family *ulna_winograd_family_of(const ulna_compiler *compile
         const double tiles = images * ceil((double)y.output / size) * ceil((double)x.output / size);
         const double cost =
             (size + 2) * (size + 2) * (family->cost * weights * fmax(tiles, fetch) + transforms * tiles);
-        if (cost < least) {
-            least = cost;
+        if (cost < best_cost) {
+            best_cost = cost;
             best = family;
         }
     }
-    return best && (is_float || stays_exact(&filter)) ? best : NULL;
+    return best && (is_float || is_exact_in_integers(&filter)) ? best : NULL;
 }
 
 typedef struct {
@@ -75,13 +75,13 @@ typedef struct {
     const ulna_filter *filter;
     size_t side;
     const float (*matrix)[3];
-} order;
+} pack_context;
 
 /* The points of some channels of one column. Whole numbers stay exact in floats. */
-static void transform(const order *wanted, size_t column, size_t first, size_t count,
+static void transform(const pack_context *packer, size_t column, size_t first, size_t count,
                       float points[6 * 6][CHUNK])
 {
-    const ulna_filter *filter = wanted->filter;
+    const ulna_filter *filter = packer->filter;
     const int32_t zero_point = ulna_zero_point_of(filter->weights, (int)column);
     float taps[3][3][CHUNK] = {{{0}}}, across[3][CHUNK];
     for (size_t tap = 0; tap < 9; tap++) {
@@ -91,15 +91,15 @@ static void transform(const order *wanted, size_t column, size_t first, size_t c
         for (size_t i = 0; !ulna_is_f32(filter->weights) && i < count; i++)
             taps[tap / 3][tap % 3][i] = (float)ulna_filter_weight(filter, (ptrdiff_t)(at + i), zero_point);
     }
-    for (size_t x = 0; x < wanted->side; x++) {
-        const float *g = wanted->matrix[x];
+    for (size_t x = 0; x < packer->side; x++) {
+        const float *g = packer->matrix[x];
         for (size_t y = 0; y < 3; y++)
             for (size_t i = 0; i < CHUNK; i++)
                 across[y][i] = g[0] * taps[y][0][i] + g[1] * taps[y][1][i] + g[2] * taps[y][2][i];
-        for (size_t y = 0; y < wanted->side; y++) {
-            const float h[] = {wanted->matrix[y][0], wanted->matrix[y][1], wanted->matrix[y][2]};
+        for (size_t y = 0; y < packer->side; y++) {
+            const float h[] = {packer->matrix[y][0], packer->matrix[y][1], packer->matrix[y][2]};
             for (size_t i = 0; i < CHUNK; i++)
-                points[x * wanted->side + y][i] =
+                points[x * packer->side + y][i] =
                     h[0] * across[0][i] + h[1] * across[1][i] + h[2] * across[2][i];
         }
     }
@@ -107,30 +107,30 @@ static void transform(const order *wanted, size_t column, size_t first, size_t c
 
 static ulna_filter filter_of_points(const ulna_filter *filter, size_t points, const void *data)
 {
-    static const ulna_tensor floats = {.type = ULNA_FLOAT32}, halves = {.type = ULNA_INT16};
-    const ulna_tensor *plain = ulna_is_f32(filter->input) ? &floats : &halves;
+    static const ulna_tensor floats = {.type = ULNA_FLOAT32}, int16s = {.type = ULNA_INT16};
+    const ulna_tensor *operand = ulna_is_f32(filter->input) ? &floats : &int16s;
     const size_t channels = filter->layout.channels;
     return (ulna_filter){{points * filter->layout.columns, points, 1, 1, channels,
                           .column_step = (ptrdiff_t)channels, .channel_step = 1},
                          data,
-                         plain,
-                         plain,
+                         operand,
+                         operand,
                          NULL,
-                         plain};
+                         operand};
 }
 
-static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_error *err)
+static ulna_status pack_filter(const void *context, void **packed, size_t *bytes, ulna_error *err)
 {
-    const order *wanted = context;
-    const size_t points = wanted->side * wanted->side, columns = wanted->filter->layout.columns,
-                 channels = wanted->filter->layout.channels;
-    const bool is_float = ulna_is_f32(wanted->filter->input);
+    const pack_context *packer = context;
+    const size_t points = packer->side * packer->side, columns = packer->filter->layout.columns,
+                 channels = packer->filter->layout.channels;
+    const bool is_float = ulna_is_f32(packer->filter->input);
     void *data = ulna_allocate(points * columns * channels * (is_float ? sizeof(float) : sizeof(int16_t)));
     for (size_t column = 0; data && column < columns; column++) {
         for (size_t first = 0; first < channels; first += CHUNK) {
             const size_t count = ULNA_MIN(channels - first, CHUNK);
             float values[6 * 6][CHUNK];
-            transform(wanted, column, first, count, values);
+            transform(packer, column, first, count, values);
             for (size_t point = 0, at = column * channels + first; point < points;
                  point++, at += columns * channels) {
                 if (is_float)
@@ -140,8 +140,8 @@ static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_
             }
         }
     }
-    const ulna_filter filter = filter_of_points(wanted->filter, points, data);
-    ulna_panels *panels = *packed = data ? ulna_panels_create(wanted->kernels, &filter) : NULL;
+    const ulna_filter filter = filter_of_points(packer->filter, points, data);
+    ulna_panels *panels = *packed = data ? ulna_panels_create(packer->kernels, &filter) : NULL;
     ulna_free(data);
     if (!panels)
         return ulna_no_memory(err);
@@ -152,28 +152,28 @@ static ulna_status make(const void *context, void **packed, size_t *bytes, ulna_
 ulna_status ulna_winograd_pack(const ulna_compiler *compiler, const ulna_winograd_family *family,
                                const ulna_gemm_family **gemm, const ulna_panels **panels)
 {
-    static const float of_2[4][3] = {{1, 0, 0}, {0.5F, 0.5F, 0.5F}, {0.5F, -0.5F, 0.5F}, {0, 0, 1}};
-    static const float of_4[6][3] = {{0.25F, 0, 0},
-                                     {-1.0F / 6, -1.0F / 6, -1.0F / 6},
-                                     {-1.0F / 6, 1.0F / 6, -1.0F / 6},
-                                     {1.0F / 24, 1.0F / 12, 1.0F / 6},
-                                     {1.0F / 24, -1.0F / 12, 1.0F / 6},
-                                     {0, 0, 1}};
-    static const float whole_of_4[6][3] = {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4},
-                                           {1, 2, 4}, {1, -2, 4},   {0, 0, 6}};
+    static const float g_2x2[4][3] = {{1, 0, 0}, {0.5F, 0.5F, 0.5F}, {0.5F, -0.5F, 0.5F}, {0, 0, 1}};
+    static const float g_4x4[6][3] = {{0.25F, 0, 0},
+                                      {-1.0F / 6, -1.0F / 6, -1.0F / 6},
+                                      {-1.0F / 6, 1.0F / 6, -1.0F / 6},
+                                      {1.0F / 24, 1.0F / 12, 1.0F / 6},
+                                      {1.0F / 24, -1.0F / 12, 1.0F / 6},
+                                      {0, 0, 1}};
+    static const float g_4x4_integer[6][3] = {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4},
+                                              {1, 2, 4}, {1, -2, 4},   {0, 0, 6}};
     const ulna_filter filter = ulna_filter_of(compiler, compiler->layers[0]),
-                      of_points = filter_of_points(&filter, 1, NULL);
-    const order wanted = {compiler->kernels, &filter, (size_t)family->size + 2,
-                          !ulna_is_f32(filter.input) ? whole_of_4
-                          : family->size == 4        ? of_4
-                                                     : of_2};
-    *gemm = ulna_gemm_family_of(compiler->kernels, &of_points);
-    const size_t weights = wanted.side * wanted.side * filter.layout.columns * filter.layout.channels;
+                      point_filter = filter_of_points(&filter, 1, NULL);
+    const pack_context packer = {compiler->kernels, &filter, (size_t)family->size + 2,
+                                 !ulna_is_f32(filter.input) ? g_4x4_integer
+                                 : family->size == 4        ? g_4x4
+                                                            : g_2x2};
+    *gemm = ulna_gemm_family_of(compiler->kernels, &point_filter);
+    const size_t weights = packer.side * packer.side * filter.layout.columns * filter.layout.channels;
     ULNA_TRY(ulna_expect_room(compiler->builder, (double)(weights * (*gemm)->weight_size), compiler->err));
     const void *packed = NULL;
     const ulna_status status = ulna_filter_pack(
         compiler, &filter, family,
-        (ulna_packing){.make = make, .destroy = ulna_panels_free, .context = &wanted}, &packed);
+        (ulna_packing){.make = pack_filter, .destroy = ulna_panels_free, .context = &packer}, &packed);
     *panels = packed;
     return status;
 }

@@ -51,14 +51,14 @@ char *ulna_cl_cache_dir(const char *given)
     return NULL;
 }
 
-static bool path_of(const ulna_cl_cache_entry *entry, const char *ending, char path[PATH_MAX])
+static bool path_of(const ulna_cl_cache_entry *entry, const char *suffix, char path[PATH_MAX])
 {
     const ulna_cl_device *device = entry->device;
     const uint64_t name =
         ulna_cl_hash_text(ulna_cl_hash_text(entry->name, device->info.platform), device->info.name);
     errno = ENAMETOOLONG;
     return device->cache_dir && snprintf(path, PATH_MAX, "%s/%s-%016" PRIx64 "%s", device->cache_dir,
-                                         entry->kind, name, ending) < PATH_MAX;
+                                         entry->kind, name, suffix) < PATH_MAX;
 }
 
 static uint64_t stamp_of(const ulna_cl_cache_entry *entry)
@@ -111,17 +111,17 @@ ulna_status ulna_cl_cache_write(const ulna_cl_cache_entry *entry, const void *co
     if (!entry->device->cache_dir)
         return ulna_fail(err, ULNA_INVALID, "there is no folder for a cache: set cache_dir");
     const header head = {stamp_of(entry), size, ulna_cl_hash(0, contents, size)};
-    char path[PATH_MAX], draft[PATH_MAX];
+    char path[PATH_MAX], temporary[PATH_MAX];
     int descriptor = -1;
-    if (path_of(entry, "", path) && path_of(entry, ".XXXXXX", draft)) {
+    if (path_of(entry, "", path) && path_of(entry, ".XXXXXX", temporary)) {
         make_folders_of(path);
-        descriptor = mkostemp(draft, O_CLOEXEC);
+        descriptor = mkostemp(temporary, O_CLOEXEC);
     }
     /* Renamed into place, so that a reader sees all of it or none. */
-    if (descriptor >= 0 && write_and_close(descriptor, &head, contents) && rename(draft, path) == 0)
+    if (descriptor >= 0 && write_and_close(descriptor, &head, contents) && rename(temporary, path) == 0)
         return ULNA_OK;
     ulna_error_set(err, "cannot write to the cache %s: %s", entry->device->cache_dir, strerror(errno));
     if (descriptor >= 0)
-        unlink(draft);
+        unlink(temporary);
     return ULNA_INVALID;
 }

@@ -81,12 +81,12 @@ ulna_status ulna_cl_emit(ulna_cl_compiler *compiler, const ulna_cl_call *call, u
                                .params_size = call->params_size,
                                .grid = {call->grid[0], call->grid[1]},
                                .group = {call->grid[0], 1},
-                               .has_team = call->has_team,
+                               .is_cooperative = call->is_cooperative,
                                .index = compiler->segment->launch_count,
                                .step_index = builder->step_count};
     ULNA_TRY(find_program(compiler, *call, &launch->program, err));
     ULNA_TRY(bind_operands(compiler, call, launch, err));
-    if (!launch->has_team)
+    if (!launch->is_cooperative)
         ulna_cl_choose_group(compiler->backend->device, launch);
     else if (launch->group[0] > launch->program->max_group)
         return ulna_fail(err, ULNA_SYSTEM, "the OpenCL device cannot run work-groups of %zu",
@@ -97,7 +97,7 @@ ulna_status ulna_cl_emit(ulna_cl_compiler *compiler, const ulna_cl_call *call, u
     return ULNA_OK;
 }
 
-const ulna_layer *ulna_cl_follower(const ulna_cl_compiler *compiler, const ulna_tensor *tensor)
+const ulna_layer *ulna_cl_sole_consumer(const ulna_cl_compiler *compiler, const ulna_tensor *tensor)
 {
     const ulna_layer *next = compiler->next < compiler->count ? compiler->layers[compiler->next] : NULL;
     return next == ulna_sole_reader(tensor) ? next : NULL;
@@ -150,7 +150,7 @@ static ulna_status build(ulna_cl_compiler *compiler, ulna_cl_emitter *emit, ulna
     if (!upload)
         return ulna_no_memory(err);
     ulna_cl_make_upload(upload, segment);
-    ULNA_TRY(ulna_cl_survey(compiler, err));
+    ULNA_TRY(ulna_cl_scan_tensors(compiler, err));
     while (compiler->next < compiler->count)
         ULNA_TRY(add_step(compiler, emit, err));
     ULNA_TRY(ulna_cl_place_slots(compiler, err));

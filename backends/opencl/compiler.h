@@ -34,7 +34,7 @@ typedef struct {
     size_t params_size;
     size_t grid[2];
     ulna_cl_operand operands[ULNA_CL_MAX_BUFFERS]; /* the output, then the inputs */
-    bool has_team;                                 /* each row of the grid is one work-group */
+    bool is_cooperative;                           /* each row of the grid is one work-group */
     const char *variant;                           /* for the profile, after the kernel's name; may be NULL */
     char options[256]; /* X, Y, BYTES and ELEMENT come from the first two operands */
 } ulna_cl_call;
@@ -49,7 +49,7 @@ __attribute__((format(printf, 2, 3))) void ulna_cl_define(ulna_cl_call *call, co
 ulna_status ulna_cl_emit(ulna_cl_compiler *compiler, const ulna_cl_call *call, ulna_error *err);
 
 /* The next layer, if it alone reads `tensor`. To fuse it into the step, add 1 to compiler->next. */
-const ulna_layer *ulna_cl_follower(const ulna_cl_compiler *compiler, const ulna_tensor *tensor);
+const ulna_layer *ulna_cl_sole_consumer(const ulna_cl_compiler *compiler, const ulna_tensor *tensor);
 
 typedef ulna_status ulna_cl_emitter(ulna_cl_compiler *compiler, const ulna_layer *layer, ulna_error *err);
 

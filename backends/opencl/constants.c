@@ -8,19 +8,19 @@
 typedef struct {
     const ulna_cl_backend *backend;
     const ulna_cl_contents *contents;
-} order;
+} pack_context;
 
 static ulna_status make_filled(const void *context, void **packed, size_t *bytes, ulna_error *err)
 {
-    const order *wanted = context;
-    *bytes = (size_t)wanted->contents->size;
+    const pack_context *pack = context;
+    *bytes = (size_t)pack->contents->size;
     void *host = ulna_calloc(*bytes, 1);
     if (!host)
         return ulna_no_memory(err);
-    wanted->contents->fill(wanted->contents->context, host);
+    pack->contents->fill(pack->contents->context, host);
     cl_mem buffer;
     const ulna_status status =
-        ulna_cl_allocate(wanted->backend->device, CL_MEM_READ_ONLY, *bytes, host, &buffer, err);
+        ulna_cl_allocate(pack->backend->device, CL_MEM_READ_ONLY, *bytes, host, &buffer, err);
     ulna_free(host);
     *packed = buffer;
     return status;
@@ -29,11 +29,11 @@ static ulna_status make_filled(const void *context, void **packed, size_t *bytes
 /* The key is the contents. Being another function, it cannot be mistaken for a key of make_filled. */
 static ulna_status make_table(const void *context, void **packed, size_t *bytes, ulna_error *err)
 {
-    const order *wanted = context;
-    *bytes = wanted->contents->key_size;
+    const pack_context *pack = context;
+    *bytes = pack->contents->key_size;
     cl_mem buffer;
-    ULNA_TRY(ulna_cl_allocate(wanted->backend->device, CL_MEM_READ_ONLY, *bytes, wanted->contents->key,
-                              &buffer, err));
+    ULNA_TRY(
+        ulna_cl_allocate(pack->backend->device, CL_MEM_READ_ONLY, *bytes, pack->contents->key, &buffer, err));
     *packed = buffer;
     return ULNA_OK;
 }
@@ -49,9 +49,9 @@ ulna_status ulna_cl_constant(ulna_builder *builder, const ulna_cl_contents *cont
     if (contents->size > builder->max_bytes)
         return ulna_fail(err, ULNA_TOO_LARGE, "the packed weights pass the model's limit of %zu bytes",
                          builder->max_bytes);
-    const order wanted = {(const ulna_cl_backend *)builder->backend, contents};
+    const pack_context pack = {(const ulna_cl_backend *)builder->backend, contents};
     const ulna_packing packing = {contents->key, contents->key_size,
-                                  contents->fill ? make_filled : make_table, destroy, &wanted};
+                                  contents->fill ? make_filled : make_table, destroy, &pack};
     const void *packed;
     ULNA_TRY(ulna_pack(builder, &packing, &packed, err));
     *out = (cl_mem)packed;

@@ -15,9 +15,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ulna_cl_device *opened[ULNA_OPENCL_MAX_DEVICES];
 
 /* What a driver does not tell stays zero. */
-#define ASK(id, question, answer) ulna_cl.GetDeviceInfo(id, question, sizeof(answer), &(answer), NULL)
+#define QUERY(id, name, value) ulna_cl.GetDeviceInfo(id, name, sizeof(value), &(value), NULL)
 
-static bool lists(const char *words, const char *word)
+static bool has_word(const char *words, const char *word)
 {
     const size_t length = strlen(word);
     for (const char *at = words; (at = strstr(at, word)); at += length)
@@ -37,19 +37,19 @@ static ulna_opencl_device_info describe(cl_platform_id platform, cl_device_id id
     cl_device_type type = 0;
     cl_bool shares_memory = CL_FALSE;
     ulna_cl.GetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof info.platform, info.platform, NULL);
-    ASK(id, CL_DEVICE_NAME, info.name);
-    ASK(id, CL_DEVICE_VERSION, info.version);
-    ASK(id, CL_DRIVER_VERSION, info.driver);
-    ASK(id, CL_DEVICE_MAX_COMPUTE_UNITS, info.compute_units);
-    ASK(id, CL_DEVICE_GLOBAL_MEM_SIZE, info.memory_bytes);
-    ASK(id, CL_DEVICE_EXTENSIONS, extensions);
-    ASK(id, CL_DEVICE_TYPE, type);
-    ASK(id, CL_DEVICE_HOST_UNIFIED_MEMORY, shares_memory);
+    QUERY(id, CL_DEVICE_NAME, info.name);
+    QUERY(id, CL_DEVICE_VERSION, info.version);
+    QUERY(id, CL_DRIVER_VERSION, info.driver);
+    QUERY(id, CL_DEVICE_MAX_COMPUTE_UNITS, info.compute_units);
+    QUERY(id, CL_DEVICE_GLOBAL_MEM_SIZE, info.memory_bytes);
+    QUERY(id, CL_DEVICE_EXTENSIONS, extensions);
+    QUERY(id, CL_DEVICE_TYPE, type);
+    QUERY(id, CL_DEVICE_HOST_UNIFIED_MEMORY, shares_memory);
     info.kind = type & CL_DEVICE_TYPE_CPU ? "cpu" : type & CL_DEVICE_TYPE_GPU ? "gpu" : "accelerator";
     info.shares_memory = shares_memory;
-    info.has_half_arithmetic = lists(extensions, "cl_khr_fp16");
+    info.has_half_arithmetic = has_word(extensions, "cl_khr_fp16");
     for (size_t i = 0; !info.dot_product && i < ULNA_COUNT(dot_products); i++)
-        if (lists(extensions, dot_products[i]))
+        if (has_word(extensions, dot_products[i]))
             info.dot_product = dot_products[i];
     return info;
 }
@@ -63,12 +63,12 @@ static ulna_status list(ulna_opencl_devices *devices, cl_device_id *ids, ulna_er
     if (ulna_cl.GetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count) != CL_SUCCESS || !platform_count)
         return ulna_fail(err, ULNA_UNSUPPORTED, "there is no OpenCL platform: no driver is installed");
     for (size_t i = 0; i < ULNA_MIN(platform_count, MAX_PLATFORMS); i++) {
-        const cl_uint room = (cl_uint)(ULNA_OPENCL_MAX_DEVICES - devices->count);
+        const cl_uint capacity = (cl_uint)(ULNA_OPENCL_MAX_DEVICES - devices->count);
         cl_uint count = 0;
-        if (ulna_cl.GetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, room, ids + devices->count, &count) !=
+        if (ulna_cl.GetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, capacity, ids + devices->count, &count) !=
             CL_SUCCESS)
             continue;
-        for (size_t j = 0; j < ULNA_MIN(count, room); j++, devices->count++)
+        for (size_t j = 0; j < ULNA_MIN(count, capacity); j++, devices->count++)
             devices->at[devices->count] = describe(platforms[i], ids[devices->count]);
     }
     if (!devices->count)
@@ -108,14 +108,14 @@ ulna_status ulna_opencl_choose(const ulna_opencl_devices *devices, const char *d
 }
 
 static ulna_status create(cl_device_id id, const ulna_opencl_device_info *info, const char *cache_dir,
-                          const ulna_backend *like, ulna_cl_device **out, ulna_error *err)
+                          const ulna_backend *prototype, ulna_cl_device **out, ulna_error *err)
 {
     ulna_cl_device *device = ulna_malloc(sizeof *device);
     if (!device)
         return ulna_no_memory(err);
     cl_int code;
     cl_uint alignment_bits = 0;
-    ASK(id, CL_DEVICE_MEM_BASE_ADDR_ALIGN, alignment_bits);
+    QUERY(id, CL_DEVICE_MEM_BASE_ADDR_ALIGN, alignment_bits);
     *device =
         (ulna_cl_device){id, ulna_cl.CreateContext(NULL, 1, &id, NULL, NULL, &code), *info,
                          ULNA_MAX(alignment_bits / 8, ULNA_ALIGNMENT), .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -125,12 +125,12 @@ static ulna_status create(cl_device_id id, const ulna_opencl_device_info *info, 
     }
     device->cache_dir = ulna_cl_cache_dir(cache_dir);
     for (int i = 0; i < 4; i++)
-        device->backends[i / 2][i % 2] = (ulna_cl_backend){*like, device, i / 2, i % 2};
+        device->backends[i / 2][i % 2] = (ulna_cl_backend){*prototype, device, i / 2, i % 2};
     *out = device;
     return ULNA_OK;
 }
 
-static ulna_status find_or_create(const ulna_opencl_settings *settings, const ulna_backend *like,
+static ulna_status find_or_create(const ulna_opencl_settings *settings, const ulna_backend *prototype,
                                   ulna_cl_device **out, ulna_error *err)
 {
     ulna_opencl_devices devices;
@@ -139,16 +139,16 @@ static ulna_status find_or_create(const ulna_opencl_settings *settings, const ul
     ULNA_TRY(list(&devices, ids, err));
     ULNA_TRY(ulna_opencl_choose(&devices, settings->device, &index, err));
     if (!opened[index])
-        ULNA_TRY(create(ids[index], &devices.at[index], settings->cache_dir, like, &opened[index], err));
+        ULNA_TRY(create(ids[index], &devices.at[index], settings->cache_dir, prototype, &opened[index], err));
     *out = opened[index];
     return ULNA_OK;
 }
 
-ulna_status ulna_cl_device_open(const ulna_opencl_settings *settings, const ulna_backend *like,
+ulna_status ulna_cl_device_open(const ulna_opencl_settings *settings, const ulna_backend *prototype,
                                 ulna_cl_device **out, ulna_error *err)
 {
     pthread_mutex_lock(&lock);
-    const ulna_status status = find_or_create(settings, like, out, err);
+    const ulna_status status = find_or_create(settings, prototype, out, err);
     pthread_mutex_unlock(&lock);
     return status;
 }

@@ -30,8 +30,8 @@ struct ulna_cl_device {
     bool has_read_tuned;
 };
 
-/* A device that is new gets its backends from `like`. Any thread. */
-ulna_status ulna_cl_device_open(const ulna_opencl_settings *settings, const ulna_backend *like,
+/* A device that is new gets its backends from `prototype`. Any thread. */
+ulna_status ulna_cl_device_open(const ulna_opencl_settings *settings, const ulna_backend *prototype,
                                 ulna_cl_device **out, ulna_error *err);
 
 /* `contents` may be NULL. The caller releases *out. */

@@ -8,25 +8,25 @@
 #include "engine/runtime/arena.h"
 
 typedef struct ulna_cl_value {
-    const ulna_tensor *shown; /* by a view within the run */
+    const ulna_tensor *viewed; /* by a view within the run */
     ulna_cl_slot *slot;
     bool is_made_here;
 } value;
 
 const ulna_tensor *ulna_cl_owner_of(const ulna_cl_compiler *compiler, const ulna_tensor *tensor)
 {
-    const ulna_tensor *shown = compiler->values[tensor->id].shown;
-    return shown ? shown : tensor;
+    const ulna_tensor *viewed = compiler->values[tensor->id].viewed;
+    return viewed ? viewed : tensor;
 }
 
-ulna_status ulna_cl_survey(ulna_cl_compiler *compiler, ulna_error *err)
+ulna_status ulna_cl_scan_tensors(ulna_cl_compiler *compiler, ulna_error *err)
 {
     for (size_t i = 0; i < compiler->count; i++) {
         const ulna_layer *layer = compiler->layers[i];
         for (size_t j = 0; j < layer->input_count + layer->output_count; j++) {
-            const ulna_tensor *end =
+            const ulna_tensor *tensor =
                 j < layer->input_count ? layer->inputs[j] : layer->outputs[j - layer->input_count];
-            compiler->value_count = ULNA_MAX(compiler->value_count, end ? end->id + 1 : 0);
+            compiler->value_count = ULNA_MAX(compiler->value_count, tensor ? tensor->id + 1 : 0);
         }
     }
     compiler->values = ulna_calloc(compiler->value_count + 1, sizeof(value));
@@ -45,23 +45,23 @@ ulna_status ulna_cl_survey(ulna_cl_compiler *compiler, ulna_error *err)
 const ulna_cl_slot *ulna_cl_use_slot(ulna_cl_compiler *compiler, const ulna_tensor *owner)
 {
     ulna_cl_segment *segment = compiler->segment;
-    value *about = &compiler->values[owner->id];
-    if (!about->slot) {
-        about->slot = ulna_region_new(compiler->builder->region, ulna_cl_slot, 1);
-        if (!about->slot)
+    value *entry = &compiler->values[owner->id];
+    if (!entry->slot) {
+        entry->slot = ulna_region_new(compiler->builder->region, ulna_cl_slot, 1);
+        if (!entry->slot)
             return NULL;
-        *about->slot = (ulna_cl_slot){
+        *entry->slot = (ulna_cl_slot){
             .tensor = owner,
-            .kind = about->is_made_here ? ULNA_CL_INNER : ULNA_CL_UPLOADED,
+            .kind = entry->is_made_here ? ULNA_CL_INNER : ULNA_CL_UPLOADED,
             .index = segment->slot_count++,
             .bytes = ulna_tensor_count(owner) * ulna_cl_element_size(compiler->backend, owner->type),
             .first = segment->launch_count,
         };
-        *compiler->slots_end = about->slot;
-        compiler->slots_end = &about->slot->next;
+        *compiler->slots_end = entry->slot;
+        compiler->slots_end = &entry->slot->next;
     }
-    about->slot->last = segment->launch_count;
-    return about->slot;
+    entry->slot->last = segment->launch_count;
+    return entry->slot;
 }
 
 static bool is_needed_outside(const ulna_cl_compiler *compiler, const ulna_tensor *tensor)
@@ -92,21 +92,21 @@ static ulna_status plan_arena(const ulna_cl_compiler *compiler, ulna_buffer *buf
 {
     ulna_cl_segment *segment = compiler->segment;
     ulna_builder *builder = compiler->builder;
-    uint64_t crossing = 0, arena;
+    uint64_t transfer_bytes = 0, arena;
     size_t count = 0;
     for (const ulna_cl_slot *slot = segment->slots; slot; slot = slot->next) {
         if (slot->kind == ULNA_CL_INNER)
             buffers[count++] = (ulna_buffer){ulna_round_up(slot->bytes, compiler->backend->device->alignment),
                                              slot->first, slot->last};
         else
-            crossing += slot->bytes;
+            transfer_bytes += slot->bytes;
     }
     ULNA_TRY(ulna_arena_plan(buffers, count, &arena, err));
-    if (arena + crossing > builder->max_bytes - builder->device_bytes)
+    if (arena + transfer_bytes > builder->max_bytes - builder->device_bytes)
         return ulna_fail(err, ULNA_TOO_LARGE,
                          "a device arena of %" PRIu64 " bytes passes the model's limit of %zu",
-                         builder->device_bytes + arena + crossing, builder->max_bytes);
-    builder->device_bytes += (size_t)(arena + crossing);
+                         builder->device_bytes + arena + transfer_bytes, builder->max_bytes);
+    builder->device_bytes += (size_t)(arena + transfer_bytes);
     segment->arena_bytes = (size_t)arena;
     for (ulna_cl_slot *slot = segment->slots; slot; slot = slot->next)
         if (slot->kind == ULNA_CL_INNER)

@@ -6,7 +6,7 @@
 #include "backends/opencl/compiler.h"
 
 /* Learns what the run's layers make and view. The caller frees compiler->values. */
-ulna_status ulna_cl_survey(ulna_cl_compiler *compiler, ulna_error *err);
+ulna_status ulna_cl_scan_tensors(ulna_cl_compiler *compiler, ulna_error *err);
 
 /* The tensor that a view within the run shows, or else the tensor itself. */
 const ulna_tensor *ulna_cl_owner_of(const ulna_cl_compiler *compiler, const ulna_tensor *tensor);

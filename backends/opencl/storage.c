@@ -58,18 +58,19 @@ int32_t ulna_cl_zero(const ulna_tensor *tensor, int channel)
     return ulna_zero_point_of(tensor, channel) - (tensor->type == ULNA_UINT8 ? 128 : 0);
 }
 
-ulna_cl_coding ulna_cl_clamped(const ulna_tensor *tensor, ulna_clamp clamp)
+ulna_cl_encoding ulna_cl_clamped_encoding(const ulna_tensor *tensor, ulna_clamp clamp)
 {
     if (ulna_cl_is_float(tensor))
-        return (ulna_cl_coding){1, 0, clamp.min, clamp.max};
+        return (ulna_cl_encoding){1, 0, clamp.min, clamp.max};
     const ulna_target target = ulna_target_of(tensor, clamp);
-    return (ulna_cl_coding){ulna_scale_of(tensor, 0), (float)ulna_cl_zero(tensor, 0),
-                            (float)(target.min - target.zero_point), (float)(target.max - target.zero_point)};
+    return (ulna_cl_encoding){ulna_scale_of(tensor, 0), (float)ulna_cl_zero(tensor, 0),
+                              (float)(target.min - target.zero_point),
+                              (float)(target.max - target.zero_point)};
 }
 
-ulna_cl_coding ulna_cl_coding_of(const ulna_tensor *tensor)
+ulna_cl_encoding ulna_cl_encoding_of(const ulna_tensor *tensor)
 {
-    return ulna_cl_clamped(tensor, (ulna_clamp)ULNA_NO_CLAMP);
+    return ulna_cl_clamped_encoding(tensor, (ulna_clamp)ULNA_NO_CLAMP);
 }
 
 bool ulna_cl_is_float(const ulna_tensor *tensor)

@@ -20,9 +20,9 @@ void ulna_cl_convert(ulna_type to_type, void *to, ulna_type from_type, const voi
 /* The zero point on the device; 0 for floats. */
 int32_t ulna_cl_zero(const ulna_tensor *tensor, int channel);
 
-/* For floats, or bytes with one scale. `ulna_cl_coding_of` is without a clamp. */
-ulna_cl_coding ulna_cl_clamped(const ulna_tensor *tensor, ulna_clamp clamp);
-ulna_cl_coding ulna_cl_coding_of(const ulna_tensor *tensor);
+/* For floats, or bytes with one scale. `ulna_cl_encoding_of` is without a clamp. */
+ulna_cl_encoding ulna_cl_clamped_encoding(const ulna_tensor *tensor, ulna_clamp clamp);
+ulna_cl_encoding ulna_cl_encoding_of(const ulna_tensor *tensor);
 
 bool ulna_cl_is_float(const ulna_tensor *tensor);
 

@@ -16,7 +16,7 @@ typedef struct ulna_cl_tuned {
 } record;
 
 /* The usual ones are few, since some drivers compile a kernel anew for each. Every Mali runs 64 items. */
-enum { USUAL_GROUPS = 3 };
+enum { DEFAULT_GROUPS = 3 };
 static const size_t groups[][2] = {{4, 16}, {64, 1}, {1, 64}, {2, 8},  {16, 1}, {2, 16}, {8, 4},
                                    {2, 32}, {8, 8},  {16, 4}, {4, 32}, {16, 8}, {8, 32}, {32, 8}};
 
@@ -75,10 +75,10 @@ static uint64_t items_with(const ulna_cl_launch *launch, size_t group)
 }
 
 /* The first shares the most loads, so another must save a quarter of the items. */
-static size_t usual_group(const ulna_cl_launch *launch)
+static size_t default_group(const ulna_cl_launch *launch)
 {
     size_t best = 0;
-    for (size_t i = 1; i < USUAL_GROUPS; i++)
+    for (size_t i = 1; i < DEFAULT_GROUPS; i++)
         if (4 * items_with(launch, i) <= 3 * items_with(launch, best))
             best = i;
     return best;
@@ -98,20 +98,20 @@ void ulna_cl_choose_group(ulna_cl_device *device, ulna_cl_launch *launch)
         read_records(device);
     const record *tuned = find_record(device, key_of(launch));
     set_group(launch,
-              tuned && tuned->group < ULNA_COUNT(groups) ? (size_t)tuned->group : usual_group(launch));
+              tuned && tuned->group < ULNA_COUNT(groups) ? (size_t)tuned->group : default_group(launch));
     pthread_mutex_unlock(&device->lock);
 }
 
 /* The least of several trials, as the first may wait for a compiler and any for a neighbour. */
 static ulna_status time_group(ulna_cl_instance *instance, ulna_cl_launch *launch, size_t group,
-                              uint64_t *least, ulna_error *err)
+                              uint64_t *fastest_ns, ulna_error *err)
 {
     set_group(launch, group);
-    *least = UINT64_MAX;
+    *fastest_ns = UINT64_MAX;
     for (int i = 0; i < TRIALS; i++) {
         uint64_t ns;
         ULNA_TRY(ulna_cl_instance_time(instance, launch, launch->group, &ns, err));
-        *least = ULNA_MIN(*least, ns);
+        *fastest_ns = ULNA_MIN(*fastest_ns, ns);
     }
     return ULNA_OK;
 }
@@ -120,12 +120,12 @@ static ulna_status time_group(ulna_cl_instance *instance, ulna_cl_launch *launch
 static ulna_status tune_launch(ulna_cl_instance *instance, ulna_cl_launch *launch, record *found,
                                ulna_error *err)
 {
-    const size_t usual = usual_group(launch);
-    size_t best = usual;
+    const size_t initial = default_group(launch);
+    size_t best = initial;
     uint64_t best_ns, ns;
-    ULNA_TRY(time_group(instance, launch, usual, &best_ns, err));
+    ULNA_TRY(time_group(instance, launch, initial, &best_ns, err));
     for (size_t i = 0; i < ULNA_COUNT(groups); i++) {
-        if (i == usual || items_with(launch, i) > 2 * items_with(launch, usual))
+        if (i == initial || items_with(launch, i) > 2 * items_with(launch, initial))
             continue;
         ULNA_TRY(time_group(instance, launch, i, &ns, err));
         if (ns + ns / 50 < best_ns) {
@@ -146,7 +146,7 @@ ulna_status ulna_cl_tune(ulna_cl_segment *segment, ulna_error *err)
     ulna_status status = found ? ULNA_OK : ulna_no_memory(err);
     size_t count = 0;
     for (ulna_cl_launch *launch = segment->launches; launch && !status; launch = launch->next)
-        if (!launch->has_team)
+        if (!launch->is_cooperative)
             status = tune_launch(instance, launch, &found[count++], err);
     ulna_cl_instance_close(instance);
 

@@ -92,7 +92,7 @@ static ulna_status convolve(const ulna_call *call)
                            ulna_product_scratch(size.outputs, size.taps * size.depth) / sizeof(size_t)};
     found.runs = (ulna_product_run *)(found.cells + size.taps);
 
-    const size_t groups = size.inputs / size.depth, members = size.outputs / groups;
+    const size_t groups = size.inputs / size.depth, group_outputs = size.outputs / groups;
     const size_t between_channels = size.is_depthwise ? 1 : size.taps * size.depth;
     const size_t between_weights = size.is_depthwise ? size.outputs : 1;
     for (size_t output = 0, count = ulna_tensor_count(&product.y) / size.outputs; output < count; output++) {
@@ -101,7 +101,7 @@ static ulna_status convolve(const ulna_call *call)
             product.row_length = 0;
             for (size_t i = 0; i < found.cell_count; i++)
                 ulna_product_load(&product, found.cells[i] * size.inputs + group * size.depth, size.depth, 1);
-            for (size_t channel = group * members; channel < (group + 1) * members; channel++)
+            for (size_t channel = group * group_outputs; channel < (group + 1) * group_outputs; channel++)
                 ulna_product_store(&product, found.runs, found.run_count, channel * between_channels,
                                    between_weights, channel, output * size.outputs + channel);
         }

@@ -40,12 +40,12 @@ static bool is_better(candidate a, candidate b)
     return a.class_index != b.class_index ? a.class_index < b.class_index : a.index < b.index;
 }
 
-static void push(heap *queue, candidate newcomer)
+static void push(heap *queue, candidate added)
 {
     size_t i = queue->count++;
-    for (; i > 0 && is_better(newcomer, queue->at[(i - 1) / 2]); i = (i - 1) / 2)
+    for (; i > 0 && is_better(added, queue->at[(i - 1) / 2]); i = (i - 1) / 2)
         queue->at[i] = queue->at[(i - 1) / 2];
-    queue->at[i] = newcomer;
+    queue->at[i] = added;
 }
 
 static candidate pop(heap *queue)
@@ -63,7 +63,7 @@ static candidate pop(heap *queue)
 }
 
 /* Intersection over union. */
-static float overlap(box a, box b)
+static float iou(box a, box b)
 {
     const float height = ULNA_MIN(a.y_max, b.y_max) - ULNA_MAX(a.y_min, b.y_min);
     const float width = ULNA_MIN(a.x_max, b.x_max) - ULNA_MAX(a.x_min, b.x_min);
@@ -81,17 +81,17 @@ static size_t suppress(const ulna_call *call, const suppression *rule, heap *que
         candidate next = pop(queue);
         const box shape = rule->box_of(call, next.index);
         const float score = next.score;
-        bool goes = false;
-        for (size_t i = count; i-- > next.compared && !goes;) {
-            const float shared = overlap(shape, kept[i].box);
-            goes = shared > rule->max_overlap || (rule->inclusive && shared == rule->max_overlap);
+        bool is_suppressed = false;
+        for (size_t i = count; i-- > next.compared && !is_suppressed;) {
+            const float overlap = iou(shape, kept[i].box);
+            is_suppressed = overlap > rule->max_overlap || (rule->inclusive && overlap == rule->max_overlap);
             if (rule->sigma > 0)
-                next.score *= expf(-0.5F / rule->sigma * shared * shared);
+                next.score *= expf(-0.5F / rule->sigma * overlap * overlap);
         }
         next.compared = (uint32_t)count;
-        if (!goes && next.score == score)
+        if (!is_suppressed && next.score == score)
             kept[count++] = (pick){next, shape};
-        else if (!goes && next.score > rule->min_score)
+        else if (!is_suppressed && next.score > rule->min_score)
             push(queue, next);
     }
     return count;

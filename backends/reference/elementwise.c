@@ -40,7 +40,7 @@ static ulna_status binary(const ulna_call *call)
     return ULNA_OK;
 }
 
-static ulna_status choose(const ulna_call *call)
+static ulna_status select_elements(const ulna_call *call)
 {
     const ulna_tensor condition = ulna_call_input(call, 0), y = ulna_call_output(call, 0);
     const ulna_tensor yes = ulna_call_input(call, 1), no = ulna_call_input(call, 2);
@@ -61,6 +61,6 @@ const ulna_kernel ulna_reference_elementwise[] = {
     {&ulna_op_cast, map},
     {&ulna_op_fake_quantize, fake_quantize},
     {&ulna_op_binary, binary},
-    {&ulna_op_select, choose},
+    {&ulna_op_select, select_elements},
     {0},
 };

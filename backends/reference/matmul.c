@@ -48,7 +48,7 @@ static ulna_status batch_matmul(const ulna_call *call)
     ulna_product product = ulna_product_begin(call, columns, (ulna_clamp)ULNA_NO_CLAMP);
     const ulna_tensor b = product.weights;
     product.weights.data = (char *)call->scratch + ulna_product_scratch(columns, depth);
-    const ulna_strided turn = {
+    const ulna_strided transpose = {
         ulna_types[b.type].size, .rank = 2,
         .axes = {{columns, params->transpose_b ? (ptrdiff_t)depth : 1, (ptrdiff_t)depth},
                  {depth, params->transpose_b ? 1 : (ptrdiff_t)columns, 1}}};
@@ -56,7 +56,7 @@ static ulna_status batch_matmul(const ulna_call *call)
     ulna_cursor cursor = ulna_cursor_over(&sizes.batch, &sizes.a_batch, &sizes.b_batch, NULL);
     const size_t matrices = ulna_shape_span(&sizes.batch, 0, sizes.batch.rank);
     for (size_t matrix = 0; matrix < matrices; matrix++, ulna_cursor_next(&cursor)) {
-        ulna_strided_copy(&turn, product.weights.data, ulna_element(&b, cursor.at[1] * depth * columns));
+        ulna_strided_copy(&transpose, product.weights.data, ulna_element(&b, cursor.at[1] * depth * columns));
         for (size_t row = 0; row < rows; row++)
             multiply_row(&product, cursor.at[0] * rows * depth + (params->transpose_a ? row : row * depth),
                          params->transpose_a ? rows : 1, depth, columns, matrix * rows + row);

@@ -13,7 +13,7 @@ static ulna_status copy(const ulna_call *call)
     return ULNA_OK;
 }
 
-static ulna_status join(const ulna_call *call)
+static ulna_status concat(const ulna_call *call)
 {
     const ulna_tensor y = ulna_call_output(call, 0);
     for (size_t i = 0, offset = 0; i < call->layer->input_count; i++) {
@@ -30,7 +30,7 @@ static ulna_status join(const ulna_call *call)
     return ULNA_OK;
 }
 
-static ulna_status cut(const ulna_call *call)
+static ulna_status split(const ulna_call *call)
 {
     const ulna_tensor x = ulna_call_input(call, 0);
     for (size_t i = 0, offset = 0; i < call->layer->output_count; i++) {
@@ -126,10 +126,10 @@ const ulna_kernel ulna_reference_movement[] = {
     {&ulna_op_depth_to_space, copy},
     {&ulna_op_space_to_depth, copy},
     {&ulna_op_channel_shuffle, copy},
-    {&ulna_op_concat, join},
-    {&ulna_op_stack, join},
-    {&ulna_op_split, cut},
-    {&ulna_op_unstack, cut},
+    {&ulna_op_concat, concat},
+    {&ulna_op_stack, concat},
+    {&ulna_op_split, split},
+    {&ulna_op_unstack, split},
     {&ulna_op_pad, pad},
     {&ulna_op_space_to_batch, rebatch},
     {&ulna_op_batch_to_space, rebatch},

@@ -71,18 +71,18 @@ static moments moments_of(const ulna_tensor *x, size_t first, size_t runs, size_
 /* The tensors of a layer that standardizes x, then applies an optional scale and offset. */
 typedef struct {
     ulna_tensor x, scale, offset, y;
-} standardizing;
+} norm_tensors;
 
-static standardizing standardizing_of(const ulna_call *call)
+static norm_tensors norm_tensors_of(const ulna_call *call)
 {
-    return (standardizing){ulna_call_input(call, 0), ulna_call_input(call, 1), ulna_call_input(call, 2),
-                           ulna_call_output(call, 0)};
+    return (norm_tensors){ulna_call_input(call, 0), ulna_call_input(call, 1), ulna_call_input(call, 2),
+                          ulna_call_output(call, 0)};
 }
 
-static void standardize(const standardizing *tensors, moments of, size_t index, size_t scale_index,
+static void standardize(const norm_tensors *tensors, moments stats, size_t index, size_t scale_index,
                         size_t offset_index)
 {
-    double value = (ulna_double_at(&tensors->x, index) - of.mean) / of.deviation;
+    double value = (ulna_double_at(&tensors->x, index) - stats.mean) / stats.deviation;
     value *= tensors->scale.data ? ulna_double_at(&tensors->scale, scale_index) : 1;
     value += tensors->offset.data ? ulna_double_at(&tensors->offset, offset_index) : 0;
     ulna_set_double(&tensors->y, tensors->y.data, index, value);
@@ -91,14 +91,14 @@ static void standardize(const standardizing *tensors, moments of, size_t index, 
 static ulna_status layer_normalization(const ulna_call *call)
 {
     const ulna_layer_normalization_params *params = call->layer->params;
-    const standardizing tensors = standardizing_of(call);
+    const norm_tensors tensors = norm_tensors_of(call);
     const ulna_shape *shape = &tensors.x.shape;
     const size_t length = ulna_shape_span(shape, ulna_axis(params->axis, shape->rank), shape->rank);
     ulna_cursor cursor = ulna_cursor_over(shape, &tensors.scale.shape, &tensors.offset.shape, NULL);
     for (size_t first = 0, count = ulna_tensor_count(&tensors.x); first < count; first += length) {
-        const moments of = moments_of(&tensors.x, first, 1, 0, length, params->epsilon);
+        const moments stats = moments_of(&tensors.x, first, 1, 0, length, params->epsilon);
         for (size_t i = first; i < first + length; i++, ulna_cursor_next(&cursor))
-            standardize(&tensors, of, i, cursor.at[0], cursor.at[1]);
+            standardize(&tensors, stats, i, cursor.at[0], cursor.at[1]);
     }
     return ULNA_OK;
 }
@@ -106,20 +106,21 @@ static ulna_status layer_normalization(const ulna_call *call)
 static ulna_status group_normalization(const ulna_call *call)
 {
     const ulna_group_normalization_params *params = call->layer->params;
-    const standardizing tensors = standardizing_of(call);
+    const norm_tensors tensors = norm_tensors_of(call);
     const ulna_shape *shape = &tensors.x.shape;
     const size_t channels = (size_t)shape->dims[shape->rank - 1],
                  cells = ulna_shape_span(shape, 1, shape->rank - 1);
-    const size_t members = params->groups ? channels / (size_t)params->groups : 1;
+    const size_t group_channels = params->groups ? channels / (size_t)params->groups : 1;
     const size_t scales = ulna_tensor_count(&tensors.scale), offsets = ulna_tensor_count(&tensors.offset);
     for (size_t image = 0; image < (size_t)shape->dims[0]; image++) {
-        for (size_t group = 0; group < channels; group += members) {
+        for (size_t group = 0; group < channels; group += group_channels) {
             const size_t first = image * cells * channels + group;
-            const moments of = moments_of(&tensors.x, first, cells, channels, members, params->epsilon);
-            for (size_t i = 0; i < cells * members; i++) {
-                const size_t channel = group + i % members;
-                standardize(&tensors, of, first + i / members * channels + i % members, channel % scales,
-                            channel % offsets);
+            const moments stats =
+                moments_of(&tensors.x, first, cells, channels, group_channels, params->epsilon);
+            for (size_t i = 0; i < cells * group_channels; i++) {
+                const size_t channel = group + i % group_channels;
+                standardize(&tensors, stats, first + i / group_channels * channels + i % group_channels,
+                            channel % scales, channel % offsets);
             }
         }
     }
@@ -129,14 +130,14 @@ static ulna_status group_normalization(const ulna_call *call)
 static ulna_status batch_normalization(const ulna_call *call)
 {
     const ulna_batch_normalization_params *params = call->layer->params;
-    const standardizing tensors = standardizing_of(call);
+    const norm_tensors tensors = norm_tensors_of(call);
     const ulna_tensor mean = ulna_call_input(call, 3), variance = ulna_call_input(call, 4);
     const size_t channels = ulna_tensor_count(&mean);
     for (size_t i = 0, count = ulna_tensor_count(&tensors.x); i < count; i++) {
         const size_t channel = i % channels;
-        const moments of = {ulna_double_at(&mean, channel),
-                            sqrt(ulna_double_at(&variance, channel) + params->epsilon)};
-        standardize(&tensors, of, i, channel, channel);
+        const moments stats = {ulna_double_at(&mean, channel),
+                               sqrt(ulna_double_at(&variance, channel) + params->epsilon)};
+        standardize(&tensors, stats, i, channel, channel);
     }
     return ULNA_OK;
 }

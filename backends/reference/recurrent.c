@@ -102,9 +102,9 @@ static void step_gru(recurrence *r)
     for (size_t u = 0; u < units; u++)
         r->mixed[u] = reset_after ? r->state.at[u] : reset[u] * r->state.at[u];
     for (size_t u = 0, row = 2 * units; u < units; u++, row++) {
-        const float remembered = state_term(r, row, (vector){r->mixed, 1}) + real(state_bias, row);
+        const float state_candidate = state_term(r, row, (vector){r->mixed, 1}) + real(state_bias, row);
         const float sum =
-            input_term(r, row) + bias(r, row) + (reset_after ? reset[u] * remembered : remembered);
+            input_term(r, row) + bias(r, row) + (reset_after ? reset[u] * state_candidate : state_candidate);
         set_hidden(r, u,
                    update[u] * r->state.at[u] + (1 - update[u]) * activate(r, &r->params->candidate, sum));
     }

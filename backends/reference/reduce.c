@@ -112,7 +112,7 @@ static bool is_worse(const heap *best, uint32_t a, uint32_t b)
 }
 
 /* Puts an element in the place of `parent`, or as far below as it belongs. */
-static void sink(const heap *best, size_t parent, uint32_t element)
+static void sift_down(const heap *best, size_t parent, uint32_t element)
 {
     for (size_t child; (child = 2 * parent + 1) < best->count; parent = child) {
         child += child + 1 < best->count && is_worse(best, best->at[child + 1], best->at[child]);
@@ -139,15 +139,15 @@ static ulna_status top_k(const ulna_call *call)
         const size_t first = ulna_line_at(&lines, line, 0);
         heap best = {&x, params->smallest, call->scratch, kept.length};
         for (size_t i = kept.length; i-- > 0;)
-            sink(&best, i, (uint32_t)(first + i * lines.stride));
+            sift_down(&best, i, (uint32_t)(first + i * lines.stride));
         for (size_t i = kept.length; i < lines.length; i++)
             if (is_worse(&best, best.at[0], (uint32_t)(first + i * lines.stride)))
-                sink(&best, 0, (uint32_t)(first + i * lines.stride));
+                sift_down(&best, 0, (uint32_t)(first + i * lines.stride));
         while (best.count--) {
             const size_t to = ulna_line_at(&kept, line, best.count);
             ulna_move_value(&values, to, &x, best.at[0]);
             ulna_set_integer(indices.type, indices.data, to, (int64_t)((best.at[0] - first) / lines.stride));
-            sink(&best, 0, best.at[best.count]);
+            sift_down(&best, 0, best.at[best.count]);
         }
     }
     return ULNA_OK;

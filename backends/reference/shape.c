@@ -8,7 +8,7 @@ static void store_shape(const ulna_tensor *y, const ulna_shape *shape)
         ulna_set_integer(y->type, y->data, (size_t)i, shape->dims[i]);
 }
 
-static ulna_status measure(const ulna_call *call)
+static ulna_status shape_or_rank(const ulna_call *call)
 {
     const ulna_shape *x = &call->layer->inputs[0]->shape;
     const ulna_tensor y = ulna_call_output(call, 0);
@@ -48,7 +48,7 @@ static ulna_status range(const ulna_call *call)
 }
 
 /* Step `count` of the SplitMix64 generator. */
-static uint64_t scramble(uint64_t count)
+static uint64_t splitmix64(uint64_t count)
 {
     uint64_t bits = count * 0x9e3779b97f4a7c15U;
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
@@ -61,7 +61,7 @@ static ulna_status noise(const ulna_call *call)
     const ulna_noise_params *params = call->layer->params;
     const ulna_tensor y = ulna_call_output(call, 0);
     for (size_t i = 0, count = ulna_tensor_count(&y); i < count; i++) {
-        const uint64_t bits = scramble(((uint64_t)params->seed << 32) + i + 1);
+        const uint64_t bits = splitmix64(((uint64_t)params->seed << 32) + i + 1);
         const double u = ldexp((double)(bits >> 40), -24), v = ldexp((double)(uint32_t)bits, -32);
         const double x = params->normal ? sqrt(-2 * log(1 - u)) * cos(2 * M_PI * v) : u; /* Box-Muller */
         ulna_set_number(y.type, y.data, i, params->scale * x + params->offset);
@@ -70,6 +70,10 @@ static ulna_status noise(const ulna_call *call)
 }
 
 const ulna_kernel ulna_reference_shape[] = {
-    {&ulna_op_shape, measure}, {&ulna_op_rank, measure}, {&ulna_op_broadcast_shapes, broadcast_shapes},
-    {&ulna_op_range, range},   {&ulna_op_noise, noise},  {0},
+    {&ulna_op_shape, shape_or_rank},
+    {&ulna_op_rank, shape_or_rank},
+    {&ulna_op_broadcast_shapes, broadcast_shapes},
+    {&ulna_op_range, range},
+    {&ulna_op_noise, noise},
+    {0},
 };

@@ -9,30 +9,30 @@ typedef struct {
     double real, imaginary;
 } point;
 
-/* `turns` holds exp(-2 pi i k / circle) for the first half of a circle that is at least `length`. */
-static void transform(point *x, size_t length, size_t stride, const point *turns, size_t circle)
+/* `twiddles` holds exp(-2 pi i k / circle) for the first half of a circle that is at least `length`. */
+static void transform(point *x, size_t length, size_t stride, const point *twiddles, size_t period)
 {
-    for (size_t i = 1, mirrored = 0; i < length; i++) {
+    for (size_t i = 1, reversed = 0; i < length; i++) {
         size_t bit = length / 2;
-        for (; mirrored & bit; bit /= 2)
-            mirrored ^= bit;
-        mirrored ^= bit;
-        if (i < mirrored) {
+        for (; reversed & bit; bit /= 2)
+            reversed ^= bit;
+        reversed ^= bit;
+        if (i < reversed) {
             const point held = x[i * stride];
-            x[i * stride] = x[mirrored * stride];
-            x[mirrored * stride] = held;
+            x[i * stride] = x[reversed * stride];
+            x[reversed * stride] = held;
         }
     }
     for (size_t half = 1; half < length; half *= 2) {
-        const size_t spacing = circle / (2 * half);
+        const size_t spacing = period / (2 * half);
         for (size_t start = 0; start < length; start += 2 * half) {
             for (size_t k = 0; k < half; k++) {
                 point *even = &x[(start + k) * stride], *odd = even + half * stride;
-                const point turn = turns[k * spacing];
-                const point turned = {odd->real * turn.real - odd->imaginary * turn.imaginary,
-                                      odd->real * turn.imaginary + odd->imaginary * turn.real};
-                *odd = (point){even->real - turned.real, even->imaginary - turned.imaginary};
-                *even = (point){even->real + turned.real, even->imaginary + turned.imaginary};
+                const point twiddle = twiddles[k * spacing];
+                const point product = {odd->real * twiddle.real - odd->imaginary * twiddle.imaginary,
+                                       odd->real * twiddle.imaginary + odd->imaginary * twiddle.real};
+                *odd = (point){even->real - product.real, even->imaginary - product.imaginary};
+                *even = (point){even->real + product.real, even->imaginary + product.imaginary};
             }
         }
     }
@@ -53,11 +53,11 @@ static ulna_status run_fft(const ulna_call *call)
     const size_t height = (size_t)lengths.at[0], width = (size_t)lengths.at[1], bins = width / 2 + 1;
     const size_t rows = (size_t)x.shape.dims[x.shape.rank - 2],
                  columns = (size_t)x.shape.dims[x.shape.rank - 1];
-    const size_t circle = ULNA_MAX(height, width), planes = ulna_shape_span(&x.shape, 0, x.shape.rank - 2);
-    point *plane = call->scratch, *turns = plane + height * width;
-    for (size_t k = 0; k < circle / 2; k++) {
-        const double angle = -2 * M_PI * (double)k / (double)circle;
-        turns[k] = (point){cos(angle), sin(angle)};
+    const size_t period = ULNA_MAX(height, width), planes = ulna_shape_span(&x.shape, 0, x.shape.rank - 2);
+    point *plane = call->scratch, *twiddles = plane + height * width;
+    for (size_t k = 0; k < period / 2; k++) {
+        const double angle = -2 * M_PI * (double)k / (double)period;
+        twiddles[k] = (point){cos(angle), sin(angle)};
     }
     float *out = y.data;
     for (size_t p = 0; p < planes; p++) {
@@ -66,10 +66,10 @@ static ulna_status run_fft(const ulna_call *call)
             for (size_t column = 0; column < ULNA_MIN(columns, width); column++)
                 plane[row * width + column].real =
                     ((const float *)x.data)[(p * rows + row) * columns + column];
-            transform(plane + row * width, width, 1, turns, circle);
+            transform(plane + row * width, width, 1, twiddles, period);
         }
         for (size_t bin = 0; bin < bins; bin++)
-            transform(plane + bin, height, width, turns, circle);
+            transform(plane + bin, height, width, twiddles, period);
         for (size_t row = 0; row < height; row++) {
             for (size_t bin = 0; bin < bins; bin++) {
                 *out++ = (float)plane[row * width + bin].real;

@@ -4,7 +4,7 @@
 
 #include "engine/layers/shape.h"
 
-static bool holds(const ulna_layer *const *layers, size_t count, const ulna_layer *layer)
+static bool contains(const ulna_layer *const *layers, size_t count, const ulna_layer *layer)
 {
     for (size_t i = 0; i < count; i++)
         if (layers[i] == layer)
@@ -15,7 +15,7 @@ static bool holds(const ulna_layer *const *layers, size_t count, const ulna_laye
 bool ulna_is_private(const ulna_tensor *tensor, const ulna_layer *const *layers, size_t count)
 {
     for (const ulna_use *use = tensor->uses; use; use = use->next)
-        if (!holds(layers, count, use->layer))
+        if (!contains(layers, count, use->layer))
             return false;
     return tensor->uses && !tensor->output_uses;
 }
@@ -43,7 +43,7 @@ ulna_step *ulna_add_step(ulna_builder *builder, const ulna_layer *const *layers,
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < layers[i]->input_count; j++) {
             const ulna_tensor *input = layers[i]->inputs[j];
-            if (input && !holds(layers, count, input->producer))
+            if (input && !contains(layers, count, input->producer))
                 step->reads[step->read_count++] = input;
         }
         for (size_t j = 0; j < layers[i]->output_count; j++)

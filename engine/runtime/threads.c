@@ -17,24 +17,24 @@
 enum {
     SPINS_BEFORE_YIELD = 512,
     /* Within a run the next step comes soon, and waking a sleeper costs as much as a small layer. */
-    PATIENCE_IN_RUN_NS = 1000000,
-    PATIENCE_AFTER_RUN_NS = 50000,
+    SPIN_IN_RUN_NS = 1000000,
+    SPIN_AFTER_RUN_NS = 50000,
 };
 
 typedef struct {
-    alignas(ULNA_ALIGNMENT) _Atomic uint64_t share; /* its next item, and above that the end of its items */
-    ulna_thread_pool *team;
+    alignas(ULNA_ALIGNMENT) _Atomic uint64_t range; /* its next item, and above that the end of its items */
+    ulna_thread_pool *pool;
     pthread_t thread;
-} member;
+} worker;
 
 struct ulna_thread_pool {
-    atomic_uint round; /* odd while a job is open; helpers sleep on it */
+    atomic_uint generation; /* odd while a job is open; helpers sleep on it */
     ulna_parallel_task *task;
     const void *context;
     size_t size;
     atomic_bool borrowed, closing;
     alignas(ULNA_ALIGNMENT) atomic_uint working, sleeping;
-    member members[];
+    worker workers[];
 };
 
 #if defined(__x86_64__)
@@ -73,7 +73,7 @@ void ulna_restore_denormals(uintptr_t mode)
 }
 
 /* The thread that we wait for may need this very core. */
-static void relax(unsigned spins)
+static void spin_once(unsigned spins)
 {
     if (spins % SPINS_BEFORE_YIELD == 0)
         sched_yield();
@@ -82,81 +82,81 @@ static void relax(unsigned spins)
 }
 
 /* Others take from the far end, so that the owner goes on with items that follow each other. */
-static bool take(member *owner, bool from_front, size_t *item)
+static bool take_item(worker *owner, bool from_front, size_t *item)
 {
-    for (uint64_t share = owner->share; (uint32_t)share < share >> 32;) {
-        *item = (size_t)(from_front ? (uint32_t)share : (share >> 32) - 1);
-        if (atomic_compare_exchange_weak(&owner->share, &share,
-                                         from_front ? share + 1 : share - ((uint64_t)1 << 32)))
+    for (uint64_t range = owner->range; (uint32_t)range < range >> 32;) {
+        *item = (size_t)(from_front ? (uint32_t)range : (range >> 32) - 1);
+        if (atomic_compare_exchange_weak(&owner->range, &range,
+                                         from_front ? range + 1 : range - ((uint64_t)1 << 32)))
             return true;
     }
     return false;
 }
 
-static void work(ulna_thread_pool *team, size_t thread)
+static void run_items(ulna_thread_pool *pool, size_t thread)
 {
-    for (size_t i = 0; i < team->size; i++)
-        for (size_t item; take(&team->members[(thread + i) % team->size], i == 0, &item);)
-            team->task(team->context, item, thread);
+    for (size_t i = 0; i < pool->size; i++)
+        for (size_t item; take_item(&pool->workers[(thread + i) % pool->size], i == 0, &item);)
+            pool->task(pool->context, item, thread);
 }
 
-static unsigned await_round(ulna_thread_pool *team, unsigned seen)
+static unsigned wait_for_generation(ulna_thread_pool *pool, unsigned seen)
 {
     const uint64_t start = ulna_now_ns();
-    for (unsigned spins = 1; team->round == seen; spins++) {
-        relax(spins);
+    for (unsigned spins = 1; pool->generation == seen; spins++) {
+        spin_once(spins);
         if (spins % 64 == 0 &&
-            ulna_now_ns() - start > (team->borrowed ? PATIENCE_IN_RUN_NS : PATIENCE_AFTER_RUN_NS)) {
-            team->sleeping++;
-            syscall(SYS_futex, &team->round, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
-            team->sleeping--;
+            ulna_now_ns() - start > (pool->borrowed ? SPIN_IN_RUN_NS : SPIN_AFTER_RUN_NS)) {
+            pool->sleeping++;
+            syscall(SYS_futex, &pool->generation, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+            pool->sleeping--;
         }
     }
-    return team->round;
+    return pool->generation;
 }
 
-static void announce(ulna_thread_pool *team, unsigned step)
+static void wake_workers(ulna_thread_pool *pool, unsigned step)
 {
-    team->round += step;
-    if (team->sleeping)
-        syscall(SYS_futex, &team->round, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+    pool->generation += step;
+    if (pool->sleeping)
+        syscall(SYS_futex, &pool->generation, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-static void *help(void *argument)
+static void *worker_main(void *argument)
 {
-    member *self = argument;
-    ulna_thread_pool *team = self->team;
+    worker *self = argument;
+    ulna_thread_pool *pool = self->pool;
     ulna_flush_denormals();
-    for (unsigned round = 0; !team->closing; round = await_round(team, round)) {
-        if (round % 2 == 0)
+    for (unsigned generation = 0; !pool->closing; generation = wait_for_generation(pool, generation)) {
+        if (generation % 2 == 0)
             continue;
         /* Counted in first: either the caller waits for us, or we see that it has closed the job. */
-        team->working++;
-        if (team->round == round)
-            work(team, (size_t)(self - team->members));
-        team->working--;
+        pool->working++;
+        if (pool->generation == generation)
+            run_items(pool, (size_t)(self - pool->workers));
+        pool->working--;
     }
     return NULL;
 }
 
-void ulna_parallel(ulna_thread_pool *team, size_t items, ulna_parallel_task *task, const void *context)
+void ulna_parallel(ulna_thread_pool *pool, size_t items, ulna_parallel_task *task, const void *context)
 {
-    if (ulna_thread_pool_size(team) == 1 || items < 2) {
+    if (ulna_thread_pool_size(pool) == 1 || items < 2) {
         for (size_t item = 0; item < items; item++)
             task(context, item, 0);
         return;
     }
-    team->task = task;
-    team->context = context;
-    for (uint64_t i = 0, start = 0, end; i < team->size; i++, start = end) {
-        end = start + items / team->size + (i < items % team->size);
-        atomic_store_explicit(&team->members[i].share, end << 32 | start, memory_order_relaxed);
+    pool->task = task;
+    pool->context = context;
+    for (uint64_t i = 0, start = 0, end; i < pool->size; i++, start = end) {
+        end = start + items / pool->size + (i < items % pool->size);
+        atomic_store_explicit(&pool->workers[i].range, end << 32 | start, memory_order_relaxed);
     }
-    announce(team, 1);
-    work(team, 0);
-    team->round++;
-    for (unsigned spins = 1; team->working; spins++)
-        relax(spins);
+    wake_workers(pool, 1);
+    run_items(pool, 0);
+    pool->generation++;
+    for (unsigned spins = 1; pool->working; spins++)
+        spin_once(spins);
 }
 
 ulna_status ulna_thread_pool_create(size_t size, ulna_thread_pool **out, ulna_error *err)
@@ -164,52 +164,52 @@ ulna_status ulna_thread_pool_create(size_t size, ulna_thread_pool **out, ulna_er
     *out = NULL;
     if (size < 1 || size > ULNA_MAX_THREADS)
         return ulna_fail(err, ULNA_INVALID, "%zu threads, expected 1 to %d", size, ULNA_MAX_THREADS);
-    const size_t bytes = sizeof(ulna_thread_pool) + size * sizeof(member);
-    ulna_thread_pool *team = ulna_allocate(bytes);
-    if (!team)
+    const size_t bytes = sizeof(ulna_thread_pool) + size * sizeof(worker);
+    ulna_thread_pool *pool = ulna_allocate(bytes);
+    if (!pool)
         return ulna_no_memory(err);
-    memset(team, 0, bytes);
+    memset(pool, 0, bytes);
 
-    sigset_t all, former;
+    sigset_t all, previous;
     sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &former);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
     int failure = 0;
-    for (team->size = 1; team->size < size && !failure; team->size += !failure) {
-        member *helper = &team->members[team->size];
-        helper->team = team;
-        failure = pthread_create(&helper->thread, NULL, help, helper);
+    for (pool->size = 1; pool->size < size && !failure; pool->size += !failure) {
+        worker *added = &pool->workers[pool->size];
+        added->pool = pool;
+        failure = pthread_create(&added->thread, NULL, worker_main, added);
     }
-    pthread_sigmask(SIG_SETMASK, &former, NULL);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (failure) {
-        ulna_thread_pool_free(team);
+        ulna_thread_pool_free(pool);
         return ulna_fail(err, ULNA_SYSTEM, "cannot start %zu threads: %s", size, strerror(failure));
     }
-    *out = team;
+    *out = pool;
     return ULNA_OK;
 }
 
-void ulna_thread_pool_free(ulna_thread_pool *team)
+void ulna_thread_pool_free(ulna_thread_pool *pool)
 {
-    if (!team)
+    if (!pool)
         return;
-    team->closing = true;
-    announce(team, 2);
-    for (size_t i = 1; i < team->size; i++)
-        pthread_join(team->members[i].thread, NULL);
-    ulna_free(team);
+    pool->closing = true;
+    wake_workers(pool, 2);
+    for (size_t i = 1; i < pool->size; i++)
+        pthread_join(pool->workers[i].thread, NULL);
+    ulna_free(pool);
 }
 
-size_t ulna_thread_pool_size(const ulna_thread_pool *team)
+size_t ulna_thread_pool_size(const ulna_thread_pool *pool)
 {
-    return team ? team->size : 1;
+    return pool ? pool->size : 1;
 }
 
-bool ulna_thread_pool_borrow(ulna_thread_pool *team)
+bool ulna_thread_pool_borrow(ulna_thread_pool *pool)
 {
-    return !atomic_exchange(&team->borrowed, true);
+    return !atomic_exchange(&pool->borrowed, true);
 }
 
-void ulna_thread_pool_return(ulna_thread_pool *team)
+void ulna_thread_pool_return(ulna_thread_pool *pool)
 {
-    team->borrowed = false;
+    pool->borrowed = false;
 }

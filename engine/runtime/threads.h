@@ -15,19 +15,19 @@ enum { ULNA_MAX_THREADS = 64 };
 
 /* `size` counts the caller. Helpers block all signals. */
 ulna_status ulna_thread_pool_create(size_t size, ulna_thread_pool **out, ulna_error *err);
-void ulna_thread_pool_free(ulna_thread_pool *team);         /* accepts NULL */
-size_t ulna_thread_pool_size(const ulna_thread_pool *team); /* 1 for NULL */
+void ulna_thread_pool_free(ulna_thread_pool *pool);         /* accepts NULL */
+size_t ulna_thread_pool_size(const ulna_thread_pool *pool); /* 1 for NULL */
 
 /* Any thread may try to borrow the team; false when another has it. */
-bool ulna_thread_pool_borrow(ulna_thread_pool *team);
-void ulna_thread_pool_return(ulna_thread_pool *team);
+bool ulna_thread_pool_borrow(ulna_thread_pool *pool);
+void ulna_thread_pool_return(ulna_thread_pool *pool);
 
 /* `thread` is below the team's size, and no two calls run with the same one at a time. */
 typedef void ulna_parallel_task(const void *context, size_t item, size_t thread);
 
 /* Calls `task` once for each of at most 2^31 items and returns when all are done; with a NULL team, on this
  * thread alone. Each thread starts on its own share, in order, and then takes what the others have left. */
-void ulna_parallel(ulna_thread_pool *team, size_t items, ulna_parallel_task *task, const void *context);
+void ulna_parallel(ulna_thread_pool *pool, size_t items, ulna_parallel_task *task, const void *context);
 
 /* Arithmetic on denormal floats is many times slower on some cores, so computing threads treat them as zero.
  * Returns the calling thread's former mode. */

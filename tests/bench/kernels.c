@@ -58,12 +58,12 @@ enum { UNITS = 64, ROWS = 120, CHANNELS = 32, WIDTH = 32, BUFFER_BYTES = 1 << 17
     }
 PEAKS(DEFINE_PEAK)
 
-/* Billions of multiply-adds a second, at the best of many short spells. */
+/* Billions of multiply-adds a second, at the best of many short trials. */
 static double rate(void (*run)(const void *), const void *context, double macs)
 {
-    enum { SPELLS = 300, CALLS = 20 };
+    enum { TRIALS = 300, CALLS = 20 };
     uint64_t best = UINT64_MAX;
-    for (int spell = 0; spell < SPELLS; spell++) {
+    for (int trial = 0; trial < TRIALS; trial++) {
         const uint64_t start = ulna_now_ns();
         for (int i = 0; i < CALLS; i++)
             run(context);
@@ -91,7 +91,7 @@ typedef struct {
     size_t element;
 } bench;
 
-static const ulna_ending ending = {ULNA_NO_CLAMP, {0, INT8_MIN, INT8_MAX}};
+static const ulna_epilogue epilogue = {ULNA_NO_CLAMP, {0, INT8_MIN, INT8_MAX}};
 
 static void run_gemm(const void *context)
 {
@@ -100,8 +100,8 @@ static void run_gemm(const void *context)
     const size_t columns = b->gemm->max_vectors * b->gemm->lanes;
     const ulna_segment segment = {.size = (int32_t)(UNITS * b->gemm->depth * b->gemm->input_size)};
     const ulna_panel panel = {b->zeros, (const float *)b->zeros, b->zeros, &segment, 1, columns};
-    b->gemm->run(&(ulna_gemm_job){&panel, b->zeros, b->zeros, offsets, offsets, ROWS, b->output,
-                                  columns * b->element, .ending = &ending});
+    b->gemm->run(&(ulna_gemm_args){&panel, b->zeros, b->zeros, offsets, offsets, ROWS, b->output,
+                                   columns * b->element, .epilogue = &epilogue});
 }
 
 static void run_depthwise(const void *context)
@@ -110,16 +110,16 @@ static void run_depthwise(const void *context)
     const bench *b = context;
     const uint8_t *rows[] = {b->zeros, b->zeros, b->zeros, b->zeros, b->zeros, b->zeros};
     const size_t pixel = CHANNELS * b->element;
-    b->depthwise(&(ulna_depthwise_job){rows,
-                                       {b->output, b->output + WIDTH * pixel},
-                                       pixel,
-                                       pixel,
-                                       2 * WIDTH + 4,
-                                       WIDTH,
-                                       .channels = CHANNELS,
-                                       .weights = b->zeros,
-                                       .terms = one_set,
-                                       .ending = &ending});
+    b->depthwise(&(ulna_depthwise_args){rows,
+                                        {b->output, b->output + WIDTH * pixel},
+                                        pixel,
+                                        pixel,
+                                        2 * WIDTH + 4,
+                                        WIDTH,
+                                        .channels = CHANNELS,
+                                        .weights = b->zeros,
+                                        .terms = one_set,
+                                        .epilogue = &epilogue});
 }
 
 static void time_gemm(bench b, const ulna_gemm_family *family, size_t element)

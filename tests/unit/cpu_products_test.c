@@ -53,13 +53,13 @@ static ulna_tensor *product(ulna_graph *graph, const ulna_op *op, const void *pa
                        test_between(0, 15) ? scale : scale / 1000);
 }
 
-static ulna_convolution_params any_window(int32_t most_stride, int32_t most_dilation)
+static ulna_convolution_params any_window(int32_t max_stride, int32_t max_dilation)
 {
     ulna_convolution_params params = {ULNA_PLAIN_WINDOW, test_clamp()};
     params.window.padding = (ulna_padding)test_between(0, 2);
     for (int i = 0; i < 4; i++) {
-        params.window.stride[i / 2] = test_between(1, most_stride);
-        params.window.dilation[i / 2] = test_between(0, 2) ? 1 : test_between(1, most_dilation);
+        params.window.stride[i / 2] = test_between(1, max_stride);
+        params.window.dilation[i / 2] = test_between(0, 2) ? 1 : test_between(1, max_dilation);
         params.window.pad[i] = params.window.padding ? 0 : test_between(0, 1) * test_between(0, 4);
     }
     return params;

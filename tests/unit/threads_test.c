@@ -1,4 +1,4 @@
-/* The team of threads, and the choice of cores. */
+/* The thread pool, and the choice of cores. */
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,29 +27,29 @@ static void count(const void *context, size_t item, size_t thread)
 
 TEST(each_item_is_done_once)
 {
-    ulna_thread_pool *team;
-    assert_ok(ulna_thread_pool_create(THREADS, &team, &test_error));
+    ulna_thread_pool *pool;
+    assert_ok(ulna_thread_pool_create(THREADS, &pool, &test_error));
     for (size_t round = 0; round < 3000; round++) {
         tally t = {{0}}, *shared = &t;
-        ulna_parallel(team, round % MOST_ITEMS, count, &shared);
+        ulna_parallel(pool, round % MOST_ITEMS, count, &shared);
         assert_int_equal(t.clashes, 0);
         for (size_t i = 0; i < MOST_ITEMS; i++)
             assert_int_equal(t.done[i], i < round % MOST_ITEMS);
     }
-    ulna_thread_pool_free(team);
+    ulna_thread_pool_free(pool);
 }
 
-TEST(a_team_has_one_borrower)
+TEST(a_pool_has_one_borrower)
 {
-    ulna_thread_pool *team;
-    assert_fails(ulna_thread_pool_create(ULNA_MAX_THREADS + 1, &team, &test_error), ULNA_INVALID,
+    ulna_thread_pool *pool;
+    assert_fails(ulna_thread_pool_create(ULNA_MAX_THREADS + 1, &pool, &test_error), ULNA_INVALID,
                  "expected 1 to 64");
-    assert_ok(ulna_thread_pool_create(2, &team, &test_error));
-    assert_true(ulna_thread_pool_borrow(team));
-    assert_false(ulna_thread_pool_borrow(team));
-    ulna_thread_pool_return(team);
-    assert_true(ulna_thread_pool_borrow(team));
-    ulna_thread_pool_free(team);
+    assert_ok(ulna_thread_pool_create(2, &pool, &test_error));
+    assert_true(ulna_thread_pool_borrow(pool));
+    assert_false(ulna_thread_pool_borrow(pool));
+    ulna_thread_pool_return(pool);
+    assert_true(ulna_thread_pool_borrow(pool));
+    ulna_thread_pool_free(pool);
 }
 
 static char root[64];
@@ -155,7 +155,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_item_is_done_once),
-        cmocka_unit_test(a_team_has_one_borrower),
+        cmocka_unit_test(a_pool_has_one_borrower),
         cmocka_unit_test_setup_teardown(little_cores_are_used_only_when_there_are_no_others, make_root,
                                         remove_root),
         cmocka_unit_test_setup_teardown(the_tightest_quota_counts, make_root, remove_root),

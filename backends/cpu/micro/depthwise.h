@@ -4,15 +4,15 @@
  *   DEPTHWISE_FAMILY, _NAME, _FLIP  its descriptor, name and input flip
  *   DEPTHWISE_VECTORS               vectors of sums in a block of channels, 1 or 2
  *   DEPTHWISE_GROUP                 input rows that one multiply takes
- *   DEPTHWISE_AHEAD                 optional: 1 to load each column while the one before is multiplied
+ *   DEPTHWISE_PRELOAD                 optional: 1 to load each column while the one before is multiplied
  *   depthwise_cells                 the type of a block's values in a group of rows, and of their weights
  *   depthwise_load, _fill           make those from rows, and from the padding
  *   depthwise_multiply_add          adds their products to a pixel's sums
  */
 #include "backends/cpu/micro/depthwise_store.h"
 
-#ifndef DEPTHWISE_AHEAD
-#define DEPTHWISE_AHEAD 0
+#ifndef DEPTHWISE_PRELOAD
+#define DEPTHWISE_PRELOAD 0
 #endif
 
 INLINE void depthwise_column(depthwise_cells *cells, const uint8_t *const *input, ptrdiff_t offset,
@@ -30,26 +30,26 @@ INLINE void depthwise_column(depthwise_cells *cells, const uint8_t *const *input
 }
 
 /* Adds one set of weights to a tile whose first input column is at `offset`, and returns the next set. */
-INLINE const uint8_t *depthwise_square_set(const ulna_depthwise_job *job, depthwise_sums sums,
+INLINE const uint8_t *depthwise_square_set(const ulna_depthwise_args *args, depthwise_sums sums,
                                            const uint8_t *const *input, ptrdiff_t offset, unsigned inside,
                                            const uint8_t *weights, const int size, const int stride,
-                                           const int rows, const bool plain)
+                                           const int rows, const bool fast)
 {
     const int input_rows = (rows - 1) * stride + size, columns = (TILE_PIXELS - 1) * stride + size,
               groups = (input_rows + DEPTHWISE_GROUP - 1) / DEPTHWISE_GROUP,
-              ahead = DEPTHWISE_AHEAD * (groups == 1);
-    const vb flip = vb_splat(plain ? 0 : job->flip);
+              ahead = DEPTHWISE_PRELOAD * (groups == 1);
+    const vb flip = vb_splat(fast ? 0 : args->flip);
     if (!__builtin_constant_p(inside))
         OPAQUE(inside);
-    const ptrdiff_t step = (ptrdiff_t)job->input_stride;
+    const ptrdiff_t step = (ptrdiff_t)args->input_stride;
     depthwise_cells loaded[2][6];
     UNROLLED
     for (int column = -ahead; column < columns; column++, offset += step) {
-        const int coming = column + ahead;
+        const int next_column = column + ahead;
         OPAQUE(offset);
-        if (coming < columns)
-            depthwise_column(loaded[coming % 2], input, offset, inside >> coming & 1, job->padding, flip,
-                             input_rows);
+        if (next_column < columns)
+            depthwise_column(loaded[next_column % 2], input, offset, inside >> next_column & 1, args->padding,
+                             flip, input_rows);
         const depthwise_cells *cells = loaded[column & 1];
         UNROLLED
         for (int g = 0; g < groups; g++) {
@@ -71,19 +71,20 @@ INLINE const uint8_t *depthwise_square_set(const ulna_depthwise_job *job, depthw
            (size_t)(DEPTHWISE_GROUP == 1 ? size * size : rows * size * groups) * sizeof(depthwise_cells);
 }
 
-INLINE const uint8_t *depthwise_general_set(const ulna_depthwise_job *job, depthwise_sums sums,
+INLINE const uint8_t *depthwise_general_set(const ulna_depthwise_args *args, depthwise_sums sums,
                                             int32_t first_column, ptrdiff_t offset, const uint8_t *weights)
 {
-    const vb flip = vb_splat(job->flip);
-    for (int32_t tap = 0; tap < job->width; tap++) {
-        for (int32_t top = 0; top < job->height; top += DEPTHWISE_GROUP, weights += sizeof(depthwise_cells)) {
+    const vb flip = vb_splat(args->flip);
+    for (int32_t tap = 0; tap < args->width; tap++) {
+        for (int32_t top = 0; top < args->height;
+             top += DEPTHWISE_GROUP, weights += sizeof(depthwise_cells)) {
             UNROLLED
             for (int x = 0; x < TILE_PIXELS; x++) {
-                const int64_t across = (int64_t)x * job->stride + (int64_t)tap * job->dilation;
-                depthwise_cells cells = depthwise_fill(job->padding);
-                if ((uint64_t)(first_column + across) < (uint64_t)job->input_width)
-                    cells = depthwise_load(job->input_rows + top, DEPTHWISE_GROUP,
-                                           offset + (ptrdiff_t)across * (ptrdiff_t)job->input_stride, flip);
+                const int64_t across = (int64_t)x * args->stride + (int64_t)tap * args->dilation;
+                depthwise_cells cells = depthwise_fill(args->padding);
+                if ((uint64_t)(first_column + across) < (uint64_t)args->input_width)
+                    cells = depthwise_load(args->input_rows + top, DEPTHWISE_GROUP,
+                                           offset + (ptrdiff_t)across * (ptrdiff_t)args->input_stride, flip);
                 depthwise_multiply_add(sums[0][x], cells, weights);
             }
         }
@@ -92,86 +93,87 @@ INLINE const uint8_t *depthwise_general_set(const ulna_depthwise_job *job, depth
 }
 
 /* All channels of a tile. A size of 0 is the general kernel. */
-INLINE void depthwise_tile(const ulna_depthwise_job *job, const uint8_t *const *input, int32_t x,
+INLINE void depthwise_tile(const ulna_depthwise_args *args, const uint8_t *const *input, int32_t x,
                            int32_t column, unsigned inside, int pixels, const int size, const int stride,
-                           const int rows, const bool plain)
+                           const int rows, const bool fast)
 {
     const size_t element = QUANTIZED ? 1 : sizeof(float), block = (size_t)DEPTHWISE_VECTORS * LANES;
 
-    const uint8_t *weights = job->weights;
-    for (size_t channel = 0; channel < job->channels; channel += block) {
+    const uint8_t *weights = args->weights;
+    for (size_t channel = 0; channel < args->channels; channel += block) {
         const uint8_t *head = weights;
         const ptrdiff_t offset =
-            (ptrdiff_t)column * (ptrdiff_t)job->input_stride + (ptrdiff_t)(channel * element);
+            (ptrdiff_t)column * (ptrdiff_t)args->input_stride + (ptrdiff_t)(channel * element);
         depthwise_sums sums;
         UNROLLED
         for (int i = 0; i < rows * TILE_PIXELS; i++) {
             if (DEPTHWISE_VECTORS > 1)
-                LOAD_ANEW(head);
+                FORCE_RELOAD(head);
             UNROLLED
             for (int v = 0; v < DEPTHWISE_VECTORS; v++)
                 sums[i / TILE_PIXELS][i % TILE_PIXELS][v] = (vsum)vf_load(head + (size_t)v * VECTOR_BYTES);
         }
         weights += block * 4 * (1 + QUANTIZED);
-        int sets = DEPTHWISE_GROUP == 4 ? job->terms[channel / block] : 1;
+        int sets = DEPTHWISE_GROUP == 4 ? args->terms[channel / block] : 1;
         do
-            weights = size ? depthwise_square_set(job, sums, input, offset, inside, weights, size, stride,
-                                                  rows, plain)
-                           : depthwise_general_set(job, sums, column, offset, weights);
+            weights = size ? depthwise_square_set(args, sums, input, offset, inside, weights, size, stride,
+                                                  rows, fast)
+                           : depthwise_general_set(args, sums, column, offset, weights);
         while (--sets);
 
-        const size_t at = (size_t)x * job->output_stride + channel * element, left = job->channels - channel;
-        if (plain || left >= block)
-            depthwise_store(job, sums, head + block * 4, at, block, pixels, rows, DEPTHWISE_VECTORS, plain);
+        const size_t at = (size_t)x * args->output_stride + channel * element,
+                     left = args->channels - channel;
+        if (fast || left >= block)
+            depthwise_store(args, sums, head + block * 4, at, block, pixels, rows, DEPTHWISE_VECTORS, fast);
         else
-            depthwise_store(job, sums, head + block * 4, at, left, pixels, rows, DEPTHWISE_VECTORS, false);
+            depthwise_store(args, sums, head + block * 4, at, left, pixels, rows, DEPTHWISE_VECTORS, false);
     }
 }
 
-INLINE void depthwise_row(const ulna_depthwise_job *given, const int size, const int stride, const int rows,
-                          const bool plain)
+INLINE void depthwise_row(const ulna_depthwise_args *original, const int size, const int stride,
+                          const int rows, const bool fast)
 {
     /* Copies, which stores to the output cannot be thought to change. */
-    const ulna_ending ending = *given->ending;
-    ulna_depthwise_job job = *given;
-    job.ending = &ending;
+    const ulna_epilogue epilogue = *original->epilogue;
+    ulna_depthwise_args args = *original;
+    args.epilogue = &epilogue;
     const uint8_t *input[6];
     UNROLLED
     for (int r = 0; r < (rows - 1) * stride + size; r++)
-        input[r] = job.input_rows[r];
+        input[r] = args.input_rows[r];
 
     const int span = (TILE_PIXELS - 1) * stride + size;
-    for (int32_t x = 0; x < job.output_width; x += TILE_PIXELS) {
-        const int32_t column = job.first_column + x * (size ? stride : job.stride);
+    for (int32_t x = 0; x < args.output_width; x += TILE_PIXELS) {
+        const int32_t column = args.first_column + x * (size ? stride : args.stride);
         const int before = ULNA_MIN(ULNA_MAX(-column, 0), span),
-                  until = ULNA_MIN(ULNA_MAX(job.input_width - column, 0), span);
+                  until = ULNA_MIN(ULNA_MAX(args.input_width - column, 0), span);
         const unsigned inside = ((1U << until) - 1) >> before << before;
-        const int pixels = ULNA_MIN(job.output_width - x, TILE_PIXELS);
+        const int pixels = ULNA_MIN(args.output_width - x, TILE_PIXELS);
         if (size == 3 && before == 0 && until == span && pixels == TILE_PIXELS)
-            depthwise_tile(&job, input, x, column, ~0U, TILE_PIXELS, size, stride, rows, plain);
+            depthwise_tile(&args, input, x, column, ~0U, TILE_PIXELS, size, stride, rows, fast);
         else
-            depthwise_tile(&job, input, x, column, inside, pixels, size, stride, rows, plain);
+            depthwise_tile(&args, input, x, column, inside, pixels, size, stride, rows, fast);
     }
 }
 
 /* The usual 3 x 3 layer has code of its own: whole blocks, no flip on the way in, and plain rounding. */
-#define DEPTHWISE_KERNEL(name, size, stride, rows)                                               \
-    __attribute__((noinline)) static void depthwise_plain_##name(const ulna_depthwise_job *job)  \
-    {                                                                                            \
-        depthwise_row(job, size, stride, rows, true);                                            \
-    }                                                                                            \
-    static void depthwise_##name(const ulna_depthwise_job *job)                                  \
-    {                                                                                            \
-        if (QUANTIZED && (size) == 3 && is_plain(job->ending, job->stays_small) && !job->flip && \
-            job->channels % ((size_t)DEPTHWISE_VECTORS * LANES) == 0)                            \
-            depthwise_plain_##name(job);                                                         \
-        else                                                                                     \
-            depthwise_row(job, size, stride, rows, false);                                       \
+#define DEPTHWISE_KERNEL(name, size, stride, rows)                                                       \
+    __attribute__((noinline)) static void depthwise_fast_##name(const ulna_depthwise_args *args)         \
+    {                                                                                                    \
+        depthwise_row(args, size, stride, rows, true);                                                   \
+    }                                                                                                    \
+    static void depthwise_##name(const ulna_depthwise_args *args)                                        \
+    {                                                                                                    \
+        if (QUANTIZED && (size) == 3 && can_round_fast(args->epilogue, args->fits_i16) && !args->flip && \
+            args->channels % ((size_t)DEPTHWISE_VECTORS * LANES) == 0)                                   \
+            depthwise_fast_##name(args);                                                                 \
+        else                                                                                             \
+            depthwise_row(args, size, stride, rows, false);                                              \
     }
 DEPTHWISE_KERNEL(3x3, 3, 1, 2)
-DEPTHWISE_KERNEL(3x3_halving, 3, 2, 1)
+DEPTHWISE_KERNEL(3x3_stride2, 3, 2, 1)
 DEPTHWISE_KERNEL(5x5, 5, 1, 2)
-DEPTHWISE_KERNEL(5x5_halving, 5, 2, 1)
+DEPTHWISE_KERNEL(5x5_stride2, 5, 2, 1)
 DEPTHWISE_KERNEL(general, 0, 1, 1)
 
 const ulna_depthwise_family DEPTHWISE_FAMILY = {
@@ -180,6 +182,6 @@ const ulna_depthwise_family DEPTHWISE_FAMILY = {
     .group = DEPTHWISE_GROUP,
     .weight_size = sizeof(depthwise_cells) / DEPTHWISE_GROUP / DEPTHWISE_VECTORS / LANES,
     .input_flip = DEPTHWISE_FLIP,
-    .square = {{depthwise_3x3, depthwise_3x3_halving}, {depthwise_5x5, depthwise_5x5_halving}},
+    .square = {{depthwise_3x3, depthwise_3x3_stride2}, {depthwise_5x5, depthwise_5x5_stride2}},
     .general = depthwise_general,
 };

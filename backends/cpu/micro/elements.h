@@ -39,23 +39,23 @@
 // clang-format on
 
 /* Narrow vectors go four at a time, which gives a core that runs in order work to do while it waits. */
-enum { TOGETHER = LANES == 4 ? 4 : 1 };
+enum { INTERLEAVED = LANES == 4 ? 4 : 1 };
 
 /* Stores `result`, an expression of the index `i`, for each vector of `count` floats. */
-#define FOR_EACH_VECTOR(y, count, result)                                              \
-    size_t at = 0;                                                                     \
-    for (; at + (size_t)TOGETHER * LANES <= (count); at += (size_t)TOGETHER * LANES) { \
-        vf results[TOGETHER];                                                          \
-        UNROLLED                                                                       \
-        for (size_t v = 0; v < TOGETHER; v++) {                                        \
-            const size_t i = at + v * LANES;                                           \
-            results[v] = result;                                                       \
-        }                                                                              \
-        UNROLLED                                                                       \
-        for (size_t v = 0; v < TOGETHER; v++)                                          \
-            vf_store((y) + at + v * LANES, results[v]);                                \
-    }                                                                                  \
-    for (size_t i = at; i < (count); i += LANES)                                       \
+#define FOR_EACH_VECTOR(y, count, result)                                                    \
+    size_t at = 0;                                                                           \
+    for (; at + (size_t)INTERLEAVED * LANES <= (count); at += (size_t)INTERLEAVED * LANES) { \
+        vf results[INTERLEAVED];                                                             \
+        UNROLLED                                                                             \
+        for (size_t v = 0; v < INTERLEAVED; v++) {                                           \
+            const size_t i = at + v * LANES;                                                 \
+            results[v] = result;                                                             \
+        }                                                                                    \
+        UNROLLED                                                                             \
+        for (size_t v = 0; v < INTERLEAVED; v++)                                             \
+            vf_store((y) + at + v * LANES, results[v]);                                      \
+    }                                                                                        \
+    for (size_t i = at; i < (count); i += LANES)                                             \
     vf_store_up_to((y) + i, result, (count)-i)
 
 #define DEFINE_UNARY(function, result)                                                                    \
@@ -115,22 +115,22 @@ static void take_every_other(const float *x, float *y, size_t count)
 #define vf_load_steps(p, flip, zero_point) vf_from(vi_load_bytes(p, vb_splat(flip)) - (zero_point))
 #endif
 
-INLINE vf vf_read(const uint8_t *x, const ulna_reading *reading)
+INLINE vf vf_read(const uint8_t *x, const ulna_byte_quant *quant)
 {
-    return vf_load_steps(x, reading->flip, reading->zero_point) * reading->scale;
+    return vf_load_steps(x, quant->flip, quant->zero_point) * quant->scale;
 }
 
-static void dequantize(const uint8_t *x, float *y, size_t count, const ulna_reading *given)
+static void dequantize(const uint8_t *x, float *y, size_t count, const ulna_byte_quant *original)
 {
-    const ulna_reading reading = *given;
-    FOR_EACH_VECTOR(y, count, vf_read(x + i, &reading));
+    const ulna_byte_quant quant = *original;
+    FOR_EACH_VECTOR(y, count, vf_read(x + i, &quant));
 }
 
 #define FOUR_FIT_SLACK (4 * VECTOR_BYTES <= ULNA_SLACK)
 
 /* As FOR_EACH_VECTOR, for `count` bytes; `result` counts output steps. */
-#define ROUND_EACH_VECTOR(y, count, how, result)                                                            \
-    const byte_ending ending = byte_ending_of(how);                                                         \
+#define ROUND_EACH_VECTOR(y, count, params, result)                                                         \
+    const byte_epilogue epilogue = byte_epilogue_of(params);                                                \
     for (size_t at = 0; at < (count); at += VECTOR_BYTES) {                                                 \
         vf steps[4];                                                                                        \
         UNROLLED                                                                                            \
@@ -138,7 +138,7 @@ static void dequantize(const uint8_t *x, float *y, size_t count, const ulna_read
             const size_t i = at + (FOUR_FIT_SLACK || at + quarter * LANES < (count) ? quarter * LANES : 0); \
             steps[quarter] = result;                                                                        \
         }                                                                                                   \
-        vb_store_up_to((y) + at, round_steps(steps, &ending), (count)-at);                                  \
+        vb_store_up_to((y) + at, round_steps(steps, &epilogue), (count)-at);                                \
     }
 
 INLINE vf vf_number_or_zero(vf x)
@@ -146,21 +146,22 @@ INLINE vf vf_number_or_zero(vf x)
     return (vf)((vi)x & vf_is_number(x));
 }
 
-static void quantize(const float *x, uint8_t *y, size_t count, float divisor, const ulna_ending *how)
+static void quantize(const float *x, uint8_t *y, size_t count, float divisor, const ulna_epilogue *params)
 {
-    ROUND_EACH_VECTOR(y, count, how, vf_number_or_zero(vf_div(vf_load(x + i), vf_splat(divisor))))
+    ROUND_EACH_VECTOR(y, count, params, vf_number_or_zero(vf_div(vf_load(x + i), vf_splat(divisor))))
 }
 
-static void requantize(const float *x, uint8_t *y, size_t count, float multiplier, const ulna_ending *how)
+static void requantize(const float *x, uint8_t *y, size_t count, float multiplier,
+                       const ulna_epilogue *params)
 {
-    ROUND_EACH_VECTOR(y, count, how, vf_number_or_zero(vf_load(x + i) * multiplier))
+    ROUND_EACH_VECTOR(y, count, params, vf_number_or_zero(vf_load(x + i) * multiplier))
 }
 
 static void add_quantized(const uint8_t *a, const uint8_t *b, uint8_t *y, size_t count,
-                          const ulna_reading readings[2], float multiplier, const ulna_ending *how)
+                          const ulna_byte_quant quants[2], float multiplier, const ulna_epilogue *params)
 {
-    const ulna_reading of_a = readings[0], of_b = readings[1];
-    ROUND_EACH_VECTOR(y, count, how, (vf_read(a + i, &of_a) + vf_read(b + i, &of_b)) * multiplier)
+    const ulna_byte_quant of_a = quants[0], of_b = quants[1];
+    ROUND_EACH_VECTOR(y, count, params, (vf_read(a + i, &of_a) + vf_read(b + i, &of_b)) * multiplier)
 }
 
 static void look_up(const uint8_t *x, uint8_t *y, size_t count, const uint8_t table[256])

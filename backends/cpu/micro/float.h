@@ -7,7 +7,7 @@ INLINE vf gemm_multiply_add(vf sum, vf weights, vf unit)
     return vf_fma(weights, unit, sum);
 }
 
-static void gemm_run(const ulna_gemm_job *job);
+static void gemm_run(const ulna_gemm_args *args);
 
 const ulna_gemm_family KERNELS(gemm_f32) = {
     .name = "gemm_f32_" KERNELS_NAME,

@@ -3,7 +3,7 @@
 #ifndef ULNA_CPU_MICRO_FUNCTIONS_H
 #define ULNA_CPU_MICRO_FUNCTIONS_H
 
-#include "backends/cpu/micro/ending.h"
+#include "backends/cpu/micro/epilogue.h"
 
 INLINE vf vf_abs(vf x)
 {
@@ -84,8 +84,8 @@ INLINE vf vf_erf(vf x)
 
 INLINE vf vf_gelu(vf x)
 {
-    const vf tail = vf_exp_of_small(vf_log_erfc(vf_abs(x) * 0.707106781F)) * 0.5F;
-    return x * vf_select(x < 0, tail, 1 - tail);
+    const vf upper_tail = vf_exp_of_small(vf_log_erfc(vf_abs(x) * 0.707106781F)) * 0.5F;
+    return x * vf_select(x < 0, upper_tail, 1 - upper_tail);
 }
 
 INLINE vf vf_mish(vf x)

@@ -11,73 +11,73 @@
 #define GEMM_EXCHANGE(sums, rows, vectors)
 #endif
 
-INLINE void gemm_tile(const ulna_gemm_job *job, const ulna_panel *panel, gemm_prefetch *ahead, size_t first,
-                      size_t valid, const int rows, const int vectors, const bool plain)
+INLINE void gemm_tile(const ulna_gemm_args *args, const ulna_panel *panel, gemm_prefetch *ahead, size_t first,
+                      size_t valid, const int rows, const int vectors, const bool fast)
 {
     gemm_sums sums;
     const uint8_t *input[ULNA_MAX_TILE_ROWS];
     UNROLLED
     for (int r = 0; r < rows; r++)
-        input[r] = job->input + job->row_offsets[first + ((size_t)r < valid ? (size_t)r : 0)];
+        input[r] = args->input + args->row_offsets[first + ((size_t)r < valid ? (size_t)r : 0)];
     const vf *bias = panel->bias;
     UNROLLED
     for (int r = 0; r < rows + rows % 2; r++) {
-        LOAD_ANEW(bias);
+        FORCE_RELOAD(bias);
         UNROLLED
         for (int v = 0; v < vectors; v++)
             sums[r][v] = (vsum)vf_load(bias + v);
     }
     GEMM_EXCHANGE(sums, rows, vectors);
-    if (!QUANTIZED && job->addend) {
+    if (!QUANTIZED && args->addend) {
         UNROLLED
         for (int r = 0; r < rows; r++) {
             UNROLLED
             for (int line = 0; line < vectors * VECTOR_BYTES; line += ULNA_ALIGNMENT)
-                __builtin_prefetch(job->addend + (first + (size_t)r) * job->output_stride + line);
+                __builtin_prefetch(args->addend + (first + (size_t)r) * args->output_stride + line);
         }
     }
     const uint8_t *weights = panel->weights;
     const ulna_segment *s = panel->segments, *end = s + panel->segment_count;
     do {
-        const ptrdiff_t from = (ptrdiff_t)job->tap_offsets[s->tap] + s->start;
+        const ptrdiff_t from = (ptrdiff_t)args->tap_offsets[s->tap] + s->start;
         weights = gemm_accumulate(sums, rows, vectors, input, from, from + s->size, weights, ahead);
     } while (++s < end);
     GEMM_EXCHANGE(sums, rows, vectors);
-    gemm_store(job, panel, sums, first, valid, rows, vectors, plain);
+    gemm_store(args, panel, sums, first, valid, rows, vectors, fast);
 }
 
-INLINE void gemm_panel(const ulna_gemm_job *job, const int vectors)
+INLINE void gemm_panel(const ulna_gemm_args *args, const int vectors)
 {
     const int rows = GEMM_ROWS(vectors), half = (rows + 1) / 2;
-    const ulna_panel *panel = job->panel;
+    const ulna_panel *panel = args->panel;
     gemm_prefetch ahead = {
-        (uintptr_t)job->next_weights,
-        ULNA_MIN((size_t)vectors * VECTOR_BYTES / ulna_divide_up(job->rows, (size_t)rows), ULNA_ALIGNMENT)};
+        (uintptr_t)args->next_weights,
+        ULNA_MIN((size_t)vectors * VECTOR_BYTES / ulna_divide_up(args->rows, (size_t)rows), ULNA_ALIGNMENT)};
     size_t first = 0;
-    if (QUANTIZED && !job->raw_sums && panel->columns == (size_t)vectors * LANES &&
-        is_plain(job->ending, panel->stays_small)) {
+    if (QUANTIZED && !args->raw_sums && panel->columns == (size_t)vectors * LANES &&
+        can_round_fast(args->epilogue, panel->fits_i16)) {
         /* Copies, which stores to the output cannot be thought to change. */
-        const ulna_ending ending = *job->ending;
+        const ulna_epilogue epilogue = *args->epilogue;
         const ulna_panel own_panel = *panel;
-        ulna_gemm_job own = *job;
-        own.ending = &ending;
-        for (; first + (size_t)rows <= own.rows; first += (size_t)rows)
-            gemm_tile(&own, &own_panel, &ahead, first, (size_t)rows, rows, vectors, true);
+        ulna_gemm_args own_args = *args;
+        own_args.epilogue = &epilogue;
+        for (; first + (size_t)rows <= own_args.rows; first += (size_t)rows)
+            gemm_tile(&own_args, &own_panel, &ahead, first, (size_t)rows, rows, vectors, true);
     }
-    for (; first + (size_t)rows <= job->rows; first += (size_t)rows)
-        gemm_tile(job, panel, &ahead, first, (size_t)rows, rows, vectors, false);
-    for (; first + 1 < job->rows; first += (size_t)half)
-        gemm_tile(job, panel, &ahead, first, job->rows - first, half, vectors, false);
-    if (first < job->rows)
-        gemm_tile(job, panel, &ahead, first, 1, 1, vectors, false);
+    for (; first + (size_t)rows <= args->rows; first += (size_t)rows)
+        gemm_tile(args, panel, &ahead, first, (size_t)rows, rows, vectors, false);
+    for (; first + 1 < args->rows; first += (size_t)half)
+        gemm_tile(args, panel, &ahead, first, args->rows - first, half, vectors, false);
+    if (first < args->rows)
+        gemm_tile(args, panel, &ahead, first, 1, 1, vectors, false);
 }
 
 /* A function for each width keeps the register allocator's problem small. */
-#define GEMM_OF_WIDTH(vectors)                                                           \
-    __attribute__((noinline)) static void gemm_width_##vectors(const ulna_gemm_job *job) \
-    {                                                                                    \
-        if ((vectors) <= GEMM_VECTORS)                                                   \
-            gemm_panel(job, vectors);                                                    \
+#define GEMM_OF_WIDTH(vectors)                                                             \
+    __attribute__((noinline)) static void gemm_width_##vectors(const ulna_gemm_args *args) \
+    {                                                                                      \
+        if ((vectors) <= GEMM_VECTORS)                                                     \
+            gemm_panel(args, vectors);                                                     \
     }
 GEMM_OF_WIDTH(1)
 GEMM_OF_WIDTH(2)
@@ -86,9 +86,9 @@ GEMM_OF_WIDTH(4)
 GEMM_OF_WIDTH(5)
 GEMM_OF_WIDTH(6)
 
-static void gemm_run(const ulna_gemm_job *job)
+static void gemm_run(const ulna_gemm_args *args)
 {
-    static void (*const widths[ULNA_MAX_PANEL_VECTORS])(const ulna_gemm_job *) = {
+    static void (*const widths[ULNA_MAX_PANEL_VECTORS])(const ulna_gemm_args *) = {
         gemm_width_1, gemm_width_2, gemm_width_3, gemm_width_4, gemm_width_5, gemm_width_6};
-    widths[(job->panel->columns - 1) / LANES](job);
+    widths[(args->panel->columns - 1) / LANES](args);
 }

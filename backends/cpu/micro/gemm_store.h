@@ -2,7 +2,7 @@
 #ifndef ULNA_CPU_MICRO_GEMM_STORE_H
 #define ULNA_CPU_MICRO_GEMM_STORE_H
 
-#include "backends/cpu/micro/ending.h"
+#include "backends/cpu/micro/epilogue.h"
 
 INLINE void gemm_store_words(uint8_t *output, size_t stride, size_t columns, gemm_sums sums, size_t valid,
                              const int rows, const int vectors)
@@ -21,10 +21,10 @@ INLINE void gemm_store_words(uint8_t *output, size_t stride, size_t columns, gem
 
 /* Four vectors are narrowed at a time: of one row, or of two or four narrow ones. */
 INLINE void gemm_store_bytes(uint8_t *output, size_t stride, size_t columns, const float *scales,
-                             const ulna_ending *how, gemm_sums sums, size_t valid, const int rows,
-                             const int first_vector, const int vectors, const bool plain)
+                             const ulna_epilogue *params, gemm_sums sums, size_t valid, const int rows,
+                             const int first_vector, const int vectors, const bool fast)
 {
-    const byte_ending ending = byte_ending_of(how);
+    const byte_epilogue epilogue = byte_epilogue_of(params);
     const int width = vectors == 3 ? 4 : vectors, together = 4 / width;
     vf scale[4];
     UNROLLED
@@ -38,7 +38,7 @@ INLINE void gemm_store_bytes(uint8_t *output, size_t stride, size_t columns, con
             const int row = ULNA_MIN(r + i / width, rows - 1), v = ULNA_MIN(i % width, vectors - 1);
             steps[i] = vf_from((vi)sums[row][first_vector + v]) * scale[v];
         }
-        const vb bytes = round_sums(steps, &ending, plain);
+        const vb bytes = round_sums(steps, &epilogue, fast);
         UNROLLED
         for (int i = 0; i < together; i++, output += stride)
             if (r + i < rows && (size_t)r + (size_t)i < valid)
@@ -46,18 +46,18 @@ INLINE void gemm_store_bytes(uint8_t *output, size_t stride, size_t columns, con
     }
 }
 
-INLINE void gemm_store(const ulna_gemm_job *job, const ulna_panel *panel, gemm_sums sums, size_t first,
-                       size_t valid, const int rows, const int vectors, const bool plain)
+INLINE void gemm_store(const ulna_gemm_args *args, const ulna_panel *panel, gemm_sums sums, size_t first,
+                       size_t valid, const int rows, const int vectors, const bool fast)
 {
-    const size_t stride = job->output_stride, whole = (size_t)vectors * LANES,
-                 columns = plain ? whole : panel->columns;
-    uint8_t *output = job->output + first * stride;
+    const size_t stride = args->output_stride, whole = (size_t)vectors * LANES,
+                 columns = fast ? whole : panel->columns;
+    uint8_t *output = args->output + first * stride;
     if (!QUANTIZED) {
-        const ulna_clamp clamp = job->ending->clamp;
-        if (job->addend) {
+        const ulna_clamp clamp = args->epilogue->clamp;
+        if (args->addend) {
             UNROLLED
             for (int r = 0; r < rows; r++) {
-                const uint8_t *addend = job->addend + (first + ((size_t)r < valid ? (size_t)r : 0)) * stride;
+                const uint8_t *addend = args->addend + (first + ((size_t)r < valid ? (size_t)r : 0)) * stride;
                 UNROLLED
                 for (int v = 0; v < vectors; v++)
                     sums[r][v] = (vsum)((vf)sums[r][v] + vf_load(addend + (size_t)v * VECTOR_BYTES));
@@ -73,20 +73,20 @@ INLINE void gemm_store(const ulna_gemm_job *job, const ulna_panel *panel, gemm_s
     /* Whole panels have code of their own, in which the sizes of stores are constants. */
     if (!QUANTIZED && columns == whole) {
         gemm_store_words(output, stride, whole, sums, valid, rows, vectors);
-    } else if (!QUANTIZED || (!plain && job->raw_sums)) {
+    } else if (!QUANTIZED || (!fast && args->raw_sums)) {
         gemm_store_words(output, stride, columns, sums, valid, rows, vectors);
     } else {
         const int head = vectors > 4 ? 4 : 0;
         const size_t done = (size_t)head * LANES;
         if (head)
-            gemm_store_bytes(output, stride, done, panel->scales, job->ending, sums, valid, rows, 0, head,
-                             plain);
+            gemm_store_bytes(output, stride, done, panel->scales, args->epilogue, sums, valid, rows, 0, head,
+                             fast);
         if (columns == whole)
-            gemm_store_bytes(output + done, stride, whole - done, panel->scales, job->ending, sums, valid,
-                             rows, head, vectors - head, plain);
+            gemm_store_bytes(output + done, stride, whole - done, panel->scales, args->epilogue, sums, valid,
+                             rows, head, vectors - head, fast);
         else
-            gemm_store_bytes(output + done, stride, columns - done, panel->scales, job->ending, sums, valid,
-                             rows, head, vectors - head, plain);
+            gemm_store_bytes(output + done, stride, columns - done, panel->scales, args->epilogue, sums,
+                             valid, rows, head, vectors - head, fast);
     }
 }
 

@@ -4,7 +4,7 @@
 #define ULNA_CPU_MICRO_PART_STORES_H
 
 /* Not inlined, to keep ragged edges from swelling the kernels. It calls nothing, so they need not spill. */
-__attribute__((noinline, unused)) static void store_few(void *to, vb x, size_t first, size_t size)
+__attribute__((noinline, unused)) static void store_partial(void *to, vb x, size_t first, size_t size)
 {
     size_t done = 0;
     UNROLLED
@@ -18,13 +18,13 @@ __attribute__((noinline, unused)) static void store_few(void *to, vb x, size_t f
 
 INLINE void vf_store_part(void *p, vf x, size_t count)
 {
-    store_few(p, (vb)x, 0, count * sizeof(float));
+    store_partial(p, (vb)x, 0, count * sizeof(float));
 }
 
 INLINE void vb_store_part(void *p, vb x, int first, size_t count)
 {
     if (!__builtin_constant_p(count) || count % LANES) {
-        store_few(p, x, (size_t)first * LANES, count);
+        store_partial(p, x, (size_t)first * LANES, count);
     } else if (count == VECTOR_BYTES) {
         vf_store(p, (vf)x);
     } else {

@@ -12,15 +12,15 @@ INLINE float fold_start(const ulna_fold fold)
 }
 
 /* `vectors` vectors of channels from `channel` on. */
-INLINE void fold_floats(const ulna_fold_job *job, size_t channel, const int vectors, const ulna_fold fold)
+INLINE void fold_floats(const ulna_fold_args *args, size_t channel, const int vectors, const ulna_fold fold)
 {
     vf folded[4];
     UNROLLED
     for (int v = 0; v < vectors; v++)
         folded[v] = vf_splat(fold_start(fold));
-    for (size_t y = 0; y < job->rows; y++) {
-        const uint8_t *cell = job->input + y * job->row_stride + channel * sizeof(float);
-        for (size_t x = 0; x < job->columns; x++, cell += job->column_stride) {
+    for (size_t y = 0; y < args->rows; y++) {
+        const uint8_t *cell = args->input + y * args->row_stride + channel * sizeof(float);
+        for (size_t x = 0; x < args->columns; x++, cell += args->column_stride) {
             UNROLLED
             for (int v = 0; v < vectors; v++)
                 folded[v] = vf_fold(folded[v], vf_load(cell + (size_t)v * VECTOR_BYTES), fold);
@@ -28,31 +28,32 @@ INLINE void fold_floats(const ulna_fold_job *job, size_t channel, const int vect
     }
     UNROLLED
     for (int v = 0; v < vectors; v++, channel += LANES)
-        vf_store_up_to(job->output + channel * sizeof(float),
-                       vf_clamp(folded[v] * job->multiplier, job->ending->clamp), job->channels - channel);
+        vf_store_up_to(args->output + channel * sizeof(float),
+                       vf_clamp(folded[v] * args->multiplier, args->epilogue->clamp),
+                       args->channels - channel);
 }
 
-INLINE void fold_float_channels(const ulna_fold_job job, const ulna_fold fold)
+INLINE void fold_float_channels(const ulna_fold_args args, const ulna_fold fold)
 {
     size_t channel = 0;
-    for (; channel + 3 * (size_t)LANES < job.channels; channel += 4 * (size_t)LANES)
-        fold_floats(&job, channel, 4, fold);
-    for (; channel < job.channels; channel += LANES)
-        fold_floats(&job, channel, 1, fold);
+    for (; channel + 3 * (size_t)LANES < args.channels; channel += 4 * (size_t)LANES)
+        fold_floats(&args, channel, 4, fold);
+    for (; channel < args.channels; channel += LANES)
+        fold_floats(&args, channel, 1, fold);
 }
 
-INLINE void fold_byte_channels(const ulna_fold_job job, const ulna_fold fold)
+INLINE void fold_byte_channels(const ulna_fold_args args, const ulna_fold fold)
 {
-    const vb flip = vb_splat(job.reading->flip);
-    const byte_ending ending = byte_ending_of(job.ending);
+    const vb flip = vb_splat(args.quant->flip);
+    const byte_epilogue epilogue = byte_epilogue_of(args.epilogue);
     const int32_t offset =
-        job.reading->zero_point * (fold == ULNA_FOLD_SUM ? (int32_t)(job.rows * job.columns) : 1);
-    for (size_t channel = 0; channel < job.channels; channel += VECTOR_BYTES) {
+        args.quant->zero_point * (fold == ULNA_FOLD_SUM ? (int32_t)(args.rows * args.columns) : 1);
+    for (size_t channel = 0; channel < args.channels; channel += VECTOR_BYTES) {
         vi sums[4] = {{0}};
         vb extreme = vb_splat(fold == ULNA_FOLD_MAX ? INT8_MIN : INT8_MAX);
-        for (size_t y = 0; y < job.rows; y++) {
-            const uint8_t *cell = job.input + y * job.row_stride + channel;
-            for (size_t x = 0; x < job.columns; x++, cell += job.column_stride) {
+        for (size_t y = 0; y < args.rows; y++) {
+            const uint8_t *cell = args.input + y * args.row_stride + channel;
+            for (size_t x = 0; x < args.columns; x++, cell += args.column_stride) {
                 const vb bytes = (vb)vf_load(cell) ^ flip;
                 extreme = fold == ULNA_FOLD_MAX ? vb_max(extreme, bytes) : vb_min(extreme, bytes);
                 UNROLLED
@@ -66,9 +67,9 @@ INLINE void fold_byte_channels(const ulna_fold_job job, const ulna_fold fold)
             const vi folded = fold == ULNA_FOLD_SUM
                                   ? sums[v]
                                   : vi_load_bytes((const int8_t *)&extreme + (size_t)v * LANES, vb_splat(0));
-            steps[v] = vf_from(folded - offset) * job.multiplier;
+            steps[v] = vf_from(folded - offset) * args.multiplier;
         }
-        vb_store_up_to(job.output + channel, round_steps(steps, &ending), job.channels - channel);
+        vb_store_up_to(args.output + channel, round_steps(steps, &epilogue), args.channels - channel);
     }
 }
 
@@ -100,29 +101,29 @@ INLINE vf fold_row(const float *x, size_t count, const ulna_fold fold)
     return vf_fold_lanes(vf_fold(even, odd, fold), fold);
 }
 
-INLINE void fold_pixels(ulna_fold_job job, const bool quantized, const ulna_fold fold)
+INLINE void fold_pixels(ulna_fold_args args, const bool quantized, const ulna_fold fold)
 {
-    const ulna_ending ending = *job.ending;
-    const ulna_reading reading = *job.reading;
-    job.ending = &ending;
-    job.reading = &reading;
-    for (; job.pixels; job.pixels--, job.input += job.pixel_step) {
+    const ulna_epilogue epilogue = *args.epilogue;
+    const ulna_byte_quant quant = *args.quant;
+    args.epilogue = &epilogue;
+    args.quant = &quant;
+    for (; args.pixels; args.pixels--, args.input += args.pixel_step) {
         if (quantized)
-            fold_byte_channels(job, fold);
+            fold_byte_channels(args, fold);
         else
-            fold_float_channels(job, fold);
-        job.output += job.channels * (quantized ? 1 : sizeof(float));
+            fold_float_channels(args, fold);
+        args.output += args.channels * (quantized ? 1 : sizeof(float));
     }
 }
 
 #define DEFINE_FOLD(name, fold)                              \
-    static void name##_of_floats(const ulna_fold_job *job)   \
+    static void name##_of_floats(const ulna_fold_args *args) \
     {                                                        \
-        fold_pixels(*job, false, fold);                      \
+        fold_pixels(*args, false, fold);                     \
     }                                                        \
-    static void name##_of_bytes(const ulna_fold_job *job)    \
+    static void name##_of_bytes(const ulna_fold_args *args)  \
     {                                                        \
-        fold_pixels(*job, true, fold);                       \
+        fold_pixels(*args, true, fold);                      \
     }                                                        \
     static float name##_of_row(const float *x, size_t count) \
     {                                                        \
@@ -151,18 +152,18 @@ INLINE void vf_transpose(vf rows[LANES])
 /* LANES rows of at most LANES values, one in each lane. */
 static void softmax_across(const float *x, float *y, size_t length, float beta)
 {
-    vf square[LANES], most = vf_splat(-INFINITY), sum = vf_splat(0);
+    vf square[LANES], largest = vf_splat(-INFINITY), sum = vf_splat(0);
     UNROLLED
     for (size_t i = 0; i < LANES; i++)
         square[i] = vf_load(x + i * length);
     vf_transpose(square);
     for (size_t i = 0; i < length; i++)
-        most = vf_max(most, square[i]);
+        largest = vf_max(largest, square[i]);
     for (size_t i = 0; i < length; i++)
-        sum += square[i] = vf_exp_of_small((square[i] - most) * beta);
-    const vf share = vf_div(vf_splat(1), sum);
+        sum += square[i] = vf_exp_of_small((square[i] - largest) * beta);
+    const vf inverse_sum = vf_div(vf_splat(1), sum);
     for (size_t i = 0; i < length; i++)
-        square[i] *= share;
+        square[i] *= inverse_sum;
     vf_transpose(square);
     UNROLLED
     for (size_t i = 0; i < LANES; i++)
@@ -175,19 +176,19 @@ static void softmax(const float *x, float *y, size_t rows, size_t length, float 
     for (; length <= LANES && rows >= LANES; rows -= LANES, x += LANES * length, y += LANES * length)
         softmax_across(x, y, length, beta);
     for (; rows; rows--, x += length, y += length) {
-        const vf most = fold_row(x, length, ULNA_FOLD_MAX);
+        const vf largest = fold_row(x, length, ULNA_FOLD_MAX);
         const vf last =
-            vf_exp_of_small(vf_first_lanes((vf_load(x + whole) - most) * beta, length - whole, -INFINITY));
+            vf_exp_of_small(vf_first_lanes((vf_load(x + whole) - largest) * beta, length - whole, -INFINITY));
         vf sum = last;
         for (size_t i = 0; i < whole; i += LANES) {
-            const vf power = vf_exp_of_small((vf_load(x + i) - most) * beta);
+            const vf power = vf_exp_of_small((vf_load(x + i) - largest) * beta);
             vf_store(y + i, power);
             sum += power;
         }
-        const vf share = vf_div(vf_splat(1), vf_fold_lanes(sum, ULNA_FOLD_SUM));
+        const vf inverse_sum = vf_div(vf_splat(1), vf_fold_lanes(sum, ULNA_FOLD_SUM));
         for (size_t i = 0; i < whole; i += LANES)
-            vf_store(y + i, vf_load(y + i) * share);
-        vf_store_up_to(y + whole, last * share, length - whole);
+            vf_store(y + i, vf_load(y + i) * inverse_sum);
+        vf_store_up_to(y + whole, last * inverse_sum, length - whole);
     }
 }
 
@@ -273,28 +274,28 @@ static void interleave(const uint8_t *x, size_t x_stride, uint8_t *y, size_t col
         interleave_sized(x, x_stride, y, columns * 4, 4);
 }
 
-static void fourier(const float *samples, float *points, size_t length, const float *turns)
+static void fourier(const float *samples, float *points, size_t length, const float *twiddles)
 {
-    for (size_t i = 0, mirrored = 0; i < length; i++) {
-        vf_store(points + mirrored * 2 * LANES, vf_load(samples + i * LANES));
-        vf_store(points + mirrored * 2 * LANES + LANES, vf_splat(0));
+    for (size_t i = 0, reversed = 0; i < length; i++) {
+        vf_store(points + reversed * 2 * LANES, vf_load(samples + i * LANES));
+        vf_store(points + reversed * 2 * LANES + LANES, vf_splat(0));
         size_t bit = length / 2;
-        for (; mirrored & bit; bit /= 2)
-            mirrored ^= bit;
-        mirrored ^= bit;
+        for (; reversed & bit; bit /= 2)
+            reversed ^= bit;
+        reversed ^= bit;
     }
     for (size_t half = 1, spacing = length; half < length; half *= 2, spacing /= 2) {
         for (size_t start = 0; start < length; start += 2 * half) {
             for (size_t k = 0; k < half; k++) {
                 float *even = points + (start + k) * 2 * LANES, *odd = even + half * 2 * LANES;
-                const vf cosine = vf_splat(turns[k * spacing]), sine = vf_splat(turns[k * spacing + 1]);
-                const vf turned[] = {vf_fma(vf_load(odd), cosine, vf_load(odd + LANES) * -sine),
-                                     vf_fma(vf_load(odd), sine, vf_load(odd + LANES) * cosine)};
+                const vf cosine = vf_splat(twiddles[k * spacing]), sine = vf_splat(twiddles[k * spacing + 1]);
+                const vf product[] = {vf_fma(vf_load(odd), cosine, vf_load(odd + LANES) * -sine),
+                                      vf_fma(vf_load(odd), sine, vf_load(odd + LANES) * cosine)};
                 UNROLLED
                 for (size_t part = 0; part < 2; part++) {
                     const vf kept = vf_load(even + part * LANES);
-                    vf_store(even + part * LANES, kept + turned[part]);
-                    vf_store(odd + part * LANES, kept - turned[part]);
+                    vf_store(even + part * LANES, kept + product[part]);
+                    vf_store(odd + part * LANES, kept - product[part]);
                 }
             }
         }
@@ -302,15 +303,15 @@ static void fourier(const float *samples, float *points, size_t length, const fl
 }
 
 /* The first NaN wins, as in NumPy. */
-static void find_best(const float *x, size_t rows, size_t channels, float sign, int32_t *best)
+static void arg_max(const float *x, size_t rows, size_t channels, float sign, int32_t *best)
 {
     for (size_t channel = 0; channel < channels; channel += LANES) {
-        vf most = vf_load(x + channel) * sign;
+        vf largest = vf_load(x + channel) * sign;
         vi index = {0};
         for (size_t row = 1; row < rows; row++) {
             const vf value = vf_load(x + row * channels + channel) * sign;
-            const vi better = ~(value <= most) & vf_is_number(most);
-            most = vf_select(better, value, most);
+            const vi better = ~(value <= largest) & vf_is_number(largest);
+            largest = vf_select(better, value, largest);
             index = (better & (int32_t)row) | (~better & index);
         }
         vf_store_up_to(best + channel, (vf)index, channels - channel);
@@ -322,7 +323,7 @@ const ulna_row_kernels KERNELS(rows) = {
     .fold_row = {sum_of_row, max_of_row, min_of_row},
     .softmax = softmax,
     .normalize = normalize,
-    .find_best = find_best,
+    .arg_max = arg_max,
     .blend_pixels = blend_pixels,
     .transpose = transpose,
     .interleave = interleave,

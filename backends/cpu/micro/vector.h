@@ -7,13 +7,12 @@
  *   vf vf_div(a, b), vf_sqrt(x)             correctly rounded
  *   void vf_store_part(p, x, count)         the first `count` lanes, at most all
  *   vi vi_load_bytes(p, vb flip)            LANES bytes, flipped and sign-extended
- *   byte_ending byte_ending_of(ending)      a quantized ending in registers
+ *   byte_epilogue byte_epilogue_of(ending)      a quantized ending in registers
  *   vb round_steps(const vf x[4], &ending)  ulna_round_steps of the four in order, none of them NaN
  *   vb round_bounded_steps(x, &ending)      the same for numbers below 2^31
- *   HAS_PLAIN_ROUNDING                      1 with a round_plain_steps, for the endings that is_plain takes
- *   vb vb_min(a, b), vb_max(a, b)
- *   void vb_store_part(p, x, first, count)  `count` bytes from quarter `first` on
- *   vb_table vb_load_table(256 bytes), vb vb_look_up(x, &table)
+ *   HAS_FAST_ROUNDING                      1 with a round_steps_fast, for the endings that can_round_fast
+ * takes vb vb_min(a, b), vb_max(a, b) void vb_store_part(p, x, first, count)  `count` bytes from quarter
+ * `first` on vb_table vb_load_table(256 bytes), vb vb_look_up(x, &table)
  *
  * It may also define vf_larger, vf_smaller and vf_load_steps, where it has a shorter way than the usual one.
  */
@@ -128,9 +127,9 @@ INLINE vf vf_interleave(vf a, vf b, int size, int odd)
 
 /* On Arm a copy between registers takes a slot of the multiply pipes, and a load does not. */
 #ifdef __aarch64__
-#define LOAD_ANEW OPAQUE
+#define FORCE_RELOAD OPAQUE
 #else
-#define LOAD_ANEW(pointer) (void)0
+#define FORCE_RELOAD(pointer) (void)0
 #endif
 
 INLINE int32_t load_word(const void *p)

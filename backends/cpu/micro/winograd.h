@@ -4,9 +4,9 @@
  * The quantized form is exact, and only 4x4. Its weights were transformed with whole numbers: 24 times too
  * large along each axis, and the last point's 6 times. Sums wrap, and the result is 576 times the
  * convolution's. */
-#include "backends/cpu/micro/ending.h"
+#include "backends/cpu/micro/epilogue.h"
 
-INLINE vsum times_plus(int factor, vsum x, vsum y)
+INLINE vsum scale_add(int factor, vsum x, vsum y)
 {
 #if QUANTIZED
     return factor * x + y;
@@ -15,7 +15,7 @@ INLINE vsum times_plus(int factor, vsum x, vsum y)
 #endif
 }
 
-INLINE void winograd_spread(vsum d[6], const int size)
+INLINE void winograd_input_1d(vsum d[6], const int size)
 {
     const vsum d0 = d[0], d1 = d[1], d2 = d[2], d3 = d[3];
     if (size == 2) {
@@ -25,17 +25,17 @@ INLINE void winograd_spread(vsum d[6], const int size)
         d[3] = d3 - d1;
         return;
     }
-    const vsum even_1 = times_plus(-4, d2, d[4]), odd_1 = times_plus(-4, d1, d3), even_2 = d[4] - d2,
+    const vsum even_1 = scale_add(-4, d2, d[4]), odd_1 = scale_add(-4, d1, d3), even_2 = d[4] - d2,
                odd_2 = d3 - d1;
-    d[0] = times_plus(4, d0 - d2, even_2);
-    d[5] = times_plus(-4, odd_2, d[5] - d3);
+    d[0] = scale_add(4, d0 - d2, even_2);
+    d[5] = scale_add(-4, odd_2, d[5] - d3);
     d[1] = even_1 + odd_1;
     d[2] = even_1 - odd_1;
-    d[3] = times_plus(2, odd_2, even_2);
-    d[4] = times_plus(-2, odd_2, even_2);
+    d[3] = scale_add(2, odd_2, even_2);
+    d[4] = scale_add(-2, odd_2, even_2);
 }
 
-INLINE void winograd_gather(vsum m[6], const int size)
+INLINE void winograd_output_1d(vsum m[6], const int size)
 {
     const vsum even_1 = m[1] + m[2], odd_1 = m[1] - m[2];
     if (size == 2) {
@@ -45,49 +45,49 @@ INLINE void winograd_gather(vsum m[6], const int size)
     }
     const vsum even_2 = m[3] + m[4], odd_2 = m[3] - m[4];
     m[0] += even_1 + even_2;
-    m[1] = times_plus(2, odd_2, odd_1);
-    m[2] = times_plus(4, even_2, even_1);
-    m[3] = times_plus(8, odd_2, QUANTIZED ? times_plus(4, m[5], odd_1) : odd_1 + m[5]);
+    m[1] = scale_add(2, odd_2, odd_1);
+    m[2] = scale_add(4, even_2, even_1);
+    m[3] = scale_add(8, odd_2, QUANTIZED ? scale_add(4, m[5], odd_1) : odd_1 + m[5]);
 }
 
 #if QUANTIZED
 
 enum { IMAGE_SIZE = 1, POINT_SIZE = 2 };
 
-INLINE vi winograd_load(const ulna_winograd_job *job, const uint8_t *pixel)
+INLINE vi winograd_load(const ulna_winograd_args *args, const uint8_t *pixel)
 {
-    return vi_load_bytes(pixel, vb_splat(job->reading.flip)) - job->reading.zero_point;
+    return vi_load_bytes(pixel, vb_splat(args->quant.flip)) - args->quant.zero_point;
 }
 
 INLINE void winograd_store_point(uint8_t *point, vi x)
 {
-    vi_store_halves(point, x);
+    vi_store_i16(point, x);
 }
 
 /* Multiplying by the inverse of 9, modulo 2^32, leaves 64 times the sum. */
-INLINE void winograd_store_row(const ulna_winograd_job *job, const vi *sums, size_t at, size_t channel,
+INLINE void winograd_store_row(const ulna_winograd_args *args, const vi *sums, size_t at, size_t channel,
                                size_t channels, int columns)
 {
-    const byte_ending ending = byte_ending_of(&job->ending);
+    const byte_epilogue epilogue = byte_epilogue_of(&args->epilogue);
     vf steps[4];
     UNROLLED
     for (int x = 0; x < 4; x++)
-        steps[x] = vf_from((sums[x] * 0x38E38E39 >> 6) + (vi)vf_load(job->bias + channel)) *
-                   vf_load(job->scales + channel);
-    const vb bytes = round_bounded_steps(steps, &ending);
+        steps[x] = vf_from((sums[x] * 0x38E38E39 >> 6) + (vi)vf_load(args->bias + channel)) *
+                   vf_load(args->scales + channel);
+    const vb bytes = round_bounded_steps(steps, &epilogue);
     UNROLLED
-    for (int x = 0; x < 4; x++, at += job->pixel_stride)
+    for (int x = 0; x < 4; x++, at += args->pixel_stride)
         if (x < columns)
-            vb_store_part(job->image + at, bytes, x, ULNA_MIN(channels, LANES));
+            vb_store_part(args->image + at, bytes, x, ULNA_MIN(channels, LANES));
 }
 
 #else
 
 enum { IMAGE_SIZE = 4, POINT_SIZE = 4 };
 
-INLINE vf winograd_load(const ulna_winograd_job *job, const uint8_t *pixel)
+INLINE vf winograd_load(const ulna_winograd_args *args, const uint8_t *pixel)
 {
-    (void)job;
+    (void)args;
     return vf_load(pixel);
 }
 
@@ -96,99 +96,100 @@ INLINE void winograd_store_point(uint8_t *point, vf x)
     vf_store(point, x);
 }
 
-INLINE void winograd_store_row(const ulna_winograd_job *job, const vf *sums, size_t at, size_t channel,
+INLINE void winograd_store_row(const ulna_winograd_args *args, const vf *sums, size_t at, size_t channel,
                                size_t channels, int columns)
 {
-    const vf bias = vf_load(job->bias + channel);
+    const vf bias = vf_load(args->bias + channel);
     UNROLLED
-    for (int x = 0; x < 4; x++, at += job->pixel_stride)
+    for (int x = 0; x < 4; x++, at += args->pixel_stride)
         if (x < columns)
-            vf_store_up_to(job->image + at,
-                           vf_clamp(job->addend ? sums[x] + bias + vf_load(job->addend + at) : sums[x] + bias,
-                                    job->ending.clamp),
-                           channels);
+            vf_store_up_to(
+                args->image + at,
+                vf_clamp(args->addend ? sums[x] + bias + vf_load(args->addend + at) : sums[x] + bias,
+                         args->epilogue.clamp),
+                channels);
 }
 
 #endif
 
-INLINE void winograd_input(const ulna_winograd_job job, const int size, const bool whole)
+INLINE void winograd_input(const ulna_winograd_args args, const int size, const bool whole)
 {
     const int side = size + 2;
-    for (size_t channel = 0; channel < job.channels; channel += LANES) {
+    for (size_t channel = 0; channel < args.channels; channel += LANES) {
         vsum tile[6][6], line[6];
-        const uint8_t *row = job.image + job.offset + channel * IMAGE_SIZE;
+        const uint8_t *row = args.image + args.offset + channel * IMAGE_SIZE;
         UNROLLED
-        for (int y = 0; y < side; y++, row += job.row_stride) {
+        for (int y = 0; y < side; y++, row += args.row_stride) {
             OPAQUE(row);
             const uint8_t *pixel = row;
-            const bool row_inside = whole || (y >= job.first_row && y < job.end_row);
+            const bool row_inside = whole || (y >= args.first_row && y < args.end_row);
             UNROLLED
-            for (int x = 0; x < side; x++, pixel += job.pixel_stride)
-                tile[y][x] = row_inside && (whole || (x >= job.first_column && x < job.end_column))
-                                 ? winograd_load(&job, pixel)
+            for (int x = 0; x < side; x++, pixel += args.pixel_stride)
+                tile[y][x] = row_inside && (whole || (x >= args.first_column && x < args.end_column))
+                                 ? winograd_load(&args, pixel)
                                  : (vsum){0};
-            winograd_spread(tile[y], size);
+            winograd_input_1d(tile[y], size);
         }
-        uint8_t *point = job.points + channel * POINT_SIZE;
+        uint8_t *point = args.points + channel * POINT_SIZE;
         UNROLLED
         for (int x = 0; x < side; x++) {
             UNROLLED
             for (int y = 0; y < side; y++)
                 line[y] = tile[y][x];
-            winograd_spread(line, size);
+            winograd_input_1d(line, size);
             OPAQUE(point);
             UNROLLED
-            for (int y = 0; y < side; y++, point += job.point_stride)
+            for (int y = 0; y < side; y++, point += args.point_stride)
                 winograd_store_point(point, line[y]);
         }
     }
 }
 
-INLINE void winograd_output(const ulna_winograd_job job, const int size, const bool whole)
+INLINE void winograd_output(const ulna_winograd_args args, const int size, const bool whole)
 {
     const int side = size + 2;
-    for (size_t channel = 0; channel < job.channels; channel += LANES) {
+    for (size_t channel = 0; channel < args.channels; channel += LANES) {
         vsum tile[6][6], line[6];
-        const uint8_t *point = job.points + channel * sizeof(float);
+        const uint8_t *point = args.points + channel * sizeof(float);
         UNROLLED
         for (int x = 0; x < side; x++) {
             OPAQUE(point);
             UNROLLED
-            for (int y = 0; y < side; y++, point += job.point_stride)
+            for (int y = 0; y < side; y++, point += args.point_stride)
                 tile[x][y] = (vsum)vf_load(point);
-            winograd_gather(tile[x], size);
+            winograd_output_1d(tile[x], size);
         }
-        size_t at = (size_t)job.offset + channel * IMAGE_SIZE;
+        size_t at = (size_t)args.offset + channel * IMAGE_SIZE;
         UNROLLED
-        for (int y = 0; y < size; y++, at += job.row_stride) {
-            if (!whole && y >= job.end_row)
+        for (int y = 0; y < size; y++, at += args.row_stride) {
+            if (!whole && y >= args.end_row)
                 break;
             UNROLLED
             for (int x = 0; x < side; x++)
                 line[x] = tile[x][y];
-            winograd_gather(line, size);
+            winograd_output_1d(line, size);
             OPAQUE(at);
-            winograd_store_row(&job, line, at, channel, whole ? LANES : job.channels - channel,
-                               whole ? size : ULNA_MIN(job.end_column, size));
+            winograd_store_row(&args, line, at, channel, whole ? LANES : args.channels - channel,
+                               whole ? size : ULNA_MIN(args.end_column, size));
         }
     }
 }
 
-#define WINOGRAD_OF_SIZE(size)                                                                 \
-    static void winograd_input_##size(const ulna_winograd_job *job)                            \
-    {                                                                                          \
-        if (!job->first_row && !job->first_column && job->end_row == (size) + 2 &&             \
-            job->end_column == (size) + 2)                                                     \
-            winograd_input(*job, size, true);                                                  \
-        else                                                                                   \
-            winograd_input(*job, size, false);                                                 \
-    }                                                                                          \
-    static void winograd_output_##size(const ulna_winograd_job *job)                           \
-    {                                                                                          \
-        if (job->end_row == (size) && job->end_column == (size) && job->channels % LANES == 0) \
-            winograd_output(*job, size, true);                                                 \
-        else                                                                                   \
-            winograd_output(*job, size, false);                                                \
+#define WINOGRAD_OF_SIZE(size)                                                                    \
+    static void winograd_input_##size(const ulna_winograd_args *args)                             \
+    {                                                                                             \
+        if (!args->first_row && !args->first_column && args->end_row == (size) + 2 &&             \
+            args->end_column == (size) + 2)                                                       \
+            winograd_input(*args, size, true);                                                    \
+        else                                                                                      \
+            winograd_input(*args, size, false);                                                   \
+    }                                                                                             \
+    static void winograd_output_##size(const ulna_winograd_args *args)                            \
+    {                                                                                             \
+        if (args->end_row == (size) && args->end_column == (size) && args->channels % LANES == 0) \
+            winograd_output(*args, size, true);                                                   \
+        else                                                                                      \
+            winograd_output(*args, size, false);                                                  \
     }
 
 WINOGRAD_OF_SIZE(4)

@@ -29,7 +29,7 @@ const ulna_gemm_family ulna_dot_gemm_i8 = {
 #define DEPTHWISE_FLIP 0
 #define DEPTHWISE_VECTORS 2
 #define DEPTHWISE_GROUP 4
-#define DEPTHWISE_AHEAD 1
+#define DEPTHWISE_PRELOAD 1
 
 typedef struct {
     vb low, high;

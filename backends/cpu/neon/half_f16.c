@@ -2,11 +2,11 @@
  * sums are halves too. The bias, the addend and the output stay FP32. */
 #include "backends/cpu/neon/neon.h"
 
-#include "backends/cpu/micro/ending.h"
+#include "backends/cpu/micro/epilogue.h"
 
-enum { HALVES = 8, ROWS = 5, WIDEST = 4 };
+enum { HALVES = 8, ROWS = 5, MAX_VECTORS = 4 };
 
-typedef float16x8_t half_sums[ROWS][WIDEST];
+typedef float16x8_t half_sums[ROWS][MAX_VECTORS];
 
 #define MULTIPLY_LANE(lane)                                       \
     weights += (size_t)vectors * VECTOR_BYTES;                    \
@@ -24,7 +24,7 @@ INLINE const uint8_t *accumulate(half_sums sums, const int rows, const int vecto
                                  const uint8_t *const *input, ptrdiff_t at, ptrdiff_t end,
                                  const uint8_t *weights)
 {
-    float16x8_t values[ROWS], w[WIDEST];
+    float16x8_t values[ROWS], w[MAX_VECTORS];
     UNROLLED
     for (int v = 0; v < vectors; v++)
         w[v] = (float16x8_t)load_weights(weights, v);
@@ -46,11 +46,11 @@ INLINE const uint8_t *accumulate(half_sums sums, const int rows, const int vecto
     return weights;
 }
 
-INLINE void store_row(const ulna_gemm_job *job, const float16x8_t *sums, size_t at, size_t columns,
+INLINE void store_row(const ulna_gemm_args *args, const float16x8_t *sums, size_t at, size_t columns,
                       const int vectors)
 {
-    const float *bias = job->panel->bias;
-    const ulna_clamp clamp = job->ending->clamp;
+    const float *bias = args->panel->bias;
+    const ulna_clamp clamp = args->epilogue->clamp;
     UNROLLED
     for (size_t column = 0; column < (size_t)vectors * HALVES; column += LANES, at += VECTOR_BYTES) {
         if (column >= columns)
@@ -58,49 +58,50 @@ INLINE void store_row(const ulna_gemm_job *job, const float16x8_t *sums, size_t 
         const float16x8_t halves = sums[column / HALVES];
         const vf sum = (column % HALVES ? vcvt_high_f32_f16(halves) : vcvt_f32_f16(vget_low_f16(halves))) +
                        vf_load(bias + column);
-        vf_store_up_to(job->output + at, vf_clamp(job->addend ? sum + vf_load(job->addend + at) : sum, clamp),
+        vf_store_up_to(args->output + at,
+                       vf_clamp(args->addend ? sum + vf_load(args->addend + at) : sum, clamp),
                        columns - column);
     }
 }
 
-INLINE void tile(const ulna_gemm_job *job, size_t first, const int rows, const int vectors)
+INLINE void tile(const ulna_gemm_args *args, size_t first, const int rows, const int vectors)
 {
-    const ulna_panel *panel = job->panel;
+    const ulna_panel *panel = args->panel;
     half_sums sums = {{{0}}};
     const uint8_t *input[ROWS], *weights = panel->weights;
     UNROLLED
     for (int r = 0; r < rows; r++)
-        input[r] = job->input + job->row_offsets[first + (size_t)r];
+        input[r] = args->input + args->row_offsets[first + (size_t)r];
     const ulna_segment *s = panel->segments, *end = s + panel->segment_count;
     do
-        weights = accumulate(sums, rows, vectors, input, job->tap_offsets[s->tap],
-                             job->tap_offsets[s->tap] + s->size, weights);
+        weights = accumulate(sums, rows, vectors, input, args->tap_offsets[s->tap],
+                             args->tap_offsets[s->tap] + s->size, weights);
     while (++s < end);
     UNROLLED
     for (int r = 0; r < rows; r++) {
-        const size_t at = (first + (size_t)r) * job->output_stride;
+        const size_t at = (first + (size_t)r) * args->output_stride;
         if (panel->columns == (size_t)vectors * HALVES)
-            store_row(job, sums[r], at, (size_t)vectors * HALVES, vectors);
+            store_row(args, sums[r], at, (size_t)vectors * HALVES, vectors);
         else
-            store_row(job, sums[r], at, panel->columns, vectors);
+            store_row(args, sums[r], at, panel->columns, vectors);
     }
 }
 
-INLINE void tiles(const ulna_gemm_job job, const int vectors)
+INLINE void tiles(const ulna_gemm_args args, const int vectors)
 {
     size_t first = 0;
-    for (; first + ROWS <= job.rows; first += ROWS)
-        tile(&job, first, ROWS, vectors);
-    for (; first < job.rows; first++)
-        tile(&job, first, 1, vectors);
+    for (; first + ROWS <= args.rows; first += ROWS)
+        tile(&args, first, ROWS, vectors);
+    for (; first < args.rows; first++)
+        tile(&args, first, 1, vectors);
 }
 
-static void run(const ulna_gemm_job *job)
+static void run(const ulna_gemm_args *args)
 {
     UNROLLED
-    for (int vectors = 1; vectors <= WIDEST; vectors++)
-        if (ulna_divide_up(job->panel->columns, HALVES) == (size_t)vectors)
-            tiles(*job, vectors);
+    for (int vectors = 1; vectors <= MAX_VECTORS; vectors++)
+        if (ulna_divide_up(args->panel->columns, HALVES) == (size_t)vectors)
+            tiles(*args, vectors);
 }
 
 /* In place too. */
@@ -117,7 +118,7 @@ static void convert(const uint8_t *x, uint8_t *y, size_t count, uint8_t flip)
 const ulna_gemm_family ulna_half_gemm_f16 = {
     .name = "gemm_f16_neon",
     .lanes = HALVES,
-    .max_vectors = WIDEST,
+    .max_vectors = MAX_VECTORS,
     .tile_rows = ROWS,
     .depth = 1,
     .input_size = 2,

@@ -72,41 +72,41 @@ typedef struct {
     vi zero; /* the bits of the sum that is stored as 0 */
     vb min, max, flip;
     vf rounder_and_zero;
-} byte_ending;
+} byte_epilogue;
 
-INLINE byte_ending byte_ending_of(const ulna_ending *ending)
+INLINE byte_epilogue byte_epilogue_of(const ulna_epilogue *epilogue)
 {
-    const ulna_target *target = &ending->target;
-    return (byte_ending){vi_splat(((vi)vf_splat(ROUNDER))[0] - target->zero_point), vb_splat(target->min),
-                         vb_splat(target->max), vb_splat(ending->flip),
-                         vf_splat(ROUNDER + (float)target->zero_point)};
+    const ulna_target *target = &epilogue->target;
+    return (byte_epilogue){vi_splat(((vi)vf_splat(ROUNDER))[0] - target->zero_point), vb_splat(target->min),
+                           vb_splat(target->max), vb_splat(epilogue->flip),
+                           vf_splat(ROUNDER + (float)target->zero_point)};
 }
 
-INLINE vb round_steps(const vf steps[4], const byte_ending *ending)
+INLINE vb round_steps(const vf steps[4], const byte_epilogue *epilogue)
 {
     int16x4_t halves[4];
     UNROLLED
     for (int i = 0; i < 4; i++)
-        halves[i] = vqmovn_s32(vqsubq_s32((vi)vaddq_f32(steps[i], vf_splat(ROUNDER)), ending->zero));
+        halves[i] = vqmovn_s32(vqsubq_s32((vi)vaddq_f32(steps[i], vf_splat(ROUNDER)), epilogue->zero));
     const vb bytes =
         vqmovn_high_s16(vqmovn_s16(vcombine_s16(halves[0], halves[1])), vcombine_s16(halves[2], halves[3]));
-    return vb_min(vb_max(bytes, ending->min), ending->max) ^ ending->flip;
+    return vb_min(vb_max(bytes, epilogue->min), epilogue->max) ^ epilogue->flip;
 }
 
 #define round_bounded_steps round_steps
 
 /* Most results are a ReLU's, whose zero point and clamp are the type's own ends. An even zero point can ride
  * on the rounder without moving a tie, and small steps fit the low 16 bits: 17 instructions, not 25. */
-#define HAS_PLAIN_ROUNDING 1
-INLINE vb round_plain_steps(const vf steps[4], const byte_ending *ending)
+#define HAS_FAST_ROUNDING 1
+INLINE vb round_steps_fast(const vf steps[4], const byte_epilogue *epilogue)
 {
     int16x8_t halves[2];
     UNROLLED
     for (int i = 0; i < 2; i++)
-        halves[i] = vuzpq_s16((int16x8_t)(steps[2 * i] + ending->rounder_and_zero),
-                              (int16x8_t)(steps[2 * i + 1] + ending->rounder_and_zero))
+        halves[i] = vuzpq_s16((int16x8_t)(steps[2 * i] + epilogue->rounder_and_zero),
+                              (int16x8_t)(steps[2 * i + 1] + epilogue->rounder_and_zero))
                         .val[0];
-    return vqmovn_high_s16(vqmovn_s16(halves[0]), halves[1]) ^ ending->flip;
+    return vqmovn_high_s16(vqmovn_s16(halves[0]), halves[1]) ^ epilogue->flip;
 }
 
 #ifdef __aarch64__
@@ -119,8 +119,8 @@ INLINE vb round_plain_steps(const vf steps[4], const byte_ending *ending)
 #define vf_load_steps neon_load_steps
 INLINE vf neon_load_steps(const uint8_t *p, uint8_t flip, int32_t zero_point)
 {
-    static const vi spread = {0 - 256, 1 - 256, 2 - 256, 3 - 256};
-    const vi bytes = (vi)vqtbl1q_s8((vb)vf_load(p), (uint8x16_t)spread);
+    static const vi indices = {0 - 256, 1 - 256, 2 - 256, 3 - 256};
+    const vi bytes = (vi)vqtbl1q_s8((vb)vf_load(p), (uint8x16_t)indices);
     return (vf)(bytes ^ (((vi)vf_splat(0x1p23F))[0] | (flip ^ ULNA_FLIP))) -
            (0x1p23F + (float)(ULNA_FLIP + zero_point));
 }

@@ -28,7 +28,7 @@ const ulna_gemm_family ulna_neon_gemm_i16 = {
     .run = gemm_run,
 };
 
-INLINE void vi_store_halves(void *p, vi x)
+INLINE void vi_store_i16(void *p, vi x)
 {
     vst1_s16(p, vmovn_s32(x));
 }

@@ -5,14 +5,14 @@
 #include "backends/cpu/micro/sums.h"
 
 #ifdef __aarch64__
-enum { WIDEST = 4, TOGETHER = 4, ROWS_TOGETHER = ULNA_MAX_TILE_ROWS };
+enum { MAX_VECTORS = 4, INTERLEAVED = 4, INTERLEAVED_ROWS = ULNA_MAX_TILE_ROWS };
 #else
-enum { WIDEST = 2, TOGETHER = 2, ROWS_TOGETHER = 2 }; /* with half the registers */
+enum { MAX_VECTORS = 2, INTERLEAVED = 2, INTERLEAVED_ROWS = 2 }; /* with half the registers */
 #define vmlal_high_s8(sum, a, b) vmlal_s8(sum, vget_high_s8(a), vget_high_s8(b))
 #define vmlal_high_s16(sum, a, b) vmlal_s16(sum, vget_high_s16(a), vget_high_s16(b))
 #endif
-#define GEMM_VECTORS WIDEST
-#define GEMM_ROWS(vectors) (WIDEST == 4 && (vectors) <= 2 ? 8 : 4)
+#define GEMM_VECTORS MAX_VECTORS
+#define GEMM_ROWS(vectors) (MAX_VECTORS == 4 && (vectors) <= 2 ? 8 : 4)
 
 INLINE vb load_unit(const uint8_t *unit)
 {
@@ -26,16 +26,16 @@ INLINE vb load_unit(const uint8_t *unit)
 }
 
 /* Repeats a unit's first pair in one half of a register, and its second in the other. */
-INLINE vb spread_pairs(vb unit)
+INLINE vb duplicate_pairs(vb unit)
 {
-    static const int8x16_t spread = {0, 1, 0, 1, 0, 1, 0, 1, 2, 3, 2, 3, 2, 3, 2, 3};
+    static const int8x16_t indices = {0, 1, 0, 1, 0, 1, 0, 1, 2, 3, 2, 3, 2, 3, 2, 3};
 #ifdef __aarch64__
-    vb pairs = vqtbl1q_s8(unit, (uint8x16_t)spread);
+    vb pairs = vqtbl1q_s8(unit, (uint8x16_t)indices);
     IN_ORDER(pairs);
     return pairs;
 #else
     const int8x8_t half = vget_low_s8(unit);
-    return vcombine_s8(vtbl1_s8(half, vget_low_s8(spread)), vtbl1_s8(half, vget_high_s8(spread)));
+    return vcombine_s8(vtbl1_s8(half, vget_low_s8(indices)), vtbl1_s8(half, vget_high_s8(indices)));
 #endif
 }
 
@@ -45,9 +45,9 @@ INLINE void multiply_add(vi sums[][ULNA_MAX_PANEL_VECTORS], const vb *pairs, con
                          const int vectors)
 {
     UNROLLED
-    for (int first = 0; first < rows * vectors; first += TOGETHER) {
-        const int end = ULNA_MIN(first + TOGETHER, rows * vectors);
-        int16x8_t products[TOGETHER];
+    for (int first = 0; first < rows * vectors; first += INTERLEAVED) {
+        const int end = ULNA_MIN(first + INTERLEAVED, rows * vectors);
+        int16x8_t products[INTERLEAVED];
         UNROLLED
         for (int i = first; i < end; i++) {
             products[i - first] = vmull_s8(vget_low_s8(w[i % vectors]), vget_low_s8(pairs[i / vectors]));
@@ -74,10 +74,10 @@ INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int 
     do {
         vb w[ULNA_MAX_PANEL_VECTORS];
         UNROLLED
-        for (int first = 0; first < rows; first += ROWS_TOGETHER) {
-            const int count = ULNA_MIN(rows - first, ROWS_TOGETHER);
+        for (int first = 0; first < rows; first += INTERLEAVED_ROWS) {
+            const int count = ULNA_MIN(rows - first, INTERLEAVED_ROWS);
 
-            vb pairs[ROWS_TOGETHER];
+            vb pairs[INTERLEAVED_ROWS];
             UNROLLED
             for (int r = 0; r < count; r++)
                 pairs[r] = load_unit(input[first + r] + at);
@@ -87,7 +87,7 @@ INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int 
                     w[v] = (vb)vf_load(weights + (size_t)v * VECTOR_BYTES);
             UNROLLED
             for (int r = 0; r < count; r++)
-                pairs[r] = spread_pairs(pairs[r]);
+                pairs[r] = duplicate_pairs(pairs[r]);
             multiply_add(sums + first, pairs, w, count, vectors);
         }
         weights += (size_t)vectors * VECTOR_BYTES;
@@ -102,7 +102,7 @@ INLINE const uint8_t *gemm_accumulate(gemm_sums sums, const int rows, const int 
 const ulna_gemm_family ulna_neon_gemm_i8 = {
     .name = "gemm_i8_neon",
     .lanes = LANES,
-    .max_vectors = WIDEST,
+    .max_vectors = MAX_VECTORS,
     .tile_rows = 4,
     .depth = 4,
     .input_size = 1,

@@ -69,7 +69,7 @@ INLINE void depthwise_multiply_add(vi *sums, vi cells, const uint8_t *weights)
 
 #include "backends/cpu/micro/depthwise.h"
 
-INLINE void vi_store_halves(void *p, vi x)
+INLINE void vi_store_i16(void *p, vi x)
 {
     _mm_storeu_si128(p, _mm_packs_epi32(low_half((vb)x), half_of((vb)x, 1)));
 }

@@ -28,14 +28,14 @@ kernel void binary(int2 grid, ulna_cl_binary p, global Y *restrict y, global con
         return;
     const int first = ITEM_X * LANES, count = p.inner.count - first;
     const int2 step = (int2)(p.inner.stride[0], p.inner.stride[1]),
-               from = walk(p.outer, ITEM_Y) + first * step;
+               from = offsets_of(p.outer, ITEM_Y) + first * step;
     float8 a = load(left + from.x, step.x, count), b = load(right + from.y, step.y, count);
 #ifdef BYTES
     a = (a - p.a.zero) * p.a.scale;
     b = (b - p.b.zero) * p.b.scale;
-    const float8 value = settle8((BINARY)*p.inverse_scale, p.y) + p.y.zero;
+    const float8 value = clamp_round8((BINARY)*p.inverse_scale, p.y) + p.y.zero;
 #else
-    const float8 value = settle8(BINARY, p.y);
+    const float8 value = clamp_round8(BINARY, p.y);
 #endif
     store(value, y + ITEM_Y * p.inner.count + first, count);
 }

@@ -38,23 +38,23 @@
 #define write8_float(value, at) vstore8(value, 0, at)
 #define write8_char(value, at) vstore8(convert_char8(convert_int8(value)), 0, at)
 #define write8_half(value, at) vstore_half8_rte(value, 0, at)
-#define settle_float(steps, y) CLAMP(steps, (y).min, (y).max)
-#define settle_half settle_float
-#define settle_char ROUND_STEPS
+#define clamp_round_float(steps, y) CLAMP(steps, (y).min, (y).max)
+#define clamp_round_half clamp_round_float
+#define clamp_round_char ROUND_STEPS
 
 #ifdef X
 #define read PASTE(read_, X)
 #define write PASTE(write_, Y)
 
 /* Clamps a result in steps of the output, and rounds it if that is quantized. */
-INLINE float settle(float steps, ulna_cl_coding y)
+INLINE float clamp_round(float steps, ulna_cl_encoding y)
 {
-    return PASTE(settle_, Y)(steps, y);
+    return PASTE(clamp_round_, Y)(steps, y);
 }
 
-INLINE float8 settle8(float8 steps, ulna_cl_coding y)
+INLINE float8 clamp_round8(float8 steps, ulna_cl_encoding y)
 {
-    return PASTE(settle_, Y)(steps, y);
+    return PASTE(clamp_round_, Y)(steps, y);
 }
 
 /* Stored values, `step` apart. Only the first `count` exist; other lanes repeat the last. */
@@ -90,19 +90,19 @@ INLINE float8 divide(float8 a, float8 b)
     return fabs(near) < INFINITY && rough != 0.0f ? best : rough;
 }
 
-INLINE int2 walk(const ulna_cl_walk over, int index)
+INLINE int2 offsets_of(const ulna_cl_indexer indexer, int index)
 {
     int2 offset = 0;
     UNROLLED
     for (int i = ULNA_CL_AXES - 1; i > 0; i--) {
-        if (i < over.rank) {
-            const int outer = index / over.axes[i].count;
-            offset +=
-                (index - outer * over.axes[i].count) * (int2)(over.axes[i].stride[0], over.axes[i].stride[1]);
+        if (i < indexer.rank) {
+            const int outer = index / indexer.axes[i].count;
+            offset += (index - outer * indexer.axes[i].count) *
+                      (int2)(indexer.axes[i].stride[0], indexer.axes[i].stride[1]);
             index = outer;
         }
     }
-    return offset + index * (int2)(over.axes[0].stride[0], over.axes[0].stride[1]);
+    return offset + index * (int2)(indexer.axes[0].stride[0], indexer.axes[0].stride[1]);
 }
 
 /* A table of 256 bytes, indexed by a stored byte read as unsigned. */

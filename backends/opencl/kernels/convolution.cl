@@ -131,7 +131,7 @@ kernel void convolution(int2 grid, ulna_cl_convolution p, global Y *restrict y, 
 {
     if (OUTSIDE(grid))
         return;
-    const int group = ITEM_X < p.tiles ? 0 : ITEM_X / p.tiles, member = (ITEM_X - group * p.tiles) * LANES;
+    const int group = ITEM_X < p.tiles ? 0 : ITEM_X / p.tiles, output = (ITEM_X - group * p.tiles) * LANES;
     global const X *block =
         weights + (size_t)ITEM_X * p.rows.size * p.columns.size * ((p.depth + 3) / 4) * BLOCK;
     x += group * p.depth;
@@ -180,7 +180,7 @@ kernel void convolution(int2 grid, ulna_cl_convolution p, global Y *restrict y, 
         sum[i].products -= sum[i].inputs * vload8(0, channels->weight_zero);
 #endif
         if (ITEM_Y * PIXELS + i < p.pixels)
-            finish(sum[i].products, channels, p.end, table, residual, y, to[i] + group * p.members + member,
-                   p.members - member);
+            apply_epilogue(sum[i].products, channels, p.epilogue, table, residual, y,
+                           to[i] + group * p.group_outputs + output, p.group_outputs - output);
     }
 }

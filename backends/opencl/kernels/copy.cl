@@ -8,7 +8,7 @@ kernel void copy(int2 grid, ulna_cl_copy p, global ELEMENT *restrict y, global c
         return;
     const int first = ITEM_X * LANES, count = min(p.inner.count - first, LANES);
     const int2 step = (int2)(p.inner.stride[0], p.inner.stride[1]),
-               start = walk(p.outer, ITEM_Y) + first * step;
+               start = offsets_of(p.outer, ITEM_Y) + first * step;
     x += p.from + start.x;
     y += p.to + start.y;
     if (count == LANES && step.x == 1 && step.y == 1 && !p.has_table) {

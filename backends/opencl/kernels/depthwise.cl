@@ -49,7 +49,7 @@ kernel void depthwise(int2 grid, ulna_cl_convolution p, global Y *restrict y, gl
     EACH_PIXEL
     {
         if (first + i < p.columns.output)
-            finish(as_sums(sum[i]), channels + ITEM_X, p.end, table, residual, y,
-                   (line * p.columns.output + first + i) * p.channels + channel, count);
+            apply_epilogue(as_sums(sum[i]), channels + ITEM_X, p.epilogue, table, residual, y,
+                           (line * p.columns.output + first + i) * p.channels + channel, count);
     }
 }

@@ -7,7 +7,7 @@ kernel void map(int2 grid, ulna_cl_map p, global Y *restrict y, global const X *
     const int first = ITEM_X * LANES, count = p.count - first;
     float8 value = activate(load(x + first, 1, count), p.a, p.b);
 #ifdef QUANTIZE
-    value = settle8(divide(value, p.y.scale), p.y) + p.y.zero;
+    value = clamp_round8(divide(value, p.y.scale), p.y) + p.y.zero;
 #endif
     store(value, y + first, count);
 }

@@ -20,7 +20,7 @@ kernel void matmul(int2 grid, ulna_cl_matmul p, global Y *restrict y, global con
         return;
     const int spans = (p.rows + ULNA_CL_COLUMNS - 1) / ULNA_CL_COLUMNS, matrix = ITEM_Y / spans;
     const int first = (ITEM_Y - matrix * spans) * ULNA_CL_COLUMNS, column = ITEM_X * LANES;
-    const int2 start = walk(p.batch, matrix);
+    const int2 start = offsets_of(p.batch, matrix);
     a += start.x;
     b += start.y + column * p.b_column_step;
 
@@ -38,7 +38,7 @@ kernel void matmul(int2 grid, ulna_cl_matmul p, global Y *restrict y, global con
     EACH_ROW
     {
         if (first + i < p.rows)
-            store(settle8(steps_of(sum[i]), p.y) + p.y.zero,
+            store(clamp_round8(steps_of(sum[i]), p.y) + p.y.zero,
                   y + (matrix * p.rows + first + i) * p.columns + column, p.columns - column);
     }
 }

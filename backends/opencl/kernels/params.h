@@ -12,7 +12,7 @@ enum {
  * Floats have scale 1 and zero 0. */
 typedef struct {
     float scale, zero, min, max;
-} ulna_cl_coding;
+} ulna_cl_encoding;
 
 /* Turns an index into an offset in each of two tensors. The outermost axis comes first. */
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     int rank;
     ulna_cl_axis axes[ULNA_CL_AXES];
-} ulna_cl_walk;
+} ulna_cl_indexer;
 
 /* Tap t of output i reads input i * stride - before + t * dilation. */
 typedef struct {
@@ -38,7 +38,7 @@ typedef struct {
 
 /* What follows a sum of products: its own rounding, then an activation, then a residual sum. */
 typedef struct {
-    ulna_cl_coding product, activated, residual, sum;
+    ulna_cl_encoding product, activated, residual, sum;
     float a, b; /* the activation's */
     float inverse_sum_scale;
     int has_table, has_residual;
@@ -47,42 +47,42 @@ typedef struct {
 typedef struct {
     ulna_cl_window rows, columns;
     int pixels;                                  /* of the output, in all images */
-    int channels, depth, members;                /* the input's channels; a group's inputs and outputs */
+    int channels, depth, group_outputs;          /* the input's channels; a group's inputs and outputs */
     int tiles;                                   /* of ULNA_CL_LANES outputs, in a group */
     int first, image_step, row_step, pixel_step; /* where a pixel lies in the output */
     int zero;                                    /* the input's */
-    ulna_cl_epilogue end;
+    ulna_cl_epilogue epilogue;
 } ulna_cl_convolution;
 
 typedef struct {
-    ulna_cl_walk batch;
+    ulna_cl_indexer batch;
     int rows, depth, columns;
     int a_row_step, a_depth_step, b_depth_step, b_column_step;
     float a_zero, b_zero, multiplier;
-    ulna_cl_coding y;
+    ulna_cl_encoding y;
 } ulna_cl_matmul;
 
 typedef struct {
     ulna_cl_window rows, columns;
     int channels, algorithm, count_padding;
-    ulna_cl_coding x, y;
+    ulna_cl_encoding x, y;
 } ulna_cl_pooling;
 
 typedef struct {
     int count;
     float a, b;
-    ulna_cl_coding y;
+    ulna_cl_encoding y;
 } ulna_cl_map;
 
 typedef struct {
-    ulna_cl_walk outer;
+    ulna_cl_indexer outer;
     ulna_cl_axis inner;
-    ulna_cl_coding a, b, y;
+    ulna_cl_encoding a, b, y;
     float inverse_scale;
 } ulna_cl_binary;
 
 typedef struct {
-    ulna_cl_walk outer;
+    ulna_cl_indexer outer;
     ulna_cl_axis inner;
     int from, to, has_table;
 } ulna_cl_copy;
@@ -101,16 +101,16 @@ typedef struct {
 typedef struct {
     int input_rows, input_columns, rows, columns, channels;
     float multiplier;
-    ulna_cl_coding x, y;
+    ulna_cl_encoding x, y;
 } ulna_cl_resize;
 
 /* A line is the `length` members that are reduced or normalized together. */
 typedef struct {
-    ulna_cl_walk lines, members;
-    ulna_cl_walk affine; /* from an element to its scale and offset */
+    ulna_cl_indexer lines, elements;
+    ulna_cl_indexer affine; /* from an element to its scale and offset */
     int length, function, has_scale, has_offset;
     float factor, epsilon;
-    ulna_cl_coding x, y;
+    ulna_cl_encoding x, y;
 } ulna_cl_lines;
 
 /* The sum of squares runs over a window on two axes, each `step` elements apart. */

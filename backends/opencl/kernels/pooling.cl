@@ -53,5 +53,5 @@ kernel void pooling(int2 grid, ulna_cl_pooling p, global Y *restrict y, global c
     if (p.algorithm == POOL_L2)
         result = sqrt(result);
 #endif
-    store(settle8(result, p.y) + p.y.zero, y + ITEM_Y * p.channels + channel, count);
+    store(clamp_round8(result, p.y) + p.y.zero, y + ITEM_Y * p.channels + channel, count);
 }

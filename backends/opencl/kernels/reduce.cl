@@ -19,25 +19,25 @@ typedef float number;
 kernel void reduce(int2 grid, ulna_cl_lines p, global Y *restrict y, global const X *x)
 {
     SHARED(number, shared);
-    LEAVE_IF_OUTSIDE(grid);
-    const int start = walk(p.lines, ITEM_Y).x;
+    RETURN_IF_OUTSIDE(grid);
+    const int start = offsets_of(p.lines, ITEM_Y).x;
     number result = p.function == REDUCE_MAX   ? -HIGHEST
                     : p.function == REDUCE_MIN ? HIGHEST
                                                : p.function == REDUCE_PROD;
     float2 sum = 0;
-    EACH_MEMBER
+    EACH_ELEMENT
     {
-        const number value = read(x, MEMBER(i)) - p.x.zero;
+        const number value = read(x, ELEMENT_AT(i)) - p.x.zero;
 #ifndef BYTES
         if (p.function <= REDUCE_MEAN)
-            sum = add_to(sum, value), result = sum.x;
+            sum = kahan_add(sum, value), result = sum.x;
         else
 #endif
             result = COMBINE(result, value);
     }
-    ACROSS_TEAM(result, shared, COMBINE);
+    GROUP_REDUCE(result, shared, COMBINE);
 #ifdef BYTES
-    const float value = settle((float)result * p.factor, p.y) + p.y.zero;
+    const float value = clamp_round((float)result * p.factor, p.y) + p.y.zero;
 #else
     const float value = result / p.factor;
 #endif

@@ -22,5 +22,5 @@ kernel void resize(int2 grid, ulna_cl_resize p, global Y *restrict y, global con
                            load(cells + columns.second * p.channels, 1, count) - p.x.zero, columns.weight);
     }
     const float8 value = blend(blended[0], blended[1], rows.weight) * p.multiplier;
-    store(settle8(value, p.y) + p.y.zero, y + ITEM_Y * p.channels + channel, count);
+    store(clamp_round8(value, p.y) + p.y.zero, y + ITEM_Y * p.channels + channel, count);
 }

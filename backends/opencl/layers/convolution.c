@@ -38,7 +38,8 @@ static ulna_status emit_convolution(ulna_cl_compiler *compiler, const ulna_layer
 {
     ulna_cl_product p;
     ULNA_TRY(begin_spatial(compiler, layer, &p, err));
-    if (p.filter.depth > 1 || p.filter.members > 1 || p.filter.rows * p.filter.columns > MAX_DEPTHWISE_TAPS)
+    if (p.filter.depth > 1 || p.filter.group_outputs > 1 ||
+        p.filter.rows * p.filter.columns > MAX_DEPTHWISE_TAPS)
         return ulna_cl_emit_tiled(compiler, layer, p, err);
     return ulna_cl_emit_depthwise(compiler, layer, p, err);
 }

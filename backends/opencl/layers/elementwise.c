@@ -31,7 +31,7 @@ static ulna_status emit_map(ulna_cl_compiler *compiler, const ulna_layer *layer,
         ULNA_TRY(ulna_cl_byte_table(compiler->builder, layer, &call.operands[2].constant, err));
     } else if (layer->op == &ulna_op_quantize) {
         ulna_cl_define(&call, "QUANTIZE");
-        map.y = ulna_cl_coding_of(y);
+        map.y = ulna_cl_encoding_of(y);
     } else if (layer->op == &ulna_op_unary) {
         const ulna_unary_params *params = layer->params;
         ulna_cl_define(&call, "UNARY=unary_%s", ulna_unary_words[params->function]);
@@ -54,13 +54,14 @@ static ulna_status emit_binary(ulna_cl_compiler *compiler, const ulna_layer *lay
 {
     const ulna_binary_params *params = layer->params;
     const ulna_tensor *a = layer->inputs[0], *b = layer->inputs[1], *y = layer->outputs[0];
-    ulna_cl_binary binary = {ulna_cl_walk_broadcast(&y->shape, &a->shape, &b->shape),
-                             .a = ulna_cl_coding_of(a), .b = ulna_cl_coding_of(b),
-                             .y = ulna_cl_clamped(y, params->clamp), .inverse_scale = ulna_inverse_scale(y)};
-    binary.inner = ulna_cl_walk_peel(&binary.outer);
+    ulna_cl_binary binary = {ulna_cl_indexer_broadcast(&y->shape, &a->shape, &b->shape),
+                             .a = ulna_cl_encoding_of(a), .b = ulna_cl_encoding_of(b),
+                             .y = ulna_cl_clamped_encoding(y, params->clamp),
+                             .inverse_scale = ulna_inverse_scale(y)};
+    binary.inner = ulna_cl_indexer_pop(&binary.outer);
     ulna_cl_call call = {&binary_source,
                          ULNA_CL_PARAMS(binary),
-                         {ulna_cl_tiles(binary.inner.count), ulna_cl_walk_count(&binary.outer)},
+                         {ulna_cl_tiles(binary.inner.count), ulna_cl_indexer_count(&binary.outer)},
                          {{y}, {a}, {b}}};
     ulna_cl_define(&call, "BINARY=binary_%s", ulna_binary_words[params->function]);
     return ulna_cl_emit(compiler, &call, err);

@@ -38,45 +38,46 @@ ulna_cl_window ulna_cl_window_of(ulna_window_axis axis)
                             axis.dilation, axis.before, axis.after};
 }
 
-void ulna_cl_walk_add(ulna_cl_walk *walk, size_t count, ptrdiff_t first_stride, ptrdiff_t second_stride)
+void ulna_cl_indexer_add(ulna_cl_indexer *indexer, size_t count, ptrdiff_t first_stride,
+                         ptrdiff_t second_stride)
 {
     if (count == 1)
         return;
     ulna_cl_axis axis = {(int)count, {(int)first_stride, (int)second_stride}};
-    const ulna_cl_axis *last = walk->rank ? &walk->axes[walk->rank - 1] : NULL;
+    const ulna_cl_axis *last = indexer->rank ? &indexer->axes[indexer->rank - 1] : NULL;
     if (last && last->stride[0] == (int64_t)axis.count * first_stride &&
         last->stride[1] == (int64_t)axis.count * second_stride) {
         axis.count *= last->count;
-        walk->rank--;
+        indexer->rank--;
     }
-    walk->axes[walk->rank++] = axis;
+    indexer->axes[indexer->rank++] = axis;
 }
 
-ulna_cl_walk ulna_cl_walk_broadcast(const ulna_shape *shape, const ulna_shape *first,
-                                    const ulna_shape *second)
+ulna_cl_indexer ulna_cl_indexer_broadcast(const ulna_shape *shape, const ulna_shape *first,
+                                          const ulna_shape *second)
 {
     ptrdiff_t strides[2][ULNA_MAX_RANK];
     ulna_broadcast_strides(first, shape, strides[0]);
     ulna_broadcast_strides(second, shape, strides[1]);
-    ulna_cl_walk walk = {0};
+    ulna_cl_indexer indexer = {0};
     for (int i = 0; i < shape->rank; i++)
-        ulna_cl_walk_add(&walk, (size_t)shape->dims[i], strides[0][i], strides[1][i]);
-    return walk;
+        ulna_cl_indexer_add(&indexer, (size_t)shape->dims[i], strides[0][i], strides[1][i]);
+    return indexer;
 }
 
-ulna_cl_axis ulna_cl_walk_peel(ulna_cl_walk *walk)
+ulna_cl_axis ulna_cl_indexer_pop(ulna_cl_indexer *indexer)
 {
-    if (!walk->rank)
+    if (!indexer->rank)
         return (ulna_cl_axis){1};
-    const ulna_cl_axis innermost = walk->axes[--walk->rank];
-    walk->axes[walk->rank] = (ulna_cl_axis){0};
+    const ulna_cl_axis innermost = indexer->axes[--indexer->rank];
+    indexer->axes[indexer->rank] = (ulna_cl_axis){0};
     return innermost;
 }
 
-size_t ulna_cl_walk_count(const ulna_cl_walk *walk)
+size_t ulna_cl_indexer_count(const ulna_cl_indexer *indexer)
 {
     size_t count = 1;
-    for (int i = 0; i < walk->rank; i++)
-        count *= (size_t)walk->axes[i].count;
+    for (int i = 0; i < indexer->rank; i++)
+        count *= (size_t)indexer->axes[i].count;
     return count;
 }

@@ -35,15 +35,16 @@ static inline size_t ulna_cl_tiles(int count)
 ulna_cl_window ulna_cl_window_of(ulna_window_axis axis);
 
 /* Adds an axis inside the others, merged with the last if it can be. There must be room for it. */
-void ulna_cl_walk_add(ulna_cl_walk *walk, size_t count, ptrdiff_t first_stride, ptrdiff_t second_stride);
+void ulna_cl_indexer_add(ulna_cl_indexer *indexer, size_t count, ptrdiff_t first_stride,
+                         ptrdiff_t second_stride);
 
 /* Over `shape`, with the offsets in two tensors that broadcast to it. */
-ulna_cl_walk ulna_cl_walk_broadcast(const ulna_shape *shape, const ulna_shape *first,
-                                    const ulna_shape *second);
+ulna_cl_indexer ulna_cl_indexer_broadcast(const ulna_shape *shape, const ulna_shape *first,
+                                          const ulna_shape *second);
 
 /* Takes off the innermost axis. */
-ulna_cl_axis ulna_cl_walk_peel(ulna_cl_walk *walk);
-size_t ulna_cl_walk_count(const ulna_cl_walk *walk);
+ulna_cl_axis ulna_cl_indexer_pop(ulna_cl_indexer *indexer);
+size_t ulna_cl_indexer_count(const ulna_cl_indexer *indexer);
 
 /* Copies along the first `rank` axes from the cell that `cell_of` gives for each index, or where that is -1
  * fills in `border`, an element of the input's type. */

@@ -4,13 +4,13 @@
 #include "engine/layers/normalize.h"
 #include "engine/layers/reduce.h"
 
-extern const unsigned char ulna_cl_team_text[], ulna_cl_reduce_text[], ulna_cl_softmax_text[],
+extern const unsigned char ulna_cl_lines_text[], ulna_cl_reduce_text[], ulna_cl_softmax_text[],
     ulna_cl_normalize_lines_text[], ulna_cl_batch_normalization_text[], ulna_cl_local_normalization_text[];
 
-static const ulna_cl_source reduce_source = {"reduce", {ulna_cl_team_text, ulna_cl_reduce_text}};
-static const ulna_cl_source softmax_source = {"softmax", {ulna_cl_team_text, ulna_cl_softmax_text}};
+static const ulna_cl_source reduce_source = {"reduce", {ulna_cl_lines_text, ulna_cl_reduce_text}};
+static const ulna_cl_source softmax_source = {"softmax", {ulna_cl_lines_text, ulna_cl_softmax_text}};
 static const ulna_cl_source normalize_source = {"normalize_lines",
-                                                {ulna_cl_team_text, ulna_cl_normalize_lines_text}};
+                                                {ulna_cl_lines_text, ulna_cl_normalize_lines_text}};
 static const ulna_cl_source batch_source = {"batch_normalization", {ulna_cl_batch_normalization_text}};
 static const ulna_cl_source local_source = {"local_normalization", {ulna_cl_local_normalization_text}};
 
@@ -19,18 +19,18 @@ _Static_assert(ULNA_REDUCE_SUM == 0 && ULNA_REDUCE_MEAN == 1 && ULNA_REDUCE_MAX 
                "as in reduce.cl");
 
 /* A line is worth a team's barriers from LONG_LINE members on. A sum of MAX_BYTES bytes fits an int. */
-enum { TEAM = 32, LONG_LINE = 256, MAX_BYTES = 1 << 23 };
+enum { GROUP_SIZE = 32, LONG_LINE = 256, MAX_BYTES = 1 << 23 };
 
 /* The members of a line lie along the axes in `mask`. */
 static ulna_cl_lines lines_along(const ulna_layer *layer, uint32_t mask)
 {
     const ulna_tensor *x = layer->inputs[0];
-    ulna_cl_lines lines = {.x = ulna_cl_coding_of(x), .y = ulna_cl_coding_of(layer->outputs[0])};
+    ulna_cl_lines lines = {.x = ulna_cl_encoding_of(x), .y = ulna_cl_encoding_of(layer->outputs[0])};
     ptrdiff_t strides[ULNA_MAX_RANK];
     ulna_dense_strides(&x->shape, strides);
     for (int i = 0; i < x->shape.rank; i++)
-        ulna_cl_walk_add(mask >> i & 1 ? &lines.members : &lines.lines, (size_t)x->shape.dims[i], strides[i],
-                         0);
+        ulna_cl_indexer_add(mask >> i & 1 ? &lines.elements : &lines.lines, (size_t)x->shape.dims[i],
+                            strides[i], 0);
     return lines;
 }
 
@@ -43,19 +43,19 @@ static ulna_status emit_lines(ulna_cl_compiler *compiler, const ulna_cl_source *
                               const ulna_layer *layer, ulna_cl_lines lines, ulna_cl_operand third,
                               ulna_cl_operand fourth, ulna_error *err)
 {
-    lines.length = (int)ulna_cl_walk_count(&lines.members);
-    const bool has_team = lines.length >= LONG_LINE;
+    lines.length = (int)ulna_cl_indexer_count(&lines.elements);
+    const bool is_cooperative = lines.length >= LONG_LINE;
     ulna_cl_call call = {source,
                          ULNA_CL_PARAMS(lines),
-                         {has_team ? TEAM : 1, ulna_cl_walk_count(&lines.lines)},
+                         {is_cooperative ? GROUP_SIZE : 1, ulna_cl_indexer_count(&lines.lines)},
                          {{layer->outputs[0]}, {layer->inputs[0]}, third, fourth},
-                         has_team,
-                         has_team ? "_team" : NULL};
-    ulna_cl_define(&call, "TEAM=%zu", call.grid[0]);
+                         is_cooperative,
+                         is_cooperative ? "_team" : NULL};
+    ulna_cl_define(&call, "GROUP_SIZE=%zu", call.grid[0]);
     return ulna_cl_emit(compiler, &call, err);
 }
 
-static size_t members_of(const ulna_layer *reduce)
+static size_t line_length_of(const ulna_layer *reduce)
 {
     return ulna_tensor_count(reduce->inputs[0]) / ulna_tensor_count(reduce->outputs[0]);
 }
@@ -66,7 +66,7 @@ static const char *declines_reduce(const ulna_layer *layer)
     if (params->function > ULNA_REDUCE_PROD)
         return "no kernel for logic";
     if (!ulna_cl_is_float(layer->outputs[0]) &&
-        (params->function == ULNA_REDUCE_PROD || members_of(layer) > MAX_BYTES))
+        (params->function == ULNA_REDUCE_PROD || line_length_of(layer) > MAX_BYTES))
         return "only floats can be multiplied, or summed by the million";
     return ulna_cl_declines_numbers(layer, 1);
 }
@@ -75,7 +75,7 @@ static ulna_status emit_reduce(ulna_cl_compiler *compiler, const ulna_layer *lay
 {
     const ulna_reduce_params *params = layer->params;
     const ulna_tensor *x = layer->inputs[0], *y = layer->outputs[0];
-    const size_t divisor = params->function == ULNA_REDUCE_MEAN ? members_of(layer) : 1;
+    const size_t divisor = params->function == ULNA_REDUCE_MEAN ? line_length_of(layer) : 1;
     ulna_cl_lines lines = lines_along(layer, ulna_reduced_axes(layer));
     lines.function = (int)params->function;
     lines.factor = ulna_cl_is_float(y) ? (float)divisor : ulna_sum_multiplier(x, divisor, y);
@@ -93,16 +93,16 @@ static ulna_status emit_softmax(ulna_cl_compiler *compiler, const ulna_layer *la
 {
     const ulna_softmax_params *params = layer->params;
     ulna_cl_lines lines = lines_along(layer, axis_bit(layer, params->axis));
-    ulna_cl_operand powers = {0};
+    ulna_cl_operand exps = {0};
     lines.function = params->log;
     lines.factor = params->beta;
     if (ulna_is_quantized(layer->outputs[0])) {
         uint32_t table[256];
         ulna_softmax_table(layer, table);
-        ULNA_TRY(ulna_cl_constant_table(compiler->builder, table, sizeof table, &powers.constant, err));
+        ULNA_TRY(ulna_cl_constant_table(compiler->builder, table, sizeof table, &exps.constant, err));
         lines.factor = ulna_inverse_scale(layer->outputs[0]);
     }
-    return emit_lines(compiler, &softmax_source, layer, lines, powers, (ulna_cl_operand){0}, err);
+    return emit_lines(compiler, &softmax_source, layer, lines, exps, (ulna_cl_operand){0}, err);
 }
 
 /* The optional scale and offset broadcast against x, or with `as_vectors` against its last axis. */
@@ -115,7 +115,7 @@ static ulna_status emit_normalize(ulna_cl_compiler *compiler, const ulna_layer *
         if (affine[i])
             shapes[i] =
                 as_vectors ? (ulna_shape){1, {(int64_t)ulna_tensor_count(affine[i])}} : affine[i]->shape;
-    lines.affine = ulna_cl_walk_broadcast(&layer->inputs[0]->shape, &shapes[0], &shapes[1]);
+    lines.affine = ulna_cl_indexer_broadcast(&layer->inputs[0]->shape, &shapes[0], &shapes[1]);
     lines.has_scale = affine[0] != NULL;
     lines.has_offset = affine[1] != NULL;
     lines.epsilon = epsilon;
@@ -137,12 +137,12 @@ static ulna_status emit_group_normalization(ulna_cl_compiler *compiler, const ul
     const ulna_group_normalization_params *params = layer->params;
     const ulna_shape *x = &layer->inputs[0]->shape;
     const size_t channels = (size_t)x->dims[x->rank - 1], cells = ulna_shape_span(x, 1, x->rank - 1);
-    const size_t members = params->groups ? channels / (size_t)params->groups : 1;
+    const size_t elements = params->groups ? channels / (size_t)params->groups : 1;
     ulna_cl_lines lines = {0};
-    ulna_cl_walk_add(&lines.lines, (size_t)x->dims[0], (ptrdiff_t)(cells * channels), 0);
-    ulna_cl_walk_add(&lines.lines, channels / members, (ptrdiff_t)members, 0);
-    ulna_cl_walk_add(&lines.members, cells, (ptrdiff_t)channels, 0);
-    ulna_cl_walk_add(&lines.members, members, 1, 0);
+    ulna_cl_indexer_add(&lines.lines, (size_t)x->dims[0], (ptrdiff_t)(cells * channels), 0);
+    ulna_cl_indexer_add(&lines.lines, channels / elements, (ptrdiff_t)elements, 0);
+    ulna_cl_indexer_add(&lines.elements, cells, (ptrdiff_t)channels, 0);
+    ulna_cl_indexer_add(&lines.elements, elements, 1, 0);
     return emit_normalize(compiler, layer, lines, params->epsilon, true, err);
 }
 

@@ -7,9 +7,10 @@ extern const unsigned char ulna_cl_matmul_text[];
 
 static const ulna_cl_source matmul_source = {"matmul", {ulna_cl_matmul_text}};
 
-/* Rows of the first input times a constant matrix: [outputs, depth] if `is_turned`, else [depth, outputs]. */
+/* Rows of the first input times a constant matrix: [outputs, depth] if `is_transposed`, else [depth,
+ * outputs]. */
 static ulna_status emit_rows(ulna_cl_compiler *compiler, const ulna_layer *layer, ulna_clamp clamp,
-                             int64_t depth, bool is_turned, ulna_error *err)
+                             int64_t depth, bool is_transposed, ulna_error *err)
 {
     const int64_t outputs = (int64_t)ulna_tensor_count(layer->inputs[1]) / depth;
     ulna_cl_product p;
@@ -17,8 +18,13 @@ static ulna_status emit_rows(ulna_cl_compiler *compiler, const ulna_layer *layer
     p.params.rows = p.params.columns = (ulna_cl_window){1, 1, 1, 1, 1};
     p.params.pixels = (int)((int64_t)ulna_tensor_count(layer->inputs[0]) / depth);
     p.params.pixel_step = (int)outputs;
-    p.filter = (ulna_cl_filter){
-        1, outputs, depth, 1, 1, .output_step = is_turned ? depth : 1, .input_step = is_turned ? 1 : outputs};
+    p.filter = (ulna_cl_filter){1,
+                                outputs,
+                                depth,
+                                1,
+                                1,
+                                .output_step = is_transposed ? depth : 1,
+                                .input_step = is_transposed ? 1 : outputs};
     return ulna_cl_emit_tiled(compiler, layer, p, err);
 }
 
@@ -53,7 +59,7 @@ static ulna_status emit_matmul(ulna_cl_compiler *compiler, const ulna_layer *lay
 
     const int rows = (int)sizes.rows, depth = (int)sizes.depth, columns = (int)sizes.columns;
     ulna_cl_matmul matmul = {
-        ulna_cl_walk_broadcast(&sizes.batch, &sizes.a_batch, &sizes.b_batch),
+        ulna_cl_indexer_broadcast(&sizes.batch, &sizes.a_batch, &sizes.b_batch),
         rows,
         depth,
         columns,
@@ -64,13 +70,13 @@ static ulna_status emit_matmul(ulna_cl_compiler *compiler, const ulna_layer *lay
         .a_zero = (float)ulna_cl_zero(a, 0),
         .b_zero = (float)ulna_cl_zero(b, 0),
         .multiplier = ulna_product_multiplier(a, b, 0, y),
-        .y = ulna_cl_coding_of(y),
+        .y = ulna_cl_encoding_of(y),
     };
     for (int i = 0; i < matmul.batch.rank; i++) {
         matmul.batch.axes[i].stride[0] *= rows * depth;
         matmul.batch.axes[i].stride[1] *= depth * columns;
     }
-    const size_t spans = ulna_cl_walk_count(&matmul.batch) * ulna_divide_up((size_t)rows, ULNA_CL_COLUMNS);
+    const size_t spans = ulna_cl_indexer_count(&matmul.batch) * ulna_divide_up((size_t)rows, ULNA_CL_COLUMNS);
     const ulna_cl_call call = {&matmul_source,
                                ULNA_CL_PARAMS(matmul),
                                {ulna_cl_tiles(columns), spans},

@@ -21,11 +21,11 @@ static ulna_status emit_strided(ulna_cl_compiler *compiler, const ulna_strided *
     ulna_cl_copy copy = {
         .from = (int)simple.from_offset, .to = (int)simple.to_offset, .has_table = table != NULL};
     for (int i = 0; i < simple.rank; i++)
-        ulna_cl_walk_add(&copy.outer, simple.axes[i].count, simple.axes[i].from, simple.axes[i].to);
-    copy.inner = ulna_cl_walk_peel(&copy.outer);
+        ulna_cl_indexer_add(&copy.outer, simple.axes[i].count, simple.axes[i].from, simple.axes[i].to);
+    copy.inner = ulna_cl_indexer_pop(&copy.outer);
     const ulna_cl_call call = {&copy_source,
                                ULNA_CL_PARAMS(copy),
-                               {ulna_cl_tiles(copy.inner.count), ulna_cl_walk_count(&copy.outer)},
+                               {ulna_cl_tiles(copy.inner.count), ulna_cl_indexer_count(&copy.outer)},
                                {{to}, {from}, {.constant = table}}};
     return ulna_cl_emit(compiler, &call, err);
 }

@@ -32,17 +32,17 @@ const char *ulna_cl_declines_product(const ulna_layer *layer)
 static ulna_status fuse_activation(ulna_cl_compiler *compiler, ulna_cl_product *p, ulna_error *err)
 {
     const ulna_tensor *y = p->call.operands[Y].tensor;
-    const ulna_layer *next = ulna_cl_follower(compiler, y);
+    const ulna_layer *next = ulna_cl_sole_consumer(compiler, y);
     if (!next || (next->op != &ulna_op_unary && next->op != &ulna_op_quantize))
         return ULNA_OK;
     if (ulna_cl_is_bytes(y) && ulna_cl_is_bytes(next->outputs[0])) {
         ULNA_TRY(ulna_cl_byte_table(compiler->builder, next, &p->call.operands[TABLE].constant, err));
-        p->params.end.has_table = true;
+        p->params.epilogue.has_table = true;
     } else if (ulna_cl_is_float(y) && next->op == &ulna_op_unary) {
         const ulna_unary_params *unary = next->params;
         ulna_cl_define(&p->call, "UNARY=unary_%s", ulna_unary_words[unary->function]);
-        p->params.end.a = unary->a;
-        p->params.end.b = unary->b;
+        p->params.epilogue.a = unary->a;
+        p->params.epilogue.b = unary->b;
     } else {
         return ULNA_OK;
     }
@@ -54,7 +54,7 @@ static ulna_status fuse_activation(ulna_cl_compiler *compiler, ulna_cl_product *
 static void fuse_residual(ulna_cl_compiler *compiler, ulna_cl_product *p)
 {
     const ulna_tensor *y = p->call.operands[Y].tensor;
-    const ulna_layer *next = ulna_cl_follower(compiler, y);
+    const ulna_layer *next = ulna_cl_sole_consumer(compiler, y);
     if (!next || next->op != &ulna_op_binary)
         return;
     const ulna_binary_params *binary = next->params;
@@ -62,12 +62,12 @@ static void fuse_residual(ulna_cl_compiler *compiler, ulna_cl_product *p)
     if (binary->function != ULNA_BINARY_ADD || ulna_tensor_count(other) != ulna_tensor_count(sum) ||
         ulna_tensor_count(y) != ulna_tensor_count(sum))
         return;
-    ulna_cl_epilogue *end = &p->params.end;
-    end->has_residual = true;
-    end->activated = ulna_cl_coding_of(y);
-    end->residual = ulna_cl_coding_of(other);
-    end->sum = ulna_cl_clamped(sum, binary->clamp);
-    end->inverse_sum_scale = ulna_inverse_scale(sum);
+    ulna_cl_epilogue *epilogue = &p->params.epilogue;
+    epilogue->has_residual = true;
+    epilogue->activated = ulna_cl_encoding_of(y);
+    epilogue->residual = ulna_cl_encoding_of(other);
+    epilogue->sum = ulna_cl_clamped_encoding(sum, binary->clamp);
+    epilogue->inverse_sum_scale = ulna_inverse_scale(sum);
     p->call.operands[RESIDUAL].tensor = other;
     p->call.operands[Y].tensor = sum;
     compiler->next++;
@@ -76,22 +76,23 @@ static void fuse_residual(ulna_cl_compiler *compiler, ulna_cl_product *p)
 ulna_status ulna_cl_product_begin(ulna_cl_compiler *compiler, const ulna_layer *layer, ulna_clamp clamp,
                                   ulna_cl_product *p, ulna_error *err)
 {
-    *p = (ulna_cl_product){.call.operands = {{layer->outputs[0]}, {layer->inputs[0]}},
-                           .params = {.zero = ulna_cl_zero(layer->inputs[0], 0),
-                                      .end.product = ulna_cl_clamped(layer->outputs[0], clamp)}};
+    *p =
+        (ulna_cl_product){.call.operands = {{layer->outputs[0]}, {layer->inputs[0]}},
+                          .params = {.zero = ulna_cl_zero(layer->inputs[0], 0),
+                                     .epilogue.product = ulna_cl_clamped_encoding(layer->outputs[0], clamp)}};
     ULNA_TRY(fuse_activation(compiler, p, err));
     fuse_residual(compiler, p);
     return ULNA_OK;
 }
 
-static ulna_status finish(ulna_cl_compiler *compiler, const ulna_layer *layer, ulna_cl_product *p,
-                          ulna_error *err)
+static ulna_status pack_and_emit(ulna_cl_compiler *compiler, const ulna_layer *layer, ulna_cl_product *p,
+                                 ulna_error *err)
 {
     p->params.depth = (int)p->filter.depth;
-    p->params.members = (int)p->filter.members;
+    p->params.group_outputs = (int)p->filter.group_outputs;
     p->params.channels =
-        (int)(p->filter.is_depthwise ? p->filter.members : p->filter.groups * p->filter.depth);
-    p->params.tiles = (int)ulna_cl_tiles(p->params.members);
+        (int)(p->filter.is_depthwise ? p->filter.group_outputs : p->filter.groups * p->filter.depth);
+    p->params.tiles = (int)ulna_cl_tiles(p->params.group_outputs);
     p->call.grid[0] = (size_t)(p->filter.groups * p->params.tiles);
     p->call.params = &p->params;
     p->call.params_size = sizeof p->params;
@@ -108,7 +109,7 @@ static bool is_asymmetric(const ulna_tensor *weights)
     return false;
 }
 
-static bool is_plain(const ulna_cl_window *axis)
+static bool is_pointwise_axis(const ulna_cl_window *axis)
 {
     return axis->size == 1 && axis->stride == 1 && axis->before == 0 && axis->input == axis->output;
 }
@@ -117,12 +118,12 @@ ulna_status ulna_cl_emit_tiled(ulna_cl_compiler *compiler, const ulna_layer *lay
                                ulna_error *err)
 {
     const ulna_cl_backend *backend = compiler->backend;
-    const bool is_pointwise = is_plain(&p.params.rows) && is_plain(&p.params.columns) &&
+    const bool is_pointwise = is_pointwise_axis(&p.params.rows) && is_pointwise_axis(&p.params.columns) &&
                               layer->op != &ulna_op_transpose_convolution2d;
-    const bool is_lone = is_pointwise && p.params.pixels == 1;
-    const size_t pixels = is_lone ? 1 : ULNA_CL_COLUMNS;
+    const bool is_single_pixel = is_pointwise && p.params.pixels == 1;
+    const size_t pixels = is_single_pixel ? 1 : ULNA_CL_COLUMNS;
     p.call.source = &convolution_source;
-    p.call.variant = is_lone ? "_1x8" : is_pointwise ? "_4x8" : "_4x8_window";
+    p.call.variant = is_single_pixel ? "_1x8" : is_pointwise ? "_4x8" : "_4x8_window";
     p.call.grid[1] = ulna_divide_up((size_t)p.params.pixels, pixels);
     ulna_cl_define(&p.call, "PIXELS=%zu", pixels);
     if (is_pointwise)
@@ -133,19 +134,19 @@ ulna_status ulna_cl_emit_tiled(ulna_cl_compiler *compiler, const ulna_layer *lay
         ulna_cl_define(&p.call, "USE_%s", backend->device->info.dot_product);
     if (backend->fp16 && backend->device->info.has_half_arithmetic && ulna_cl_is_float(layer->inputs[0]))
         ulna_cl_define(&p.call, "HALF_ARITHMETIC");
-    return finish(compiler, layer, &p, err);
+    return pack_and_emit(compiler, layer, &p, err);
 }
 
 ulna_status ulna_cl_emit_depthwise(ulna_cl_compiler *compiler, const ulna_layer *layer, ulna_cl_product p,
                                    ulna_error *err)
 {
     const size_t width = (size_t)p.params.columns.output;
-    p.filter.members = p.filter.groups;
+    p.filter.group_outputs = p.filter.groups;
     p.filter.groups = 1;
     p.filter.is_depthwise = true;
     p.call.source = &depthwise_source;
     p.call.variant = "_4x8";
     p.call.grid[1] =
         ulna_shape_span(&layer->outputs[0]->shape, 0, 2) * ulna_divide_up(width, ULNA_CL_COLUMNS);
-    return finish(compiler, layer, &p, err);
+    return pack_and_emit(compiler, layer, &p, err);
 }

@@ -38,8 +38,8 @@ static ulna_status emit_pooling(ulna_cl_compiler *compiler, const ulna_layer *la
                                      (int)y->shape.dims[3],
                                      (int)params->algorithm,
                                      params->count_padding,
-                                     ulna_cl_coding_of(x),
-                                     ulna_cl_clamped(y, params->clamp)};
+                                     ulna_cl_encoding_of(x),
+                                     ulna_cl_clamped_encoding(y, params->clamp)};
     ulna_cl_call call = {&pooling_source,
                          ULNA_CL_PARAMS(pooling),
                          {ulna_cl_tiles(pooling.channels), ulna_shape_span(&y->shape, 0, 3)},
@@ -82,9 +82,14 @@ static ulna_status emit_resize(ulna_cl_compiler *compiler, const ulna_layer *lay
         return ulna_cl_emit_gather(compiler, layer, 3, nearest_cell, (ulna_cl_operand){x}, err);
 
     const int64_t *from = x->shape.dims, *to = y->shape.dims;
-    const ulna_cl_resize resize = {(int)from[1],         (int)from[2],        (int)to[1],
-                                   (int)to[2],           (int)to[3],          ulna_sum_multiplier(x, 1, y),
-                                   ulna_cl_coding_of(x), ulna_cl_coding_of(y)};
+    const ulna_cl_resize resize = {(int)from[1],
+                                   (int)from[2],
+                                   (int)to[1],
+                                   (int)to[2],
+                                   (int)to[3],
+                                   ulna_sum_multiplier(x, 1, y),
+                                   ulna_cl_encoding_of(x),
+                                   ulna_cl_encoding_of(y)};
     ulna_cl_call call = {&resize_source,
                          ULNA_CL_PARAMS(resize),
                          {ulna_cl_tiles(resize.channels), ulna_shape_span(&y->shape, 0, 3)},

@@ -24,7 +24,7 @@ static size_t source_of(const ulna_cl_filter *filter, int64_t output, int64_t ta
 /* Among the channels of all tiles: each group starts a tile of its own. */
 static int64_t lane_of(const packer *p, int64_t output)
 {
-    return output / p->filter->members * p->tiles * LANES + output % p->filter->members;
+    return output / p->filter->group_outputs * p->tiles * LANES + output % p->filter->group_outputs;
 }
 
 /* As it is stored on the device. */
@@ -40,7 +40,7 @@ static void fill_blocks(const void *context, void *packed)
     const ulna_cl_filter *filter = p->filter;
     const ulna_tensor *weights = p->weights;
     const int64_t taps = filter->rows * filter->columns;
-    for (int64_t output = 0; output < filter->groups * filter->members; output++) {
+    for (int64_t output = 0; output < filter->groups * filter->group_outputs; output++) {
         const int64_t tile = lane_of(p, output) / LANES, lane = lane_of(p, output) % LANES;
         for (int64_t tap = 0; tap < taps; tap++) {
             const size_t blocks = (size_t)((tile * taps + tap) * p->quads * QUAD * LANES);
@@ -62,7 +62,7 @@ static void fill_depthwise(const void *context, void *packed)
 {
     const packer *p = context;
     for (int64_t tap = 0; tap < p->filter->rows * p->filter->columns; tap++)
-        for (int64_t output = 0; output < p->filter->members; output++)
+        for (int64_t output = 0; output < p->filter->group_outputs; output++)
             ulna_set_number(
                 p->type, packed, (size_t)(tap * p->tiles * LANES + output),
                 ulna_get_number(p->weights->type, p->weights->data, source_of(p->filter, output, tap, 0)) -
@@ -109,7 +109,7 @@ static ulna_status pack(ulna_builder *builder, const packer *p, cl_mem *out, uln
     const uint64_t depth =
         (uint64_t)(filter->rows * filter->columns * (filter->is_depthwise ? 1 : p->quads * QUAD));
     /* Depthwise weights have their zero points taken off, so those end the key. */
-    const size_t zero_count = filter->is_depthwise ? (size_t)filter->members : 0;
+    const size_t zero_count = filter->is_depthwise ? (size_t)filter->group_outputs : 0;
     struct {
         ulna_cl_filter filter;
         uint64_t serial, type, zeros[];
@@ -136,12 +136,12 @@ ulna_status ulna_cl_pack_weights(ulna_builder *builder, const ulna_layer *layer,
         ulna_cl_stored_type((const ulna_cl_backend *)builder->backend, layer->inputs[1]->type);
     const packer p = {layer->inputs[1], filter,
                       filter->is_depthwise && stored == ULNA_INT8 ? ULNA_FLOAT32 : stored,
-                      (filter->members + LANES - 1) / LANES, (filter->depth + QUAD - 1) / QUAD};
+                      (filter->group_outputs + LANES - 1) / LANES, (filter->depth + QUAD - 1) / QUAD};
     ULNA_TRY(pack(builder, &p, weights, err));
 
     const size_t count = (size_t)(filter->groups * p.tiles);
     ulna_cl_channels *tiles = ulna_calloc(count, sizeof *tiles);
-    for (int64_t output = 0; tiles && output < filter->groups * filter->members; output++)
+    for (int64_t output = 0; tiles && output < filter->groups * filter->group_outputs; output++)
         describe_channel(&p, layer, output, tiles);
     return ulna_cl_constant_adopt(builder, tiles, count * sizeof *tiles, channels, err);
 }

@@ -6,8 +6,8 @@
 
 /* Where a layer's weights lie in its second input, in elements. It has no padding, so it can be a key. */
 typedef struct {
-    int64_t groups, members, depth; /* a group makes `members` outputs of `depth` inputs */
-    int64_t rows, columns;          /* of taps */
+    int64_t groups, group_outputs, depth; /* a group makes `group_outputs` outputs of `depth` inputs */
+    int64_t rows, columns;                /* of taps */
     int64_t first, output_step, row_step, column_step, input_step;
     int64_t is_depthwise; /* for depthwise.cl; then there is one group of all the channels, and depth is 1 */
 } ulna_cl_filter;

@@ -38,23 +38,23 @@ static void unguard(const guarded *memory)
     munmap(memory->pages, memory->mapped);
 }
 
-static void run_steps(const ulna_plan *plan, void **data, ulna_thread_pool *team)
+static void run_steps(const ulna_plan *plan, void **data, ulna_thread_pool *pool)
 {
     for (const ulna_step *step = plan->steps; step; step = step->next) {
         const size_t stride = ulna_round_up(step->thread_scratch, sizeof(int64_t));
         const guarded shared = guard(step->shared_scratch),
-                      scratch = guard(ulna_thread_pool_size(team) * stride);
-        assert_ok(step->run(step, &(ulna_frame){data, shared.data, scratch.data, stride, team}, &test_error));
+                      scratch = guard(ulna_thread_pool_size(pool) * stride);
+        assert_ok(step->run(step, &(ulna_frame){data, shared.data, scratch.data, stride, pool}, &test_error));
         unguard(&shared);
         unguard(&scratch);
     }
 }
 
 test_guarded_result test_guarded_run(const ulna_graph *graph, const ulna_backend *backend,
-                                     ulna_thread_pool *team, uint64_t seed)
+                                     ulna_thread_pool *pool, uint64_t seed)
 {
     const ulna_load_options options = {
-        {{backend, &ulna_reference_backend}, 2}, ulna_thread_pool_size(team), 1 << 30};
+        {{backend, &ulna_reference_backend}, 2}, ulna_thread_pool_size(pool), 1 << 30};
     ulna_packings *packings = ulna_packings_create();
     ulna_graph *copy = ulna_graph_copy(graph);
     ulna_plan *plan;
@@ -76,7 +76,7 @@ test_guarded_result test_guarded_run(const ulna_graph *graph, const ulna_backend
         input.data = data[input.id];
         test_fill(&input);
     }
-    run_steps(plan, data, team);
+    run_steps(plan, data, pool);
 
     const ulna_tensor *output = plan->results[0];
     test_guarded_result result = {{.type = output->type, .shape = output->shape}, plan->step_count};

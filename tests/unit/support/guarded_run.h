@@ -14,6 +14,6 @@ typedef struct {
 
 /* The graph is not changed. Its inputs get noise from `seed`. */
 test_guarded_result test_guarded_run(const ulna_graph *graph, const ulna_backend *backend,
-                                     ulna_thread_pool *team, uint64_t seed);
+                                     ulna_thread_pool *pool, uint64_t seed);
 
 #endif

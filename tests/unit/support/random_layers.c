@@ -74,7 +74,7 @@ static size_t first_fault(const ulna_tensor *got, const ulna_tensor *want, doubl
 }
 
 /* Returns whether the sweep's kernel ran. */
-static bool check_case(const test_sweep *sweep, const ulna_graph *graph, ulna_thread_pool *team,
+static bool check_case(const test_sweep *sweep, const ulna_graph *graph, ulna_thread_pool *pool,
                        uint64_t seed)
 {
     const test_guarded_result want = test_guarded_run(graph, &ulna_reference_backend, NULL, seed);
@@ -82,7 +82,7 @@ static bool check_case(const test_sweep *sweep, const ulna_graph *graph, ulna_th
     const char *kernels;
     bool reached = false;
     for (size_t set = 0; (backend = ulna_cpu_backend(set, sweep->fp16, &kernels)); set++) {
-        const test_guarded_result got = test_guarded_run(graph, backend, team, seed);
+        const test_guarded_result got = test_guarded_run(graph, backend, pool, seed);
         const size_t at =
             first_fault(&got.output, &want.output, strstr(got.last_kernel, "f16") ? 1e-2 : 2e-5);
         if (at < ulna_tensor_count(&want.output))
@@ -106,8 +106,8 @@ void test_against_reference(test_sweep sweep)
     static const ulna_type types[] = {ULNA_FLOAT32, ULNA_INT8, ULNA_UINT8};
     if (!ulna_cpu_backend(0, false, NULL))
         skip();
-    ulna_thread_pool *team;
-    assert_ok(ulna_thread_pool_create(3, &team, &test_error));
+    ulna_thread_pool *pool;
+    assert_ok(ulna_thread_pool_create(3, &pool, &test_error));
     bool reached = false;
     for (uint64_t seed = 0; seed < 3 * (uint64_t)sweep.cases; seed++) {
         test_seed(seed + 1);
@@ -115,11 +115,11 @@ void test_against_reference(test_sweep sweep)
         ulna_tensor *output = sweep.build(graph, types[seed % 3]);
         if (output) {
             ulna_graph_add_output(graph, "y", output);
-            reached |= check_case(&sweep, graph, seed % 2 ? team : NULL, seed);
+            reached |= check_case(&sweep, graph, seed % 2 ? pool : NULL, seed);
         }
         ulna_graph_release(graph);
     }
-    ulna_thread_pool_free(team);
+    ulna_thread_pool_free(pool);
     if (!reached)
         fail_msg("no case ran a kernel called %s", sweep.kernel);
 }
@@ -128,12 +128,12 @@ void test_formula_against_reference(const char *formula, const char *kernel)
 {
     if (!ulna_cpu_backend(0, false, NULL))
         skip();
-    ulna_thread_pool *team;
-    assert_ok(ulna_thread_pool_create(7, &team, &test_error));
+    ulna_thread_pool *pool;
+    assert_ok(ulna_thread_pool_create(7, &pool, &test_error));
     ulna_graph *graph = test_formula(formula);
     const test_sweep sweep = {.kernel = kernel};
-    if (!check_case(&sweep, graph, NULL, 1) || !check_case(&sweep, graph, team, 2))
+    if (!check_case(&sweep, graph, NULL, 1) || !check_case(&sweep, graph, pool, 2))
         fail_msg("%s did not end with a kernel called %s", formula, kernel);
     ulna_graph_release(graph);
-    ulna_thread_pool_free(team);
+    ulna_thread_pool_free(pool);
 }

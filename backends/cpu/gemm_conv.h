@@ -1,8 +1,8 @@
 /* A convolution by GEMM, a band of output rows at a time. There is no im2col: the kernel reaches each tap by
  * an offset. Where the input needs padding or another form, the band's input rows are first staged in
  * scratch. */
-#ifndef ULNA_CPU_DENSE_H
-#define ULNA_CPU_DENSE_H
+#ifndef ULNA_CPU_GEMM_CONV_H
+#define ULNA_CPU_GEMM_CONV_H
 
 #include "backends/cpu/panels.h"
 #include "engine/layers/window.h"
@@ -12,7 +12,7 @@ typedef struct {
     ulna_window_axis y, x;
     size_t band_rows;                /* the most output rows in one call */
     size_t pixel_stride, row_stride; /* of the output */
-    ulna_ending ending;
+    ulna_epilogue epilogue;
     uint8_t input_flip;
 
     const ulna_gemm_family *family;
@@ -26,44 +26,45 @@ typedef struct {
                         staged */
     int16_t padding;
     bool raw_sums;
-} ulna_dense;
+} ulna_gemm_conv;
 
 /* A 1 x 1 filter over `pixels` rows of one pixel each. */
-ulna_window_axis ulna_plain_axis(size_t pixels);
+ulna_window_axis ulna_pointwise_axis(size_t pixels);
 
 /* True for a convolution that is such a filter over all its pixels. */
 bool ulna_is_1x1(const ulna_layer *layer);
 
 /* With dense strides for the output, and the input as its tensor stores it. */
-ulna_dense ulna_dense_begin(const ulna_filter *filter, ulna_window_axis y, ulna_window_axis x,
-                            ulna_ending ending);
+ulna_gemm_conv ulna_gemm_conv_init(const ulna_filter *filter, ulna_window_axis y, ulna_window_axis x,
+                                   ulna_epilogue epilogue);
 
 /* True when the tables or the staged rows would be out of all proportion. */
-bool ulna_dense_is_unwieldy(ulna_window_axis y, ulna_window_axis x, size_t channels);
+bool ulna_gemm_conv_is_too_large(ulna_window_axis y, ulna_window_axis x, size_t channels);
 
 /* Fills in the rest. It packs the filter if that is constant. */
-ulna_status ulna_dense_prepare(const ulna_compiler *compiler, const ulna_filter *filter, ulna_dense *dense);
+ulna_status ulna_gemm_conv_prepare(const ulna_compiler *compiler, const ulna_filter *filter,
+                                   ulna_gemm_conv *conv);
 
 /* The rows of a band that stay in cache while the weights pass. */
-size_t ulna_dense_band_rows(const ulna_cpu_kernels *kernels, const ulna_filter *filter,
-                            const ulna_dense *dense);
+size_t ulna_gemm_conv_band_rows(const ulna_cpu_kernels *kernels, const ulna_filter *filter,
+                                const ulna_gemm_conv *conv);
 
 /* About how many vector instructions a layer's products take. */
-double ulna_dense_instructions(const ulna_cpu_kernels *kernels, const ulna_layer *layer);
+double ulna_gemm_conv_instructions(const ulna_cpu_kernels *kernels, const ulna_layer *layer);
 
 /* Where the kernel reads output rows `first` to `end` of an image from: within it, or staged in `scratch`. */
-const uint8_t *ulna_dense_input(const ulna_dense *dense, const uint8_t *image, size_t first, size_t end,
-                                uint8_t *scratch);
+const uint8_t *ulna_gemm_conv_stage_input(const ulna_gemm_conv *conv, const uint8_t *image, size_t first,
+                                          size_t end, uint8_t *scratch);
 
 typedef struct {
-    const uint8_t *input; /* from ulna_dense_input */
+    const uint8_t *input; /* from ulna_gemm_conv_stage_input */
     size_t rows;
     uint8_t *output;       /* the band's first pixel */
     const uint8_t *addend; /* laid out as the output, or NULL */
 } ulna_band;
 
-void ulna_dense_panel(const ulna_dense *dense, const ulna_band *band, const ulna_panel *panel,
-                      const ulna_panel *next, size_t group, size_t first_column);
-void ulna_dense_panels(const ulna_dense *dense, const ulna_band *band, size_t first, size_t end);
+void ulna_gemm_conv_run_panel(const ulna_gemm_conv *conv, const ulna_band *band, const ulna_panel *panel,
+                              const ulna_panel *next, size_t group, size_t first_column);
+void ulna_gemm_conv_run_panels(const ulna_gemm_conv *conv, const ulna_band *band, size_t first, size_t end);
 
 #endif
