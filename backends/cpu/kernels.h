@@ -1,9 +1,13 @@
-/* The microkernels of one instruction set, as the drivers see them. A kernel computes a slice: it never
- * allocates, locks or fails, and knows nothing of threads. It may read ULNA_SLACK bytes past its inputs, and
- * writes only its outputs. Strides and offsets are in bytes.
+/* The interface between the drivers and the microkernels of one instruction set. A microkernel computes a
+ * slice of a layer: it never allocates, locks or fails, and knows nothing of threads. It may read ULNA_SLACK
+ * bytes past its inputs, and writes only its outputs. Strides and offsets are in bytes. Unless NDEBUG is
+ * defined, each kernel asserts what this file requires of its arguments.
+ *
+ * A family is the descriptor of one kernel: its entry points, its tile and its format of packed weights.
  *
  * Kernels compute on signed 8-bit values. UINT8 becomes INT8 by flipping the top bit, which lowers the zero
- * point by 128, so wherever bytes are read or written a `flip` of 0 or 0x80 goes with them. */
+ * point by 128. So each kernel that reads or writes bytes takes a `flip`, 0 or 0x80, to XOR them with.
+ * A quantized result is measured in steps: a float in units of the output's scale, not yet rounded. */
 #ifndef ULNA_CPU_KERNELS_H
 #define ULNA_CPU_KERNELS_H
 
@@ -11,51 +15,59 @@
 #include "engine/layers/resize.h"
 #include "engine/layers/unary.h"
 
-enum { ULNA_FLIP = 0x80, ULNA_PAIR_LIMIT = 128, ULNA_MAX_I16_STEPS = 32000 };
+enum {
+    ULNA_FLIP = 0x80,
+    ULNA_PAIR_LIMIT = 128,      /* 255 times this fits the 16-bit sums of VPMADDUBSW */
+    ULNA_MAX_I16_STEPS = 32000, /* with a zero point added, this still fits an int16_t */
+};
 
-/* How results are stored: floats are clamped, and quantized values rounded, offset, clamped and flipped. */
+/* The last thing that a kernel does before it stores a result. Floats are clamped. Quantized values are
+ * rounded, offset by the zero point, clamped and flipped. */
 typedef struct {
     ulna_clamp clamp;
     ulna_target target;
     uint8_t flip;
 } ulna_epilogue;
 
-/* How quantized bytes are read: scale * ((byte ^ flip) - zero_point). */
+/* The quantization of an 8-bit input: real = scale * ((byte ^ flip) - zero_point). */
 typedef struct {
     float scale;
     int32_t zero_point;
     uint8_t flip;
 } ulna_byte_quant;
 
-/* GEMM: a panel of weights against rows of input. A row is not one run of memory but a list of segments,
- * which is how the taps of a filter, and the part of a weight that overflows a byte, are reached without
- * copying. */
+/* Indirect GEMM: rows of input times a panel, which is the packed weights of a few output columns.
+ *
+ * The reduction (K) axis is consumed in units: the `depth` values that the kernel multiplies at once. A row
+ * of input is not contiguous, but a list of segments, each a whole number of units. So a convolution needs no
+ * im2col: each filter tap is a segment at its own offset. A weight that does not fit a byte is split into a
+ * sum, and a further segment reads the same input again for the remainder. */
 typedef struct {
     int32_t tap, start; /* it begins at tap_offsets[tap] + start in each row */
-    int32_t size;       /* a positive multiple of the family's unit */
+    int32_t size;       /* in bytes: a positive number of whole units */
 } ulna_segment;
 
 typedef struct {
-    const void *bias;    /* float or int32_t for each column, padded to whole vectors */
-    const float *scales; /* the same, of a quantized panel */
+    const void *bias;    /* float or int32_t per column, in whole vectors; ULNA_ALIGNMENT-aligned */
+    const float *scales; /* the requantization multiplier per column; NULL for floats */
     const void *weights; /* for each unit of each segment in turn: [column][the unit's values] */
     const ulna_segment *segments;
     size_t segment_count, columns; /* at least one of each */
-    bool fits_i16;                 /* no input can scale a sum past ULNA_MAX_I16_STEPS */
+    bool fits_i16;                 /* no result exceeds ULNA_MAX_I16_STEPS, whatever the input */
 } ulna_panel;
 
 enum { ULNA_MAX_PANEL_VECTORS = 6, ULNA_MAX_TILE_ROWS = 8 };
 
 typedef struct {
     const ulna_panel *panel;
-    const void *next_weights; /* those of the next job, which this one fetches into the cache */
+    const void *next_weights; /* the next call's weights, which this call prefetches */
     const uint8_t *input;
-    const int32_t *row_offsets, *tap_offsets;
-    size_t rows;
+    const int32_t *row_offsets, *tap_offsets; /* into `input`, and from there into the row */
+    size_t rows;                              /* at least one */
     uint8_t *output;
     size_t output_stride;
     const uint8_t *addend; /* floats laid out as the output and added before the clamp, or NULL */
-    bool raw_sums;         /* store a quantized panel's int32_t sums */
+    bool raw_sums;         /* store a quantized panel's int32_t sums, without the epilogue */
     const ulna_epilogue *epilogue;
 } ulna_gemm_args;
 
@@ -67,7 +79,7 @@ typedef struct {
     size_t input_size;         /* bytes of a value: with 2, bytes and floats are converted beforehand */
     size_t weight_size;        /* with 1, a weight stays within -127..127 */
     uint8_t input_flip;        /* ULNA_FLIP when it takes unsigned input */
-    bool small_pairs;          /* two neighbouring weights of one sign add up to ULNA_PAIR_LIMIT at most */
+    bool small_pairs;          /* the sum of two neighbouring weights must stay within ULNA_PAIR_LIMIT */
     bool split_units;          /* a vector holds the first half of each column's unit, then the second */
     void (*run)(const ulna_gemm_args *args);
     void (*convert)(const uint8_t *x, uint8_t *y, size_t count, uint8_t flip); /* for an input size of 2 */
@@ -75,16 +87,16 @@ typedef struct {
 
 /* Depthwise convolution: one or two output rows, all channels. */
 typedef struct {
-    const uint8_t *const *input_rows;   /* all that the output rows touch; padding is a row of real 0 */
+    const uint8_t *const *input_rows;   /* all that the outputs need; a padding row holds real 0 */
     uint8_t *output_rows[2];            /* the second may be NULL */
     size_t input_stride, output_stride; /* from pixel to pixel */
     int32_t input_width, output_width;
     int32_t first_column;                    /* output 0 starts at that input column, which may be negative */
     int32_t height, width, stride, dilation; /* of the filter, for the general kernel */
     size_t channels;
-    /* For each block of channels: biases, scales if quantized, then terms[block] sets of weights that add up.
-     * A set is [output row][filter column][group of input rows][channel][row of the group]; see
-     * ulna_depthwise_family. */
+    /* For each block of channels: biases, scales if quantized, then terms[block] sets of weights. There are
+     * several sets where a weight does not fit a byte, and is stored as a sum of terms. The layout of a set
+     * is [output row][filter column][group of input rows][channel][row of the group]. */
     const uint8_t *weights, *terms;
     uint8_t flip, padding; /* the input's flip, and its real 0 once flipped */
     bool fits_i16;         /* as in a panel */
@@ -103,12 +115,13 @@ typedef struct {
     ulna_depthwise_kernel *general;      /* one output row */
 } ulna_depthwise_family;
 
-/* Winograd's transforms of one tile, all channels. The tile's output is `size` square, its input two more. */
+/* Winograd's input or output transform of one tile, all channels. The output tile is `size` pixels square,
+ * and the input tile two more. A point is one element of the transformed tile. */
 typedef struct {
     uint8_t *image;
     ptrdiff_t offset; /* of the tile's first pixel, which may lie outside */
     size_t row_stride, pixel_stride;
-    uint8_t first_row, end_row, first_column, end_column; /* the part that is inside */
+    uint8_t first_row, end_row, first_column, end_column; /* the part of the tile inside the image */
     uint8_t *points; /* whole vectors of channels for each transformed point */
     size_t point_stride, channels;
     ulna_byte_quant quant;
@@ -121,12 +134,12 @@ typedef struct {
 typedef struct {
     const char *name;
     int size;
-    int cost; /* of one of its multiplies, in those of the plain convolution */
+    int cost; /* of one multiply, relative to one in a direct convolution */
     void (*input)(const ulna_winograd_args *args), (*output)(const ulna_winograd_args *args);
 } ulna_winograd_family;
 
-/* A row of output pixels, each from a rectangle of at least one cell. Sums are multiplied by `multiplier`, as
- * is a quantized extreme. */
+/* Pooling and reduction: a row of output pixels, each the sum, maximum or minimum of a window of `rows` by
+ * `columns` input pixels. No count may be 0. The result is scaled by `multiplier` before the epilogue. */
 typedef enum { ULNA_FOLD_SUM, ULNA_FOLD_MAX, ULNA_FOLD_MIN, ULNA_FOLD_COUNT } ulna_fold;
 
 typedef struct {
@@ -136,7 +149,7 @@ typedef struct {
     float multiplier;
     const ulna_byte_quant *quant;
     const ulna_epilogue *epilogue;
-    size_t pixels, pixel_step; /* how many, and how far apart their rectangles are */
+    size_t pixels, pixel_step; /* how many outputs, and the stride between their windows */
 } ulna_fold_args;
 
 /* Kernels over `count` elements, where the output may be one of the inputs. */
@@ -175,11 +188,10 @@ typedef struct {
     /* y[column][row] = x[row][column], for elements of four bytes. */
     void (*transpose)(const uint8_t *x, size_t x_stride, uint8_t *y, size_t y_stride, size_t rows,
                       size_t columns);
-    /* The same for three rows, such as a picture's planes, of elements of one or four bytes; y is dense. */
+    /* Three planes to packed pixels: y[column][plane] = x[plane][column], for elements of 1 or 4 bytes. */
     void (*interleave)(const uint8_t *x, size_t x_stride, uint8_t *y, size_t columns, size_t element_size);
-    /* In each lane, a Fourier transform from `length` vectors of samples to as many pairs of vectors, real
-     * and imaginary. The length is a power of two; `twiddles` are the pairs of exp(-2 pi i k / length) for
-     * half a circle. */
+    /* A radix-2 FFT in each lane, from `length` vectors of real samples to as many pairs of vectors, real and
+     * imaginary. `length` is a power of two. `twiddles` holds exp(-2 pi i k / length) for k < length / 2. */
     void (*fourier)(const float *samples, float *points, size_t length, const float *twiddles);
 } ulna_row_kernels;
 
@@ -189,12 +201,12 @@ typedef struct ulna_cpu_kernels {
     const ulna_depthwise_family *depthwise_f32, *depthwise_i8;
     const ulna_gemm_family *gemm_pairs; /* faster than gemm_i8 where most pairs are small; may be NULL */
     const ulna_gemm_family *gemm_f16;   /* NULL without half-precision arithmetic */
-    /* Each ends with a NULL name. The second may be NULL. */
+    /* Arrays that end with a NULL name. winograd_i8 may be NULL. */
     const ulna_winograd_family *winograd_f32, *winograd_i8;
-    const ulna_gemm_family *gemm_i16; /* for the second */
+    const ulna_gemm_family *gemm_i16; /* for winograd_i8 */
     const ulna_element_kernels *elements;
     const ulna_row_kernels *rows;
-    /* A set with half the lanes, for layers that would leave those empty; or NULL. */
+    /* A set with half the lanes, for layers with too few channels to fill this one's; or NULL. */
     const struct ulna_cpu_kernels *narrower;
 } ulna_cpu_kernels;
 

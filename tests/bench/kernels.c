@@ -91,7 +91,7 @@ typedef struct {
     size_t element;
 } bench;
 
-static const ulna_epilogue epilogue = {ULNA_NO_CLAMP, {0, INT8_MIN, INT8_MAX}};
+static const ulna_epilogue epilogue = {.clamp = ULNA_NO_CLAMP, .target = {0, INT8_MIN, INT8_MAX}};
 
 static void run_gemm(const void *context)
 {
@@ -99,9 +99,21 @@ static void run_gemm(const void *context)
     const bench *b = context;
     const size_t columns = b->gemm->max_vectors * b->gemm->lanes;
     const ulna_segment segment = {.size = (int32_t)(UNITS * b->gemm->depth * b->gemm->input_size)};
-    const ulna_panel panel = {b->zeros, (const float *)b->zeros, b->zeros, &segment, 1, columns};
-    b->gemm->run(&(ulna_gemm_args){&panel, b->zeros, b->zeros, offsets, offsets, ROWS, b->output,
-                                   columns * b->element, .epilogue = &epilogue});
+    const ulna_panel panel = {.bias = b->zeros,
+                              .scales = (const float *)b->zeros,
+                              .weights = b->zeros,
+                              .segments = &segment,
+                              .segment_count = 1,
+                              .columns = columns};
+    b->gemm->run(&(ulna_gemm_args){.panel = &panel,
+                                   .next_weights = b->zeros,
+                                   .input = b->zeros,
+                                   .row_offsets = offsets,
+                                   .tap_offsets = offsets,
+                                   .rows = ROWS,
+                                   .output = b->output,
+                                   .output_stride = columns * b->element,
+                                   .epilogue = &epilogue});
 }
 
 static void run_depthwise(const void *context)
@@ -110,12 +122,12 @@ static void run_depthwise(const void *context)
     const bench *b = context;
     const uint8_t *rows[] = {b->zeros, b->zeros, b->zeros, b->zeros, b->zeros, b->zeros};
     const size_t pixel = CHANNELS * b->element;
-    b->depthwise(&(ulna_depthwise_args){rows,
-                                        {b->output, b->output + WIDTH * pixel},
-                                        pixel,
-                                        pixel,
-                                        2 * WIDTH + 4,
-                                        WIDTH,
+    b->depthwise(&(ulna_depthwise_args){.input_rows = rows,
+                                        .output_rows = {b->output, b->output + WIDTH * pixel},
+                                        .input_stride = pixel,
+                                        .output_stride = pixel,
+                                        .input_width = 2 * WIDTH + 4,
+                                        .output_width = WIDTH,
                                         .channels = CHANNELS,
                                         .weights = b->zeros,
                                         .terms = one_set,
@@ -136,10 +148,13 @@ static void time_depthwise(bench b, const ulna_depthwise_family *family, size_t 
 {
     static const char *const variants[2][2] = {{"3x3", "3x3, stride 2"}, {"5x5", "5x5, stride 2"}};
     b.element = element;
-    for (int i = 0; i < 4; i++) {
-        b.depthwise = family->square[i / 2][i % 2];
-        report(family->name, variants[i / 2][i % 2],
-               rate(run_depthwise, &b, (i / 2 ? 25.0 : 9.0) * (i % 2 ? 1 : 2) * WIDTH * CHANNELS));
+    for (int size = 0; size < 2; size++) {
+        for (int stride = 0; stride < 2; stride++) {
+            const double taps = size == 0 ? 3 * 3 : 5 * 5, output_rows = stride == 0 ? 2 : 1;
+            b.depthwise = family->square[size][stride];
+            report(family->name, variants[size][stride],
+                   rate(run_depthwise, &b, taps * output_rows * WIDTH * CHANNELS));
+        }
     }
 }
 

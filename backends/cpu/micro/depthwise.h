@@ -4,7 +4,7 @@
  *   DEPTHWISE_FAMILY, _NAME, _FLIP  its descriptor, name and input flip
  *   DEPTHWISE_VECTORS               vectors of sums in a block of channels, 1 or 2
  *   DEPTHWISE_GROUP                 input rows that one multiply takes
- *   DEPTHWISE_PRELOAD                 optional: 1 to load each column while the one before is multiplied
+ *   DEPTHWISE_PRELOAD               optional: 1 to load each column while the one before is multiplied
  *   depthwise_cells                 the type of a block's values in a group of rows, and of their weights
  *   depthwise_load, _fill           make those from rows, and from the padding
  *   depthwise_multiply_add          adds their products to a pixel's sums
@@ -29,7 +29,8 @@ INLINE void depthwise_column(depthwise_cells *cells, const uint8_t *const *input
                                   ULNA_MIN(input_rows - g * DEPTHWISE_GROUP, DEPTHWISE_GROUP), offset, flip);
 }
 
-/* Adds one set of weights to a tile whose first input column is at `offset`, and returns the next set. */
+/* Adds the products of one set of weights to a tile whose first input column is at `offset`, and returns the
+ * next set. Bit i of `inside` is set when the tile's input column i lies inside the image. */
 INLINE const uint8_t *depthwise_square_set(const ulna_depthwise_args *args, depthwise_sums sums,
                                            const uint8_t *const *input, ptrdiff_t offset, unsigned inside,
                                            const uint8_t *weights, const int size, const int stride,
@@ -37,7 +38,7 @@ INLINE const uint8_t *depthwise_square_set(const ulna_depthwise_args *args, dept
 {
     const int input_rows = (rows - 1) * stride + size, columns = (TILE_PIXELS - 1) * stride + size,
               groups = (input_rows + DEPTHWISE_GROUP - 1) / DEPTHWISE_GROUP,
-              ahead = DEPTHWISE_PRELOAD * (groups == 1);
+              ahead = DEPTHWISE_PRELOAD && groups == 1 ? 1 : 0;
     const vb flip = vb_splat(fast ? 0 : args->flip);
     if (!__builtin_constant_p(inside))
         OPAQUE(inside);
@@ -113,7 +114,7 @@ INLINE void depthwise_tile(const ulna_depthwise_args *args, const uint8_t *const
             for (int v = 0; v < DEPTHWISE_VECTORS; v++)
                 sums[i / TILE_PIXELS][i % TILE_PIXELS][v] = (vsum)vf_load(head + (size_t)v * VECTOR_BYTES);
         }
-        weights += block * 4 * (1 + QUANTIZED);
+        weights += block * (QUANTIZED ? sizeof(int32_t) + sizeof(float) : sizeof(float)); /* bias, scales */
         int sets = DEPTHWISE_GROUP == 4 ? args->terms[channel / block] : 1;
         do
             weights = size ? depthwise_square_set(args, sums, input, offset, inside, weights, size, stride,
@@ -133,7 +134,13 @@ INLINE void depthwise_tile(const ulna_depthwise_args *args, const uint8_t *const
 INLINE void depthwise_row(const ulna_depthwise_args *original, const int size, const int stride,
                           const int rows, const bool fast)
 {
-    /* Copies, which stores to the output cannot be thought to change. */
+    assert(original->input_rows && original->output_rows[0] && original->weights && original->terms);
+    assert(original->channels >= 1 && original->output_width >= 1 && original->input_width >= 0);
+    assert(original->output_stride >= original->channels * (QUANTIZED ? 1 : sizeof(float)));
+    assert(size != 0 || (original->height >= 1 && original->width >= 1 && original->stride >= 1));
+    assert(original->epilogue && (!QUANTIZED || is_byte_epilogue(original->epilogue)));
+
+    /* Local copies cannot alias the output, so the compiler keeps their fields in registers. */
     const ulna_epilogue epilogue = *original->epilogue;
     ulna_depthwise_args args = *original;
     args.epilogue = &epilogue;
@@ -156,7 +163,7 @@ INLINE void depthwise_row(const ulna_depthwise_args *original, const int size, c
     }
 }
 
-/* The usual 3 x 3 layer has code of its own: whole blocks, no flip on the way in, and plain rounding. */
+/* The usual quantized 3 x 3 layer has a fast path: whole blocks of channels, no input flip, fast rounding. */
 #define DEPTHWISE_KERNEL(name, size, stride, rows)                                                       \
     __attribute__((noinline)) static void depthwise_fast_##name(const ulna_depthwise_args *args)         \
     {                                                                                                    \

@@ -1,4 +1,4 @@
-/* The end of a depthwise tile, for every family. */
+/* The epilogue and the stores of a depthwise tile, for every family. */
 #ifndef ULNA_CPU_MICRO_DEPTHWISE_STORE_H
 #define ULNA_CPU_MICRO_DEPTHWISE_STORE_H
 

@@ -1,4 +1,4 @@
-/* The kernels that map elements one by one. */
+/* The elementwise kernels. */
 #include "backends/cpu/micro/functions.h"
 
 // clang-format off
@@ -38,7 +38,7 @@
     X(PRELU, vf_select(a < 0, a * b, a))
 // clang-format on
 
-/* Narrow vectors go four at a time, which gives a core that runs in order work to do while it waits. */
+/* With 128-bit vectors, four are interleaved, which hides their latencies on an in-order core. */
 enum { INTERLEAVED = LANES == 4 ? 4 : 1 };
 
 /* Stores `result`, an expression of the index `i`, for each vector of `count` floats. */
@@ -61,11 +61,13 @@ enum { INTERLEAVED = LANES == 4 ? 4 : 1 };
 #define DEFINE_UNARY(function, result)                                                                    \
     INLINE vf vf_##function(vf x, vf a, vf b)                                                             \
     {                                                                                                     \
-        (void)a, (void)b;                                                                                 \
+        (void)a;                                                                                          \
+        (void)b;                                                                                          \
         return result;                                                                                    \
     }                                                                                                     \
     static void unary_##function(const float *x, float *y, size_t count, const ulna_unary_params *params) \
     {                                                                                                     \
+        assert(x &&y &&params);                                                                           \
         const vf a = vf_splat(params->a), b = vf_splat(params->b);                                        \
         FOR_EACH_VECTOR(y, count, vf_##function(vf_load(x + i), a, b));                                   \
     }
@@ -78,6 +80,7 @@ UNARY_FUNCTIONS(DEFINE_UNARY)
     }                                                                                                       \
     static void binary_##function(const float *a, const float *b, float *y, size_t count, ulna_clamp clamp) \
     {                                                                                                       \
+        assert(a &&b &&y);                                                                                  \
         FOR_EACH_VECTOR(y, count, vf_clamp(vf_##function(vf_load(a + i), vf_load(b + i)), clamp));          \
     }
 BINARY_FUNCTIONS(DEFINE_BINARY)
@@ -106,6 +109,7 @@ static void blend(const float *p, const float *q, float *y, size_t count, float 
 
 static void take_every_other(const float *x, float *y, size_t count)
 {
+    assert(x != y);
     FOR_EACH_VECTOR(y, count,
                     vf_shuffle(vf_load(x + 2 * i), vf_load(x + 2 * i + (count - i > LANES / 2 ? LANES : 0)),
                                2 * vi_lane_numbers()));
@@ -126,10 +130,12 @@ static void dequantize(const uint8_t *x, float *y, size_t count, const ulna_byte
     FOR_EACH_VECTOR(y, count, vf_read(x + i, &quant));
 }
 
+/* Whether four vectors may be loaded where only the first is sure to start inside the input. */
 #define FOUR_FIT_SLACK (4 * VECTOR_BYTES <= ULNA_SLACK)
 
 /* As FOR_EACH_VECTOR, for `count` bytes; `result` counts output steps. */
 #define ROUND_EACH_VECTOR(y, count, params, result)                                                         \
+    assert(is_byte_epilogue(params));                                                                       \
     const byte_epilogue epilogue = byte_epilogue_of(params);                                                \
     for (size_t at = 0; at < (count); at += VECTOR_BYTES) {                                                 \
         vf steps[4];                                                                                        \

@@ -1,13 +1,20 @@
-/* The last things that kernels do to their results. */
+/* What the kernels' epilogues share: clamping, rounding to bytes, and stores of partial vectors. */
 #ifndef ULNA_CPU_MICRO_EPILOGUE_H
 #define ULNA_CPU_MICRO_EPILOGUE_H
+
+/* For asserts: an epilogue that stores bytes must have been moved into the signed range by its flip. */
+static inline bool is_byte_epilogue(const ulna_epilogue *epilogue)
+{
+    return epilogue->target.min >= INT8_MIN && epilogue->target.max <= INT8_MAX &&
+           (epilogue->flip == 0 || epilogue->flip == ULNA_FLIP);
+}
 
 INLINE vf vf_clamp(vf x, ulna_clamp clamp)
 {
     return vf_min(vf_splat(clamp.max), vf_max(vf_splat(clamp.min), x));
 }
 
-/* Whether round_steps_fast may stand for round_bounded_steps. */
+/* Whether round_steps_fast gives the same bytes as round_bounded_steps. */
 INLINE bool can_round_fast(const ulna_epilogue *epilogue, bool fits_i16)
 {
     const ulna_target *target = &epilogue->target;

@@ -34,7 +34,8 @@ typedef vf depthwise_cells;
 
 INLINE vf depthwise_load(const uint8_t *const *rows, int count, ptrdiff_t offset, vb flip)
 {
-    (void)count, (void)flip;
+    (void)count;
+    (void)flip;
     return vf_load(rows[0] + offset);
 }
 

@@ -1,11 +1,19 @@
-/* The GEMM kernel. A family is a source file that includes sums.h and defines:
+/* The GEMM microkernel. It holds a tile of sums in registers, a few rows by the panel's width, starts them
+ * at the bias, adds each segment's products, and applies the epilogue. Whole tiles come first, then half
+ * tiles and a single row for what is left. A family is a source file that includes sums.h and defines:
  *
  *   GEMM_VECTORS     the widest panel
  *   GEMM_ROWS(v)     the rows of a tile that is v vectors wide
  *   gemm_accumulate  adds one segment to a tile's sums, and returns the next segment's weights
- *   GEMM_EXCHANGE    optional: puts the sums into the order that it needs, and back
+ *   GEMM_UNIT_BYTES  optional: the bytes of input in a unit, if not 4
+ *   GEMM_EXCHANGE    optional: permutes the sums into the order that gemm_accumulate needs, and back
  */
+#include "backends/cpu/micro/gemm_contract.h"
 #include "backends/cpu/micro/gemm_store.h"
+
+#ifndef GEMM_UNIT_BYTES
+#define GEMM_UNIT_BYTES 4
+#endif
 
 #ifndef GEMM_EXCHANGE
 #define GEMM_EXCHANGE(sums, rows, vectors)
@@ -56,7 +64,7 @@ INLINE void gemm_panel(const ulna_gemm_args *args, const int vectors)
     size_t first = 0;
     if (QUANTIZED && !args->raw_sums && panel->columns == (size_t)vectors * LANES &&
         can_round_fast(args->epilogue, panel->fits_i16)) {
-        /* Copies, which stores to the output cannot be thought to change. */
+        /* Local copies cannot alias the output, so the compiler keeps their fields in registers. */
         const ulna_epilogue epilogue = *args->epilogue;
         const ulna_panel own_panel = *panel;
         ulna_gemm_args own_args = *args;
@@ -90,5 +98,8 @@ static void gemm_run(const ulna_gemm_args *args)
 {
     static void (*const widths[ULNA_MAX_PANEL_VECTORS])(const ulna_gemm_args *) = {
         gemm_width_1, gemm_width_2, gemm_width_3, gemm_width_4, gemm_width_5, gemm_width_6};
+    ASSERT_GEMM_CONTRACT(args, GEMM_VECTORS * LANES, GEMM_UNIT_BYTES);
+    assert(!QUANTIZED || !args->addend);
+    assert(!QUANTIZED || args->raw_sums || (args->panel->scales && is_byte_epilogue(args->epilogue)));
     widths[(args->panel->columns - 1) / LANES](args);
 }

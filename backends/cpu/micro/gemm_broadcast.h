@@ -17,8 +17,8 @@
         units[r] = (vsum)vf_load(input[r] + at); \
     prefetch_units(ahead, 4)
 
-/* A vector of weights is replaced by the next lane's as soon as it is used, so that a core that runs
- * in order does not wait for it. The last lane loads what follows the segment's weights. */
+/* Software pipelining: a vector of weights is reloaded for the next lane as soon as it has been used, so that
+ * an in-order core does not wait for the load. The last lane reads past the segment's weights. */
 #define GEMM_LANE(lane)                                           \
     weights += (size_t)vectors * VECTOR_BYTES;                    \
     UNROLLED                                                      \

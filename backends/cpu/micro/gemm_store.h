@@ -1,4 +1,4 @@
-/* The end of a GEMM tile, for every family. */
+/* The epilogue and the stores of a GEMM tile, for every family. */
 #ifndef ULNA_CPU_MICRO_GEMM_STORE_H
 #define ULNA_CPU_MICRO_GEMM_STORE_H
 

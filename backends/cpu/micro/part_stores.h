@@ -1,9 +1,9 @@
-/* The partial stores of the vocabulary for instruction sets without masks, given
+/* vf_store_part and vb_store_part for instruction sets without masks, given
  * vb_store_half(p, x, index) and vb_store_quarter(p, x, index). */
 #ifndef ULNA_CPU_MICRO_PART_STORES_H
 #define ULNA_CPU_MICRO_PART_STORES_H
 
-/* Not inlined, to keep ragged edges from swelling the kernels. It calls nothing, so they need not spill. */
+/* Not inlined, to keep the kernels small. It is a leaf function, so its callers need not spill registers. */
 __attribute__((noinline, unused)) static void store_partial(void *to, vb x, size_t first, size_t size)
 {
     size_t done = 0;

@@ -3,12 +3,16 @@
 
 INLINE vf vf_fold(vf a, vf b, const ulna_fold fold)
 {
-    return fold == ULNA_FOLD_SUM ? a + b : fold == ULNA_FOLD_MAX ? vf_larger(a, b) : vf_smaller(a, b);
+    if (fold == ULNA_FOLD_SUM)
+        return a + b;
+    return fold == ULNA_FOLD_MAX ? vf_larger(a, b) : vf_smaller(a, b);
 }
 
 INLINE float fold_start(const ulna_fold fold)
 {
-    return fold == ULNA_FOLD_SUM ? 0 : fold == ULNA_FOLD_MAX ? -INFINITY : INFINITY;
+    if (fold == ULNA_FOLD_SUM)
+        return 0;
+    return fold == ULNA_FOLD_MAX ? -INFINITY : INFINITY;
 }
 
 /* `vectors` vectors of channels from `channel` on. */
@@ -103,6 +107,10 @@ INLINE vf fold_row(const float *x, size_t count, const ulna_fold fold)
 
 INLINE void fold_pixels(ulna_fold_args args, const bool quantized, const ulna_fold fold)
 {
+    assert(args.input && args.output && args.quant && args.epilogue);
+    assert(args.rows >= 1 && args.columns >= 1 && args.channels >= 1 && args.pixels >= 1);
+    assert(!quantized || is_byte_epilogue(args.epilogue));
+
     const ulna_epilogue epilogue = *args.epilogue;
     const ulna_byte_quant quant = *args.quant;
     args.epilogue = &epilogue;
@@ -149,7 +157,7 @@ INLINE void vf_transpose(vf rows[LANES])
     }
 }
 
-/* LANES rows of at most LANES values, one in each lane. */
+/* LANES rows of at most LANES values. They are transposed, so that each lane works on one row. */
 static void softmax_across(const float *x, float *y, size_t length, float beta)
 {
     vf square[LANES], largest = vf_splat(-INFINITY), sum = vf_splat(0);
@@ -159,8 +167,10 @@ static void softmax_across(const float *x, float *y, size_t length, float beta)
     vf_transpose(square);
     for (size_t i = 0; i < length; i++)
         largest = vf_max(largest, square[i]);
-    for (size_t i = 0; i < length; i++)
-        sum += square[i] = vf_exp_of_small((square[i] - largest) * beta);
+    for (size_t i = 0; i < length; i++) {
+        square[i] = vf_exp_of_small((square[i] - largest) * beta);
+        sum += square[i];
+    }
     const vf inverse_sum = vf_div(vf_splat(1), sum);
     for (size_t i = 0; i < length; i++)
         square[i] *= inverse_sum;
@@ -172,6 +182,7 @@ static void softmax_across(const float *x, float *y, size_t length, float beta)
 
 static void softmax(const float *x, float *y, size_t rows, size_t length, float beta)
 {
+    assert(length >= 1 && beta > 0);
     const size_t whole = (length - 1) / LANES * LANES;
     for (; length <= LANES && rows >= LANES; rows -= LANES, x += LANES * length, y += LANES * length)
         softmax_across(x, y, length, beta);
@@ -195,6 +206,7 @@ static void softmax(const float *x, float *y, size_t rows, size_t length, float 
 static void normalize(const float *x, float *y, size_t length, const float *scale, const float *offset,
                       float epsilon)
 {
+    assert(length >= 1);
     const vf count = vf_splat((float)length), mean = vf_div(fold_row(x, length, ULNA_FOLD_SUM), count);
     vf squares = vf_splat(0);
     for (size_t i = 0; i < length; i += LANES) {
@@ -223,6 +235,7 @@ static void blend_pixels(const float *x, float *y, const ulna_resize_tap *taps, 
 static void transpose(const uint8_t *x, size_t x_stride, uint8_t *y, size_t y_stride, size_t rows,
                       size_t columns)
 {
+    assert(x != y && y_stride % 4 == 0);
     for (size_t column = 0; column < columns; column += LANES) {
         for (size_t row = 0; row < rows; row += LANES) {
             vf square[LANES];
@@ -268,6 +281,7 @@ INLINE void interleave_sized(const uint8_t *x, size_t x_stride, uint8_t *y, size
 
 static void interleave(const uint8_t *x, size_t x_stride, uint8_t *y, size_t columns, size_t element_size)
 {
+    assert(element_size == 1 || element_size == 4);
     if (element_size == 1)
         interleave_sized(x, x_stride, y, columns, 1);
     else
@@ -276,6 +290,8 @@ static void interleave(const uint8_t *x, size_t x_stride, uint8_t *y, size_t col
 
 static void fourier(const float *samples, float *points, size_t length, const float *twiddles)
 {
+    assert(length >= 2 && (length & (length - 1)) == 0);
+    /* Decimation in time: the samples go in bit-reversed order, and the butterflies then work in place. */
     for (size_t i = 0, reversed = 0; i < length; i++) {
         vf_store(points + reversed * 2 * LANES, vf_load(samples + i * LANES));
         vf_store(points + reversed * 2 * LANES + LANES, vf_splat(0));
@@ -305,6 +321,7 @@ static void fourier(const float *samples, float *points, size_t length, const fl
 /* The first NaN wins, as in NumPy. */
 static void arg_max(const float *x, size_t rows, size_t channels, float sign, int32_t *best)
 {
+    assert(rows >= 1 && (sign == 1 || sign == -1));
     for (size_t channel = 0; channel < channels; channel += LANES) {
         vf largest = vf_load(x + channel) * sign;
         vi index = {0};

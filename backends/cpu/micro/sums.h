@@ -1,4 +1,4 @@
-/* The tiles of sums that one source file's kernels hold in registers. Define QUANTIZED as 0 or 1 first. */
+/* The accumulators of one source file's kernels. Define QUANTIZED as 0 or 1 first. */
 #ifndef ULNA_CPU_MICRO_SUMS_H
 #define ULNA_CPU_MICRO_SUMS_H
 
@@ -14,7 +14,7 @@ enum { TILE_PIXELS = 4 };
 typedef vsum gemm_sums[ULNA_MAX_TILE_ROWS][ULNA_MAX_PANEL_VECTORS];
 typedef vsum depthwise_sums[2][TILE_PIXELS][2];
 
-/* Walks over the next job's weights while this one's are multiplied, a step for each unit. */
+/* Prefetches the next call's weights while this call's are multiplied: `step` bytes further for each unit. */
 typedef struct {
     uintptr_t at;
     size_t step;

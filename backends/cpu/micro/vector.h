@@ -1,24 +1,26 @@
-/* The microkernels in this folder are written once, over a small vocabulary of vector operations. A source
- * file in neon/ or x86/ sets LANES, includes this file, defines the vocabulary with intrinsics, and includes
- * the kernels. Operators on `vf` and `vi` are the compiler's own.
+/* The microkernels in this folder are templates, written once over a few SIMD wrappers. A source file in
+ * neon/ or x86/ sets LANES, includes this file, defines the wrappers below with intrinsics, and includes the
+ * kernels. `vf`, `vi` and `vb` are vectors of float, int32_t and int8_t; their operators are GCC's.
  *
  *   vf vf_fma(a, b, c)                      a * b + c
  *   vf vf_min(bound, x), vf_max(bound, x)   NaN when x is
  *   vf vf_div(a, b), vf_sqrt(x)             correctly rounded
  *   void vf_store_part(p, x, count)         the first `count` lanes, at most all
  *   vi vi_load_bytes(p, vb flip)            LANES bytes, flipped and sign-extended
- *   byte_epilogue byte_epilogue_of(ending)      a quantized ending in registers
- *   vb round_steps(const vf x[4], &ending)  ulna_round_steps of the four in order, none of them NaN
- *   vb round_bounded_steps(x, &ending)      the same for numbers below 2^31
- *   HAS_FAST_ROUNDING                      1 with a round_steps_fast, for the endings that can_round_fast
- * takes vb vb_min(a, b), vb_max(a, b) void vb_store_part(p, x, first, count)  `count` bytes from quarter
- * `first` on vb_table vb_load_table(256 bytes), vb vb_look_up(x, &table)
+ *   byte_epilogue byte_epilogue_of(params)  a quantized epilogue, broadcast into registers
+ *   vb round_steps(vf x[4], &epilogue)      ulna_round_steps of the four in order, none of them NaN
+ *   vb round_bounded_steps(x, &epilogue)    the same for numbers below 2^31
+ *   HAS_FAST_ROUNDING                       1 if there is a round_steps_fast; see can_round_fast
+ *   vb vb_min(a, b), vb_max(a, b)
+ *   void vb_store_part(p, x, first, count)  `count` bytes from quarter `first` on
+ *   vb_table vb_load_table(256 bytes), vb vb_look_up(x, &table)
  *
  * It may also define vf_larger, vf_smaller and vf_load_steps, where it has a shorter way than the usual one.
  */
 #ifndef ULNA_CPU_MICRO_VECTOR_H
 #define ULNA_CPU_MICRO_VECTOR_H
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 

@@ -1,9 +1,10 @@
 /* Winograd's transforms F(2x2, 3x3) and F(4x4, 3x3), at the points 0, 1, -1, (2, -2,) infinity. Include
  * sums.h and define WINOGRAD_FAMILIES and WINOGRAD_COST first.
+ * Each 2-D transform is the 1-D one along the rows of a tile, then along its columns.
  *
- * The quantized form is exact, and only 4x4. Its weights were transformed with whole numbers: 24 times too
- * large along each axis, and the last point's 6 times. Sums wrap, and the result is 576 times the
- * convolution's. */
+ * The quantized form is exact, and only 4x4. Its weights were transformed by an integer matrix, which is 24
+ * times the true one, except for the last point's row, which is 6 times. Sums may wrap on the way, and the
+ * result is 24 * 24 = 576 times the convolution's. */
 #include "backends/cpu/micro/epilogue.h"
 
 INLINE vsum scale_add(int factor, vsum x, vsum y)
@@ -64,7 +65,7 @@ INLINE void winograd_store_point(uint8_t *point, vi x)
     vi_store_i16(point, x);
 }
 
-/* Multiplying by the inverse of 9, modulo 2^32, leaves 64 times the sum. */
+/* Divides by 576 = 9 * 64 exactly: 0x38E38E39 is the inverse of 9 modulo 2^32, and a shift does the rest. */
 INLINE void winograd_store_row(const ulna_winograd_args *args, const vi *sums, size_t at, size_t channel,
                                size_t channels, int columns)
 {
@@ -114,6 +115,11 @@ INLINE void winograd_store_row(const ulna_winograd_args *args, const vf *sums, s
 
 INLINE void winograd_input(const ulna_winograd_args args, const int size, const bool whole)
 {
+    assert(args.image && args.points && args.channels >= 1);
+    assert(args.first_row <= args.end_row && args.end_row <= size + 2);
+    assert(args.first_column <= args.end_column && args.end_column <= size + 2);
+    assert(args.point_stride >= ulna_round_up(args.channels, LANES) * POINT_SIZE);
+
     const int side = size + 2;
     for (size_t channel = 0; channel < args.channels; channel += LANES) {
         vsum tile[6][6], line[6];
@@ -147,6 +153,12 @@ INLINE void winograd_input(const ulna_winograd_args args, const int size, const 
 
 INLINE void winograd_output(const ulna_winograd_args args, const int size, const bool whole)
 {
+    assert(args.image && args.points && args.bias && args.channels >= 1);
+    assert(args.first_row == 0 && args.end_row >= 1 && args.end_row <= size);
+    assert(args.first_column == 0 && args.end_column >= 1 && args.end_column <= size);
+    assert(args.point_stride >= ulna_round_up(args.channels, LANES) * sizeof(float));
+    assert(!QUANTIZED || (args.scales && !args.addend && is_byte_epilogue(&args.epilogue)));
+
     const int side = size + 2;
     for (size_t channel = 0; channel < args.channels; channel += LANES) {
         vsum tile[6][6], line[6];
@@ -199,10 +211,22 @@ WINOGRAD_OF_SIZE(2)
 
 const ulna_winograd_family WINOGRAD_FAMILIES[] = {
 #if QUANTIZED
-    {"winograd_4x4_i8_" KERNELS_NAME, 4, WINOGRAD_COST, winograd_input_4, winograd_output_4},
+    {.name = "winograd_4x4_i8_" KERNELS_NAME,
+     .size = 4,
+     .cost = WINOGRAD_COST,
+     .input = winograd_input_4,
+     .output = winograd_output_4},
 #else
-    {"winograd_2x2_f32_" KERNELS_NAME, 2, WINOGRAD_COST, winograd_input_2, winograd_output_2},
-    {"winograd_4x4_f32_" KERNELS_NAME, 4, WINOGRAD_COST, winograd_input_4, winograd_output_4},
+    {.name = "winograd_2x2_f32_" KERNELS_NAME,
+     .size = 2,
+     .cost = WINOGRAD_COST,
+     .input = winograd_input_2,
+     .output = winograd_output_2},
+    {.name = "winograd_4x4_f32_" KERNELS_NAME,
+     .size = 4,
+     .cost = WINOGRAD_COST,
+     .input = winograd_input_4,
+     .output = winograd_output_4},
 #endif
     {NULL},
 };

@@ -3,6 +3,7 @@
 #include "backends/cpu/neon/neon.h"
 
 #include "backends/cpu/micro/epilogue.h"
+#include "backends/cpu/micro/gemm_contract.h"
 
 enum { HALVES = 8, ROWS = 5, MAX_VECTORS = 4 };
 
@@ -98,13 +99,14 @@ INLINE void tiles(const ulna_gemm_args args, const int vectors)
 
 static void run(const ulna_gemm_args *args)
 {
+    ASSERT_GEMM_CONTRACT(args, MAX_VECTORS * HALVES, sizeof(float16_t));
     UNROLLED
     for (int vectors = 1; vectors <= MAX_VECTORS; vectors++)
         if (ulna_divide_up(args->panel->columns, HALVES) == (size_t)vectors)
             tiles(*args, vectors);
 }
 
-/* In place too. */
+/* FP32 to FP16. `y` may be `x`. */
 static void convert(const uint8_t *x, uint8_t *y, size_t count, uint8_t flip)
 {
     (void)flip;

@@ -7,10 +7,11 @@
 
 #define GEMM_VECTORS 6
 #define GEMM_ROWS(vectors) ((vectors) > 3 ? 4 : 8)
+#define GEMM_UNIT_BYTES 8
 #define GEMM_EXCHANGE exchange
 
-/* While they accumulate, the sums of rows r and r + 1 are two squares: of a vector's first two columns, and
- * of its last two. The same exchange leads there and back. */
+/* SMMLA keeps a 2 x 2 block of sums in a register. So while they accumulate, rows r and r + 1 of a vector are
+ * held as two blocks: the first two columns, and the last two. This permutation is its own inverse. */
 INLINE void exchange(gemm_sums sums, const int rows, const int vectors)
 {
     UNROLLED

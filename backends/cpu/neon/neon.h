@@ -1,4 +1,4 @@
-/* The vector vocabulary in NEON, for Armv8.0 and for Armv7. */
+/* The SIMD wrappers of micro/vector.h in NEON, for Armv8.0 and for Armv7. */
 #ifndef ULNA_CPU_NEON_NEON_H
 #define ULNA_CPU_NEON_NEON_H
 
@@ -11,8 +11,8 @@
 #define LANES 4
 #include "backends/cpu/micro/vector.h"
 
-/* Has a value computed here, before what follows. Left alone, GCC finishes one chain of instructions before
- * it starts the next, which stalls the cores that run in order. */
+/* A scheduling barrier: the value is computed here, before what follows. Without it GCC finishes one chain of
+ * dependent instructions before it starts the next, which stalls in-order cores. */
 #define IN_ORDER(vector) __asm__ volatile("" : "+w"(vector))
 
 #define vf_min vminq_f32
@@ -95,8 +95,9 @@ INLINE vb round_steps(const vf steps[4], const byte_epilogue *epilogue)
 
 #define round_bounded_steps round_steps
 
-/* Most results are a ReLU's, whose zero point and clamp are the type's own ends. An even zero point can ride
- * on the rounder without moving a tie, and small steps fit the low 16 bits: 17 instructions, not 25. */
+/* Most layers clamp to the type's whole range, so saturation does the clamping. An even zero point can be
+ * added together with ROUNDER, as it does not change which way a tie rounds. And results that fit 16 bits are
+ * narrowed by a shuffle. That takes 17 instructions instead of 25. */
 #define HAS_FAST_ROUNDING 1
 INLINE vb round_steps_fast(const vf steps[4], const byte_epilogue *epilogue)
 {

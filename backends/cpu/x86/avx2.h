@@ -1,4 +1,4 @@
-/* The vector vocabulary in AVX2 with FMA. */
+/* The SIMD wrappers of micro/vector.h in AVX2 with FMA. */
 #ifndef ULNA_CPU_X86_AVX2_H
 #define ULNA_CPU_X86_AVX2_H
 
@@ -67,7 +67,8 @@ INLINE vb_table vb_load_table(const uint8_t *table)
     return (vb_table)table;
 }
 
-/* A shuffle gives 0 for an index with its top bit set, as the saturating add does outside a sixteenth. */
+/* Looks in each 16 entries of the table in turn. The saturating add sets the top bit of any index outside
+ * those 16, and VPSHUFB gives 0 for such an index. */
 INLINE vb vb_look_up(vb x, const vb_table *table)
 {
     __m256i found = _mm256_setzero_si256(), index = (__m256i)x;

@@ -1,4 +1,4 @@
-/* The vector vocabulary in AVX-512 with VNNI and VBMI: Ice Lake, Zen 4 and later. */
+/* The SIMD wrappers of micro/vector.h in AVX-512 with VNNI and VBMI: Ice Lake, Zen 4 and later. */
 #ifndef ULNA_CPU_X86_AVX512_H
 #define ULNA_CPU_X86_AVX512_H
 

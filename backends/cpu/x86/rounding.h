@@ -1,4 +1,4 @@
-/* Steps to bytes on x86: convert, pack with saturation, clamp. It needs vf_round and vb_narrow. */
+/* Rounding to bytes on x86: convert, pack with saturation, clamp. It needs vf_round and vb_narrow. */
 #ifndef ULNA_CPU_X86_ROUNDING_H
 #define ULNA_CPU_X86_ROUNDING_H
 
