@@ -13,7 +13,8 @@ typedef ulna_status opener(const ulna_backend_settings *settings, const ulna_bac
 static ulna_status open_reference(const ulna_backend_settings *settings, const ulna_backend **out,
                                   ulna_error *err)
 {
-    (void)settings, (void)err;
+    (void)settings;
+    (void)err;
     *out = &ulna_reference_backend;
     return ULNA_OK;
 }
@@ -81,14 +82,19 @@ ulna_status ulna_backends_open(const ulna_backend_settings *settings, ulna_backe
     static const char separators[] = ", \t",
                       names[] = "a list of cpu, neon, x86, opencl or reference, or fastest alone";
     const bool fastest = settings->list && strcasecmp(settings->list, "fastest") == 0;
-    const char *name = fastest ? "opencl,cpu" : settings->list ? settings->list : "cpu";
+    const char *name = settings->list ? settings->list : "cpu";
+    if (fastest)
+        name = "opencl,cpu";
     const ulna_backend *device = NULL;
     ulna_status last = ULNA_INVALID;
     *out = (ulna_backends){.keep_fastest = fastest};
     err->message[0] = '\0';
 
-    for (size_t length; name += strspn(name, separators), (length = strcspn(name, separators));
-         name += length) {
+    for (size_t length = 0;; name += length) {
+        name += strspn(name, separators);
+        length = strcspn(name, separators);
+        if (length == 0)
+            break;
         opener *open = find(name, length);
         if (!open)
             return ulna_fail(err, ULNA_INVALID, "unknown backend '%.*s', expected %s", (int)length, name,

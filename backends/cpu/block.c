@@ -1,7 +1,9 @@
-/* The tensors around a depthwise convolution are a MobileNet's largest. Here they exist only as a few rows in
- * cache: `expand` fills a ring of rows, the depthwise convolution makes a band of them, and `project`
- * consumes it. A thread that goes on to the next band keeps its ring; one that starts elsewhere computes the
- * shared rows again. */
+/* Depth-first fusion. The tensors on both sides of a depthwise convolution are a MobileNet's largest, and
+ * here they exist only as a few rows in cache. For each band of output rows, `expand` fills a ring buffer of
+ * rows, the depthwise convolution turns those into the band, and `project` consumes it.
+ *
+ * Neighbouring bands share input rows. A thread that goes on to the next band finds them in its ring; one
+ * that starts elsewhere computes them again. */
 #include "backends/cpu/block.h"
 
 #include "backends/cpu/depthwise.h"
@@ -51,8 +53,9 @@ static void fill_ring(const block *b, const uint8_t *image, size_t item, size_t 
         const size_t slot = row % b->ring_rows, wanted = (size_t)ULNA_MIN(bottom, y->input) - row;
         rows = ULNA_MIN(ULNA_MIN(wanted, b->ring_rows - slot), b->expand.band_rows);
         const ulna_band band = {
-            ulna_gemm_conv_stage_input(&b->expand, image, row, row + rows, scratch + b->staging_at), rows,
-            scratch + b->ring_at + slot * b->expand.row_stride};
+            .input = ulna_gemm_conv_stage_input(&b->expand, image, row, row + rows, scratch + b->staging_at),
+            .rows = rows,
+            .output = scratch + b->ring_at + slot * b->expand.row_stride};
         ulna_gemm_conv_run_panels(&b->expand, &band, 0, b->expand.panels->count);
         ulna_post_ops_apply(&b->expand_post_ops, band.output, NULL,
                             rows * b->expand.row_stride / b->expand.output_size);
@@ -83,8 +86,11 @@ static void run_band(const ulna_work *work, const ulna_frame *frame, size_t item
 
     const uint8_t *addend =
         b->post_ops.addend ? (const uint8_t *)ulna_data(frame, b->post_ops.addend) + at : NULL;
-    const ulna_band band = {ulna_gemm_conv_stage_input(&b->project, middle, 0, rows, scratch + b->staging_at),
-                            rows, output, b->post_ops.kernel_adds ? addend : NULL};
+    const ulna_band band = {
+        .input = ulna_gemm_conv_stage_input(&b->project, middle, 0, rows, scratch + b->staging_at),
+        .rows = rows,
+        .output = output,
+        .addend = b->post_ops.kernel_adds ? addend : NULL};
     ulna_gemm_conv_run_panels(&b->project, &band, 0, b->project.panels->count);
     ulna_post_ops_apply(&b->post_ops, output, addend, rows * b->project.row_stride / element);
 }
@@ -122,7 +128,10 @@ static void choose_bands(const ulna_compiler *compiler, block *b, double instruc
         bands = ulna_round_up(bands, ulna_divide_up(ULNA_MIN(items, compiler->builder->threads), images));
     b->band_rows = ULNA_MIN(ulna_round_up(ulna_divide_up(height, bands), depthwise->band_step), height);
     b->bands = ulna_divide_up(height, b->band_rows);
-    b->work = (ulna_work){images * b->bands, run_band, items == 1, sizeof(ring_state)};
+    b->work = (ulna_work){.items = images * b->bands,
+                          .run_item = run_band,
+                          .on_one_thread = items == 1,
+                          .cleared_scratch = sizeof(ring_state)};
 
     const size_t touched =
         (b->band_rows - 1) * (size_t)depthwise->y.stride + (size_t)ulna_window_reach(&depthwise->y);
@@ -159,7 +168,8 @@ ulna_status ulna_compile_block(const ulna_compiler *compiler)
     if (b.expands)
         b.expand_post_ops = ulna_post_ops_of(compiler, 0, false);
     const ulna_layer *depthwise = compiler->layers[b.expand_post_ops.end];
-    b.post_ops = b.depthwise_post_ops = ulna_post_ops_of(compiler, b.expand_post_ops.end, false);
+    b.depthwise_post_ops = ulna_post_ops_of(compiler, b.expand_post_ops.end, false);
+    b.post_ops = b.depthwise_post_ops;
     const ulna_layer *project = ulna_cpu_sole_consumer(compiler, b.depthwise_post_ops.end);
     b.projects = project && may_fuse(compiler, project) && ulna_is_1x1(project);
 

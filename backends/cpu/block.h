@@ -1,5 +1,5 @@
-/* A depthwise convolution, fused depth first with the convolution before it and the 1 x 1 convolution after
- * it. */
+/* MobileNet's inverted residual block as one step: a depthwise convolution, fused with the convolution before
+ * it (expand) and the 1 x 1 convolution after it (project). Either of those may be absent. */
 #ifndef ULNA_CPU_BLOCK_H
 #define ULNA_CPU_BLOCK_H
 

@@ -1,4 +1,5 @@
-/* Convolutions and fully connected layers: picks the method, and runs the plain one. */
+/* Convolutions and fully connected layers: picks the method, and runs those that go by GEMM. A work
+ * item is one band of output rows times one part of the panels. */
 #include "engine/layers/convolution.h"
 #include "backends/cpu/block.h"
 #include "backends/cpu/gemm_conv.h"
@@ -26,7 +27,7 @@ static void run_part(const ulna_work *work, const ulna_frame *frame, size_t item
     const size_t first_panel = ulna_split_start(conv->panels->count, part, c->parts),
                  end_panel = ulna_split_start(conv->panels->count, part + 1, c->parts);
 
-    /* A thread that stays on one band has it staged already. */
+    /* The scratch starts with the number of the band that it holds, from 1, so that a band is staged once. */
     size_t *staged = scratch;
     uint8_t *staging = (uint8_t *)scratch + ULNA_ALIGNMENT;
     const uint8_t *input =
@@ -39,8 +40,10 @@ static void run_part(const ulna_work *work, const ulna_frame *frame, size_t item
 
     const uint8_t *addend =
         c->post_ops.addend ? (const uint8_t *)ulna_data(frame, c->post_ops.addend) + at : NULL;
-    const ulna_band band = {input, rows, (uint8_t *)ulna_data(frame, c->post_ops.output) + at,
-                            c->post_ops.kernel_adds ? addend : NULL};
+    const ulna_band band = {.input = input,
+                            .rows = rows,
+                            .output = (uint8_t *)ulna_data(frame, c->post_ops.output) + at,
+                            .addend = c->post_ops.kernel_adds ? addend : NULL};
     ulna_gemm_conv_run_panels(conv, &band, first_panel, end_panel);
     if (ulna_post_ops_is_empty(&c->post_ops))
         return;
@@ -55,7 +58,7 @@ static void run_part(const ulna_work *work, const ulna_frame *frame, size_t item
                             together * columns);
 }
 
-/* Threads share the smaller of input and weights, and split the larger. */
+/* Splits the larger of the input and the weights between the threads, which all read the smaller. */
 static void partition(const ulna_compiler *compiler, const ulna_filter *filter, size_t images, convolution *c)
 {
     const ulna_gemm_family *family = ulna_gemm_family_of(compiler->kernels, filter);
@@ -73,7 +76,10 @@ static void partition(const ulna_compiler *compiler, const ulna_filter *filter, 
             ULNA_MIN(c->conv.x.output == 1 ? ulna_round_up(even_rows, family->tile_rows) : even_rows, rows);
     c->conv.band_rows = rows;
     c->bands = ulna_divide_up(height, rows);
-    c->work = (ulna_work){images * c->bands * c->parts, run_part, items == 1, sizeof(size_t)};
+    c->work = (ulna_work){.items = images * c->bands * c->parts,
+                          .run_item = run_part,
+                          .on_one_thread = items == 1,
+                          .cleared_scratch = sizeof(size_t)};
 }
 
 static ulna_status compile(const ulna_compiler *compiler)
@@ -115,4 +121,4 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
     return ulna_declines_product(layer, true);
 }
 
-const ulna_driver ulna_convolution_driver = {declines, compile};
+const ulna_driver ulna_convolution_driver = {.declines = declines, .compile = compile};

@@ -78,10 +78,21 @@ static ulna_status compile(ulna_builder *builder, const ulna_layer *const *layer
                            ulna_error *err)
 {
     const cpu_backend *cpu = (const cpu_backend *)builder->backend;
-    for (size_t i = 0; i < count; i += ulna_is_view(layers[i]) ? 1 : builder->last->layer_count)
-        if (!ulna_is_view(layers[i]))
-            ULNA_TRY(driver_of(layers[i])->compile(
-                &(ulna_compiler){builder, cpu->kernels, cpu->fp16, layers + i, count - i, err}));
+    size_t next = 0;
+    while (next < count) {
+        if (ulna_is_view(layers[next])) {
+            next++;
+            continue;
+        }
+        const ulna_compiler compiler = {.builder = builder,
+                                        .kernels = cpu->kernels,
+                                        .fp16 = cpu->fp16,
+                                        .layers = layers + next,
+                                        .count = count - next,
+                                        .err = err};
+        ULNA_TRY(driver_of(layers[next])->compile(&compiler));
+        next += builder->last->layer_count;
+    }
     return ULNA_OK;
 }
 
@@ -92,12 +103,13 @@ static void detect(void)
 {
 #ifndef ULNA_NO_KERNELS
     const ulna_cpu_kernels *sets[ULNA_MAX_KERNEL_SETS + 1];
-    for (ulna_cpu_detect(sets); sets[backend_count]; backend_count++)
+    ulna_cpu_detect(sets);
+    for (; sets[backend_count]; backend_count++)
         for (int fp16 = 0; fp16 < 2; fp16++)
-            backends[backend_count][fp16] =
-                (cpu_backend){{.name = ulna_cpu_backend_name, .declines = declines, .compile = compile},
-                              sets[backend_count],
-                              fp16};
+            backends[backend_count][fp16] = (cpu_backend){
+                .base = {.name = ulna_cpu_backend_name, .declines = declines, .compile = compile},
+                .kernels = sets[backend_count],
+                .fp16 = fp16};
 #endif
 }
 
@@ -115,9 +127,13 @@ const ulna_backend *ulna_cpu_backend(size_t index, bool fp16, const char **kerne
 ulna_status ulna_cpu_open(bool fp16, const ulna_backend **out, ulna_error *err)
 {
     const char *wanted = getenv("ULNA_CPU_KERNELS"), *name;
-    for (size_t i = 0; (*out = ulna_cpu_backend(i, fp16, &name)); i++)
+    for (size_t i = 0;; i++) {
+        *out = ulna_cpu_backend(i, fp16, &name);
+        if (!*out)
+            break;
         if (!wanted || strcasecmp(wanted, name) == 0)
             return ULNA_OK;
+    }
     return wanted ? ulna_fail(err, ULNA_UNSUPPORTED,
                               "this CPU does not run the kernels '%s' that ULNA_CPU_KERNELS names", wanted)
                   : ULNA_OK;

@@ -127,7 +127,7 @@ static bool fits_i16(const ulna_filter *filter)
     return fits;
 }
 
-/* A kernel for two rows serves a longer stride between rows too: one of them is dropped. */
+/* A kernel for two rows also serves a longer vertical stride, but then its second row is discarded. */
 static bool makes_pairs(const ulna_depthwise *depthwise)
 {
     return depthwise->rows_at_once == 2 && depthwise->y.stride == 1;
@@ -138,8 +138,9 @@ static void choose_kernel(ulna_depthwise *depthwise)
     const ulna_window_axis *y = &depthwise->y, *x = &depthwise->x;
     const bool square = y->size == x->size && (x->size == 3 || x->size == 5) &&
                         (x->stride == 1 || (x->stride == 2 && x->dilation == 1));
+    const size_t size_index = x->size == 3 ? 0 : 1, stride_index = x->stride == 1 ? 0 : 1;
     depthwise->kernel =
-        square ? depthwise->family->square[x->size == 5][x->stride == 2] : depthwise->family->general;
+        square ? depthwise->family->square[size_index][stride_index] : depthwise->family->general;
     depthwise->rows_at_once = square && x->stride == 1 ? 2 : 1;
     depthwise->band_step = makes_pairs(depthwise) ? 2 * (size_t)y->dilation : 1;
     depthwise->phases = square ? x->dilation : 1;
@@ -170,8 +171,10 @@ ulna_status ulna_depthwise_prepare(const ulna_compiler *compiler, const ulna_lay
         compiler->builder,
         (double)ulna_divide_up(channels, family->block) * (block_bytes + 1) + ULNA_ALIGNMENT, compiler->err));
     packer.set_bytes = (size_t)set_bytes;
+    /* The packed layout depends on the family and on the rows in a set, so the key must tell both. */
+    const void *form = (const char *)family + packer.rows;
     const void *packed;
-    ULNA_TRY(ulna_filter_pack(compiler, &filter, (const char *)family + packer.rows,
+    ULNA_TRY(ulna_filter_pack(compiler, &filter, form,
                               (ulna_packing){.make = pack_filter, .destroy = ulna_free, .context = &packer},
                               &packed));
 
@@ -229,14 +232,15 @@ void ulna_depthwise_rows(const ulna_depthwise *depthwise, const uint8_t *input, 
                  row_count =
                      ulna_round_up((size_t)y->size + depthwise->rows_at_once - 1, depthwise->family->group);
     for (size_t row = first; row < end; row++, output += output_row) {
-        /* Rows are made in pairs, as far apart as the filter's. */
+        /* Rows are made in pairs, a dilation apart. This one was the second of a pair. */
         if (makes_pairs(depthwise) && (row - first) / row_gap % 2)
             continue;
         const bool paired = makes_pairs(depthwise) && row + row_gap < end;
+        const size_t needed_rows = paired ? (size_t)y->size + 1 : (size_t)y->size;
         const uint8_t *rows[MAX_HEIGHT + 4];
         for (size_t i = 0; i < row_count; i++) {
             const int64_t at = (int64_t)row * y->stride - y->before + (int64_t)i * y->dilation;
-            const bool real = at >= 0 && at < y->input && i < (size_t)y->size + paired;
+            const bool real = at >= 0 && at < y->input && i < needed_rows;
             rows[i] = real ? input + (size_t)at % ring_rows * input_row : depthwise->padding_row;
         }
         for (int32_t phase = 0; phase < ULNA_MIN(depthwise->phases, depthwise->x.output); phase++)

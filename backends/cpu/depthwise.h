@@ -10,8 +10,8 @@ typedef struct {
     const ulna_depthwise_family *family;
     ulna_depthwise_kernel *kernel;
     size_t rows_at_once, pixel_bytes;
-    size_t band_step; /* bands of a multiple of this many rows waste nothing */
-    int32_t phases;   /* a dilated row is this many plain ones, interleaved */
+    size_t band_step; /* a band of a multiple of this many rows leaves no row unpaired */
+    int32_t phases;   /* a dilated row is computed as this many undilated ones, interleaved */
     ulna_depthwise_args args;
     ulna_epilogue epilogue;
     const uint8_t *padding_row;

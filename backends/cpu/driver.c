@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum {
-    /* About two microseconds of work. Handing over less, with its data, costs more than it saves. */
+    /* About two microseconds of work. Handing less to another thread costs more than it saves. */
     MIN_INSTRUCTIONS = 8000,
     /* More items than threads, so that a slow core holds nothing up. */
     ITEMS_PER_THREAD = 4,
@@ -69,13 +69,14 @@ static bool is_parallel(const ulna_step *step, const ulna_backend *backend)
 size_t ulna_cpu_items(const ulna_compiler *compiler, double instructions, size_t max_items)
 {
     const size_t threads = compiler->builder->threads;
-    /* Results that lie in several cores' caches are best worked on where they are. */
+    /* After a parallel step the data is in several cores' caches, so splitting pays at a smaller size. */
     const double min_per_item = is_parallel(compiler->builder->last, compiler->builder->backend)
                                     ? MIN_INSTRUCTIONS / 16
                                     : MIN_INSTRUCTIONS;
-    const size_t items = (size_t)fmin(
-        fmax(instructions / MIN_INSTRUCTIONS, fmin(instructions / min_per_item, (double)threads)),
-        (double)ULNA_MIN(max_items, threads * ITEMS_PER_THREAD));
+    /* Up to one for each thread may be that small. Further items must each be worth a handover. */
+    const double wanted =
+        fmax(instructions / MIN_INSTRUCTIONS, fmin(instructions / min_per_item, (double)threads));
+    const size_t items = (size_t)fmin(wanted, (double)ULNA_MIN(max_items, threads * ITEMS_PER_THREAD));
     if (threads == 1 || items < 2)
         return 1;
     return items > threads ? items / threads * threads : items;
@@ -109,7 +110,7 @@ const char *ulna_cpu_declines_type(const ulna_tensor *tensor)
         return "a computed tensor is quantized per channel";
     if (tensor->quant.zero_point < type->min || tensor->quant.zero_point > type->max)
         return "a zero point is outside its type";
-    /* Beyond these, steps could become denormal or infinite, where instruction sets differ. */
+    /* Beyond these, scaled values could become denormal or infinite, where instruction sets differ. */
     return tensor->quant.scale < 1e-18F || tensor->quant.scale > 1e18F ? "a scale is extreme" : NULL;
 }
 
@@ -118,7 +119,8 @@ const char *ulna_cpu_declines_io_types(const ulna_layer *layer)
     const ulna_tensor *x = layer->inputs[0], *y = layer->outputs[0];
     if (ulna_is_f32(x) != ulna_is_f32(y))
         return "it mixes float and quantized tensors";
-    return ulna_cpu_declines_type(x) ? ulna_cpu_declines_type(x) : ulna_cpu_declines_type(y);
+    const char *reason = ulna_cpu_declines_type(x);
+    return reason ? reason : ulna_cpu_declines_type(y);
 }
 
 static uint8_t flip_of(const ulna_tensor *tensor)

@@ -1,5 +1,5 @@
-/* What the drivers share. A driver turns layers into steps: it packs, tiles, fuses and deals out work to
- * threads, the same for every instruction set. */
+/* What the drivers share. A driver turns layers into steps: it packs weights, tiles, fuses, and splits the
+ * work between threads. Drivers are the same for every instruction set; only the microkernels differ. */
 #ifndef ULNA_CPU_DRIVER_H
 #define ULNA_CPU_DRIVER_H
 
@@ -27,7 +27,8 @@ extern const ulna_driver ulna_convolution_driver, ulna_transposed_driver, ulna_m
     ulna_arg_extreme_driver, ulna_resize_driver, ulna_softmax_driver, ulna_layer_normalization_driver,
     ulna_movement_driver, ulna_fourier_driver;
 
-/* Work that is split into items. It heads a step's state, so that the task gets that back by a cast. */
+/* A parallel loop over `items` work items. It is the first member of a step's state, so `run_item` can cast
+ * its argument to that state. */
 typedef struct ulna_work ulna_work;
 typedef void ulna_item_runner(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch);
 
@@ -50,26 +51,27 @@ ulna_status ulna_cpu_simple_step(const ulna_compiler *compiler, const char *kern
 /* What such a step runs; a step of several phases calls it for each. */
 void ulna_cpu_run(const ulna_frame *frame, const ulna_work *work);
 
-/* How many items to make of work that costs about so many vector instructions: 1 when it is too little to
- * share. */
+/* How many work items to split a step into, given its cost in vector instructions. 1 when it is too small to
+ * be worth several threads. */
 size_t ulna_cpu_items(const ulna_compiler *compiler, double instructions, size_t max_items);
 
-/* Item `item` of `items` takes `count` things from the returned one up to the next item's. */
+/* Splits `count` things evenly between `items` work items, and returns the first thing of `item`. */
 static inline size_t ulna_split_start(size_t count, size_t item, size_t items)
 {
     return (size_t)((uint64_t)count * item / items);
 }
 
-/* The set to multiply with, for so many output channels. */
+/* The kernel set for a product with this many output channels: `kernels`, or its narrower set. */
 const ulna_cpu_kernels *ulna_kernels_for(const ulna_cpu_kernels *kernels, const ulna_tensor *input,
                                          size_t channels);
 
-/* The layer at `index` if it alone reads what the one before it writes, or NULL. */
+/* The layer at `index` if it is the only consumer of the previous layer's output, or NULL. */
 const ulna_layer *ulna_cpu_sole_consumer(const ulna_compiler *compiler, size_t index);
 
-/* Kernels take FP32, and 8-bit tensors with one scale and a zero point within their type. NULL for those. */
+/* Why the kernels do not take this tensor, or NULL. They take FP32, and 8-bit tensors with one scale and a
+ * zero point within their type. */
 const char *ulna_cpu_declines_type(const ulna_tensor *tensor);
-/* The same for a layer's first input and output, which are both float or both not. */
+/* The same for a layer's first input and output, which must be both float or both quantized. */
 const char *ulna_cpu_declines_io_types(const ulna_layer *layer);
 
 static inline bool ulna_is_f32(const ulna_tensor *tensor)

@@ -1,4 +1,4 @@
-/* Unary and binary layers. Both run over the output in chunks; an operand that broadcasts is first spread out
+/* Unary and binary layers. Both run over the output in chunks; an operand that broadcasts is first expanded
  * in scratch, so the kernels only ever see operands of equal length. */
 #include <string.h>
 
@@ -39,7 +39,8 @@ static size_t items_of(const ulna_compiler *compiler, const ulna_tensor *output)
 /* Of a binary layer, the one that is not constant. */
 static const ulna_tensor *mapped_input(const ulna_layer *layer)
 {
-    return layer->inputs[layer->op == &ulna_op_binary && layer->inputs[0]->data];
+    const bool first_is_constant = layer->op == &ulna_op_binary && layer->inputs[0]->data;
+    return first_is_constant ? layer->inputs[1] : layer->inputs[0];
 }
 
 static ulna_status compile_map(const ulna_compiler *compiler)
@@ -52,7 +53,7 @@ static ulna_status compile_map(const ulna_compiler *compiler)
     map_state m = {.input = mapped_input(compiler->layers[0])};
     const size_t end = ulna_map_fuse(compiler, 0, m.input, false, &m.map);
     m.output = compiler->layers[end - 1]->outputs[0];
-    m.work = (ulna_work){items_of(compiler, m.output), run_map};
+    m.work = (ulna_work){.items = items_of(compiler, m.output), .run_item = run_map};
     ulna_step *step = ulna_cpu_step(compiler, end, names[m.map.kind], &m, sizeof m);
     if (!step)
         return ULNA_NO_MEMORY;
@@ -66,7 +67,7 @@ static const char *declines_map(const ulna_cpu_kernels *kernels, const ulna_laye
     return ulna_map_of(kernels, layer, &map) ? NULL : "there is no kernel for this function and these types";
 }
 
-const ulna_driver ulna_unary_driver = {declines_map, compile_map};
+const ulna_driver ulna_unary_driver = {.declines = declines_map, .compile = compile_map};
 
 typedef struct {
     const ulna_tensor *tensor;
@@ -107,9 +108,11 @@ static const uint8_t *values_of(const operand *input, const uint8_t *data, size_
     const ulna_stride *inner = &copy->axes[copy->rank - 1];
     const size_t size = copy->element_size;
     size_t index[ULNA_MAX_RANK], at = 0;
-    for (int axis = copy->rank - 1; axis >= 0; first /= copy->axes[axis--].count) {
+    for (int axis = copy->rank - 1; axis >= 0; axis--) {
         index[axis] = first % copy->axes[axis].count;
-        at += axis < copy->rank - 1 ? index[axis] * (size_t)copy->axes[axis].from : 0;
+        first /= copy->axes[axis].count;
+        if (axis < copy->rank - 1)
+            at += index[axis] * (size_t)copy->axes[axis].from;
     }
     for (size_t done = 0, start = index[copy->rank - 1], run; done < count; done += run, start = 0) {
         const uint8_t *from = data + (at + start * (size_t)inner->from) * size;
@@ -117,11 +120,14 @@ static const uint8_t *values_of(const operand *input, const uint8_t *data, size_
         if (inner->from && run == count)
             return from;
         broadcast_run(broadcast + done * size, from, run, size, !inner->from);
-        for (int axis = copy->rank - 2; axis >= 0; index[axis--] = 0) {
+        /* Advance the outer indices, carrying as an odometer does. */
+        for (int axis = copy->rank - 2; axis >= 0; axis--) {
             at += (size_t)copy->axes[axis].from;
-            if (++index[axis] < copy->axes[axis].count)
+            index[axis]++;
+            if (index[axis] < copy->axes[axis].count)
                 break;
             at -= copy->axes[axis].count * (size_t)copy->axes[axis].from;
+            index[axis] = 0;
         }
     }
     return broadcast;
@@ -169,19 +175,17 @@ static ulna_status compile_binary(const ulna_compiler *compiler)
     ulna_cpu_binary_of(compiler->kernels, layer, &c.binary);
     for (size_t i = 0; i < 2; i++) {
         c.operands[i] = operand_of(layer->inputs[i], &c.output->shape);
-        /* An operand that fits a chunk a whole number of times is spread only once. */
+        /* An operand that fits a chunk a whole number of times is expanded only once. */
         const size_t period = c.operands[i].period, step = period * LINE <= CHUNK ? period * LINE : period;
         if (period > 1 && period <= CHUNK && period < ulna_tensor_count(c.output))
             c.chunk = CHUNK / step * step;
     }
     const size_t end = ulna_map_fuse(compiler, 1, c.output, true, &c.activation);
     c.output = compiler->layers[end - 1]->outputs[0];
-    c.work = (ulna_work){items_of(compiler, c.output), run_binary};
-    ulna_step *step = ulna_cpu_step(compiler, end,
-                                    c.binary.quantized               ? "binary_i8"
-                                    : ulna_is_f32(layer->outputs[0]) ? "binary_f32"
-                                                                     : "binary_i32",
-                                    &c, sizeof c);
+    c.work = (ulna_work){.items = items_of(compiler, c.output), .run_item = run_binary};
+    const char *unquantized_name = ulna_is_f32(layer->outputs[0]) ? "binary_f32" : "binary_i32";
+    ulna_step *step =
+        ulna_cpu_step(compiler, end, c.binary.quantized ? "binary_i8" : unquantized_name, &c, sizeof c);
     if (!step)
         return ULNA_NO_MEMORY;
     step->thread_scratch = 2 * (size_t)BROADCAST_BYTES;
@@ -195,4 +199,4 @@ static const char *declines_binary(const ulna_cpu_kernels *kernels, const ulna_l
     return ulna_cpu_binary_of(kernels, layer, &binary);
 }
 
-const ulna_driver ulna_binary_driver = {declines_binary, compile_binary};
+const ulna_driver ulna_binary_driver = {.declines = declines_binary, .compile = compile_binary};

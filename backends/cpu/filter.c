@@ -5,7 +5,8 @@
 
 #include "engine/layers/convolution.h"
 
-/* Judged from the first weights. Each large pair makes a whole unit of its panel be multiplied twice. */
+/* Whether few pairs of weights pass ULNA_PAIR_LIMIT, judged from a sample. Each that does makes a whole unit
+ * of its panel be multiplied twice. */
 static bool has_small_pairs(const ulna_filter *filter)
 {
     enum { SAMPLE = 1 << 14, PAIRS_FOR_EACH_LARGE = 150 };
@@ -14,8 +15,10 @@ static bool has_small_pairs(const ulna_filter *filter)
     size_t large = 0;
     for (size_t i = 0; i + 1 < count; i += 2) {
         const int32_t zero_point = ulna_zero_point_of(filter->weights, (int)(i / row));
-        large += abs(ulna_filter_weight(filter, (ptrdiff_t)i, zero_point) +
-                     ulna_filter_weight(filter, (ptrdiff_t)i + 1, zero_point)) > ULNA_PAIR_LIMIT;
+        const int32_t sum = ulna_filter_weight(filter, (ptrdiff_t)i, zero_point) +
+                            ulna_filter_weight(filter, (ptrdiff_t)i + 1, zero_point);
+        if (abs(sum) > ULNA_PAIR_LIMIT)
+            large++;
     }
     return large * PAIRS_FOR_EACH_LARGE <= count / 2;
 }
@@ -41,8 +44,13 @@ ulna_filter ulna_filter_of(const ulna_compiler *compiler, const ulna_layer *laye
     }
     if (w->shape.rank == 4)
         layout.groups = ulna_dim(x, 3) / layout.channels;
-    ulna_filter filter = {
-        layout, w->data, x, w, ulna_layer_input(layer, 2), layer->outputs[0], .allows_fp16 = compiler->fp16};
+    ulna_filter filter = {.layout = layout,
+                          .data = w->data,
+                          .input = x,
+                          .weights = w,
+                          .bias = ulna_layer_input(layer, 2),
+                          .output = layer->outputs[0],
+                          .allows_fp16 = compiler->fp16};
     filter.suits_pairs = compiler->kernels->gemm_pairs && !ulna_is_f32(x) &&
                          layer->op != &ulna_op_depthwise_convolution2d && has_small_pairs(&filter);
     return filter;
@@ -86,10 +94,11 @@ const char *ulna_declines_product(const ulna_layer *layer, bool constant_weights
         return "it takes FP32 and 8-bit tensors";
     if (ulna_declines_weights(w))
         return ulna_declines_weights(w);
-    if (y->type == ULNA_INT32 && !ulna_is_quantized(y))
-        return ulna_is_quantized(x)   ? ulna_cpu_declines_type(x)
-               : ulna_tensor_count(x) ? NULL
-                                      : "an input is empty";
+    if (y->type == ULNA_INT32 && !ulna_is_quantized(y)) {
+        if (ulna_is_quantized(x))
+            return ulna_cpu_declines_type(x);
+        return ulna_tensor_count(x) ? NULL : "an input is empty";
+    }
     return may_overflow(layer) ? "its output's scale is far too fine" : ulna_cpu_declines_io_types(layer);
 }
 
@@ -142,7 +151,8 @@ ulna_status ulna_filter_pack(const ulna_compiler *compiler, const ulna_filter *f
         hash_encoding(filter->output),
     };
     uint8_t key[sizeof names + sizeof filter->layout];
-    memcpy(mempcpy(key, names, sizeof names), &filter->layout, sizeof filter->layout);
+    memcpy(key, names, sizeof names);
+    memcpy(key + sizeof names, &filter->layout, sizeof filter->layout);
     packing.key = key;
     packing.key_size = sizeof key;
     return ulna_pack(compiler->builder, &packing, packed, compiler->err);

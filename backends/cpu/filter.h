@@ -38,7 +38,7 @@ static inline int32_t ulna_filter_weight(const ulna_filter *filter, ptrdiff_t in
     return (filter->weights->type == ULNA_UINT8 ? byte : (int8_t)byte) - zero_point;
 }
 
-/* Takes as much of *weight as a kernel's weights of `size` bytes hold. */
+/* Returns as much of *weight as fits a packed weight of `size` bytes, and leaves the remainder in *weight. */
 static inline int16_t ulna_split_weight(int16_t *weight, size_t size)
 {
     const int16_t part = size > 1 ? *weight : (int16_t)ULNA_MAX(ULNA_MIN(*weight, INT8_MAX), -INT8_MAX);
@@ -57,17 +57,18 @@ static inline void ulna_add_weight(ulna_weight_sums *sums, int32_t weight)
     sums->magnitude += weight < 0 ? -weight : weight;
 }
 
-/* A quantized column's bias, with the input's zero point as a kernel with `input_flip` sees it folded in. */
+/* A quantized column's bias, less the input's zero point times the sum of the weights. The zero point is the
+ * one that a kernel with `input_flip` sees. */
 int32_t ulna_filter_bias(const ulna_filter *filter, size_t column, int32_t weight_sum, uint8_t input_flip);
 
-/* Whether no input can scale a column's sum past ULNA_MAX_I16_STEPS. */
+/* Whether the column's results stay within ULNA_MAX_I16_STEPS, whatever the input. */
 bool ulna_filter_fits_i16(const ulna_filter *filter, size_t column, ulna_weight_sums sums);
 
 /* Packs a constant filter once for all plans. `form` names the result's form: the kernel family. */
 ulna_status ulna_filter_pack(const ulna_compiler *compiler, const ulna_filter *filter, const void *form,
                              ulna_packing packing, const void **packed);
 
-/* The step no longer reads the layer's weights and bias. */
+/* Takes the layer's weights and bias off the step's reads, so that the unpacked ones can be freed. */
 void ulna_forget_filter(ulna_step *step, const ulna_layer *layer);
 
 #endif

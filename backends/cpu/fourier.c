@@ -42,13 +42,13 @@ static ulna_status compile(const ulna_compiler *compiler)
         twiddles[i + 1] = (float)sin(-M_PI * (double)i / (double)length);
     }
     const size_t rows = ulna_tensor_count(layer->outputs[0]) / ulna_dim(layer->outputs[0], -1);
-    const fourier f = {{ulna_divide_up(rows, lanes), run_rows},
-                       compiler->kernels,
-                       layer->inputs[0],
-                       layer->outputs[0],
-                       twiddles,
-                       length,
-                       rows};
+    const fourier f = {.work = {ulna_divide_up(rows, lanes), run_rows},
+                       .kernels = compiler->kernels,
+                       .input = layer->inputs[0],
+                       .output = layer->outputs[0],
+                       .twiddles = twiddles,
+                       .length = length,
+                       .rows = rows};
     return ulna_cpu_simple_step(compiler, "fourier_f32", &f, sizeof f, 3 * length * lanes * sizeof(float));
 }
 
@@ -62,4 +62,4 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
                                                            : ulna_cpu_declines_type(layer->inputs[0]);
 }
 
-const ulna_driver ulna_fourier_driver = {declines, compile};
+const ulna_driver ulna_fourier_driver = {.declines = declines, .compile = compile};

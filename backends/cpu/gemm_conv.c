@@ -121,7 +121,8 @@ ulna_status ulna_gemm_conv_prepare(const ulna_compiler *compiler, const ulna_fil
 {
     ulna_filter packed_filter = *filter;
     packed_filter.layout.contiguous_rows = filter->layout.groups == 1 && conv->x.dilation == 1;
-    const ulna_gemm_family *family = conv->family = ulna_gemm_family_of(compiler->kernels, filter);
+    const ulna_gemm_family *family = ulna_gemm_family_of(compiler->kernels, filter);
+    conv->family = family;
     conv->layout = packed_filter.layout;
     conv->channels = filter->layout.channels * filter->layout.groups;
     conv->input_size = ulna_element_size(filter->input);
@@ -153,10 +154,12 @@ ulna_status ulna_gemm_conv_prepare(const ulna_compiler *compiler, const ulna_fil
 static uint8_t *stage_padding(const ulna_gemm_conv *conv, uint8_t *to, size_t pixels)
 {
     const size_t count = pixels * conv->channels, size = conv->family->input_size;
-    if (size != sizeof(int16_t) && count)
+    if (size == sizeof(int16_t)) {
+        for (size_t i = 0; i < count; i++)
+            ((int16_t *)to)[i] = conv->padding;
+    } else if (count > 0) {
         memset(to, conv->padding, count * size);
-    for (size_t i = 0; size == sizeof(int16_t) && i < count; i++)
-        ((int16_t *)to)[i] = conv->padding;
+    }
     return to + count * size;
 }
 
@@ -195,8 +198,8 @@ const uint8_t *ulna_gemm_conv_stage_input(const ulna_gemm_conv *conv, const uint
             pending_padding += (size_t)staged;
             continue;
         }
-        to = stage_pixels(conv, stage_padding(conv, to, pending_padding + (size_t)left),
-                          image + (y * width + left - before) * pixel, (size_t)real);
+        to = stage_padding(conv, to, pending_padding + (size_t)left);
+        to = stage_pixels(conv, to, image + (y * width + left - before) * pixel, (size_t)real);
         pending_padding = (size_t)(staged - left - real);
     }
     stage_padding(conv, to, pending_padding);
@@ -231,7 +234,9 @@ void ulna_gemm_conv_run_panels(const ulna_gemm_conv *conv, const ulna_band *band
 {
     const ulna_panels *panels = conv->panels;
     size_t column = first ? ulna_panel_first_column(conv->family, &conv->layout, first) : 0;
-    for (size_t i = first; i < end; column += panels->at[i++].columns)
-        ulna_gemm_conv_run_panel(conv, band, &panels->at[i], &panels->at[i + (i + 1 < panels->count)],
-                                 i / panels->per_group, column);
+    for (size_t i = first; i < end; i++) {
+        const ulna_panel *panel = &panels->at[i], *next = i + 1 < panels->count ? panel + 1 : panel;
+        ulna_gemm_conv_run_panel(conv, band, panel, next, i / panels->per_group, column);
+        column += panel->columns;
+    }
 }

@@ -12,6 +12,14 @@ static bool is_plain_int32(const ulna_tensor *tensor)
     return tensor->type == ULNA_INT32 && !ulna_is_quantized(tensor);
 }
 
+static const char *declines_binary_types(const ulna_layer *layer)
+{
+    if (ulna_is_f32(layer->inputs[0]) != ulna_is_f32(layer->inputs[1]))
+        return "it mixes float and quantized tensors";
+    const char *reason = ulna_cpu_declines_type(layer->inputs[1]);
+    return reason ? reason : ulna_cpu_declines_io_types(layer);
+}
+
 const char *ulna_cpu_binary_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer,
                                ulna_cpu_binary *binary)
 {
@@ -22,19 +30,17 @@ const char *ulna_cpu_binary_of(const ulna_cpu_kernels *kernels, const ulna_layer
     const bool is_integer = is_plain_int32(a) && is_plain_int32(b) && is_plain_int32(y) &&
                             params->function < ULNA_COUNT(kernels->elements->binary_i32) &&
                             params->clamp.min == -INFINITY && params->clamp.max == INFINITY;
-    const char *reason = ulna_is_f32(a) != ulna_is_f32(b) ? "it mixes float and quantized tensors"
-                         : ulna_cpu_declines_type(b)      ? ulna_cpu_declines_type(b)
-                                                          : ulna_cpu_declines_io_types(layer);
-    if (reason && !is_integer)
+    const char *reason = is_integer ? NULL : declines_binary_types(layer);
+    if (reason)
         return reason;
     *binary = (ulna_cpu_binary){
-        kernels->elements,
-        params->function,
-        (is_integer ? kernels->elements->binary_i32 : kernels->elements->binary)[params->function],
-        ulna_is_byte_type(y->type),
-        {ulna_byte_quant_of(a), ulna_byte_quant_of(b)},
-        ulna_inverse_scale(y),
-        ulna_epilogue_of(y, params->clamp)};
+        .kernels = kernels->elements,
+        .function = params->function,
+        .kernel = (is_integer ? kernels->elements->binary_i32 : kernels->elements->binary)[params->function],
+        .quantized = ulna_is_byte_type(y->type),
+        .quants = {ulna_byte_quant_of(a), ulna_byte_quant_of(b)},
+        .multiplier = ulna_inverse_scale(y),
+        .epilogue = ulna_epilogue_of(y, params->clamp)};
     return NULL;
 }
 
@@ -99,7 +105,7 @@ bool ulna_map_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer, ulna_
     return map->kind != ULNA_MAP_NONE;
 }
 
-/* What a tensor is for each byte of the first. */
+/* A tensor's value for each of the 256 values of the map's input. */
 typedef struct {
     const ulna_tensor *tensor;
     uint8_t values[256 + ULNA_SLACK];
@@ -150,10 +156,13 @@ static size_t fuse_table(const ulna_compiler *compiler, size_t index, const ulna
     for (size_t count = 1; count <= MAX_TABULATED && index + count <= compiler->count &&
                            tabulate(compiler->kernels, layers[count - 1], known, count);
          count++) {
+        /* The table yields only the last output, so no other layer may need the earlier ones, nor an input
+         * that is overwritten. */
         bool is_closed = true;
-        for (size_t i = !in_place; i < count; i++)
-            is_closed &= ulna_is_private(known[i].tensor, layers, count);
-        taken = is_closed ? count : taken;
+        for (size_t i = in_place ? 0 : 1; i < count; i++)
+            is_closed = is_closed && ulna_is_private(known[i].tensor, layers, count);
+        if (is_closed)
+            taken = count;
     }
     if (taken) {
         memcpy(map->table, known[taken].values, sizeof map->table);
@@ -172,7 +181,9 @@ size_t ulna_map_fuse(const ulna_compiler *compiler, size_t index, const ulna_ten
     const ulna_layer *layer = compiler->layers[index];
     const bool fits = !in_place || (ulna_element_size(layer->outputs[0]) == ulna_element_size(x) &&
                                     ulna_sole_reader(x) == layer);
-    return index + (fits && ulna_map_of(compiler->kernels, layer, map));
+    if (fits && ulna_map_of(compiler->kernels, layer, map))
+        return index + 1;
+    return index;
 }
 
 void ulna_map_apply(const ulna_map *map, const void *x, void *y, size_t count)

@@ -1,4 +1,5 @@
-/* Layers that map each element by itself, as one kernel call. */
+/* Elementwise layers as kernel calls, for their own drivers and for fusing into others. A map is a function
+ * of one input: an activation, a conversion, or a lookup table. */
 #ifndef ULNA_CPU_MAP_H
 #define ULNA_CPU_MAP_H
 
@@ -24,9 +25,10 @@ typedef struct {
 /* False when the layer is no map, or has no kernel. */
 bool ulna_map_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer, ulna_map *map);
 
-/* Makes one map of `x` from the layers at `index` and after, and returns the index after them. On bytes, any
- * layers that depend on `x` alone are one table, even with forks as in x * sigmoid(x). `in_place` asks for a
- * map that may overwrite `x`. The map's kind is ULNA_MAP_NONE when there is none. */
+/* Fuses the layers from `index` on into one map of `x`, and returns the index after them. On bytes, any
+ * layers that depend on `x` alone become one lookup table, even with branches as in x * sigmoid(x).
+ * `in_place` asks for a map that may overwrite `x`. The map's kind is ULNA_MAP_NONE when nothing was fused.
+ */
 size_t ulna_map_fuse(const ulna_compiler *compiler, size_t index, const ulna_tensor *x, bool in_place,
                      ulna_map *map);
 

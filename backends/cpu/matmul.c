@@ -18,8 +18,10 @@ typedef struct {
 static size_t matrix_of(const ulna_shape *batch, const ptrdiff_t *strides, size_t index)
 {
     size_t matrix = 0;
-    for (int axis = batch->rank - 1; axis >= 0; index /= (size_t)batch->dims[axis--])
+    for (int axis = batch->rank - 1; axis >= 0; axis--) {
         matrix += index % (size_t)batch->dims[axis] * (size_t)strides[axis];
+        index /= (size_t)batch->dims[axis];
+    }
     return matrix;
 }
 
@@ -34,18 +36,24 @@ static void run_part(const ulna_work *work, const ulna_frame *frame, size_t item
     const uint8_t *a = (const uint8_t *)ulna_data(frame, m->filter.input) +
                        matrix_of(&m->batch, m->a_strides, index) * height * depth * size;
     uint8_t *scratch = memory;
-    if (m->transpose_a)
-        ulna_strided_copy(
-            &(ulna_strided){size, first, 0, 2, {{rows, 1, (ptrdiff_t)depth}, {depth, (ptrdiff_t)height, 1}}},
-            scratch + m->transposed_at, a);
-    a = m->transpose_a ? scratch + m->transposed_at : a + first * depth * size;
+    if (m->transpose_a) {
+        const ulna_strided transpose = {.element_size = size,
+                                        .from_offset = first,
+                                        .rank = 2,
+                                        .axes = {{rows, 1, (ptrdiff_t)depth}, {depth, (ptrdiff_t)height, 1}}};
+        ulna_strided_copy(&transpose, scratch + m->transposed_at, a);
+        a = scratch + m->transposed_at;
+    } else {
+        a += first * depth * size;
+    }
 
     ulna_filter filter = m->filter;
     filter.data = (const uint8_t *)ulna_data(frame, filter.weights) +
                   matrix_of(&m->batch, m->b_strides, index) * depth * filter.layout.columns * size;
-    const ulna_band band = {ulna_gemm_conv_stage_input(conv, a, 0, rows, scratch), rows,
-                            (uint8_t *)ulna_data(frame, filter.output) +
-                                (index * height + first) * conv->row_stride};
+    const ulna_band band = {.input = ulna_gemm_conv_stage_input(conv, a, 0, rows, scratch),
+                            .rows = rows,
+                            .output = (uint8_t *)ulna_data(frame, filter.output) +
+                                      (index * height + first) * conv->row_stride};
     for (size_t i = ulna_split_start(m->panels, part, m->parts);
          i < ulna_split_start(m->panels, part + 1, m->parts); i++) {
         ulna_panel panel;
@@ -65,8 +73,13 @@ static ulna_status compile(const ulna_compiler *compiler)
     const bool by_column = params->transpose_b || columns == 1;
     matmul m = {
         .kernels = compiler->kernels,
-        .filter = {{columns, 1, 1, 1, depth, .column_step = by_column ? (ptrdiff_t)depth : 1,
-                    .channel_step = by_column ? 1 : (ptrdiff_t)columns},
+        .filter = {.layout = {.columns = columns,
+                              .groups = 1,
+                              .height = 1,
+                              .width = 1,
+                              .channels = depth,
+                              .column_step = by_column ? (ptrdiff_t)depth : 1,
+                              .channel_step = by_column ? 1 : (ptrdiff_t)columns},
                    .input = layer->inputs[0],
                    .weights = layer->inputs[1],
                    .output = layer->outputs[0]},
@@ -87,7 +100,7 @@ static ulna_status compile(const ulna_compiler *compiler)
         ulna_cpu_items(compiler, ulna_gemm_conv_instructions(compiler->kernels, layer), SIZE_MAX);
     m.panels = ulna_panels_per_group(m.conv.family, &m.filter.layout);
     m.parts = ULNA_MIN(ulna_divide_up(items, bands), m.panels);
-    m.work = (ulna_work){bands * m.parts, run_part, items == 1};
+    m.work = (ulna_work){.items = bands * m.parts, .run_item = run_part, .on_one_thread = items == 1};
     m.panel_at = ulna_round_up(m.conv.scratch, ULNA_ALIGNMENT);
     m.transposed_at =
         m.panel_at +
@@ -104,4 +117,4 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
                                                           : ulna_declines_product(layer, false);
 }
 
-const ulna_driver ulna_matmul_driver = {declines, compile};
+const ulna_driver ulna_matmul_driver = {.declines = declines, .compile = compile};

@@ -23,7 +23,8 @@ typedef struct {
     int64_t padding;
 } movement;
 
-/* Transposes a matrix for each index of the other axes; a share of them, or of the longer side of each. */
+/* Transposes a matrix for each index of the other axes. A work item takes its part of each one's longer side.
+ */
 static void transpose_part(const movement *m, const move *one, uint8_t *to, const uint8_t *from, size_t part)
 {
     const ulna_strided *copy = &one->copy;
@@ -32,14 +33,15 @@ static void transpose_part(const movement *m, const move *one, uint8_t *to, cons
     const size_t size = copy->element_size;
     const size_t first = ulna_split_start(split->count, part, m->work.items),
                  count = ulna_split_start(split->count, part + 1, m->work.items) - first;
-    size_t matrices = count > 0;
+    size_t matrices = count > 0 ? 1 : 0;
     for (int axis = 0; axis < copy->rank - 1; axis++)
         matrices *= axis == one->transposed_axis ? 1 : copy->axes[axis].count;
     for (size_t matrix = 0; matrix < matrices; matrix++) {
         ptrdiff_t source = (ptrdiff_t)copy->from_offset + (ptrdiff_t)first * split->from,
                   target = (ptrdiff_t)copy->to_offset + (ptrdiff_t)first * split->to;
-        for (size_t axis = (size_t)copy->rank - 1, rest = matrix; axis--;) {
-            const size_t length = (int)axis == one->transposed_axis ? 1 : copy->axes[axis].count;
+        size_t rest = matrix;
+        for (int axis = copy->rank - 2; axis >= 0; axis--) {
+            const size_t length = axis == one->transposed_axis ? 1 : copy->axes[axis].count;
             source += (ptrdiff_t)(rest % length) * copy->axes[axis].from;
             target += (ptrdiff_t)(rest % length) * copy->axes[axis].to;
             rest /= length;
@@ -108,7 +110,7 @@ static void add_move(movement *m, const ulna_tensor *from, const ulna_tensor *to
         if (!copy->axes[axis].count)
             return;
     move *one = &m->moves[m->count++];
-    *one = (move){from, to, ulna_strided_simplify(copy), -1};
+    *one = (move){.from = from, .to = to, .copy = ulna_strided_simplify(copy), .transposed_axis = -1};
     const ulna_stride *inner = &one->copy.axes[one->copy.rank - 1];
     for (int axis = 0; inner->to == 1 && inner->from > 1 && axis < one->copy.rank - 1; axis++) {
         const ulna_stride *across = &one->copy.axes[axis];
@@ -193,9 +195,10 @@ static ulna_status compile(const ulna_compiler *compiler)
                 ULNA_TRY(add_table(compiler, &m.moves[m.count - 1]));
         }
     }
-    m.work = (ulna_work){ulna_cpu_items(compiler, (double)(ulna_tensor_bytes(y) * layer->output_count) / 16,
-                                        compiler->builder->threads),
-                         run_part};
+    m.work = (ulna_work){.items = ulna_cpu_items(compiler,
+                                                 (double)(ulna_tensor_bytes(y) * layer->output_count) / 16,
+                                                 compiler->builder->threads),
+                         .run_item = run_part};
     return ulna_cpu_simple_step(compiler, m.count && m.moves[0].transposed_axis >= 0 ? "transpose" : "copy",
                                 &m, sizeof m, 0);
 }
@@ -221,4 +224,4 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
                                                                         : "its padding is not one constant";
 }
 
-const ulna_driver ulna_movement_driver = {declines, compile};
+const ulna_driver ulna_movement_driver = {.declines = declines, .compile = compile};

@@ -75,8 +75,11 @@ static normalize_state state_of(const ulna_compiler *compiler, int32_t axis, uln
     const size_t length = length_of(layer, axis), rows = ulna_tensor_count(layer->inputs[0]) / length;
     const double instructions =
         (double)rows * (40 + 16.0 * (double)length / (double)compiler->kernels->gemm_f32->lanes);
-    return (normalize_state){
-        {ulna_cpu_items(compiler, instructions, rows), run}, compiler->kernels, layer, rows, length};
+    return (normalize_state){.work = {ulna_cpu_items(compiler, instructions, rows), run},
+                             .kernels = compiler->kernels,
+                             .layer = layer,
+                             .rows = rows,
+                             .length = length};
 }
 
 static ulna_status compile_softmax(const ulna_compiler *compiler)
@@ -105,7 +108,7 @@ static const char *declines_softmax(const ulna_cpu_kernels *kernels, const ulna_
     return ulna_cpu_declines_io_types(layer);
 }
 
-const ulna_driver ulna_softmax_driver = {declines_softmax, compile_softmax};
+const ulna_driver ulna_softmax_driver = {.declines = declines_softmax, .compile = compile_softmax};
 
 static ulna_status compile_layer_normalization(const ulna_compiler *compiler)
 {
@@ -134,5 +137,5 @@ static const char *declines_layer_normalization(const ulna_cpu_kernels *kernels,
     return NULL;
 }
 
-const ulna_driver ulna_layer_normalization_driver = {declines_layer_normalization,
-                                                     compile_layer_normalization};
+const ulna_driver ulna_layer_normalization_driver = {.declines = declines_layer_normalization,
+                                                     .compile = compile_layer_normalization};

@@ -1,15 +1,16 @@
-/* A panel's memory holds its biases, scales, weights and segments, in that order.
+/* Weight packing for GEMM. A panel's memory holds its biases, scales, weights and segments, in that order.
  *
- * A uint8 weight less its zero point needs nine bits. Where kernels multiply bytes, the panel holds what
- * fits, then further segments with the remainders for just those units that have any: in real models, very
- * few. */
+ * A uint8 weight less its zero point needs nine bits, but most kernels multiply bytes. So a weight is stored
+ * as a sum of terms. The first pass over the units stores what fits of each weight. Each further pass stores
+ * the remainders, as extra segments, for only those units that have any. Real models have very few. */
 #include "backends/cpu/panels.h"
 
 #include <string.h>
 
 #include "engine/base/memory.h"
 
-enum { MAX_TERMS = 5 }; /* 255 is 127 + 127 + 1, and a small pair's second may have to wait for the first */
+/* 255 is 127 + 127 + 1. Under ULNA_PAIR_LIMIT, two such weights side by side need up to two more terms. */
+enum { MAX_TERMS = 5 };
 
 /* A filter as the kernel walks it: taps, each a run of values padded to whole units. */
 typedef struct {
@@ -28,9 +29,9 @@ const ulna_gemm_family *ulna_gemm_family_of(const ulna_cpu_kernels *kernels, con
     kernels = ulna_kernels_for(kernels, filter->input, filter->layout.columns / filter->layout.groups);
     if (ulna_is_f32(filter->input))
         return filter->allows_fp16 && kernels->gemm_f16 ? kernels->gemm_f16 : kernels->gemm_f32;
-    return filter->input->type == ULNA_INT16 ? kernels->gemm_i16
-           : filter->suits_pairs             ? kernels->gemm_pairs
-                                             : kernels->gemm_i8;
+    if (filter->input->type == ULNA_INT16)
+        return kernels->gemm_i16;
+    return filter->suits_pairs ? kernels->gemm_pairs : kernels->gemm_i8;
 }
 
 size_t ulna_panels_per_group(const ulna_gemm_family *family, const ulna_filter_layout *layout)
@@ -54,7 +55,7 @@ uint64_t ulna_panel_max_bytes(const ulna_gemm_family *family, const ulna_filter_
     if (family->depth == 1)
         return width * sizeof(float) +
                shape.taps * (shape.units * unit * sizeof(float) + sizeof(ulna_segment));
-    /* With room to work in: the weights in 16 bits, and the segments before their place is known. */
+    /* This includes workspace: the weights in 16 bits, and the segments before their place is known. */
     return width * 2 * sizeof(float) +
            shape.taps * shape.units *
                (unit * (MAX_TERMS + sizeof(int16_t)) + sizeof(ulna_segment) * 2 * MAX_TERMS);
@@ -123,7 +124,8 @@ static ulna_weight_sums scatter_column(const ulna_gemm_family *family, const uln
             unit[in_unit + (in_unit < half ? 0 : gap)] = (int16_t)weight;
             ulna_add_weight(&sums, weight);
             in_run = in_run + 1 == values ? 0 : in_run + 1;
-            if (++in_unit == depth || !in_run) {
+            in_unit++;
+            if (in_unit == depth || in_run == 0) {
                 in_unit = 0;
                 unit += width * depth;
             }
@@ -153,6 +155,7 @@ static bool pack_unit(const ulna_gemm_family *family, int16_t *unit, size_t coun
     return left != 0;
 }
 
+/* All are 0 when the first is, and each equals the next. */
 static bool any_weight(const int16_t *unit, size_t count)
 {
     return unit[0] || memcmp(unit, unit + 1, (count - 1) * sizeof *unit) != 0;
@@ -230,13 +233,13 @@ ulna_panels *ulna_panels_create(const ulna_cpu_kernels *kernels, const ulna_filt
         void *memory = ulna_allocate(size);
         if (!memory)
             break;
-        panels->at[panels->count++] = (ulna_panel){memcpy(memory, workspace, size),
-                                                   rebased(panel.scales, workspace, memory),
-                                                   rebased(panel.weights, workspace, memory),
-                                                   rebased(panel.segments, workspace, memory),
-                                                   panel.segment_count,
-                                                   panel.columns,
-                                                   panel.fits_i16};
+        panels->at[panels->count++] = (ulna_panel){.bias = memcpy(memory, workspace, size),
+                                                   .scales = rebased(panel.scales, workspace, memory),
+                                                   .weights = rebased(panel.weights, workspace, memory),
+                                                   .segments = rebased(panel.segments, workspace, memory),
+                                                   .segment_count = panel.segment_count,
+                                                   .columns = panel.columns,
+                                                   .fits_i16 = panel.fits_i16};
         panels->bytes += size;
         panels->per_group = per_group;
     }
@@ -263,7 +266,8 @@ typedef struct {
 static ulna_status pack_filter(const void *context, void **packed, size_t *bytes, ulna_error *err)
 {
     const pack_context *packer = context;
-    ulna_panels *panels = *packed = ulna_panels_create(packer->kernels, packer->filter);
+    ulna_panels *panels = ulna_panels_create(packer->kernels, packer->filter);
+    *packed = panels;
     if (!panels)
         return ulna_no_memory(err);
     *bytes = panels->bytes;

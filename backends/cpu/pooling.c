@@ -52,11 +52,13 @@ static void run_rows(const ulna_work *work, const ulna_frame *frame, size_t item
              column += args.pixels, args.output += args.pixels * pixel) {
             const cells across = cells_of(&p->x, column, params->count_padding);
             const size_t counted = params->algorithm == ULNA_POOL_MAX ? 1 : down.counted * across.counted;
-            if (counted != divisor)
-                args.multiplier = ulna_sum_multiplier(x, divisor = counted, y);
+            if (counted != divisor) {
+                divisor = counted;
+                args.multiplier = ulna_sum_multiplier(x, divisor, y);
+            }
             args.input = input + across.first * pixel;
             args.columns = across.real;
-            /* Whole windows are all alike. */
+            /* One call does a run of whole windows. A window that the padding cuts gets a call of its own. */
             args.pixels =
                 across.real < (size_t)p->x.size
                     ? 1
@@ -72,11 +74,10 @@ static ulna_status compile(const ulna_compiler *compiler)
     const ulna_layer *layer = compiler->layers[0];
     const ulna_pooling_params *params = layer->params;
     const ulna_tensor *x = layer->inputs[0], *y = layer->outputs[0];
+    const ulna_fold fold = params->algorithm == ULNA_POOL_MAX ? ULNA_FOLD_MAX : ULNA_FOLD_SUM;
     pooling p = {
         .layer = layer,
-        .fold =
-            compiler->kernels->rows
-                ->fold[!ulna_is_f32(x)][params->algorithm == ULNA_POOL_MAX ? ULNA_FOLD_MAX : ULNA_FOLD_SUM],
+        .fold = compiler->kernels->rows->fold[ulna_is_f32(x) ? 0 : 1][fold],
         .y = ulna_pooling_axis(layer, 0),
         .x = ulna_pooling_axis(layer, 1),
         .quant = ulna_byte_quant_of(x),
@@ -84,7 +85,8 @@ static ulna_status compile(const ulna_compiler *compiler)
     };
     const double instructions = (double)ulna_tensor_count(y) * (4 + 2.0 * p.y.size * p.x.size) /
                                 (double)compiler->kernels->gemm_f32->lanes;
-    p.work = (ulna_work){ulna_cpu_items(compiler, instructions, ulna_dim(y, 0) * ulna_dim(y, 1)), run_rows};
+    p.work = (ulna_work){.items = ulna_cpu_items(compiler, instructions, ulna_dim(y, 0) * ulna_dim(y, 1)),
+                         .run_item = run_rows};
     return ulna_cpu_simple_step(compiler, ulna_is_f32(x) ? "pool_f32" : "pool_i8", &p, sizeof p, 0);
 }
 
@@ -105,4 +107,4 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
     return size > MAX_CELLS ? "its window is too large" : ulna_cpu_declines_io_types(layer);
 }
 
-const ulna_driver ulna_pooling_driver = {declines, compile};
+const ulna_driver ulna_pooling_driver = {.declines = declines, .compile = compile};

@@ -20,13 +20,14 @@ static void fuse_add(const ulna_compiler *compiler, ulna_post_ops *post_ops)
     if (!add || add->op != &ulna_op_binary || ulna_cpu_binary_of(compiler->kernels, add, &post_ops->sum) ||
         post_ops->sum.function != ULNA_BINARY_ADD)
         return;
-    const bool second = add->inputs[1] == post_ops->output;
+    const bool result_is_second = add->inputs[1] == post_ops->output;
+    const ulna_tensor *addend = result_is_second ? add->inputs[0] : add->inputs[1];
     const size_t count = ulna_tensor_count(post_ops->output);
-    if (ulna_tensor_count(add->inputs[!second]) != count || ulna_tensor_count(add->outputs[0]) != count)
+    if (ulna_tensor_count(addend) != count || ulna_tensor_count(add->outputs[0]) != count)
         return;
-    post_ops->sum.quants[0] = ulna_byte_quant_of(add->inputs[second]);
-    post_ops->sum.quants[1] = ulna_byte_quant_of(add->inputs[!second]);
-    post_ops->addend = add->inputs[!second];
+    post_ops->sum.quants[0] = ulna_byte_quant_of(post_ops->output);
+    post_ops->sum.quants[1] = ulna_byte_quant_of(addend);
+    post_ops->addend = addend;
     post_ops->output = add->outputs[0];
     post_ops->end++;
     post_ops->kernel_adds = ulna_is_f32(post_ops->output) && post_ops->epilogue.clamp.min == -INFINITY &&
@@ -62,9 +63,12 @@ void ulna_post_ops_allow_overwrite(const ulna_post_ops *post_ops, ulna_step *ste
 
 void ulna_post_ops_set_flip(ulna_post_ops *post_ops, uint8_t flip)
 {
-    if (post_ops->activation.kind == ULNA_MAP_NONE)
-        (post_ops->addend ? &post_ops->sum.epilogue : &post_ops->epilogue)->flip = flip;
-    else
+    if (post_ops->activation.kind != ULNA_MAP_NONE) {
         for (int i = 0; i < 256; i++)
             post_ops->activation.table[i] ^= flip ^ ulna_byte_quant_of(post_ops->output).flip;
+    } else if (post_ops->addend) {
+        post_ops->sum.epilogue.flip = flip;
+    } else {
+        post_ops->epilogue.flip = flip;
+    }
 }

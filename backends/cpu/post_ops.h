@@ -1,16 +1,17 @@
-/* What a convolution does to its results while they are still in registers or in cache: a residual add, then
- * an activation. Quantized values are rounded after each, as they are unfused. */
+/* Post-operations fused into a convolution: a residual add, then an activation. They are applied while the
+ * results are still in registers or in cache. Quantized values are rounded after each, as they are unfused.
+ */
 #ifndef ULNA_CPU_POST_OPS_H
 #define ULNA_CPU_POST_OPS_H
 
 #include "backends/cpu/map.h"
 
 typedef struct {
-    size_t end;                /* the index after the last layer that it takes */
-    const ulna_tensor *output; /* that layer's */
+    size_t end;                /* the index after the last fused layer */
+    const ulna_tensor *output; /* of the last fused layer */
     ulna_epilogue epilogue;    /* for the kernel */
     const ulna_tensor *addend; /* NULL without an add */
-    bool kernel_adds;          /* else ulna_post_ops_apply does */
+    bool kernel_adds;          /* the microkernel does the add, and not ulna_post_ops_apply */
     ulna_cpu_binary sum;
     ulna_map activation;
 } ulna_post_ops;
@@ -23,13 +24,13 @@ static inline bool ulna_post_ops_is_empty(const ulna_post_ops *post_ops)
     return (!post_ops->addend || post_ops->kernel_adds) && post_ops->activation.kind == ULNA_MAP_NONE;
 }
 
-/* In place. `addend` is the same place within the tail's addend. */
+/* In place. `addend` points into the addend tensor, at the same offset as `y` in the output. */
 void ulna_post_ops_apply(const ulna_post_ops *post_ops, uint8_t *y, const uint8_t *addend, size_t count);
 
 /* Where the kernel adds, the sum may take the addend's place, which halves the memory that it touches. */
 void ulna_post_ops_allow_overwrite(const ulna_post_ops *post_ops, ulna_step *step);
 
-/* Makes a quantized tail store its bytes with this flip rather than its output's own, for a fused reader. */
+/* Stores quantized results with this flip instead of the output's own, for a fused consumer that needs it. */
 void ulna_post_ops_set_flip(ulna_post_ops *post_ops, uint8_t flip);
 
 #endif

@@ -34,8 +34,10 @@ typedef struct {
 static void multiply(const ulna_gemm_conv *conv, const void *x, size_t rows, void *y, uint8_t *staging)
 {
     ulna_gemm_conv_run_panels(conv,
-                              &(ulna_band){ulna_gemm_conv_stage_input(conv, x, 0, rows, staging), rows, y}, 0,
-                              conv->panels->count);
+                              &(ulna_band){.input = ulna_gemm_conv_stage_input(conv, x, 0, rows, staging),
+                                           .rows = rows,
+                                           .output = y},
+                              0, conv->panels->count);
 }
 
 static void activate(const recurrent *r, const ulna_unary_params *function, const float *x, float *y,
@@ -163,7 +165,12 @@ static void run_sequence(const ulna_work *work, const ulna_frame *frame, size_t 
             multiply(&r->input_gemm, scratch, steps, m.sums, m.staging);
         }
         multiply(&r->state_gemm, m.hidden, 1, m.state_sums, m.staging);
-        (!is_lstm ? step_gru : r->input_scales ? step_integer_lstm : step_lstm)(&m);
+        if (!is_lstm)
+            step_gru(&m);
+        else if (r->input_scales)
+            step_integer_lstm(&m);
+        else
+            step_lstm(&m);
         memcpy((uint8_t *)ulna_data(frame, layer->outputs[0]) + row_of(r, sequence, step) * y_row, m.hidden,
                y_row);
     }
@@ -178,13 +185,19 @@ static ulna_status prepare(const ulna_compiler *compiler, const ulna_tensor *inp
     const ulna_tensor sums = {.type = ulna_is_f32(input) ? ULNA_FLOAT32 : ULNA_INT32};
     ulna_tensor bias_slice = bias ? *bias : sums;
     bias_slice.data = bias ? (float *)bias->data + first : NULL;
-    const ulna_filter filter = {
-        {end - first, 1, 1, 1, depth, (ptrdiff_t)(first * depth), (ptrdiff_t)depth, .channel_step = 1},
-        matrix->data,
-        input,
-        matrix,
-        bias ? &bias_slice : NULL,
-        &sums};
+    const ulna_filter filter = {.layout = {.columns = end - first,
+                                           .groups = 1,
+                                           .height = 1,
+                                           .width = 1,
+                                           .channels = depth,
+                                           .first = (ptrdiff_t)(first * depth),
+                                           .column_step = (ptrdiff_t)depth,
+                                           .channel_step = 1},
+                                .data = matrix->data,
+                                .input = input,
+                                .weights = matrix,
+                                .bias = bias ? &bias_slice : NULL,
+                                .output = &sums};
     *conv = ulna_gemm_conv_init(&filter, ulna_pointwise_axis(steps), ulna_pointwise_axis(1),
                                 (ulna_epilogue){.clamp = no_clamp});
     conv->band_rows = steps;
@@ -224,8 +237,10 @@ static ulna_status compile(const ulna_compiler *compiler)
         if (!r.input_scales || !r.state_scales)
             return ulna_no_memory(compiler->err);
     }
-    r.work = (ulna_work){r.n.batch, run_sequence,
-                         ulna_cpu_items(compiler, (double)layer->op->macs(layer) / 4, r.n.batch) == 1};
+    r.work = (ulna_work){.items = r.n.batch,
+                         .run_item = run_sequence,
+                         .on_one_thread =
+                             ulna_cpu_items(compiler, (double)layer->op->macs(layer) / 4, r.n.batch) == 1};
     r.sums_at = ulna_round_up(steps * r.n.depth * ulna_element_size(x), ULNA_ALIGNMENT);
     r.state_sums_at = r.sums_at + ulna_round_up(steps * rows * sizeof(float), ULNA_ALIGNMENT);
     r.staging_at = r.state_sums_at + ulna_round_up(rows * sizeof(float), ULNA_ALIGNMENT);
@@ -284,4 +299,4 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
                : ulna_cpu_declines_io_types(layer);
 }
 
-const ulna_driver ulna_recurrent_driver = {declines, compile};
+const ulna_driver ulna_recurrent_driver = {.declines = declines, .compile = compile};

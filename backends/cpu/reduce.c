@@ -28,9 +28,15 @@ static bool extents_of(const ulna_shape *shape, uint32_t reduced, extents *size)
     *size = (extents){1, 1, 1};
     for (int axis = 0; axis < shape->rank; axis++) {
         const size_t length = (size_t)shape->dims[axis];
-        if (reduced >> axis & 1 && length > 1 && size->inner > 1)
+        const bool is_reduced = (reduced >> axis & 1) != 0;
+        if (is_reduced && length > 1 && size->inner > 1)
             return false;
-        *(reduced >> axis & 1 ? &size->length : size->length > 1 ? &size->inner : &size->outer) *= length;
+        if (is_reduced)
+            size->length *= length;
+        else if (size->length > 1)
+            size->inner *= length;
+        else
+            size->outer *= length;
     }
     return true;
 }
@@ -48,9 +54,18 @@ static void reduce_part(const reduction *r, const ulna_frame *frame, size_t oute
         *(float *)output =
             r->kernels->rows->fold_row[r->fold]((const float *)input, r->size.length) * r->multiplier;
     else
-        r->kernels->rows->fold[!ulna_is_f32(r->input)][r->fold](
-            &(ulna_fold_args){input, 1, 0, r->size.length, inner * element, end - first, output,
-                              r->multiplier, &r->quant, &r->epilogue, 1});
+        r->kernels->rows->fold[ulna_is_f32(r->input) ? 0 : 1][r->fold](
+            &(ulna_fold_args){.input = input,
+                              .rows = 1,
+                              .row_stride = 0,
+                              .columns = r->size.length,
+                              .column_stride = inner * element,
+                              .channels = end - first,
+                              .output = output,
+                              .multiplier = r->multiplier,
+                              .quant = &r->quant,
+                              .epilogue = &r->epilogue,
+                              .pixels = 1});
 }
 
 static void run_reduction(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
@@ -73,10 +88,10 @@ static reduction state_of(const ulna_compiler *compiler, uint32_t axes, ulna_ite
     extents_of(&r.input->shape, axes, &r.size);
     const size_t lines = ulna_divide_up(r.size.inner, LINE);
     r.work = (ulna_work){
-        ulna_cpu_items(compiler,
-                       2.0 * (double)ulna_tensor_count(r.input) / (double)r.kernels->gemm_f32->lanes,
-                       r.size.outer * lines),
-        run};
+        .items = ulna_cpu_items(compiler,
+                                2.0 * (double)ulna_tensor_count(r.input) / (double)r.kernels->gemm_f32->lanes,
+                                r.size.outer * lines),
+        .run_item = run};
     r.parts = ULNA_MIN(ulna_divide_up(r.work.items, r.size.outer), lines);
     return r;
 }
@@ -85,9 +100,12 @@ static ulna_status compile_reduction(const ulna_compiler *compiler)
 {
     const ulna_reduce_function function = ((const ulna_reduce_params *)compiler->layers[0]->params)->function;
     reduction r = state_of(compiler, ulna_reduced_axes(compiler->layers[0]), run_reduction);
-    r.fold = function == ULNA_REDUCE_MAX   ? ULNA_FOLD_MAX
-             : function == ULNA_REDUCE_MIN ? ULNA_FOLD_MIN
-                                           : ULNA_FOLD_SUM;
+    if (function == ULNA_REDUCE_MAX)
+        r.fold = ULNA_FOLD_MAX;
+    else if (function == ULNA_REDUCE_MIN)
+        r.fold = ULNA_FOLD_MIN;
+    else
+        r.fold = ULNA_FOLD_SUM;
     r.multiplier = ulna_sum_multiplier(r.input, function == ULNA_REDUCE_MEAN ? r.size.length : 1, r.output);
     r.epilogue = ulna_epilogue_of(r.output, (ulna_clamp)ULNA_NO_CLAMP);
     return ulna_cpu_simple_step(compiler, ulna_is_f32(r.input) ? "reduce_f32" : "reduce_i8", &r, sizeof r, 0);
@@ -105,7 +123,7 @@ static const char *declines_reduction(const ulna_cpu_kernels *kernels, const uln
                                                                      : ulna_cpu_declines_io_types(layer);
 }
 
-const ulna_driver ulna_reduce_driver = {declines_reduction, compile_reduction};
+const ulna_driver ulna_reduce_driver = {.declines = declines_reduction, .compile = compile_reduction};
 
 static int32_t arg_extreme_of_row(const reduction *r, const float *values)
 {
@@ -164,10 +182,10 @@ static const char *declines_arg_extreme(const ulna_cpu_kernels *kernels, const u
     const ulna_tensor *x = layer->inputs[0];
     if (((const ulna_arg_extreme_params *)layer->params)->last)
         return "it wants the last among equals";
-    return ulna_is_f32(x) ||
-                   (ulna_is_byte_type(x->type) && !x->quant.channels && ulna_tensor_count(x) < 1 << 28)
-               ? NULL
-               : "it takes FP32 and 8-bit tensors";
+    const bool takes_bytes =
+        ulna_is_byte_type(x->type) && !x->quant.channels && ulna_tensor_count(x) < 1 << 28;
+    return ulna_is_f32(x) || takes_bytes ? NULL : "it takes FP32 and 8-bit tensors";
 }
 
-const ulna_driver ulna_arg_extreme_driver = {declines_arg_extreme, compile_arg_extreme};
+const ulna_driver ulna_arg_extreme_driver = {.declines = declines_arg_extreme,
+                                             .compile = compile_arg_extreme};

@@ -41,10 +41,12 @@ static void run_nearest(const ulna_work *work, const ulna_frame *frame, size_t i
         const uint8_t *input =
             input_row(r, frame, row / height * ulna_dim(r->input, 1) + (size_t)r->down[row % height].first);
         uint8_t *output = (uint8_t *)ulna_data(frame, r->output) + row * width * pixel;
-        if (input == previous)
+        if (input == previous) {
             memcpy(output, output - width * pixel, width * pixel);
-        for (size_t x = 0; input != previous && x < width; x++)
-            memcpy(output + x * pixel, input + (size_t)r->across[x].first * pixel, pixel);
+        } else {
+            for (size_t x = 0; x < width; x++)
+                memcpy(output + x * pixel, input + (size_t)r->across[x].first * pixel, pixel);
+        }
         previous = input;
     }
 }
@@ -148,4 +150,4 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
                                                                     : ulna_cpu_declines_io_types(layer);
 }
 
-const ulna_driver ulna_resize_driver = {declines, compile};
+const ulna_driver ulna_resize_driver = {.declines = declines, .compile = compile};

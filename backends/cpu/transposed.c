@@ -1,5 +1,6 @@
-/* A transposed convolution with strides (s, t) is s * t plain ones, each with its share of the taps, whose
- * outputs interleave. None of them multiplies the zeros that upsampling would insert. */
+/* The sub-pixel method. A transposed convolution with strides (s, t) is s * t ordinary ones, called phases.
+ * Each has a subset of the taps, and their outputs interleave. None multiplies the zeros that upsampling
+ * inserts. */
 #include "backends/cpu/gemm_conv.h"
 #include "engine/layers/convolution.h"
 
@@ -30,8 +31,9 @@ static void run_band(const ulna_work *work, const ulna_frame *frame, size_t item
         const size_t end = ULNA_MIN(first + t->band_rows, (size_t)p->conv.y.output);
         if (first >= end)
             continue;
-        const ulna_band band = {ulna_gemm_conv_stage_input(&p->conv, input, first, end, scratch), end - first,
-                                output + p->output_offset + first * p->conv.row_stride};
+        const ulna_band band = {.input = ulna_gemm_conv_stage_input(&p->conv, input, first, end, scratch),
+                                .rows = end - first,
+                                .output = output + p->output_offset + first * p->conv.row_stride};
         ulna_gemm_conv_run_panels(&p->conv, &band, 0, p->conv.panels->count);
     }
 }
@@ -100,7 +102,7 @@ static ulna_status compile(const ulna_compiler *compiler)
     t.phases = phases;
     t.band_rows = ULNA_MIN(phases[0].conv.band_rows, ulna_divide_up(height * images, items));
     t.bands = ulna_divide_up(height, t.band_rows);
-    t.work = (ulna_work){images * t.bands, run_band, items == 1};
+    t.work = (ulna_work){.items = images * t.bands, .run_item = run_band, .on_one_thread = items == 1};
     ULNA_TRY(ulna_cpu_simple_step(compiler, phases[0].conv.family->name, &t, sizeof t, scratch));
     ulna_forget_filter(compiler->builder->last, layer);
     return ULNA_OK;
@@ -122,4 +124,4 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
     return ulna_declines_product(layer, true);
 }
 
-const ulna_driver ulna_transposed_driver = {declines, compile};
+const ulna_driver ulna_transposed_driver = {.declines = declines, .compile = compile};

@@ -1,6 +1,10 @@
-/* A batch of tiles is transformed into points, each point is one GEMM over the batch, and the products are
- * transformed back. With many tiles, each thread takes whole batches, which stay in its cache. With few, the
- * weights are what is large, so the threads share one batch and split each phase. */
+/* Winograd convolution runs on a batch of tiles in three phases:
+ *   1. The input transform turns each tile into points, each a vector of channels.
+ *   2. For each point, one GEMM multiplies that point of all the tiles by the transformed weights.
+ *   3. The output transform turns each tile's products into pixels, and the post-operations follow.
+ *
+ * When the weights are small, each thread takes whole batches, which stay in its cache. When they are large,
+ * the threads share one batch and split each phase, so that each reads only a part of the weights. */
 #include "backends/cpu/winograd.h"
 
 #include <math.h>
@@ -43,7 +47,7 @@ static uint8_t clamp_index(int64_t value, int limit)
     return (uint8_t)ULNA_MIN(ULNA_MAX(value, 0), limit);
 }
 
-/* The tile's job on `tensor`, in which it is `side` square and shifted by the pads. */
+/* The arguments for a tile of `tensor` that is `side` pixels square, and shifted by the pads. */
 static ulna_winograd_args args_of(const winograd *w, const ulna_frame *frame, const ulna_tensor *tensor,
                                   size_t tile, int side, int32_t top, int32_t left)
 {
@@ -105,21 +109,27 @@ static void multiply_tiles(const phase *p, size_t point, size_t first, size_t co
         .raw_sums = true,
         .epilogue = &no_epilogue,
     };
-    for (size_t i = 0; i < w->panels->per_group; i++, args.output += args.panel++->columns * sizeof(float)) {
-        args.next_weights = args.panel[args.panel + 1 < w->panels->at + w->panels->count].weights;
+    const ulna_panel *last = &w->panels->at[w->panels->count - 1];
+    for (size_t i = 0; i < w->panels->per_group; i++) {
+        const ulna_panel *next = args.panel < last ? args.panel + 1 : last;
+        args.next_weights = next->weights;
         w->gemm->run(&args);
+        args.output += args.panel->columns * sizeof(float);
+        args.panel++;
     }
 }
 
 static void multiply_point(const ulna_work *work, const ulna_frame *frame, size_t point, void *scratch)
 {
-    (void)frame, (void)scratch;
+    (void)frame;
+    (void)scratch;
     const phase *p = (const phase *)work;
     multiply_tiles(p, point, 0, tiles_of_batch(p->w, p->first_tile));
 }
 
-/* Along an axis, each input cell is part of the first, the second or the last point. An input that is not
- * finite spoils every channel of a point's products, so one channel of nine points tells. */
+/* Detects a NaN or an infinity in the tile's input. Along an axis, every input pixel contributes to the
+ * first, the second or the last point, and such a value reaches every channel of that point's products. So it
+ * is enough to look at one channel of nine points. */
 static bool has_finite_products(const winograd *w, const uint8_t *products)
 {
     const size_t side = (size_t)w->family->size + 2, probes[] = {0, 1, side - 1};
@@ -175,7 +185,7 @@ static uint64_t multiply_finite_part(const phase *p, const ulna_frame *frame, si
     return cells;
 }
 
-/* Makes NaN of each output whose window holds one of these input cells. */
+/* Stores NaN in each output whose 3 x 3 window holds one of these input cells. */
 static void set_windows_to_nan(const ulna_winograd_args *args, uint64_t cells)
 {
     const uint64_t window = 7 | 7 << MAX_SIDE | 7 << 2 * MAX_SIDE;
@@ -208,8 +218,9 @@ static void transform_output_tile(const ulna_work *work, const ulna_frame *frame
     w->family->output(&args);
     if (nonfinite_cells)
         set_windows_to_nan(&args, nonfinite_cells);
-    for (size_t y = 0, at = (size_t)args.offset; !ulna_post_ops_is_empty(&w->post_ops) && y < args.end_row;
-         y++, at += args.row_stride)
+    if (ulna_post_ops_is_empty(&w->post_ops))
+        return;
+    for (size_t y = 0, at = (size_t)args.offset; y < args.end_row; y++, at += args.row_stride)
         ulna_post_ops_apply(&w->post_ops, args.image + at, addend ? addend + at : NULL,
                             args.end_column * args.channels);
 }
@@ -221,11 +232,17 @@ static void run_phases(const winograd *w, bool shared, const ulna_frame *frame, 
     const ulna_work phases[] = {
         {tiles, transform_input_tile}, {w->points, multiply_point}, {tiles, transform_output_tile}};
     for (size_t i = 0; i < ULNA_COUNT(phases); i++) {
-        const phase p = {phases[i], w, first_tile, scratch, scratch + w->points * w->input_point};
-        if (shared)
+        const phase p = {.work = phases[i],
+                         .w = w,
+                         .first_tile = first_tile,
+                         .inputs = scratch,
+                         .outputs = scratch + w->points * w->input_point};
+        if (shared) {
             ulna_cpu_run(frame, &p.work);
-        for (size_t item = 0; !shared && item < p.work.items; item++)
-            p.work.run_item(&p.work, frame, item, NULL);
+        } else {
+            for (size_t item = 0; item < p.work.items; item++)
+                p.work.run_item(&p.work, frame, item, NULL);
+        }
     }
 }
 
@@ -257,8 +274,10 @@ static bool choose_batches(const ulna_compiler *compiler, winograd *w)
     const size_t batches = ulna_round_up(ulna_divide_up(w->tiles, limit),
                                          shared ? 1 : ULNA_MIN(items, compiler->builder->threads));
     w->batch_tiles = ULNA_MIN(ulna_round_up(ulna_divide_up(w->tiles, batches), tile_rows), w->tiles);
-    w->work = (ulna_work){ulna_divide_up(w->tiles, w->batch_tiles), run_own_batch, items == 1};
-    /* An odd number of cache lines between points keeps them out of each other's sets. */
+    w->work = (ulna_work){.items = ulna_divide_up(w->tiles, w->batch_tiles),
+                          .run_item = run_own_batch,
+                          .on_one_thread = items == 1};
+    /* An odd number of cache lines between points maps them to different cache sets. */
     w->input_point =
         ulna_round_up(w->batch_tiles * w->input_row, 2 * (size_t)ULNA_ALIGNMENT) + ULNA_ALIGNMENT;
     w->output_point =
@@ -311,9 +330,13 @@ ulna_status ulna_compile_winograd(const ulna_compiler *compiler, const ulna_wino
     ulna_step *step = ulna_cpu_step(compiler, w.post_ops.end, w.family->name, &w, sizeof w);
     if (!step)
         return ULNA_NO_MEMORY;
-    *(shared ? &step->shared_scratch : &step->thread_scratch) = w.points * (w.input_point + w.output_point);
-    if (shared)
+    const size_t scratch = w.points * (w.input_point + w.output_point);
+    if (shared) {
+        step->shared_scratch = scratch;
         step->run = run_shared_batches;
+    } else {
+        step->thread_scratch = scratch;
+    }
     ulna_forget_filter(step, layer);
     ulna_post_ops_allow_overwrite(&w.post_ops, step);
     return ULNA_OK;

@@ -1,5 +1,5 @@
-/* 3 x 3 convolutions by Winograd's method, which needs 2.25 or 4 times fewer multiplies. All are about the
- * compiler's first layer. */
+/* 3 x 3 convolutions by Winograd's method, which needs 2.25 or 4 times fewer multiplies. These functions
+ * work on the compiler's first layer. */
 #ifndef ULNA_CPU_WINOGRAD_H
 #define ULNA_CPU_WINOGRAD_H
 

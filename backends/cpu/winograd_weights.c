@@ -55,8 +55,9 @@ const ulna_winograd_family *ulna_winograd_family_of(const ulna_compiler *compile
     const double transforms = (is_float ? 1 : 3) * TRANSFORM_COST *
                               (double)(ulna_round_up(inputs, 16) + ulna_round_up(outputs, 16));
     double best_cost = 9 * weights * fmax(images * y.output * x.output, fetch);
-    const ulna_winograd_family *best = NULL, *family = is_float ? compiler->kernels->winograd_f32
-                                                                : compiler->kernels->winograd_i8;
+    const ulna_winograd_family *best = NULL;
+    const ulna_winograd_family *family =
+        is_float ? compiler->kernels->winograd_f32 : compiler->kernels->winograd_i8;
     for (; family && family->name; family++) {
         const int size = family->size;
         const double tiles = images * ceil((double)y.output / size) * ceil((double)x.output / size);
@@ -77,7 +78,7 @@ typedef struct {
     const float (*matrix)[3];
 } pack_context;
 
-/* The points of some channels of one column. Whole numbers stay exact in floats. */
+/* The weight transform G g G^T, for some channels of one column. Integer weights stay exact in floats. */
 static void transform(const pack_context *packer, size_t column, size_t first, size_t count,
                       float points[6 * 6][CHUNK])
 {
@@ -86,10 +87,13 @@ static void transform(const pack_context *packer, size_t column, size_t first, s
     float taps[3][3][CHUNK] = {{{0}}}, across[3][CHUNK];
     for (size_t tap = 0; tap < 9; tap++) {
         const size_t at = (column * 9 + tap) * filter->layout.channels + first;
-        if (ulna_is_f32(filter->weights))
-            memcpy(taps[tap / 3][tap % 3], (const float *)filter->data + at, count * sizeof(float));
-        for (size_t i = 0; !ulna_is_f32(filter->weights) && i < count; i++)
-            taps[tap / 3][tap % 3][i] = (float)ulna_filter_weight(filter, (ptrdiff_t)(at + i), zero_point);
+        float *values = taps[tap / 3][tap % 3];
+        if (ulna_is_f32(filter->weights)) {
+            memcpy(values, (const float *)filter->data + at, count * sizeof(float));
+        } else {
+            for (size_t i = 0; i < count; i++)
+                values[i] = (float)ulna_filter_weight(filter, (ptrdiff_t)(at + i), zero_point);
+        }
     }
     for (size_t x = 0; x < packer->side; x++) {
         const float *g = packer->matrix[x];
@@ -105,18 +109,24 @@ static void transform(const pack_context *packer, size_t column, size_t first, s
     }
 }
 
+/* The transformed weights, as a 1 x 1 filter with a group for each point. */
 static ulna_filter filter_of_points(const ulna_filter *filter, size_t points, const void *data)
 {
     static const ulna_tensor floats = {.type = ULNA_FLOAT32}, int16s = {.type = ULNA_INT16};
     const ulna_tensor *operand = ulna_is_f32(filter->input) ? &floats : &int16s;
     const size_t channels = filter->layout.channels;
-    return (ulna_filter){{points * filter->layout.columns, points, 1, 1, channels,
-                          .column_step = (ptrdiff_t)channels, .channel_step = 1},
-                         data,
-                         operand,
-                         operand,
-                         NULL,
-                         operand};
+    return (ulna_filter){.layout = {.columns = points * filter->layout.columns,
+                                    .groups = points,
+                                    .height = 1,
+                                    .width = 1,
+                                    .channels = channels,
+                                    .column_step = (ptrdiff_t)channels,
+                                    .channel_step = 1},
+                         .data = data,
+                         .input = operand,
+                         .weights = operand,
+                         .bias = NULL,
+                         .output = operand};
 }
 
 static ulna_status pack_filter(const void *context, void **packed, size_t *bytes, ulna_error *err)
@@ -133,15 +143,18 @@ static ulna_status pack_filter(const void *context, void **packed, size_t *bytes
             transform(packer, column, first, count, values);
             for (size_t point = 0, at = column * channels + first; point < points;
                  point++, at += columns * channels) {
-                if (is_float)
+                if (is_float) {
                     memcpy((float *)data + at, values[point], count * sizeof(float));
-                for (size_t i = 0; !is_float && i < count; i++)
-                    ((int16_t *)data)[at + i] = (int16_t)values[point][i];
+                } else {
+                    for (size_t i = 0; i < count; i++)
+                        ((int16_t *)data)[at + i] = (int16_t)values[point][i];
+                }
             }
         }
     }
     const ulna_filter filter = filter_of_points(packer->filter, points, data);
-    ulna_panels *panels = *packed = data ? ulna_panels_create(packer->kernels, &filter) : NULL;
+    ulna_panels *panels = data ? ulna_panels_create(packer->kernels, &filter) : NULL;
+    *packed = panels;
     ulna_free(data);
     if (!panels)
         return ulna_no_memory(err);
@@ -163,10 +176,11 @@ ulna_status ulna_winograd_pack(const ulna_compiler *compiler, const ulna_winogra
                                               {1, 2, 4}, {1, -2, 4},   {0, 0, 6}};
     const ulna_filter filter = ulna_filter_of(compiler, compiler->layers[0]),
                       point_filter = filter_of_points(&filter, 1, NULL);
-    const pack_context packer = {compiler->kernels, &filter, (size_t)family->size + 2,
-                                 !ulna_is_f32(filter.input) ? g_4x4_integer
-                                 : family->size == 4        ? g_4x4
-                                                            : g_2x2};
+    const float(*float_matrix)[3] = family->size == 4 ? g_4x4 : g_2x2;
+    const pack_context packer = {.kernels = compiler->kernels,
+                                 .filter = &filter,
+                                 .side = (size_t)family->size + 2,
+                                 .matrix = ulna_is_f32(filter.input) ? float_matrix : g_4x4_integer};
     *gemm = ulna_gemm_family_of(compiler->kernels, &point_filter);
     const size_t weights = packer.side * packer.side * filter.layout.columns * filter.layout.channels;
     ULNA_TRY(ulna_expect_room(compiler->builder, (double)(weights * (*gemm)->weight_size), compiler->err));

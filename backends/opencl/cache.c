@@ -91,7 +91,7 @@ void *ulna_cl_cache_read(const ulna_cl_cache_entry *entry, size_t *size)
 /* A failure shows when the file is made. The folders are private, as a driver runs what they hold. */
 static void make_folders_of(char *path)
 {
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         mkdir(path, 0700);
         *slash = '/';

@@ -42,10 +42,16 @@ void ulna_cl_define(ulna_cl_call *call, const char *format, ...)
 
 static const char *short_name(ulna_type stored)
 {
-    return stored == ULNA_FLOAT32   ? "f32"
-           : stored == ULNA_FLOAT16 ? "f16"
-           : stored == ULNA_INT8    ? "i8"
-                                    : "raw";
+    switch (stored) {
+    case ULNA_FLOAT32:
+        return "f32";
+    case ULNA_FLOAT16:
+        return "f16";
+    case ULNA_INT8:
+        return "i8";
+    default:
+        return "raw";
+    }
 }
 
 static ulna_status find_program(ulna_cl_compiler *compiler, ulna_cl_call call, const ulna_cl_program **out,
@@ -166,10 +172,10 @@ ulna_status ulna_cl_compile(ulna_builder *builder, const ulna_layer *const *laye
     if (!segment)
         return ulna_no_memory(err);
     segment->backend = (const ulna_cl_backend *)builder->backend;
-    ulna_cl_compiler compiler = {builder,
-                                 segment->backend,
-                                 layers,
-                                 count,
+    ulna_cl_compiler compiler = {.builder = builder,
+                                 .backend = segment->backend,
+                                 .layers = layers,
+                                 .count = count,
                                  .segment = segment,
                                  .slots_end = &segment->slots,
                                  .launches_end = &segment->launches};

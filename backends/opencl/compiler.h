@@ -18,7 +18,7 @@ typedef struct {
     ulna_cl_launch **launches_end;
     struct ulna_cl_value *values; /* by tensor id */
     size_t value_count;
-    const char *kernel; /* of the step in the making */
+    const char *kernel; /* the name of the step that is being built */
 } ulna_cl_compiler;
 
 /* A tensor, a buffer from constants.h, or with neither a null pointer. */
@@ -45,7 +45,7 @@ typedef struct {
 /* Adds a macro, as NAME or NAME=VALUE, to the call's options. */
 __attribute__((format(printf, 2, 3))) void ulna_cl_define(ulna_cl_call *call, const char *format, ...);
 
-/* Adds a launch to the step in the making. */
+/* Adds a launch to the step that is being built. */
 ulna_status ulna_cl_emit(ulna_cl_compiler *compiler, const ulna_cl_call *call, ulna_error *err);
 
 /* The next layer, if it alone reads `tensor`. To fuse it into the step, add 1 to compiler->next. */

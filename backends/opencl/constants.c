@@ -26,7 +26,8 @@ static ulna_status make_filled(const void *context, void **packed, size_t *bytes
     return status;
 }
 
-/* The key is the contents. Being another function, it cannot be mistaken for a key of make_filled. */
+/* The key is the table itself. Packings with different `make` functions never match, so it cannot collide
+ * with a key of make_filled. */
 static ulna_status make_table(const void *context, void **packed, size_t *bytes, ulna_error *err)
 {
     const pack_context *pack = context;
@@ -50,8 +51,11 @@ ulna_status ulna_cl_constant(ulna_builder *builder, const ulna_cl_contents *cont
         return ulna_fail(err, ULNA_TOO_LARGE, "the packed weights pass the model's limit of %zu bytes",
                          builder->max_bytes);
     const pack_context pack = {(const ulna_cl_backend *)builder->backend, contents};
-    const ulna_packing packing = {contents->key, contents->key_size,
-                                  contents->fill ? make_filled : make_table, destroy, &pack};
+    const ulna_packing packing = {.key = contents->key,
+                                  .key_size = contents->key_size,
+                                  .make = contents->fill ? make_filled : make_table,
+                                  .destroy = destroy,
+                                  .context = &pack};
     const void *packed;
     ULNA_TRY(ulna_pack(builder, &packing, &packed, err));
     *out = (cl_mem)packed;
@@ -72,15 +76,20 @@ ulna_status ulna_cl_constant_tensor(ulna_builder *builder, const ulna_tensor *te
         .shape = tensor->shape};
     const ulna_tensor *const both[] = {tensor, &stored};
     const uint64_t key[] = {tensor->blob->serial, tensor->type, ulna_tensor_count(tensor)};
-    return ulna_cl_constant(
-        builder, &(ulna_cl_contents){key, sizeof key, ulna_tensor_bytes(&stored), fill_tensor, both}, out,
-        err);
+    return ulna_cl_constant(builder,
+                            &(ulna_cl_contents){.key = key,
+                                                .key_size = sizeof key,
+                                                .size = ulna_tensor_bytes(&stored),
+                                                .fill = fill_tensor,
+                                                .context = both},
+                            out, err);
 }
 
 ulna_status ulna_cl_constant_table(ulna_builder *builder, const void *table, size_t size, cl_mem *out,
                                    ulna_error *err)
 {
-    return ulna_cl_constant(builder, &(ulna_cl_contents){table, size, size}, out, err);
+    return ulna_cl_constant(builder, &(ulna_cl_contents){.key = table, .key_size = size, .size = size}, out,
+                            err);
 }
 
 ulna_status ulna_cl_constant_adopt(ulna_builder *builder, void *table, size_t size, cl_mem *out,

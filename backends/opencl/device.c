@@ -14,13 +14,13 @@ enum { MAX_PLATFORMS = 16 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ulna_cl_device *opened[ULNA_OPENCL_MAX_DEVICES];
 
-/* What a driver does not tell stays zero. */
+/* A query that fails leaves the value as it was. */
 #define QUERY(id, name, value) ulna_cl.GetDeviceInfo(id, name, sizeof(value), &(value), NULL)
 
 static bool has_word(const char *words, const char *word)
 {
     const size_t length = strlen(word);
-    for (const char *at = words; (at = strstr(at, word)); at += length)
+    for (const char *at = strstr(words, word); at; at = strstr(at + length, word))
         if (at[length] == ' ' || !at[length])
             return true;
     return false;
@@ -45,7 +45,12 @@ static ulna_opencl_device_info describe(cl_platform_id platform, cl_device_id id
     QUERY(id, CL_DEVICE_EXTENSIONS, extensions);
     QUERY(id, CL_DEVICE_TYPE, type);
     QUERY(id, CL_DEVICE_HOST_UNIFIED_MEMORY, shares_memory);
-    info.kind = type & CL_DEVICE_TYPE_CPU ? "cpu" : type & CL_DEVICE_TYPE_GPU ? "gpu" : "accelerator";
+    if (type & CL_DEVICE_TYPE_CPU)
+        info.kind = "cpu";
+    else if (type & CL_DEVICE_TYPE_GPU)
+        info.kind = "gpu";
+    else
+        info.kind = "accelerator";
     info.shares_memory = shares_memory;
     info.has_half_arithmetic = has_word(extensions, "cl_khr_fp16");
     for (size_t i = 0; !info.dot_product && i < ULNA_COUNT(dot_products); i++)
@@ -88,18 +93,27 @@ ulna_status ulna_opencl_list(ulna_opencl_devices *devices, ulna_error *err)
     return status;
 }
 
+/* Without a setting, any GPU matches. */
+static bool matches(const ulna_opencl_device_info *info, size_t index, const char *setting)
+{
+    if (!setting)
+        return strcmp(info->kind, "gpu") == 0;
+    /* A longer number is part of a name, as in "610". */
+    const bool is_index = strlen(setting) <= 2 && strspn(setting, "0123456789") == strlen(setting);
+    if (is_index)
+        return strtoul(setting, NULL, 10) == index;
+    return strcasecmp(setting, info->kind) == 0 || strcasestr(info->name, setting) ||
+           strcasestr(info->platform, setting);
+}
+
 ulna_status ulna_opencl_choose(const ulna_opencl_devices *devices, const char *device, size_t *index,
                                ulna_error *err)
 {
-    /* A longer number is part of a name, as in "610". */
-    const bool is_number = device && strlen(device) <= 2 && !device[strspn(device, "0123456789")];
-    for (*index = 0; *index < devices->count; ++*index) {
-        const ulna_opencl_device_info *info = &devices->at[*index];
-        if (!device     ? strcmp(info->kind, "gpu") == 0
-            : is_number ? strtoul(device, NULL, 10) == *index
-                        : strcasecmp(device, info->kind) == 0 || strcasestr(info->name, device) ||
-                              strcasestr(info->platform, device))
+    for (size_t i = 0; i < devices->count; i++) {
+        if (matches(&devices->at[i], i, device)) {
+            *index = i;
             return ULNA_OK;
+        }
     }
     *index = 0;
     return device ? ulna_fail(err, ULNA_UNSUPPORTED, "no OpenCL device is '%s'; `ulna devices` lists them",
@@ -116,16 +130,20 @@ static ulna_status create(cl_device_id id, const ulna_opencl_device_info *info, 
     cl_int code;
     cl_uint alignment_bits = 0;
     QUERY(id, CL_DEVICE_MEM_BASE_ADDR_ALIGN, alignment_bits);
-    *device =
-        (ulna_cl_device){id, ulna_cl.CreateContext(NULL, 1, &id, NULL, NULL, &code), *info,
-                         ULNA_MAX(alignment_bits / 8, ULNA_ALIGNMENT), .lock = PTHREAD_MUTEX_INITIALIZER};
+    *device = (ulna_cl_device){.id = id,
+                               .context = ulna_cl.CreateContext(NULL, 1, &id, NULL, NULL, &code),
+                               .info = *info,
+                               .alignment = ULNA_MAX(alignment_bits / 8, ULNA_ALIGNMENT),
+                               .lock = PTHREAD_MUTEX_INITIALIZER};
     if (code != CL_SUCCESS) {
         ulna_free(device);
         return ulna_cl_check(code, "open the device", err);
     }
     device->cache_dir = ulna_cl_cache_dir(cache_dir);
-    for (int i = 0; i < 4; i++)
-        device->backends[i / 2][i % 2] = (ulna_cl_backend){*prototype, device, i / 2, i % 2};
+    for (int fp16 = 0; fp16 < 2; fp16++)
+        for (int tune = 0; tune < 2; tune++)
+            device->backends[fp16][tune] =
+                (ulna_cl_backend){.base = *prototype, .device = device, .fp16 = fp16, .tune = tune};
     *out = device;
     return ULNA_OK;
 }

@@ -239,7 +239,8 @@ static ulna_status launch_all(const ulna_step *step, const ulna_frame *frame, ul
     return ULNA_OK;
 }
 
-/* Its own time is all since the upload that no kernel accounts for, so the profile adds up. */
+/* The download's time is all the time since the upload that no kernel accounts for, so the profile adds up.
+ */
 static ulna_status download(const ulna_step *step, const ulna_frame *frame, ulna_error *err)
 {
     const ulna_cl_segment *segment = step->state;

@@ -14,7 +14,7 @@ void ulna_cl_instance_close(ulna_cl_instance *instance);
 ulna_status ulna_cl_instance_time(ulna_cl_instance *instance, const ulna_cl_launch *launch,
                                   const size_t group[2], uint64_t *ns, ulna_error *err);
 
-/* Each makes a step the part of a segment that it is named for. */
+/* Each sets up a step to run one part of a segment: its upload, one layer's launches, or its download. */
 void ulna_cl_make_upload(ulna_step *step, ulna_cl_segment *segment);
 void ulna_cl_make_launches(ulna_step *step, ulna_cl_step *state);
 void ulna_cl_make_download(ulna_step *step, ulna_cl_segment *segment);

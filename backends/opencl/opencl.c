@@ -20,7 +20,9 @@ static const ulna_cl_rule *find(const ulna_op *op)
 static const char *declines_size(const ulna_tensor *tensor)
 {
     const size_t count = ulna_tensor_count(tensor);
-    return !count ? "a tensor is empty" : count > MAX_ELEMENTS ? "a tensor is too large" : NULL;
+    if (count == 0)
+        return "a tensor is empty";
+    return count > MAX_ELEMENTS ? "a tensor is too large" : NULL;
 }
 
 static const char *declines(const ulna_backend *backend, const ulna_layer *layer)
@@ -50,7 +52,7 @@ static ulna_status compile(ulna_builder *builder, const ulna_layer *const *layer
 ulna_status ulna_opencl_open(const ulna_opencl_settings *settings, bool fp16, const ulna_backend **out,
                              ulna_error *err)
 {
-    static const ulna_backend backend = {"opencl", declines, compile};
+    static const ulna_backend backend = {.name = "opencl", .declines = declines, .compile = compile};
     ulna_cl_device *device;
     ULNA_TRY(ulna_cl_device_open(settings, &backend, &device, err));
     *out = &device->backends[fp16][settings->tune].base;

@@ -20,7 +20,9 @@ typedef struct {
 static build_spec build_spec_of(const ulna_cl_device *device, const ulna_cl_source *source,
                                 const char *options)
 {
-    build_spec spec = {device, {(const char *)ulna_cl_params_text, (const char *)ulna_cl_common_text}, 2};
+    build_spec spec = {.device = device,
+                       .texts = {(const char *)ulna_cl_params_text, (const char *)ulna_cl_common_text},
+                       .text_count = 2};
     for (const unsigned char *const *text = source->texts; *text; text++)
         spec.texts[spec.text_count++] = (const char *)*text;
 
@@ -31,7 +33,7 @@ static build_spec build_spec_of(const ulna_cl_device *device, const ulna_cl_sour
     snprintf(spec.options, sizeof spec.options, "-cl-std=CL%s -w %s", needs_3 ? "3.0" : "1.2", options);
 
     const uint64_t name = ulna_cl_hash_text(0, spec.options);
-    spec.entry = (ulna_cl_cache_entry){device, source->name, name, name};
+    spec.entry = (ulna_cl_cache_entry){.device = device, .kind = source->name, .name = name, .stamp = name};
     for (size_t i = 0; i < spec.text_count; i++)
         spec.entry.stamp = ulna_cl_hash_text(spec.entry.stamp, spec.texts[i]);
     return spec;
@@ -91,7 +93,8 @@ static void explain_build(const build_spec *spec, const ulna_cl_program *program
     if (log)
         ulna_cl.GetProgramBuildInfo(program->handle, spec->device->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
     const char *first_error = log ? strstr(log, "error") : NULL;
-    const char *line = first_error ? first_error : log ? log : "";
+    const char *whole_log = log ? log : "";
+    const char *line = first_error ? first_error : whole_log;
     ulna_error_set(err, "OpenCL cannot build kernel '%s' (error %d): %.*s", program->source->name, code,
                    (int)strcspn(line, "\n"), line);
     ulna_free(log);
@@ -124,14 +127,16 @@ static ulna_status find_or_make(ulna_cl_device *device, const ulna_cl_source *so
     if (!program)
         return ulna_no_memory(err);
     build_spec spec = build_spec_of(device, source, options);
-    *program = (ulna_cl_program){device->programs, source, .hash = spec.entry.stamp};
+    *program = (ulna_cl_program){.next = device->programs, .source = source, .hash = spec.entry.stamp};
     memcpy(program->options, options, strlen(options) + 1);
     const ulna_status status = from_cache(&spec, program) ? ULNA_OK : from_source(&spec, program, err);
-    if (status)
+    if (status) {
         ulna_free(program);
-    else
-        *out = device->programs = program;
-    return status;
+        return status;
+    }
+    device->programs = program;
+    *out = program;
+    return ULNA_OK;
 }
 
 ulna_status ulna_cl_program_find(ulna_cl_device *device, const ulna_cl_source *source, const char *options,

@@ -28,7 +28,7 @@ typedef struct ulna_cl_launch {
         cl_mem constant; /* without a slot; may be NULL */
     } buffers[ULNA_CL_MAX_BUFFERS];
     size_t grid[2], group[2];
-    bool is_cooperative; /* then the group's size is the kernel's to say */
+    bool is_cooperative; /* its work items share local memory, so the work-group's size is fixed */
     size_t index, step_index;
 } ulna_cl_launch;
 

@@ -8,7 +8,8 @@
 #include "engine/runtime/arena.h"
 
 typedef struct ulna_cl_value {
-    const ulna_tensor *viewed; /* by a view within the run */
+    const ulna_tensor
+        *viewed; /* for the output of a view within the segment: the tensor that owns its memory */
     ulna_cl_slot *slot;
     bool is_made_here;
 } value;
@@ -74,7 +75,7 @@ static bool is_needed_outside(const ulna_cl_compiler *compiler, const ulna_tenso
     return tensor->output_uses;
 }
 
-/* On the host too a view shows its owner, so it is the owner that is downloaded. */
+/* A view shares its owner's memory on the host too, so it is the owner that is downloaded. */
 static void mark_downloads(const ulna_cl_compiler *compiler)
 {
     for (size_t i = 0; i < compiler->count; i++) {
@@ -108,9 +109,13 @@ static ulna_status plan_arena(const ulna_cl_compiler *compiler, ulna_buffer *buf
                          builder->device_bytes + arena + transfer_bytes, builder->max_bytes);
     builder->device_bytes += (size_t)(arena + transfer_bytes);
     segment->arena_bytes = (size_t)arena;
-    for (ulna_cl_slot *slot = segment->slots; slot; slot = slot->next)
-        if (slot->kind == ULNA_CL_INNER)
-            slot->offset = (size_t)buffers++->offset;
+    const ulna_buffer *placed = buffers;
+    for (ulna_cl_slot *slot = segment->slots; slot; slot = slot->next) {
+        if (slot->kind == ULNA_CL_INNER) {
+            slot->offset = (size_t)placed->offset;
+            placed++;
+        }
+    }
     return ULNA_OK;
 }
 

@@ -5,10 +5,10 @@
 
 #include "backends/opencl/compiler.h"
 
-/* Learns what the run's layers make and view. The caller frees compiler->values. */
+/* Records which tensors the segment produces, and which are views. The caller frees compiler->values. */
 ulna_status ulna_cl_scan_tensors(ulna_cl_compiler *compiler, ulna_error *err);
 
-/* The tensor that a view within the run shows, or else the tensor itself. */
+/* The tensor that owns this one's memory: itself, unless it is a view within the segment. */
 const ulna_tensor *ulna_cl_owner_of(const ulna_cl_compiler *compiler, const ulna_tensor *tensor);
 
 /* For the launch that is being added. NULL when memory runs out. */

@@ -7,7 +7,9 @@
 
 ulna_type ulna_cl_stored_type(const ulna_cl_backend *backend, ulna_type type)
 {
-    return type == ULNA_UINT8 ? ULNA_INT8 : type == ULNA_FLOAT32 && backend->fp16 ? ULNA_FLOAT16 : type;
+    if (type == ULNA_UINT8)
+        return ULNA_INT8;
+    return type == ULNA_FLOAT32 && backend->fp16 ? ULNA_FLOAT16 : type;
 }
 
 size_t ulna_cl_element_size(const ulna_cl_backend *backend, ulna_type type)
@@ -17,14 +19,28 @@ size_t ulna_cl_element_size(const ulna_cl_backend *backend, ulna_type type)
 
 const char *ulna_cl_number_name(const ulna_cl_backend *backend, ulna_type type)
 {
-    const size_t size = ulna_cl_element_size(backend, type);
-    return size == 1 ? "char" : size == 2 ? "half" : "float";
+    switch (ulna_cl_element_size(backend, type)) {
+    case 1:
+        return "char";
+    case 2:
+        return "half";
+    default:
+        return "float";
+    }
 }
 
 const char *ulna_cl_element_name(const ulna_cl_backend *backend, ulna_type type)
 {
-    const size_t size = ulna_cl_element_size(backend, type);
-    return size == 1 ? "uchar" : size == 2 ? "ushort" : size == 4 ? "uint" : "ulong";
+    switch (ulna_cl_element_size(backend, type)) {
+    case 1:
+        return "uchar";
+    case 2:
+        return "ushort";
+    case 4:
+        return "uint";
+    default:
+        return "ulong";
+    }
 }
 
 static void flip_top_bits(uint8_t *to, const uint8_t *from, size_t count)
@@ -61,11 +77,12 @@ int32_t ulna_cl_zero(const ulna_tensor *tensor, int channel)
 ulna_cl_encoding ulna_cl_clamped_encoding(const ulna_tensor *tensor, ulna_clamp clamp)
 {
     if (ulna_cl_is_float(tensor))
-        return (ulna_cl_encoding){1, 0, clamp.min, clamp.max};
+        return (ulna_cl_encoding){.scale = 1, .zero = 0, .min = clamp.min, .max = clamp.max};
     const ulna_target target = ulna_target_of(tensor, clamp);
-    return (ulna_cl_encoding){ulna_scale_of(tensor, 0), (float)ulna_cl_zero(tensor, 0),
-                              (float)(target.min - target.zero_point),
-                              (float)(target.max - target.zero_point)};
+    return (ulna_cl_encoding){.scale = ulna_scale_of(tensor, 0),
+                              .zero = (float)ulna_cl_zero(tensor, 0),
+                              .min = (float)(target.min - target.zero_point),
+                              .max = (float)(target.max - target.zero_point)};
 }
 
 ulna_cl_encoding ulna_cl_encoding_of(const ulna_tensor *tensor)

@@ -8,21 +8,23 @@
 #include "engine/base/memory.h"
 #include "engine/base/util.h"
 
-/* The oldest records make room for new ones, which is also how those of former kernels go. */
+/* The oldest records are dropped first, which in time also removes those of kernels that have changed. */
 enum { MAX_RECORDS = 8192, TRIALS = 5 };
 
 typedef struct ulna_cl_tuned {
     uint64_t key, group; /* an index into `groups` */
 } record;
 
-/* The usual ones are few, since some drivers compile a kernel anew for each. Every Mali runs 64 items. */
+/* The first three are the defaults. They are few because some drivers compile a kernel again for each size.
+ * Every Mali runs work-groups of 64 items. */
 enum { DEFAULT_GROUPS = 3 };
 static const size_t groups[][2] = {{4, 16}, {64, 1}, {1, 64}, {2, 8},  {16, 1}, {2, 16}, {8, 4},
                                    {2, 32}, {8, 8},  {16, 4}, {4, 32}, {16, 8}, {8, 32}, {32, 8}};
 
 static ulna_cl_cache_entry entry_of(const ulna_cl_device *device)
 {
-    return (ulna_cl_cache_entry){device, "tuning", .stamp = ulna_cl_hash(0, groups, sizeof groups)};
+    return (ulna_cl_cache_entry){
+        .device = device, .kind = "tuning", .stamp = ulna_cl_hash(0, groups, sizeof groups)};
 }
 
 static uint64_t key_of(const ulna_cl_launch *launch)
@@ -59,8 +61,10 @@ static ulna_status save(ulna_cl_device *device, const record *found, size_t coun
         return ulna_no_memory(err);
     device->tuned = all;
     for (size_t i = 0; i < count; i++) {
-        record *old = find_record(device, found[i].key);
-        *(old ? old : &all[device->tuned_count++]) = found[i];
+        record *slot = find_record(device, found[i].key);
+        if (!slot)
+            slot = &all[device->tuned_count++];
+        *slot = found[i];
     }
     const ulna_cl_cache_entry entry = entry_of(device);
     const size_t kept = ULNA_MIN(device->tuned_count, MAX_RECORDS);
@@ -87,8 +91,10 @@ static size_t default_group(const ulna_cl_launch *launch)
 static void set_group(ulna_cl_launch *launch, size_t group)
 {
     memcpy(launch->group, groups[group], sizeof launch->group);
-    while (launch->group[0] * launch->group[1] > ULNA_MAX(launch->program->max_group, 1))
-        launch->group[launch->group[1] > launch->group[0]] /= 2;
+    while (launch->group[0] * launch->group[1] > ULNA_MAX(launch->program->max_group, 1)) {
+        const size_t longer = launch->group[1] > launch->group[0] ? 1 : 0;
+        launch->group[longer] /= 2;
+    }
 }
 
 void ulna_cl_choose_group(ulna_cl_device *device, ulna_cl_launch *launch)
@@ -102,7 +108,7 @@ void ulna_cl_choose_group(ulna_cl_device *device, ulna_cl_launch *launch)
     pthread_mutex_unlock(&device->lock);
 }
 
-/* The least of several trials, as the first may wait for a compiler and any for a neighbour. */
+/* The fastest of several trials: the first may include a compilation, and any may be disturbed. */
 static ulna_status time_group(ulna_cl_instance *instance, ulna_cl_launch *launch, size_t group,
                               uint64_t *fastest_ns, ulna_error *err)
 {

@@ -4,7 +4,7 @@
 
 #include "backends/opencl/segment.h"
 
-/* Sets the launch's group: the tuned one if the cache has it, else the usual one that suits its grid. */
+/* Sets the launch's group: the tuned one if the cache has it, else the default that suits its grid. */
 void ulna_cl_choose_group(ulna_cl_device *device, ulna_cl_launch *launch);
 
 /* Times each launch with many groups, gives it the fastest, and saves them in the cache. */

@@ -67,8 +67,10 @@ static uint64_t divide(ulna_binary_function function, int64_t a, int64_t b)
     const uint64_t quotient = b == -1 ? -(uint64_t)a : (uint64_t)(a / b);
     const int64_t rest = b == -1 ? 0 : a % b;
     const bool floors = rest && (rest < 0) != (b < 0);
-    if (function == ULNA_BINARY_DIV || function == ULNA_BINARY_FLOOR_DIV)
-        return quotient - (function == ULNA_BINARY_FLOOR_DIV && floors);
+    if (function == ULNA_BINARY_DIV)
+        return quotient;
+    if (function == ULNA_BINARY_FLOOR_DIV)
+        return floors ? quotient - 1 : quotient;
     return (uint64_t)(function == ULNA_BINARY_FLOOR_MOD && floors ? rest + b : rest);
 }
 
@@ -104,13 +106,13 @@ ulna_arithmetic ulna_arithmetic_of(ulna_binary_params params, const ulna_tensor 
                                    const ulna_tensor *y)
 {
     const unsigned exact = ULNA_INTEGERS | ULNA_BOOLS;
-    return (ulna_arithmetic){params,
-                             a,
-                             b,
-                             y,
-                             ulna_holds(a, exact) && ulna_holds(b, exact) && ulna_holds(y, exact),
-                             ulna_inverse_scale(y),
-                             ulna_target_of(y, params.clamp)};
+    return (ulna_arithmetic){.params = params,
+                             .a = a,
+                             .b = b,
+                             .y = y,
+                             .is_exact = ulna_holds(a, exact) && ulna_holds(b, exact) && ulna_holds(y, exact),
+                             .inverse_scale = ulna_inverse_scale(y),
+                             .target = ulna_target_of(y, params.clamp)};
 }
 
 ulna_status ulna_arithmetic_apply(const ulna_arithmetic *arithmetic, size_t i, size_t j, size_t k,

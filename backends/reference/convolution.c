@@ -1,5 +1,5 @@
-/* One kernel for every convolution. A depthwise one has a group for each channel, and its weights turned
- * round; a transposed one finds its taps the other way. */
+/* One kernel for every convolution. A depthwise one has a group for each channel, and its weights have the
+ * channel last; a transposed one maps from outputs to inputs by the inverse rule. */
 #include "engine/layers/convolution.h"
 
 #include "backends/reference/product.h"
@@ -23,13 +23,13 @@ static sizes sizes_of(const ulna_layer *layer)
     const ulna_shape *weights = &layer->inputs[1]->shape;
     const int last = weights->rank - 1;
     const bool is_depthwise = layer->op == &ulna_op_depthwise_convolution2d;
-    return (sizes){is_depthwise,
-                   layer->op == &ulna_op_transpose_convolution2d ||
-                       layer->op == &ulna_op_transpose_convolution3d,
-                   (size_t)layer->inputs[0]->shape.dims[last],
-                   (size_t)layer->outputs[0]->shape.dims[last],
-                   ulna_shape_span(weights, 1, last),
-                   is_depthwise ? 1 : (size_t)weights->dims[last]};
+    return (sizes){.is_depthwise = is_depthwise,
+                   .is_transposed = layer->op == &ulna_op_transpose_convolution2d ||
+                                    layer->op == &ulna_op_transpose_convolution3d,
+                   .inputs = (size_t)layer->inputs[0]->shape.dims[last],
+                   .outputs = (size_t)layer->outputs[0]->shape.dims[last],
+                   .taps = ulna_shape_span(weights, 1, last),
+                   .depth = is_depthwise ? 1 : (size_t)weights->dims[last]};
 }
 
 static uint64_t scratch(const ulna_layer *layer)

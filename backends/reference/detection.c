@@ -1,5 +1,5 @@
-/* Greedy suppression: candidates wait in a heap, best first, and each that comes off it is held against the
- * boxes kept so far. A box is decoded only then, as most never come off. */
+/* Greedy non-maximum suppression. Candidates wait in a heap, best first, and each that is popped is compared
+ * with the boxes kept so far. A box is decoded only then, as most are never popped. */
 #include "engine/layers/detection.h"
 
 #include <string.h>
@@ -50,10 +50,12 @@ static void push(heap *queue, candidate added)
 
 static candidate pop(heap *queue)
 {
-    const candidate best = queue->at[0], last = queue->at[--queue->count];
+    queue->count--;
+    const candidate best = queue->at[0], last = queue->at[queue->count];
     size_t i = 0;
     for (size_t child = 1; child < queue->count; i = child, child = 2 * i + 1) {
-        child += child + 1 < queue->count && is_better(queue->at[child + 1], queue->at[child]);
+        if (child + 1 < queue->count && is_better(queue->at[child + 1], queue->at[child]))
+            child++;
         if (!is_better(queue->at[child], last))
             break;
         queue->at[i] = queue->at[child];
@@ -82,8 +84,8 @@ static size_t suppress(const ulna_call *call, const suppression *rule, heap *que
         const box shape = rule->box_of(call, next.index);
         const float score = next.score;
         bool is_suppressed = false;
-        for (size_t i = count; i-- > next.compared && !is_suppressed;) {
-            const float overlap = iou(shape, kept[i].box);
+        for (size_t i = count; i > next.compared && !is_suppressed; i--) {
+            const float overlap = iou(shape, kept[i - 1].box);
             is_suppressed = overlap > rule->max_overlap || (rule->inclusive && overlap == rule->max_overlap);
             if (rule->sigma > 0)
                 next.score *= expf(-0.5F / rule->sigma * overlap * overlap);
@@ -158,7 +160,10 @@ static size_t score_index(const detector *d, size_t box_index, size_t class_inde
 
 static size_t suppress_detections(detector *d, int32_t limit)
 {
-    return suppress(d->call, &(suppression){decode_anchored, (size_t)limit, d->params->iou_threshold},
+    return suppress(d->call,
+                    &(suppression){.box_of = decode_anchored,
+                                   .limit = (size_t)limit,
+                                   .max_overlap = d->params->iou_threshold},
                     &d->queue, d->kept);
 }
 
@@ -236,7 +241,10 @@ static void clear_outputs(const ulna_call *call)
 
 static ulna_status run_postprocess(const ulna_call *call)
 {
-    detector d = {call, call->layer->params, ulna_call_input(call, 1), .kept = call->scratch};
+    detector d = {.call = call,
+                  .params = call->layer->params,
+                  .scores = ulna_call_input(call, 1),
+                  .kept = call->scratch};
     d.boxes = (size_t)d.scores.shape.dims[1];
     d.classes = (size_t)d.params->classes;
     d.queue.at = (candidate *)(d.kept + d.boxes);
@@ -285,12 +293,12 @@ static ulna_status run_suppression(const ulna_call *call)
     const ulna_suppression_sizes n = ulna_suppression_sizes_of(call->layer);
     const ulna_tensor scores = ulna_call_input(call, ULNA_SUPPRESSION_SCORES),
                       total = ulna_call_output(call, 1);
-    const suppression rule = {read_box,
-                              n.limit,
-                              setting(call, ULNA_SUPPRESSION_IOU, 0),
-                              setting(call, ULNA_SUPPRESSION_SIGMA, 0),
-                              setting(call, ULNA_SUPPRESSION_MIN_SCORE, -INFINITY),
-                              params->inclusive};
+    const suppression rule = {.box_of = read_box,
+                              .limit = n.limit,
+                              .max_overlap = setting(call, ULNA_SUPPRESSION_IOU, 0),
+                              .sigma = setting(call, ULNA_SUPPRESSION_SIGMA, 0),
+                              .min_score = setting(call, ULNA_SUPPRESSION_MIN_SCORE, -INFINITY),
+                              .inclusive = params->inclusive};
     ULNA_REQUIRE(rule.max_overlap >= 0 && rule.max_overlap <= 1, call->err,
                  "the overlap threshold is %g, expected 0 to 1", (double)rule.max_overlap);
     ULNA_REQUIRE(rule.sigma >= 0, call->err, "sigma is %g, expected 0 or more", (double)rule.sigma);

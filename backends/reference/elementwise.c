@@ -15,7 +15,7 @@ static ulna_status fake_quantize(const ulna_call *call)
 {
     const ulna_fake_quantize_params *params = call->layer->params;
     const ulna_tensor x = ulna_call_input(call, 0), y = ulna_call_output(call, 0);
-    const float lowest = params->narrow_range, highest = (float)((1 << params->bits) - 1);
+    const float lowest = params->narrow_range ? 1 : 0, highest = (float)((1 << params->bits) - 1);
     const float scale = (params->max - params->min) / (highest - lowest);
     const float zero =
         roundf((float)ulna_clamped(lowest - params->min / scale, (ulna_clamp){lowest, highest}));

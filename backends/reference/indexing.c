@@ -76,12 +76,12 @@ static tuples tuples_of(const ulna_call *call, int32_t batch_axes)
     const ulna_shape *x = &call->layer->inputs[0]->shape, *indices = &call->layer->inputs[1]->shape;
     const int last = indices->rank - 1, depth = (int)indices->dims[last],
               batch = ulna_axis(batch_axes, indices->rank);
-    return (tuples){ulna_call_input(call, 1),
-                    x->dims + batch,
-                    (size_t)depth,
-                    ulna_shape_span(x, batch + depth, x->rank),
-                    ulna_shape_span(indices, 0, last),
-                    ulna_shape_span(indices, batch, last)};
+    return (tuples){.indices = ulna_call_input(call, 1),
+                    .lengths = x->dims + batch,
+                    .depth = (size_t)depth,
+                    .run = ulna_shape_span(x, batch + depth, x->rank),
+                    .count = ulna_shape_span(indices, 0, last),
+                    .per_batch = ulna_shape_span(indices, batch, last)};
 }
 
 static ulna_status locate(const tuples *all, size_t tuple, size_t *first, ulna_error *err)
@@ -177,7 +177,7 @@ static ulna_status triangle(const ulna_call *call)
     const size_t count = ulna_tensor_count(&y), width = (size_t)columns;
     move(&y, 0, &x, 0, count);
     for (size_t line = 0; line < count / width; line++) {
-        const int64_t crossing = (int64_t)line % rows + diagonal + !params->upper;
+        const int64_t crossing = (int64_t)line % rows + diagonal + (params->upper ? 0 : 1);
         const size_t edge = (size_t)ULNA_MAX(ULNA_MIN(crossing, columns), 0);
         ulna_store_zeros(&y, line * width + (params->upper ? 0 : edge), params->upper ? edge : width - edge);
     }

@@ -82,11 +82,13 @@ static int64_t unbatched_cell(const int64_t *index, const ulna_shape *space, con
                               const ulna_list *edges)
 {
     int64_t block = index[0] / space->dims[0], cell = 0, stride = 1;
-    for (size_t i = (size_t)blocks->count; i-- > 0; block /= blocks->at[i], stride *= space->dims[i + 1]) {
+    for (ptrdiff_t i = blocks->count - 1; i >= 0; i--) {
         const int64_t place = index[i + 1] * blocks->at[i] + block % blocks->at[i] - edges->at[2 * i];
         if (place < 0 || place >= space->dims[i + 1])
             return -1;
         cell += place * stride;
+        block /= blocks->at[i];
+        stride *= space->dims[i + 1];
     }
     return index[0] % space->dims[0] * stride + cell;
 }

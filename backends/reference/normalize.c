@@ -75,8 +75,10 @@ typedef struct {
 
 static norm_tensors norm_tensors_of(const ulna_call *call)
 {
-    return (norm_tensors){ulna_call_input(call, 0), ulna_call_input(call, 1), ulna_call_input(call, 2),
-                          ulna_call_output(call, 0)};
+    return (norm_tensors){.x = ulna_call_input(call, 0),
+                          .scale = ulna_call_input(call, 1),
+                          .offset = ulna_call_input(call, 2),
+                          .y = ulna_call_output(call, 0)};
 }
 
 static void standardize(const norm_tensors *tensors, moments stats, size_t index, size_t scale_index,

@@ -75,10 +75,12 @@ static ulna_status pool(const ulna_call *call)
         const float multiplier = ulna_sum_multiplier(&x, averages ? cells.divisor : 1, &y);
         for (size_t channel = 0, index = output * channels; channel < channels; channel++, index++) {
             const summary all = summarize(&x, volume.axes, &cells, channel);
-            const double value = averages                             ? all.sum
-                                 : params->algorithm == ULNA_POOL_MAX ? all.largest
-                                                                      : sqrt(all.squares / divisor);
-            if (y.type == ULNA_INT64) /* only the places of maxima are */
+            double value = all.sum;
+            if (params->algorithm == ULNA_POOL_MAX)
+                value = all.largest;
+            else if (params->algorithm == ULNA_POOL_L2)
+                value = sqrt(all.squares / divisor);
+            if (y.type == ULNA_INT64) /* the output of arg-max pooling */
                 ulna_set_integer(y.type, y.data, index, all.largest_cell);
             else if (ulna_types[y.type].is_float)
                 ulna_set_double(&y, y.data, index,

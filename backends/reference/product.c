@@ -12,8 +12,11 @@ uint64_t ulna_product_scratch(size_t channels, size_t depth)
 
 ulna_product ulna_product_begin(const ulna_call *call, size_t channels, ulna_clamp clamp)
 {
-    ulna_product product = {ulna_call_input(call, 0), ulna_call_input(call, 1), ulna_call_input(call, 2),
-                            ulna_call_output(call, 0), clamp};
+    ulna_product product = {.x = ulna_call_input(call, 0),
+                            .weights = ulna_call_input(call, 1),
+                            .bias = ulna_call_input(call, 2),
+                            .y = ulna_call_output(call, 0),
+                            .clamp = clamp};
     product.target = ulna_target_of(&product.y, clamp);
     product.multipliers = call->scratch;
     product.row = product.multipliers + ulna_round_up(channels, 2);
@@ -115,7 +118,7 @@ void ulna_product_store(const ulna_product *product, const ulna_product_run *run
     const int32_t zero_point = ulna_zero_point_of(weights, (int)channel);
     double real = 0;
     uint64_t sum = 0;
-    for (size_t i = 0, done = 0; i < run_count; done += runs[i++].length) {
+    for (size_t i = 0, done = 0; i < run_count; i++) {
         const size_t first = base + runs[i].first * stride, length = runs[i].length;
         if (y->type == ULNA_FLOAT64)
             real += dot_doubles((const double *)product->row + done, weights, first, stride, length);
@@ -128,6 +131,7 @@ void ulna_product_store(const ulna_product *product, const ulna_product_run *run
         else
             sum +=
                 dot_wide((const uint64_t *)product->row + done, weights, zero_point, first, stride, length);
+        done += length;
     }
     if (is_float) {
         real += product->bias.data ? ulna_double_at(&product->bias, channel) : 0;

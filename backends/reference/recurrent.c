@@ -209,7 +209,8 @@ static ulna_status run_recurrent(const ulna_call *call)
 {
     const ulna_op *op = call->layer->op;
     const ulna_tensor y = ulna_call_output(call, 0);
-    recurrence r = {call->layer->params, ulna_recurrent_sizes_of(call->layer),
+    recurrence r = {.params = call->layer->params,
+                    .n = ulna_recurrent_sizes_of(call->layer),
                     .hidden = ulna_call_output(call, 1)};
     for (size_t i = 0; i < ULNA_COUNT(r.in); i++)
         r.in[i] = ulna_call_input(call, i);
@@ -218,7 +219,9 @@ static ulna_status run_recurrent(const ulna_call *call)
     r.mixed = r.state.at + r.n.width;
     r.sums = r.mixed + r.n.units;
     start_state(&r.hidden, &r.in[ULNA_RECURRENT_HIDDEN]);
+    void (*step)(recurrence *) = op == &ulna_op_gru ? step_gru : step_rnn;
     if (op == &ulna_op_lstm) {
+        step = step_lstm;
         r.cell = ulna_call_output(call, 2);
         start_state(&r.cell, &r.in[ULNA_LSTM_CELL]);
     }
@@ -229,11 +232,7 @@ static ulna_status run_recurrent(const ulna_call *call)
         ULNA_REQUIRE(length >= 0 && length <= (int64_t)r.n.steps, call->err,
                      "sequence %zu has length %lld, expected 0 to %zu", r.sequence, (long long)length,
                      r.n.steps);
-        run_sequence(&r,
-                     op == &ulna_op_lstm  ? step_lstm
-                     : op == &ulna_op_gru ? step_gru
-                                          : step_rnn,
-                     (size_t)length, &y);
+        run_sequence(&r, step, (size_t)length, &y);
     }
     return ULNA_OK;
 }

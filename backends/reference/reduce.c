@@ -20,9 +20,11 @@ static size_t next_member(group *members)
 /* Exact for quantized values, but for the product, which is of real values. A mean is left undivided. */
 static double fold_numbers(ulna_reduce_function function, group *members)
 {
-    double result = function == ULNA_REDUCE_MAX   ? -INFINITY
-                    : function == ULNA_REDUCE_MIN ? INFINITY
-                                                  : (double)(function == ULNA_REDUCE_PROD);
+    double result = function == ULNA_REDUCE_PROD ? 1 : 0;
+    if (function == ULNA_REDUCE_MAX)
+        result = -INFINITY;
+    else if (function == ULNA_REDUCE_MIN)
+        result = INFINITY;
     for (size_t i = 0; i < members->count; i++) {
         const double value = ulna_steps_at(members->x, next_member(members));
         if (function == ULNA_REDUCE_PROD)
@@ -40,7 +42,11 @@ static int64_t fold_integers(ulna_reduce_function function, group *members)
     const ulna_type_info *type = &ulna_types[members->x->type];
     const bool largest = function == ULNA_REDUCE_MAX || function == ULNA_REDUCE_ANY;
     const bool smallest = function == ULNA_REDUCE_MIN || function == ULNA_REDUCE_ALL;
-    int64_t result = largest ? type->min : smallest ? type->max : function == ULNA_REDUCE_PROD;
+    int64_t result = function == ULNA_REDUCE_PROD ? 1 : 0;
+    if (largest)
+        result = type->min;
+    else if (smallest)
+        result = type->max;
     for (size_t i = 0; i < members->count; i++) {
         const int64_t value = ulna_integer_at(members->x, next_member(members));
         if (largest || smallest)
@@ -89,7 +95,8 @@ static ulna_status arg_extreme(const ulna_call *call)
         size_t best = 0;
         for (size_t i = 1; i < lines.length; i++) {
             const int order = ulna_compare_at(&x, first + i * lines.stride, first + best * lines.stride);
-            if (order ? (order < 0) == params->smallest : params->last)
+            const bool is_better = params->smallest ? order < 0 : order > 0;
+            if (is_better || (order == 0 && params->last))
                 best = i;
         }
         ulna_set_integer(y.type, y.data, line, (int64_t)best);
@@ -108,17 +115,21 @@ typedef struct {
 static bool is_worse(const heap *best, uint32_t a, uint32_t b)
 {
     const int order = ulna_compare_at(best->x, a, b);
-    return order ? (order > 0) == best->smallest : a > b;
+    if (order == 0)
+        return a > b;
+    return best->smallest ? order > 0 : order < 0;
 }
 
 /* Puts an element in the place of `parent`, or as far below as it belongs. */
 static void sift_down(const heap *best, size_t parent, uint32_t element)
 {
-    for (size_t child; (child = 2 * parent + 1) < best->count; parent = child) {
-        child += child + 1 < best->count && is_worse(best, best->at[child + 1], best->at[child]);
+    for (size_t child = 2 * parent + 1; child < best->count; child = 2 * parent + 1) {
+        if (child + 1 < best->count && is_worse(best, best->at[child + 1], best->at[child]))
+            child++;
         if (!is_worse(best, best->at[child], element))
             break;
         best->at[parent] = best->at[child];
+        parent = child;
     }
     best->at[parent] = element;
 }
@@ -143,7 +154,8 @@ static ulna_status top_k(const ulna_call *call)
         for (size_t i = kept.length; i < lines.length; i++)
             if (is_worse(&best, best.at[0], (uint32_t)(first + i * lines.stride)))
                 sift_down(&best, 0, (uint32_t)(first + i * lines.stride));
-        while (best.count--) {
+        while (best.count > 0) {
+            best.count--;
             const size_t to = ulna_line_at(&kept, line, best.count);
             ulna_move_value(&values, to, &x, best.at[0]);
             ulna_set_integer(indices.type, indices.data, to, (int64_t)((best.at[0] - first) / lines.stride));

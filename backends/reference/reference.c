@@ -71,7 +71,7 @@ static ulna_status evaluate(const ulna_layer *layer, ulna_error *err)
         return ULNA_OK;
     size_t size;
     ULNA_TRY(size_scratch(kernel, layer, &size, err));
-    const ulna_call call = {layer, NULL, ulna_allocate(size), err};
+    const ulna_call call = {.layer = layer, .data = NULL, .scratch = ulna_allocate(size), .err = err};
     const ulna_status status = call.scratch ? kernel->run(&call) : ulna_no_memory(err);
     ulna_free(call.scratch);
     return status;
@@ -80,7 +80,8 @@ static ulna_status evaluate(const ulna_layer *layer, ulna_error *err)
 static ulna_status run(const ulna_step *step, const ulna_frame *frame, ulna_error *err)
 {
     const ulna_kernel *kernel = step->state;
-    return kernel->run(&(ulna_call){step->layers[0], frame->data, ulna_shared_scratch(frame), err});
+    return kernel->run(&(ulna_call){
+        .layer = step->layers[0], .data = frame->data, .scratch = ulna_shared_scratch(frame), .err = err});
 }
 
 static ulna_status compile(ulna_builder *builder, const ulna_layer *const *layers, size_t count,
@@ -101,4 +102,5 @@ static ulna_status compile(ulna_builder *builder, const ulna_layer *const *layer
     return ULNA_OK;
 }
 
-const ulna_backend ulna_reference_backend = {"reference", declines, compile, evaluate};
+const ulna_backend ulna_reference_backend = {
+    .name = "reference", .declines = declines, .compile = compile, .evaluate = evaluate};

@@ -29,7 +29,7 @@ static uint64_t scratch(const ulna_layer *layer)
 
 static sampler sampler_of(const ulna_call *call)
 {
-    sampler from = {ulna_call_input(call, 0), ulna_call_output(call, 0), .sums = call->scratch};
+    sampler from = {.x = ulna_call_input(call, 0), .y = ulna_call_output(call, 0), .sums = call->scratch};
     from.channels = (size_t)from.x.shape.dims[3];
     from.multiplier = ulna_sum_multiplier(&from.x, 1, &from.y);
     from.target = ulna_target_of(&from.y, (ulna_clamp)ULNA_NO_CLAMP);
@@ -112,10 +112,11 @@ static void convolve(const sampler *from, const filter *rows, const filter *colu
 static filter resize_filter(const ulna_layer *layer, int axis, int32_t index)
 {
     const ulna_resize_params *params = layer->params;
-    return (filter){params->method, params->cubic_a,
-                    params->antialias ? fminf(ulna_resize_ratio(layer, axis), 1) : 1,
-                    ulna_resize_position(layer, axis, index),
-                    params->exclude_outside ? ULNA_PAD_CONSTANT : ULNA_PAD_EDGE};
+    return (filter){.method = params->method,
+                    .cubic_a = params->cubic_a,
+                    .sharpness = params->antialias ? fminf(ulna_resize_ratio(layer, axis), 1) : 1,
+                    .position = ulna_resize_position(layer, axis, index),
+                    .border = params->exclude_outside ? ULNA_PAD_CONSTANT : ULNA_PAD_EDGE};
 }
 
 static void resize_pixel(const ulna_layer *layer, const sampler *from, int32_t row, int32_t column,
@@ -154,12 +155,16 @@ static filter grid_filter(const ulna_grid_sample_params *params, float point, in
     const float exact =
         params->align_corners ? (point + 1) / 2 * (length - 1) : ((point + 1) * length - 1) / 2;
     const float position = fminf(fmaxf(exact, -far), far);
-    const ulna_pad_mode mirror = params->align_corners ? ULNA_PAD_REFLECT : ULNA_PAD_SYMMETRIC;
-    return (filter){params->method, -0.75F, 1,
-                    params->method == ULNA_RESIZE_NEAREST ? rintf(position) : position,
-                    params->outside == ULNA_OUTSIDE_ZEROS    ? ULNA_PAD_CONSTANT
-                    : params->outside == ULNA_OUTSIDE_BORDER ? ULNA_PAD_EDGE
-                                                             : mirror};
+    ulna_pad_mode border = params->align_corners ? ULNA_PAD_REFLECT : ULNA_PAD_SYMMETRIC;
+    if (params->outside == ULNA_OUTSIDE_ZEROS)
+        border = ULNA_PAD_CONSTANT;
+    else if (params->outside == ULNA_OUTSIDE_BORDER)
+        border = ULNA_PAD_EDGE;
+    return (filter){.method = params->method,
+                    .cubic_a = -0.75F,
+                    .sharpness = 1,
+                    .position = params->method == ULNA_RESIZE_NEAREST ? rintf(position) : position,
+                    .border = border};
 }
 
 static ulna_status grid_sample(const ulna_call *call)

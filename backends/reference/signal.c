@@ -9,7 +9,7 @@ typedef struct {
     double real, imaginary;
 } point;
 
-/* `twiddles` holds exp(-2 pi i k / circle) for the first half of a circle that is at least `length`. */
+/* `twiddles` holds exp(-2 pi i k / period) for k < period / 2. The period is at least `length`. */
 static void transform(point *x, size_t length, size_t stride, const point *twiddles, size_t period)
 {
     for (size_t i = 1, reversed = 0; i < length; i++) {
@@ -38,7 +38,7 @@ static void transform(point *x, size_t length, size_t stride, const point *twidd
     }
 }
 
-/* One plane, then the turns. */
+/* One plane, then the twiddle factors. */
 static uint64_t fft_scratch(const ulna_layer *layer)
 {
     const ulna_list lengths = ulna_list_of(layer->inputs[1]);
@@ -85,9 +85,12 @@ static ulna_status run_complex_part(const ulna_call *call)
     const ulna_complex_part part = ((const ulna_complex_part_params *)call->layer->params)->part;
     const ulna_tensor y = ulna_call_output(call, 0);
     const float *pair = ulna_call_input(call, 0).data;
-    for (size_t i = 0, count = ulna_tensor_count(&y); i < count; i++, pair += 2)
-        ((float *)y.data)[i] =
-            part == ULNA_COMPLEX_MAGNITUDE ? hypotf(pair[0], pair[1]) : pair[part == ULNA_COMPLEX_IMAGINARY];
+    for (size_t i = 0, count = ulna_tensor_count(&y); i < count; i++, pair += 2) {
+        if (part == ULNA_COMPLEX_MAGNITUDE)
+            ((float *)y.data)[i] = hypotf(pair[0], pair[1]);
+        else
+            ((float *)y.data)[i] = part == ULNA_COMPLEX_IMAGINARY ? pair[1] : pair[0];
+    }
     return ULNA_OK;
 }
 

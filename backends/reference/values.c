@@ -43,5 +43,9 @@ int ulna_compare_at(const ulna_tensor *tensor, size_t i, size_t j)
         return (a > b) - (a < b);
     }
     const double a = ulna_double_at(tensor, i), b = ulna_double_at(tensor, j);
-    return isunordered(a, b) ? (isnan(a) != 0) - (isnan(b) != 0) : (a > b) - (a < b);
+    if (isnan(a))
+        return isnan(b) ? 0 : 1;
+    if (isnan(b))
+        return -1;
+    return (a > b) - (a < b);
 }

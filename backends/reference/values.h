@@ -40,7 +40,9 @@ static inline double ulna_steps_at(const ulna_tensor *tensor, size_t index)
 /* NaN passes through. */
 static inline double ulna_clamped(double value, ulna_clamp clamp)
 {
-    return value < clamp.min ? clamp.min : value > clamp.max ? clamp.max : value;
+    if (value < clamp.min)
+        return clamp.min;
+    return value > clamp.max ? clamp.max : value;
 }
 
 /* Writes a plain integer: it wraps, then is clamped. */

@@ -36,7 +36,9 @@ ulna_volume ulna_volume_of(const ulna_layer *layer, ulna_window_axis (*axis_of)(
     const int missing = 5 - layer->inputs[0]->shape.rank;
     ulna_volume volume = {.input_cells = 1, .output_cells = 1};
     for (int i = 0; i < 3; i++) {
-        volume.axes[i] = i < missing ? (ulna_window_axis){1, 1, 1, 1, 1} : axis_of(layer, i - missing);
+        volume.axes[i] =
+            i < missing ? (ulna_window_axis){.input = 1, .output = 1, .size = 1, .stride = 1, .dilation = 1}
+                        : axis_of(layer, i - missing);
         volume.input_cells *= (size_t)volume.axes[i].input;
         volume.output_cells *= (size_t)volume.axes[i].output;
     }

@@ -50,15 +50,20 @@ ulna_step *ulna_add_step(ulna_builder *builder, const ulna_layer *const *layers,
             if (!ulna_is_private(layers[i]->outputs[j], layers, count))
                 step->writes[step->write_count++] = layers[i]->outputs[j];
     }
-    *(builder->last ? &builder->last->next : &builder->first) = step;
-    return builder->last = step;
+    if (builder->last)
+        builder->last->next = step;
+    else
+        builder->first = step;
+    builder->last = step;
+    return step;
 }
 
 void ulna_step_forget(ulna_step *step, const ulna_tensor *tensor)
 {
     for (size_t i = 0; i < step->read_count; i++) {
         if (step->reads[i] == tensor) {
-            step->reads[i] = step->reads[--step->read_count];
+            step->read_count--;
+            step->reads[i] = step->reads[step->read_count];
             return;
         }
     }

@@ -56,7 +56,7 @@ static inline void *ulna_data(const ulna_frame *frame, const ulna_tensor *tensor
     return tensor ? frame->data[tensor->id] : NULL;
 }
 
-/* Both are aligned, have slack, and start with anything in them. */
+/* Both are aligned and uninitialized, and may be read ULNA_SLACK past their end. */
 static inline void *ulna_shared_scratch(const ulna_frame *frame)
 {
     return frame->scratch;
@@ -90,11 +90,11 @@ bool ulna_is_private(const ulna_tensor *tensor, const ulna_layer *const *layers,
 /* Takes a tensor off the step's reads, as when its weights are packed. Accepts NULL. */
 void ulna_step_forget(ulna_step *step, const ulna_tensor *tensor);
 
-/* Refuses so many bytes when the model's limit has not that many left. Ask before allocating what a file's
- * sizes decide: in a double they cannot wrap, and once they pass they fit a size_t. */
+/* Fails when fewer than `bytes` are left of the model's memory limit. Call it before an allocation whose size
+ * comes from a model file. The size is a double so that it cannot overflow; one that passes fits a size_t. */
 ulna_status ulna_expect_room(const ulna_builder *builder, double bytes, ulna_error *err);
 
-/* The same for what the plan keeps, such as a table, which then counts among its weights. */
+/* The same, and it reserves the bytes: for what the plan keeps, such as a table. They count as weights. */
 ulna_status ulna_take_room(ulna_builder *builder, double bytes, ulna_error *err);
 
 /* Weights in a backend's own form, made once and shared by all the plans of a model that ask with the same
@@ -114,9 +114,8 @@ ulna_status ulna_pack(ulna_builder *builder, const ulna_packing *packing, const 
 struct ulna_backend {
     const char *name;
 
-    /* NULL when it takes the layer, else a few static words on why not. The layer has passed
-     * ulna_layer_infer. A layer that no backend is asked about is a view (ulna_is_view), or has only empty
-     * outputs. */
+    /* NULL when it supports the layer, else a short static text that says why not. The layer has passed
+     * ulna_layer_infer. No backend is asked about views (ulna_is_view), or layers with only empty outputs. */
     const char *(*declines)(const ulna_backend *backend, const ulna_layer *layer);
 
     /* Adds steps for consecutive layers that it took. Views may lie among them: it need not add steps for

@@ -1,3 +1,14 @@
+/* A fork-join pool with work stealing and no locks.
+ *
+ * ulna_parallel gives each thread a contiguous range of items, and opens the loop by making `generation` odd.
+ * The workers spin on that counter, and after a while sleep on it as a futex. A thread takes items from the
+ * front of its own range, then steals from the back of the others'. Both ends of a range share one atomic
+ * word, so one compare-and-swap claims an item.
+ *
+ * When the caller finds no item left, it closes the loop by making `generation` even, and waits until
+ * `working` is 0. A worker adds itself to `working` before it checks `generation` again. So either the caller
+ * waits for it, or it sees that the loop has closed and touches nothing. This needs sequentially consistent
+ * atomics. */
 #include "engine/runtime/threads.h"
 
 #include <limits.h>
@@ -22,13 +33,13 @@ enum {
 };
 
 typedef struct {
-    alignas(ULNA_ALIGNMENT) _Atomic uint64_t range; /* its next item, and above that the end of its items */
+    alignas(ULNA_ALIGNMENT) _Atomic uint64_t range; /* low half: the next item; high half: the end */
     ulna_thread_pool *pool;
     pthread_t thread;
 } worker;
 
 struct ulna_thread_pool {
-    atomic_uint generation; /* odd while a job is open; helpers sleep on it */
+    atomic_uint generation; /* odd while a loop is open; workers sleep on it */
     ulna_parallel_task *task;
     const void *context;
     size_t size;
@@ -81,23 +92,30 @@ static void spin_once(unsigned spins)
         SPIN_HINT();
 }
 
-/* Others take from the far end, so that the owner goes on with items that follow each other. */
+/* Thieves take from the back, so that the owner's items stay consecutive. False when the range is empty. */
 static bool take_item(worker *owner, bool from_front, size_t *item)
 {
-    for (uint64_t range = owner->range; (uint32_t)range < range >> 32;) {
-        *item = (size_t)(from_front ? (uint32_t)range : (range >> 32) - 1);
-        if (atomic_compare_exchange_weak(&owner->range, &range,
-                                         from_front ? range + 1 : range - ((uint64_t)1 << 32)))
+    uint64_t range = owner->range;
+    for (;;) {
+        const uint32_t next = (uint32_t)range, end = (uint32_t)(range >> 32);
+        if (next >= end)
+            return false;
+        const uint64_t rest = from_front ? range + 1 : range - (UINT64_C(1) << 32);
+        if (atomic_compare_exchange_weak(&owner->range, &range, rest)) {
+            *item = from_front ? next : end - 1;
             return true;
+        }
     }
-    return false;
 }
 
 static void run_items(ulna_thread_pool *pool, size_t thread)
 {
-    for (size_t i = 0; i < pool->size; i++)
-        for (size_t item; take_item(&pool->workers[(thread + i) % pool->size], i == 0, &item);)
+    for (size_t i = 0; i < pool->size; i++) {
+        worker *owner = &pool->workers[(thread + i) % pool->size];
+        size_t item;
+        while (take_item(owner, i == 0, &item))
             pool->task(pool->context, item, thread);
+    }
 }
 
 static unsigned wait_for_generation(ulna_thread_pool *pool, unsigned seen)
@@ -130,7 +148,7 @@ static void *worker_main(void *argument)
     for (unsigned generation = 0; !pool->closing; generation = wait_for_generation(pool, generation)) {
         if (generation % 2 == 0)
             continue;
-        /* Counted in first: either the caller waits for us, or we see that it has closed the job. */
+        /* The order of these two matters: see the top of this file. */
         pool->working++;
         if (pool->generation == generation)
             run_items(pool, (size_t)(self - pool->workers));
@@ -148,9 +166,12 @@ void ulna_parallel(ulna_thread_pool *pool, size_t items, ulna_parallel_task *tas
     }
     pool->task = task;
     pool->context = context;
-    for (uint64_t i = 0, start = 0, end; i < pool->size; i++, start = end) {
-        end = start + items / pool->size + (i < items % pool->size);
+    const size_t each = items / pool->size, extra = items % pool->size;
+    uint64_t start = 0;
+    for (size_t i = 0; i < pool->size; i++) {
+        const uint64_t end = start + (i < extra ? each + 1 : each);
         atomic_store_explicit(&pool->workers[i].range, end << 32 | start, memory_order_relaxed);
+        start = end;
     }
     wake_workers(pool, 1);
     run_items(pool, 0);
@@ -174,10 +195,12 @@ ulna_status ulna_thread_pool_create(size_t size, ulna_thread_pool **out, ulna_er
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     int failure = 0;
-    for (pool->size = 1; pool->size < size && !failure; pool->size += !failure) {
+    for (pool->size = 1; pool->size < size; pool->size++) {
         worker *added = &pool->workers[pool->size];
         added->pool = pool;
         failure = pthread_create(&added->thread, NULL, worker_main, added);
+        if (failure)
+            break;
     }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (failure) {
@@ -193,7 +216,7 @@ void ulna_thread_pool_free(ulna_thread_pool *pool)
     if (!pool)
         return;
     pool->closing = true;
-    wake_workers(pool, 2);
+    wake_workers(pool, 2); /* a new generation, but no open loop */
     for (size_t i = 1; i < pool->size; i++)
         pthread_join(pool->workers[i].thread, NULL);
     ulna_free(pool);

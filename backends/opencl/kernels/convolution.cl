@@ -46,7 +46,7 @@ typedef half element;
 #define read_inputs(at) vload4(0, at)
 #define read_element(at, i) (at)[i]
 
-/* A long sum of halves would stall, so only a block's is one. */
+/* A long sum in half precision would lose its small terms, so only one block is summed in halves. */
 INLINE sums multiply_add(sums sum, inputs4 a, global const X *block)
 {
     half8 part = a.x * vload8(0, block);
@@ -115,8 +115,8 @@ INLINE global const X *add_tap(accumulator *into, global const X *x, const int *
     EACH_PIXEL
     {
         global const X *at = x + from[i] + k;
-        inputs4 a = (inputs4)(read_element(at, 0), read_element(at, left > 1), read_element(at, left - 1),
-                              (element)0);
+        inputs4 a = (inputs4)(read_element(at, 0), read_element(at, left > 1 ? 1 : 0),
+                              read_element(at, left - 1), (element)0);
         a.xyz = inside[i] ? a.xyz : ((inputs4)zero).xyz;
         a.y = left > 1 ? a.y : (element)0;
         a.z = left > 2 ? a.z : (element)0;
@@ -139,12 +139,18 @@ kernel void convolution(int2 grid, ulna_cl_convolution p, global Y *restrict y, 
     accumulator sum[PIXELS];
     int from[PIXELS], to[PIXELS];
     bool inside[PIXELS];
-    EACH_PIXEL sum[i].products = 0, sum[i].inputs = 0;
+    EACH_PIXEL
+    {
+        sum[i].products = 0;
+        sum[i].inputs = 0;
+    }
 #ifdef POINTWISE
     EACH_PIXEL
     {
         const int pixel = min(ITEM_Y * PIXELS + i, p.pixels - 1);
-        from[i] = pixel * p.channels, to[i] = pixel * p.pixel_step, inside[i] = true;
+        from[i] = pixel * p.channels;
+        to[i] = pixel * p.pixel_step;
+        inside[i] = true;
     }
     add_tap(sum, x, from, inside, block, p.depth, p.zero);
 #else

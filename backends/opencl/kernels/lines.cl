@@ -1,10 +1,11 @@
-/* For kernels that work along lines. Row y of the grid has line y. A short line takes one work item; a long
- * one is shared by a work-group of GROUP_SIZE, which fits the grid exactly. */
+/* For reductions, softmax and normalizations. A line is the elements that are reduced together, and row y of
+ * the grid has line y. A short line takes one work item. A long one is shared by a work-group of GROUP_SIZE
+ * items, which fits the grid exactly and combines its partial results in local memory. */
 
 #if GROUP_SIZE > 1
 #define RETURN_IF_OUTSIDE(grid)
 #define SHARED(type, name) local type name[GROUP_SIZE]
-/* Replaces each member's `value` by all of theirs, folded by `combine`. */
+/* Reduces `value` over the work-group with `combine`. Every work item gets the result. */
 #define GROUP_REDUCE(value, shared, combine)          \
     do {                                              \
         shared[ITEM_X] = value;                       \
@@ -24,11 +25,11 @@
 
 #define ADD(a, b) ((a) + (b))
 
-/* The element of this item's line that member i is. */
+/* The offset in the tensor of element i of this work item's line. */
 #define ELEMENT_AT(i) (start + offsets_of(p.elements, i).x)
 #define EACH_ELEMENT for (int i = ITEM_X; i < p.length; i += GROUP_SIZE)
 
-/* Kahan's sum, as a line may have millions of members. An infinity leaves no error to carry. */
+/* Kahan's sum, as a line may have millions of elements. An infinity leaves no error to carry. */
 INLINE float2 kahan_add(float2 sum, float value)
 {
     const float corrected = value - sum.y, total = sum.x + corrected;

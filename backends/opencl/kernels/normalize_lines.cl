@@ -6,7 +6,7 @@ kernel void normalize_lines(int2 grid, ulna_cl_lines p, global Y *restrict y, gl
     SHARED(float, shared);
     RETURN_IF_OUTSIDE(grid);
     const int start = offsets_of(p.lines, ITEM_Y).x;
-    /* Measured from the first member, so that a large mean costs no digits. */
+    /* Measured from the first element, so that a large mean costs no digits. */
     const float origin = p.function ? 0.0f : read(x, start);
     float2 partial = 0;
     if (!p.function)

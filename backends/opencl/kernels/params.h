@@ -4,7 +4,7 @@
 
 enum {
     ULNA_CL_LANES = 8,   /* the neighbouring elements that a work item makes */
-    ULNA_CL_AXES = 8,    /* of a walk */
+    ULNA_CL_AXES = 8,    /* of an indexer */
     ULNA_CL_COLUMNS = 4, /* the pixels, or matrix rows, that share one load of the weights */
 };
 
@@ -104,7 +104,7 @@ typedef struct {
     ulna_cl_encoding x, y;
 } ulna_cl_resize;
 
-/* A line is the `length` members that are reduced or normalized together. */
+/* A line is the `length` elements that are reduced or normalized together. */
 typedef struct {
     ulna_cl_indexer lines, elements;
     ulna_cl_indexer affine; /* from an element to its scale and offset */

@@ -21,19 +21,25 @@ kernel void reduce(int2 grid, ulna_cl_lines p, global Y *restrict y, global cons
     SHARED(number, shared);
     RETURN_IF_OUTSIDE(grid);
     const int start = offsets_of(p.lines, ITEM_Y).x;
-    number result = p.function == REDUCE_MAX   ? -HIGHEST
-                    : p.function == REDUCE_MIN ? HIGHEST
-                                               : p.function == REDUCE_PROD;
+    number result = 0;
+    if (p.function == REDUCE_MAX)
+        result = -HIGHEST;
+    else if (p.function == REDUCE_MIN)
+        result = HIGHEST;
+    else if (p.function == REDUCE_PROD)
+        result = 1;
     float2 sum = 0;
     EACH_ELEMENT
     {
         const number value = read(x, ELEMENT_AT(i)) - p.x.zero;
 #ifndef BYTES
-        if (p.function <= REDUCE_MEAN)
-            sum = kahan_add(sum, value), result = sum.x;
-        else
+        if (p.function <= REDUCE_MEAN) {
+            sum = kahan_add(sum, value);
+            result = sum.x;
+            continue;
+        }
 #endif
-            result = COMBINE(result, value);
+        result = COMBINE(result, value);
     }
     GROUP_REDUCE(result, shared, COMBINE);
 #ifdef BYTES

@@ -22,11 +22,11 @@ static ulna_status begin_spatial(ulna_cl_compiler *compiler, const ulna_layer *l
 
     const bool is_depthwise = layer->op == &ulna_op_depthwise_convolution2d;
     const int64_t depth = is_depthwise ? 1 : w[3], groups = channels / depth;
-    p->filter = (ulna_cl_filter){groups,
-                                 y[3] / groups,
-                                 depth,
-                                 w[1],
-                                 w[2],
+    p->filter = (ulna_cl_filter){.groups = groups,
+                                 .group_outputs = y[3] / groups,
+                                 .depth = depth,
+                                 .rows = w[1],
+                                 .columns = w[2],
                                  .output_step = is_depthwise ? 1 : w[1] * w[2] * w[3],
                                  .row_step = w[2] * w[3],
                                  .column_step = w[3],
@@ -53,7 +53,9 @@ typedef struct {
 
 static phase phase_of(ulna_cl_window whole, int first_output)
 {
-    phase part = {{whole.input, (whole.output - first_output - 1) / whole.stride + 1, .stride = 1}};
+    phase part = {.window = {.input = whole.input,
+                             .output = (whole.output - first_output - 1) / whole.stride + 1,
+                             .stride = 1}};
     for (int tap = 0; tap < whole.size; tap++) {
         const int reach = first_output + whole.before - tap * whole.dilation;
         if (reach % whole.stride)

@@ -25,7 +25,10 @@ static ulna_status emit_map(ulna_cl_compiler *compiler, const ulna_layer *layer,
 {
     const ulna_tensor *x = layer->inputs[0], *y = layer->outputs[0];
     ulna_cl_map map = {(int)ulna_tensor_count(y)};
-    ulna_cl_call call = {&map_source, ULNA_CL_PARAMS(map), {ulna_cl_tiles(map.count), 1}, {{y}, {x}}};
+    ulna_cl_call call = {.source = &map_source,
+                         ULNA_CL_PARAMS(map),
+                         .grid = {ulna_cl_tiles(map.count), 1},
+                         .operands = {{y}, {x}}};
     if (ulna_is_byte_type(x->type)) {
         call.source = &table_source;
         ULNA_TRY(ulna_cl_byte_table(compiler->builder, layer, &call.operands[2].constant, err));
@@ -54,15 +57,16 @@ static ulna_status emit_binary(ulna_cl_compiler *compiler, const ulna_layer *lay
 {
     const ulna_binary_params *params = layer->params;
     const ulna_tensor *a = layer->inputs[0], *b = layer->inputs[1], *y = layer->outputs[0];
-    ulna_cl_binary binary = {ulna_cl_indexer_broadcast(&y->shape, &a->shape, &b->shape),
-                             .a = ulna_cl_encoding_of(a), .b = ulna_cl_encoding_of(b),
+    ulna_cl_binary binary = {.outer = ulna_cl_indexer_broadcast(&y->shape, &a->shape, &b->shape),
+                             .a = ulna_cl_encoding_of(a),
+                             .b = ulna_cl_encoding_of(b),
                              .y = ulna_cl_clamped_encoding(y, params->clamp),
                              .inverse_scale = ulna_inverse_scale(y)};
     binary.inner = ulna_cl_indexer_pop(&binary.outer);
-    ulna_cl_call call = {&binary_source,
+    ulna_cl_call call = {.source = &binary_source,
                          ULNA_CL_PARAMS(binary),
-                         {ulna_cl_tiles(binary.inner.count), ulna_cl_indexer_count(&binary.outer)},
-                         {{y}, {a}, {b}}};
+                         .grid = {ulna_cl_tiles(binary.inner.count), ulna_cl_indexer_count(&binary.outer)},
+                         .operands = {{y}, {a}, {b}}};
     ulna_cl_define(&call, "BINARY=binary_%s", ulna_binary_words[params->function]);
     return ulna_cl_emit(compiler, &call, err);
 }

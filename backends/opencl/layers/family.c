@@ -34,8 +34,13 @@ const char *ulna_cl_declines_long_axes(const ulna_layer *layer)
 
 ulna_cl_window ulna_cl_window_of(ulna_window_axis axis)
 {
-    return (ulna_cl_window){axis.input,    axis.output, axis.size, axis.stride,
-                            axis.dilation, axis.before, axis.after};
+    return (ulna_cl_window){.input = axis.input,
+                            .output = axis.output,
+                            .size = axis.size,
+                            .stride = axis.stride,
+                            .dilation = axis.dilation,
+                            .before = axis.before,
+                            .after = axis.after};
 }
 
 void ulna_cl_indexer_add(ulna_cl_indexer *indexer, size_t count, ptrdiff_t first_stride,

@@ -18,10 +18,11 @@ _Static_assert(ULNA_REDUCE_SUM == 0 && ULNA_REDUCE_MEAN == 1 && ULNA_REDUCE_MAX 
                    ULNA_REDUCE_MIN == 3 && ULNA_REDUCE_PROD == 4,
                "as in reduce.cl");
 
-/* A line is worth a team's barriers from LONG_LINE members on. A sum of MAX_BYTES bytes fits an int. */
+/* From LONG_LINE elements on, a line is worth a work-group and its barriers. MAX_BYTES bytes sum within an
+ * int. */
 enum { GROUP_SIZE = 32, LONG_LINE = 256, MAX_BYTES = 1 << 23 };
 
-/* The members of a line lie along the axes in `mask`. */
+/* The elements of a line lie along the axes in `mask`. */
 static ulna_cl_lines lines_along(const ulna_layer *layer, uint32_t mask)
 {
     const ulna_tensor *x = layer->inputs[0];
@@ -45,12 +46,12 @@ static ulna_status emit_lines(ulna_cl_compiler *compiler, const ulna_cl_source *
 {
     lines.length = (int)ulna_cl_indexer_count(&lines.elements);
     const bool is_cooperative = lines.length >= LONG_LINE;
-    ulna_cl_call call = {source,
+    ulna_cl_call call = {.source = source,
                          ULNA_CL_PARAMS(lines),
-                         {is_cooperative ? GROUP_SIZE : 1, ulna_cl_indexer_count(&lines.lines)},
-                         {{layer->outputs[0]}, {layer->inputs[0]}, third, fourth},
-                         is_cooperative,
-                         is_cooperative ? "_team" : NULL};
+                         .grid = {is_cooperative ? GROUP_SIZE : 1, ulna_cl_indexer_count(&lines.lines)},
+                         .operands = {{layer->outputs[0]}, {layer->inputs[0]}, third, fourth},
+                         .is_cooperative = is_cooperative,
+                         .variant = is_cooperative ? "_team" : NULL};
     ulna_cl_define(&call, "GROUP_SIZE=%zu", call.grid[0]);
     return ulna_cl_emit(compiler, &call, err);
 }
@@ -161,10 +162,10 @@ static ulna_status emit_batch_normalization(ulna_cl_compiler *compiler, const ul
     ulna_tensor *const *in = layer->inputs;
     const ulna_cl_batch_normalization batch = {(int)ulna_tensor_count(in[1]), params->epsilon};
     const ulna_cl_call call = {
-        &batch_source,
+        .source = &batch_source,
         ULNA_CL_PARAMS(batch),
-        {ulna_cl_tiles(batch.channels), ulna_tensor_count(in[0]) / (size_t)batch.channels},
-        {{layer->outputs[0]}, {in[0]}, {in[1]}, {in[2]}, {in[3]}, {in[4]}}};
+        .grid = {ulna_cl_tiles(batch.channels), ulna_tensor_count(in[0]) / (size_t)batch.channels},
+        .operands = {{layer->outputs[0]}, {in[0]}, {in[1]}, {in[2]}, {in[3]}, {in[4]}}};
     return ulna_cl_emit(compiler, &call, err);
 }
 
@@ -173,16 +174,20 @@ static ulna_status emit_local_normalization(ulna_cl_compiler *compiler, const ul
 {
     const ulna_local_normalization_params *params = layer->params;
     const ulna_tensor *x = layer->inputs[0];
-    ulna_cl_local_normalization local = {{{1, 1}, {1, 1}}, params->k, params->alpha, params->beta};
-    for (int i = 0; i <= params->within_channel; i++) {
+    ulna_cl_local_normalization local = {
+        .axes = {{1, 1}, {1, 1}}, .k = params->k, .alpha = params->alpha, .beta = params->beta};
+    const int window_axes = params->within_channel ? 2 : 1;
+    for (int i = 0; i < window_axes; i++) {
         const int axis = params->within_channel ? 1 + i : x->shape.rank - 1;
         local.axes[i].count = (int)x->shape.dims[axis];
         local.axes[i].step = (int)ulna_shape_span(&x->shape, axis + 1, x->shape.rank);
         local.axes[i].back = (params->size - 1) / 2;
         local.axes[i].forward = params->size / 2;
     }
-    const ulna_cl_call call = {
-        &local_source, ULNA_CL_PARAMS(local), {ulna_tensor_count(x), 1}, {{layer->outputs[0]}, {x}}};
+    const ulna_cl_call call = {.source = &local_source,
+                               ULNA_CL_PARAMS(local),
+                               .grid = {ulna_tensor_count(x), 1},
+                               .operands = {{layer->outputs[0]}, {x}}};
     return ulna_cl_emit(compiler, &call, err);
 }
 

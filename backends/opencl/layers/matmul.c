@@ -15,14 +15,15 @@ static ulna_status emit_rows(ulna_cl_compiler *compiler, const ulna_layer *layer
     const int64_t outputs = (int64_t)ulna_tensor_count(layer->inputs[1]) / depth;
     ulna_cl_product p;
     ULNA_TRY(ulna_cl_product_begin(compiler, layer, clamp, &p, err));
-    p.params.rows = p.params.columns = (ulna_cl_window){1, 1, 1, 1, 1};
+    p.params.rows = (ulna_cl_window){.input = 1, .output = 1, .size = 1, .stride = 1, .dilation = 1};
+    p.params.columns = p.params.rows;
     p.params.pixels = (int)((int64_t)ulna_tensor_count(layer->inputs[0]) / depth);
     p.params.pixel_step = (int)outputs;
-    p.filter = (ulna_cl_filter){1,
-                                outputs,
-                                depth,
-                                1,
-                                1,
+    p.filter = (ulna_cl_filter){.groups = 1,
+                                .group_outputs = outputs,
+                                .depth = depth,
+                                .rows = 1,
+                                .columns = 1,
                                 .output_step = is_transposed ? depth : 1,
                                 .input_step = is_transposed ? 1 : outputs};
     return ulna_cl_emit_tiled(compiler, layer, p, err);
@@ -59,10 +60,10 @@ static ulna_status emit_matmul(ulna_cl_compiler *compiler, const ulna_layer *lay
 
     const int rows = (int)sizes.rows, depth = (int)sizes.depth, columns = (int)sizes.columns;
     ulna_cl_matmul matmul = {
-        ulna_cl_indexer_broadcast(&sizes.batch, &sizes.a_batch, &sizes.b_batch),
-        rows,
-        depth,
-        columns,
+        .batch = ulna_cl_indexer_broadcast(&sizes.batch, &sizes.a_batch, &sizes.b_batch),
+        .rows = rows,
+        .depth = depth,
+        .columns = columns,
         .a_row_step = params->transpose_a ? 1 : depth,
         .a_depth_step = params->transpose_a ? rows : 1,
         .b_depth_step = params->transpose_b ? 1 : columns,
@@ -77,10 +78,10 @@ static ulna_status emit_matmul(ulna_cl_compiler *compiler, const ulna_layer *lay
         matmul.batch.axes[i].stride[1] *= depth * columns;
     }
     const size_t spans = ulna_cl_indexer_count(&matmul.batch) * ulna_divide_up((size_t)rows, ULNA_CL_COLUMNS);
-    const ulna_cl_call call = {&matmul_source,
+    const ulna_cl_call call = {.source = &matmul_source,
                                ULNA_CL_PARAMS(matmul),
-                               {ulna_cl_tiles(columns), spans},
-                               {{y}, {a}, {b}},
+                               .grid = {ulna_cl_tiles(columns), spans},
+                               .operands = {{y}, {a}, {b}},
                                .variant = "_4x8"};
     return ulna_cl_emit(compiler, &call, err);
 }

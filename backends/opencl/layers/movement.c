@@ -23,10 +23,10 @@ static ulna_status emit_strided(ulna_cl_compiler *compiler, const ulna_strided *
     for (int i = 0; i < simple.rank; i++)
         ulna_cl_indexer_add(&copy.outer, simple.axes[i].count, simple.axes[i].from, simple.axes[i].to);
     copy.inner = ulna_cl_indexer_pop(&copy.outer);
-    const ulna_cl_call call = {&copy_source,
+    const ulna_cl_call call = {.source = &copy_source,
                                ULNA_CL_PARAMS(copy),
-                               {ulna_cl_tiles(copy.inner.count), ulna_cl_indexer_count(&copy.outer)},
-                               {{to}, {from}, {.constant = table}}};
+                               .grid = {ulna_cl_tiles(copy.inner.count), ulna_cl_indexer_count(&copy.outer)},
+                               .operands = {{to}, {from}, {.constant = table}}};
     return ulna_cl_emit(compiler, &call, err);
 }
 
@@ -90,11 +90,12 @@ ulna_status ulna_cl_emit_gather(ulna_cl_compiler *compiler, const ulna_layer *la
                                 ulna_cl_cell_finder *cell_of, ulna_cl_operand border, ulna_error *err)
 {
     const ulna_tensor *x = layer->inputs[0], *y = layer->outputs[0];
-    ulna_cl_gather gather = {rank, .run = (int)ulna_shape_span(&y->shape, rank, y->shape.rank)};
+    ulna_cl_gather gather = {.rank = rank, .run = (int)ulna_shape_span(&y->shape, rank, y->shape.rank)};
     size_t count = 0;
-    for (int axis = 0; axis < rank; count += (size_t)gather.count[axis++]) {
+    for (int axis = 0; axis < rank; axis++) {
         gather.count[axis] = (int)y->shape.dims[axis];
         gather.list[axis] = (int)count;
+        count += (size_t)gather.count[axis];
     }
     ptrdiff_t strides[ULNA_MAX_RANK];
     ulna_dense_strides(&x->shape, strides);
@@ -105,10 +106,10 @@ ulna_status ulna_cl_emit_gather(ulna_cl_compiler *compiler, const ulna_layer *la
             places[gather.list[axis] + i] = cell < 0 ? -1 : (int32_t)(cell * strides[axis]);
         }
     }
-    ulna_cl_call call = {&gather_source,
+    ulna_cl_call call = {.source = &gather_source,
                          ULNA_CL_PARAMS(gather),
-                         {ulna_cl_tiles(gather.run), ulna_shape_span(&y->shape, 0, rank)},
-                         {{y}, {x}, {0}, border}};
+                         .grid = {ulna_cl_tiles(gather.run), ulna_shape_span(&y->shape, 0, rank)},
+                         .operands = {{y}, {x}, {0}, border}};
     ULNA_TRY(ulna_cl_constant_adopt(compiler->builder, places, (count + 1) * sizeof *places,
                                     &call.operands[2].constant, err));
     return ulna_cl_emit(compiler, &call, err);

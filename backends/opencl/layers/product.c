@@ -28,7 +28,7 @@ const char *ulna_cl_declines_product(const ulna_layer *layer)
                                                            : "its weights are not constant";
 }
 
-/* Whatever follows in the run has been accepted, so only its kind and its ends are in question. */
+/* The backend has accepted every layer of the segment, so only the next one's operator and types matter. */
 static ulna_status fuse_activation(ulna_cl_compiler *compiler, ulna_cl_product *p, ulna_error *err)
 {
     const ulna_tensor *y = p->call.operands[Y].tensor;
@@ -58,7 +58,8 @@ static void fuse_residual(ulna_cl_compiler *compiler, ulna_cl_product *p)
     if (!next || next->op != &ulna_op_binary)
         return;
     const ulna_binary_params *binary = next->params;
-    const ulna_tensor *other = next->inputs[next->inputs[0] == y], *sum = next->outputs[0];
+    const ulna_tensor *other = next->inputs[0] == y ? next->inputs[1] : next->inputs[0],
+                      *sum = next->outputs[0];
     if (binary->function != ULNA_BINARY_ADD || ulna_tensor_count(other) != ulna_tensor_count(sum) ||
         ulna_tensor_count(y) != ulna_tensor_count(sum))
         return;
@@ -123,7 +124,10 @@ ulna_status ulna_cl_emit_tiled(ulna_cl_compiler *compiler, const ulna_layer *lay
     const bool is_single_pixel = is_pointwise && p.params.pixels == 1;
     const size_t pixels = is_single_pixel ? 1 : ULNA_CL_COLUMNS;
     p.call.source = &convolution_source;
-    p.call.variant = is_single_pixel ? "_1x8" : is_pointwise ? "_4x8" : "_4x8_window";
+    if (is_single_pixel)
+        p.call.variant = "_1x8";
+    else
+        p.call.variant = is_pointwise ? "_4x8" : "_4x8_window";
     p.call.grid[1] = ulna_divide_up((size_t)p.params.pixels, pixels);
     ulna_cl_define(&p.call, "PIXELS=%zu", pixels);
     if (is_pointwise)

@@ -6,7 +6,7 @@
 #include "backends/opencl/layers/family.h"
 #include "backends/opencl/layers/weights.h"
 
-/* A launch in the making. */
+/* A launch that is being built. */
 typedef struct {
     ulna_cl_call call;
     ulna_cl_convolution params;

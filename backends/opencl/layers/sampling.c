@@ -33,17 +33,17 @@ static ulna_status emit_pooling(ulna_cl_compiler *compiler, const ulna_layer *la
 {
     const ulna_pooling_params *params = layer->params;
     const ulna_tensor *x = layer->inputs[0], *y = layer->outputs[0];
-    const ulna_cl_pooling pooling = {ulna_cl_window_of(ulna_pooling_axis(layer, 0)),
-                                     ulna_cl_window_of(ulna_pooling_axis(layer, 1)),
-                                     (int)y->shape.dims[3],
-                                     (int)params->algorithm,
-                                     params->count_padding,
-                                     ulna_cl_encoding_of(x),
-                                     ulna_cl_clamped_encoding(y, params->clamp)};
-    ulna_cl_call call = {&pooling_source,
+    const ulna_cl_pooling pooling = {.rows = ulna_cl_window_of(ulna_pooling_axis(layer, 0)),
+                                     .columns = ulna_cl_window_of(ulna_pooling_axis(layer, 1)),
+                                     .channels = (int)y->shape.dims[3],
+                                     .algorithm = (int)params->algorithm,
+                                     .count_padding = params->count_padding,
+                                     .x = ulna_cl_encoding_of(x),
+                                     .y = ulna_cl_clamped_encoding(y, params->clamp)};
+    ulna_cl_call call = {.source = &pooling_source,
                          ULNA_CL_PARAMS(pooling),
-                         {ulna_cl_tiles(pooling.channels), ulna_shape_span(&y->shape, 0, 3)},
-                         {{y}, {x}}};
+                         .grid = {ulna_cl_tiles(pooling.channels), ulna_shape_span(&y->shape, 0, 3)},
+                         .operands = {{y}, {x}}};
     if (ulna_is_quantized(y)) {
         const size_t count = (size_t)window_cells(layer) + 1;
         float *multipliers = ulna_calloc(count, sizeof *multipliers);
@@ -82,23 +82,24 @@ static ulna_status emit_resize(ulna_cl_compiler *compiler, const ulna_layer *lay
         return ulna_cl_emit_gather(compiler, layer, 3, nearest_cell, (ulna_cl_operand){x}, err);
 
     const int64_t *from = x->shape.dims, *to = y->shape.dims;
-    const ulna_cl_resize resize = {(int)from[1],
-                                   (int)from[2],
-                                   (int)to[1],
-                                   (int)to[2],
-                                   (int)to[3],
-                                   ulna_sum_multiplier(x, 1, y),
-                                   ulna_cl_encoding_of(x),
-                                   ulna_cl_encoding_of(y)};
-    ulna_cl_call call = {&resize_source,
+    const ulna_cl_resize resize = {.input_rows = (int)from[1],
+                                   .input_columns = (int)from[2],
+                                   .rows = (int)to[1],
+                                   .columns = (int)to[2],
+                                   .channels = (int)to[3],
+                                   .multiplier = ulna_sum_multiplier(x, 1, y),
+                                   .x = ulna_cl_encoding_of(x),
+                                   .y = ulna_cl_encoding_of(y)};
+    ulna_cl_call call = {.source = &resize_source,
                          ULNA_CL_PARAMS(resize),
-                         {ulna_cl_tiles(resize.channels), ulna_shape_span(&y->shape, 0, 3)},
-                         {{y}, {x}}};
+                         .grid = {ulna_cl_tiles(resize.channels), ulna_shape_span(&y->shape, 0, 3)},
+                         .operands = {{y}, {x}}};
     const int count = resize.rows + resize.columns;
     ulna_cl_tap *taps = ulna_calloc((size_t)count, sizeof *taps);
     for (int i = 0; taps && i < count; i++) {
         const bool is_column = i >= resize.rows;
-        const ulna_resize_tap tap = ulna_resize_tap_of(layer, is_column, is_column ? i - resize.rows : i);
+        const ulna_resize_tap tap =
+            is_column ? ulna_resize_tap_of(layer, 1, i - resize.rows) : ulna_resize_tap_of(layer, 0, i);
         taps[i] = (ulna_cl_tap){tap.first, tap.second, tap.weight};
     }
     ULNA_TRY(ulna_cl_constant_adopt(compiler->builder, taps, (size_t)count * sizeof *taps,

@@ -121,9 +121,11 @@ static ulna_status pack(ulna_builder *builder, const packer *p, cl_mem *out, uln
     key->type = weights->type;
     for (size_t i = 0; i < zero_count; i++)
         key->zeros[i] = (uint32_t)ulna_zero_point_of(weights, (int)i);
-    const ulna_cl_contents contents = {key, sizeof *key + zero_count * sizeof *key->zeros,
-                                       ULNA_MAX(lanes * depth, 1) * ulna_types[p->type].size,
-                                       filter->is_depthwise ? fill_depthwise : fill_blocks, p};
+    const ulna_cl_contents contents = {.key = key,
+                                       .key_size = sizeof *key + zero_count * sizeof *key->zeros,
+                                       .size = ULNA_MAX(lanes * depth, 1) * ulna_types[p->type].size,
+                                       .fill = filter->is_depthwise ? fill_depthwise : fill_blocks,
+                                       .context = p};
     const ulna_status status = ulna_cl_constant(builder, &contents, out, err);
     ulna_free(key);
     return status;
@@ -134,9 +136,11 @@ ulna_status ulna_cl_pack_weights(ulna_builder *builder, const ulna_layer *layer,
 {
     const ulna_type stored =
         ulna_cl_stored_type((const ulna_cl_backend *)builder->backend, layer->inputs[1]->type);
-    const packer p = {layer->inputs[1], filter,
-                      filter->is_depthwise && stored == ULNA_INT8 ? ULNA_FLOAT32 : stored,
-                      (filter->group_outputs + LANES - 1) / LANES, (filter->depth + QUAD - 1) / QUAD};
+    const packer p = {.weights = layer->inputs[1],
+                      .filter = filter,
+                      .type = filter->is_depthwise && stored == ULNA_INT8 ? ULNA_FLOAT32 : stored,
+                      .tiles = (filter->group_outputs + LANES - 1) / LANES,
+                      .quads = (filter->depth + QUAD - 1) / QUAD};
     ULNA_TRY(pack(builder, &p, weights, err));
 
     const size_t count = (size_t)(filter->groups * p.tiles);
