@@ -42,7 +42,7 @@ ulna_window_axis ulna_pointwise_axis(size_t pixels);
 /* True for a pointwise convolution: a 1 x 1 filter with no stride or padding. */
 bool ulna_is_1x1(const ulna_layer *layer);
 
-/* With dense strides for the output, and the input as its tensor stores it. */
+/* Sets the driver's fields for a contiguous output, and for the input as its tensor stores it. */
 ulna_gemm_conv ulna_gemm_conv_init(const ulna_filter *filter, ulna_window_axis y, ulna_window_axis x,
                                    ulna_epilogue epilogue);
 
@@ -60,8 +60,7 @@ size_t ulna_gemm_conv_band_rows(const ulna_cpu_kernels *kernels, const ulna_filt
 /* About how many vector instructions a layer's products take. */
 double ulna_gemm_conv_instructions(const ulna_cpu_kernels *kernels, const ulna_layer *layer);
 
-/* The input for output rows `first` to `end` of an image: staged in `scratch`, or else in the image itself.
- */
+/* The input for output rows `first` to `end` of an image: staged in `scratch`, or in the image itself. */
 const uint8_t *ulna_gemm_conv_stage_input(const ulna_gemm_conv *conv, const uint8_t *image, size_t first,
                                           size_t end, uint8_t *scratch);
 

@@ -1,7 +1,7 @@
 /* The interface between the drivers and the microkernels of one instruction set. A microkernel computes a
  * slice of a layer: it never allocates, locks or fails, and knows nothing of threads. It may read ULNA_SLACK
  * bytes past its inputs, and writes only its outputs. Strides and offsets are in bytes. Unless NDEBUG is
- * defined, each kernel asserts what this file requires of its arguments.
+ * defined, the kernels check their arguments with asserts.
  *
  * A family is the descriptor of one kernel: its entry points, its tile and its format of packed weights.
  *
@@ -48,7 +48,7 @@ typedef struct {
 } ulna_segment;
 
 typedef struct {
-    const void *bias;    /* float or int32_t per column, in whole vectors; ULNA_ALIGNMENT-aligned */
+    const void *bias;    /* float or int32_t per column, aligned as such and padded to whole vectors */
     const float *scales; /* the requantization multiplier per column; NULL for floats */
     const void *weights; /* for each unit of each segment in turn: [column][the unit's values] */
     const ulna_segment *segments;

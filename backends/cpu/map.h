@@ -27,8 +27,7 @@ bool ulna_map_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer, ulna_
 
 /* Fuses the layers from `index` on into one map of `x`, and returns the index after them. On bytes, any
  * layers that depend on `x` alone become one lookup table, even with branches as in x * sigmoid(x).
- * `in_place` asks for a map that may overwrite `x`. The map's kind is ULNA_MAP_NONE when nothing was fused.
- */
+ * `in_place` asks for a map that may overwrite `x`. The map's kind is ULNA_MAP_NONE if none is fused. */
 size_t ulna_map_fuse(const ulna_compiler *compiler, size_t index, const ulna_tensor *x, bool in_place,
                      ulna_map *map);
 

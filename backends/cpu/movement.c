@@ -23,8 +23,7 @@ typedef struct {
     int64_t padding;
 } movement;
 
-/* Transposes a matrix for each index of the other axes. A work item takes its part of each one's longer side.
- */
+/* Transposes a matrix for each index of the other axes. Work items split each one's longer side. */
 static void transpose_part(const movement *m, const move *one, uint8_t *to, const uint8_t *from, size_t part)
 {
     const ulna_strided *copy = &one->copy;

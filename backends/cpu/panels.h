@@ -16,8 +16,7 @@ size_t ulna_panels_per_group(const ulna_gemm_family *family, const ulna_filter_l
 size_t ulna_panel_first_column(const ulna_gemm_family *family, const ulna_filter_layout *layout,
                                size_t panel);
 
-/* Packs one panel into `memory`, which is ULNA_ALIGNMENT-aligned and ulna_panel_max_bytes long, and returns
- * the bytes that the panel takes. */
+/* Packs one panel into aligned `memory` of ulna_panel_max_bytes, and returns the bytes that it takes. */
 uint64_t ulna_panel_max_bytes(const ulna_gemm_family *family, const ulna_filter_layout *layout);
 size_t ulna_panel_pack(const ulna_cpu_kernels *kernels, const ulna_filter *filter, size_t index, void *memory,
                        ulna_panel *panel);

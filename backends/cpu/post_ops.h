@@ -1,6 +1,5 @@
 /* Post-operations fused into a convolution: a residual add, then an activation. They are applied while the
- * results are still in registers or in cache. Quantized values are rounded after each, as they are unfused.
- */
+ * results are still in registers or in cache. Quantized values are rounded after each, as when unfused. */
 #ifndef ULNA_CPU_POST_OPS_H
 #define ULNA_CPU_POST_OPS_H
 

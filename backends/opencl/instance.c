@@ -239,8 +239,7 @@ static ulna_status launch_all(const ulna_step *step, const ulna_frame *frame, ul
     return ULNA_OK;
 }
 
-/* The download's time is all the time since the upload that no kernel accounts for, so the profile adds up.
- */
+/* Its time is whatever no kernel accounts for since the upload, so that the profile adds up. */
 static ulna_status download(const ulna_step *step, const ulna_frame *frame, ulna_error *err)
 {
     const ulna_cl_segment *segment = step->state;
@@ -286,7 +285,8 @@ void ulna_cl_make_launches(ulna_step *step, ulna_cl_step *state)
 {
     step->state = state;
     step->run = launch_all;
-    step->read_count = step->write_count = 0;
+    step->read_count = 0;
+    step->write_count = 0;
     step->timed_by_backend = true;
 }
 

@@ -66,7 +66,8 @@ static void find_taps(const sizes *size, const ulna_volume *volume, size_t outpu
     const size_t image = output / volume->output_cells * volume->input_cells;
     int32_t place[3];
     ulna_volume_place(volume, output, place);
-    found->cell_count = found->run_count = 0;
+    found->cell_count = 0;
+    found->run_count = 0;
     for (int32_t i = 0; i < axes[0].size; i++) {
         const int32_t plane = cell_under(&axes[0], size->is_transposed, place[0], i);
         for (int32_t j = 0; plane >= 0 && j < axes[1].size; j++) {

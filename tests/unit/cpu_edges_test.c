@@ -1,7 +1,12 @@
 /* The CPU backend on shapes and values that the seeded sweeps do not reach. */
+#include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/kernels.h"
 #include "backends/reference/reference.h"
 #include "engine/base/util.h"
 #include "engine/graph/check.h"
@@ -20,8 +25,12 @@ static void check_in_each_type(const edge *edges, size_t count)
     static const char *const types[] = {"FP32", "INT8@0.002/5", "UINT8@0.002/120"};
     for (size_t i = 0; i < count * ULNA_COUNT(types); i++) {
         char text[512], *to = text;
-        for (const char *from = edges[i % count].formula; *from; from++)
-            to += *from == '$' ? sprintf(to, "%s", types[i / count]) : sprintf(to, "%c", *from);
+        for (const char *from = edges[i % count].formula; *from; from++) {
+            if (*from == '$')
+                to += sprintf(to, "%s", types[i / count]);
+            else
+                to += sprintf(to, "%c", *from);
+        }
         test_formula_against_reference(text, edges[i % count].kernel);
     }
 }
@@ -58,9 +67,9 @@ TEST(scalars_and_empty_tensors_match)
 
 TEST(nan_and_infinities_match)
 {
-    /* Either spoils one value in twenty. */
-    static const char *const spoiled[] = {"add(x, sqrt(add(z, 0.9)))",
-                                          "div(x, hard_sigmoid(z, a=1e6, b=9e5))"};
+    /* The first makes one value in twenty a NaN, and the second an infinity. */
+    static const char *const nonfinite[] = {"add(x, sqrt(add(z, 0.9)))",
+                                            "div(x, hard_sigmoid(z, a=1e6, b=9e5))"};
     static const char *const readers[] = {
         "relu6(s)",
         "exp(s)",
@@ -81,7 +90,7 @@ TEST(nan_and_infinities_match)
     };
     for (size_t i = 0; i < 2 * ULNA_COUNT(readers); i++) {
         char text[256];
-        snprintf(text, sizeof text, "x: FP32[1,6,7,5]; z: FP32[1,6,7,5]; s = %s; > %s", spoiled[i % 2],
+        snprintf(text, sizeof text, "x: FP32[1,6,7,5]; z: FP32[1,6,7,5]; s = %s; > %s", nonfinite[i % 2],
                  readers[i / 2]);
         test_formula_against_reference(text, "");
     }
@@ -106,7 +115,7 @@ static const char *refusal_of(const char *formula)
     return refusal;
 }
 
-/* The steps pass 2^31, where x86 converts to the lowest integer. */
+/* The scaled sums pass 2^31, which x86 converts to the lowest integer. */
 TEST(a_product_with_a_vector_that_may_overflow_is_declined)
 {
     assert_non_null(refusal_of("x: INT8@1/-128[4000,64]; y: INT8@1/-128[64]; > matmul(x, y)->INT8@1e-4"));
@@ -149,6 +158,59 @@ TEST(staging_stays_in_proportion)
                    1 << 26));
 }
 
+#if !defined(NDEBUG) && (defined(__x86_64__) || defined(__aarch64__))
+#define HAS_KERNEL_ASSERTS
+
+/* Runs one row of a float GEMM in a child process, and returns its wait status. */
+static int status_of_gemm(const ulna_gemm_family *gemm, size_t columns, int32_t segment_bytes)
+{
+    static const float zeros[1024];
+    static const int32_t offsets[1];
+    static float output[1024];
+    const ulna_segment segment = {.size = segment_bytes};
+    const ulna_panel panel = {
+        .bias = zeros, .weights = zeros, .segments = &segment, .segment_count = 1, .columns = columns};
+    const ulna_epilogue epilogue = {.clamp = ULNA_NO_CLAMP};
+    const pid_t child = fork();
+    assert_int_not_equal(child, -1);
+    if (child == 0) {
+        /* An abort is expected, and should leave neither a core file nor a message. */
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        close(STDERR_FILENO);
+        gemm->run(&(ulna_gemm_args){.panel = &panel,
+                                    .input = (const uint8_t *)zeros,
+                                    .row_offsets = offsets,
+                                    .tap_offsets = offsets,
+                                    .rows = 1,
+                                    .output = (uint8_t *)output,
+                                    .epilogue = &epilogue});
+        _exit(0);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    return status;
+}
+
+static bool is_abort(int status)
+{
+    return WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT;
+}
+
+TEST(a_kernel_asserts_its_contract)
+{
+    cpu_or_skip();
+    const ulna_cpu_kernels *sets[ULNA_MAX_KERNEL_SETS + 1];
+    ulna_cpu_detect(sets);
+    for (size_t i = 0; sets[i]; i++) {
+        const ulna_gemm_family *gemm = sets[i]->gemm_f32;
+        const size_t widest = gemm->max_vectors * gemm->lanes;
+        assert_int_equal(status_of_gemm(gemm, widest, sizeof(float)), 0);
+        assert_true(is_abort(status_of_gemm(gemm, widest + 1, sizeof(float))));
+        assert_true(is_abort(status_of_gemm(gemm, widest, sizeof(float) + 1)));
+    }
+}
+#endif
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -158,6 +220,9 @@ int main(void)
         cmocka_unit_test(a_product_with_a_vector_that_may_overflow_is_declined),
         cmocka_unit_test(tables_and_padding_count_against_the_limit),
         cmocka_unit_test(staging_stays_in_proportion),
+#ifdef HAS_KERNEL_ASSERTS
+        cmocka_unit_test(a_kernel_asserts_its_contract),
+#endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

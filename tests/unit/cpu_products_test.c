@@ -190,7 +190,8 @@ static ulna_tensor *depthwise_of(ulna_graph *graph, ulna_tensor *x, int64_t mult
     ulna_convolution_params params = any_window(2, 3);
     int64_t height = test_between(1, 6), width = test_between(1, 6);
     if (test_between(0, 3)) {
-        height = width = test_between(0, 2) ? 3 : 5;
+        height = test_between(0, 2) ? 3 : 5;
+        width = height;
         params.window.stride[0] = params.window.stride[test_between(0, 2) > 0];
     }
     return x ? maybe_activate(graph, product(graph, &ulna_op_depthwise_convolution2d, &params, x,

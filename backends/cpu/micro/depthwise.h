@@ -116,11 +116,12 @@ INLINE void depthwise_tile(const ulna_depthwise_args *args, const uint8_t *const
         }
         weights += block * (QUANTIZED ? sizeof(int32_t) + sizeof(float) : sizeof(float)); /* bias, scales */
         int sets = DEPTHWISE_GROUP == 4 ? args->terms[channel / block] : 1;
-        do
+        do {
             weights = size ? depthwise_square_set(args, sums, input, offset, inside, weights, size, stride,
                                                   rows, fast)
                            : depthwise_general_set(args, sums, column, offset, weights);
-        while (--sets);
+            sets--;
+        } while (sets != 0);
 
         const size_t at = (size_t)x * args->output_stride + channel * element,
                      left = args->channels - channel;

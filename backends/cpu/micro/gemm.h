@@ -49,7 +49,8 @@ INLINE void gemm_tile(const ulna_gemm_args *args, const ulna_panel *panel, gemm_
     do {
         const ptrdiff_t from = (ptrdiff_t)args->tap_offsets[s->tap] + s->start;
         weights = gemm_accumulate(sums, rows, vectors, input, from, from + s->size, weights, ahead);
-    } while (++s < end);
+        s++;
+    } while (s < end);
     GEMM_EXCHANGE(sums, rows, vectors);
     gemm_store(args, panel, sums, first, valid, rows, vectors, fast);
 }

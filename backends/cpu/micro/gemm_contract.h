@@ -16,7 +16,7 @@ static inline bool has_whole_units(const ulna_panel *panel, size_t unit_bytes)
         assert((args)->row_offsets && (args)->tap_offsets);                                      \
         assert((args)->rows >= 1);                                                               \
         assert((args)->panel->bias && (args)->panel->weights && (args)->panel->segments);        \
-        assert((uintptr_t)(args)->panel->bias % ULNA_ALIGNMENT == 0);                            \
+        assert((uintptr_t)(args)->panel->bias % sizeof(float) == 0);                             \
         assert((args)->panel->columns >= 1 && (args)->panel->columns <= (size_t)(max_columns));  \
         assert((args)->panel->segment_count >= 1 && has_whole_units((args)->panel, unit_bytes)); \
     } while (0)

@@ -74,10 +74,11 @@ INLINE void tile(const ulna_gemm_args *args, size_t first, const int rows, const
     for (int r = 0; r < rows; r++)
         input[r] = args->input + args->row_offsets[first + (size_t)r];
     const ulna_segment *s = panel->segments, *end = s + panel->segment_count;
-    do
+    do {
         weights = accumulate(sums, rows, vectors, input, args->tap_offsets[s->tap],
                              args->tap_offsets[s->tap] + s->size, weights);
-    while (++s < end);
+        s++;
+    } while (s < end);
     UNROLLED
     for (int r = 0; r < rows; r++) {
         const size_t at = (first + (size_t)r) * args->output_stride;

@@ -115,8 +115,8 @@ INLINE vb round_steps_fast(const vf steps[4], const byte_epilogue *epilogue)
 #define vf_fma(a, b, c) vfmaq_f32(c, a, b)
 #define vf_sqrt vsqrtq_f32
 
-/* An unsigned byte under the bits of 2^23 is that float plus the byte, which saves widening and converting.
- */
+/* Putting an unsigned byte in the low mantissa bits of 2^23 gives the float 2^23 + byte. That saves widening
+ * and converting. */
 #define vf_load_steps neon_load_steps
 INLINE vf neon_load_steps(const uint8_t *p, uint8_t flip, int32_t zero_point)
 {

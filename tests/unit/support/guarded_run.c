@@ -21,13 +21,13 @@ typedef struct {
 static guarded guard(size_t size)
 {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE),
-                 room = ulna_round_up(size + 2 * (size_t)ULNA_SLACK, page);
-    uint8_t *pages = mmap(NULL, room + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+                 usable = ulna_round_up(size + 2 * (size_t)ULNA_SLACK, page);
+    uint8_t *pages = mmap(NULL, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(pages, MAP_FAILED);
-    assert_int_equal(mprotect(pages + room, page, PROT_NONE), 0);
-    memset(pages, UNTOUCHED, room);
-    return (guarded){pages, pages + room - ULNA_SLACK - ulna_round_up(size, sizeof(int64_t)), size,
-                     room + page};
+    assert_int_equal(mprotect(pages + usable, page, PROT_NONE), 0);
+    memset(pages, UNTOUCHED, usable);
+    return (guarded){pages, pages + usable - ULNA_SLACK - ulna_round_up(size, sizeof(int64_t)), size,
+                     usable + page};
 }
 
 static void unguard(const guarded *memory)
@@ -44,7 +44,12 @@ static void run_steps(const ulna_plan *plan, void **data, ulna_thread_pool *pool
         const size_t stride = ulna_round_up(step->thread_scratch, sizeof(int64_t));
         const guarded shared = guard(step->shared_scratch),
                       scratch = guard(ulna_thread_pool_size(pool) * stride);
-        assert_ok(step->run(step, &(ulna_frame){data, shared.data, scratch.data, stride, pool}, &test_error));
+        const ulna_frame frame = {.data = data,
+                                  .scratch = shared.data,
+                                  .thread_scratch = scratch.data,
+                                  .thread_stride = stride,
+                                  .thread_pool = pool};
+        assert_ok(step->run(step, &frame, &test_error));
         unguard(&shared);
         unguard(&scratch);
     }
