@@ -182,7 +182,7 @@ static void softmax_across(const float *x, float *y, size_t length, float beta)
 
 static void softmax(const float *x, float *y, size_t rows, size_t length, float beta)
 {
-    assert(length >= 1 && beta > 0);
+    assert(length >= 1 && beta >= 0); /* a denormal beta counts as 0 here */
     const size_t whole = (length - 1) / LANES * LANES;
     for (; length <= LANES && rows >= LANES; rows -= LANES, x += LANES * length, y += LANES * length)
         softmax_across(x, y, length, beta);
