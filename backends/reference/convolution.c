@@ -1,5 +1,5 @@
-/* One kernel for every convolution. A depthwise one has a group for each channel, and its weights turned
- * round; a transposed one finds its taps the other way. */
+/* One kernel for every convolution. A depthwise one has a group for each channel, and its weights have the
+ * channel last; a transposed one maps from outputs to inputs by the inverse rule. */
 #include "engine/layers/convolution.h"
 
 #include "backends/reference/product.h"
@@ -23,13 +23,13 @@ static sizes sizes_of(const ulna_layer *layer)
     const ulna_shape *weights = &layer->inputs[1]->shape;
     const int last = weights->rank - 1;
     const bool is_depthwise = layer->op == &ulna_op_depthwise_convolution2d;
-    return (sizes){is_depthwise,
-                   layer->op == &ulna_op_transpose_convolution2d ||
-                       layer->op == &ulna_op_transpose_convolution3d,
-                   (size_t)layer->inputs[0]->shape.dims[last],
-                   (size_t)layer->outputs[0]->shape.dims[last],
-                   ulna_shape_span(weights, 1, last),
-                   is_depthwise ? 1 : (size_t)weights->dims[last]};
+    return (sizes){.is_depthwise = is_depthwise,
+                   .is_transposed = layer->op == &ulna_op_transpose_convolution2d ||
+                                    layer->op == &ulna_op_transpose_convolution3d,
+                   .inputs = (size_t)layer->inputs[0]->shape.dims[last],
+                   .outputs = (size_t)layer->outputs[0]->shape.dims[last],
+                   .taps = ulna_shape_span(weights, 1, last),
+                   .depth = is_depthwise ? 1 : (size_t)weights->dims[last]};
 }
 
 static uint64_t scratch(const ulna_layer *layer)
@@ -66,7 +66,8 @@ static void find_taps(const sizes *size, const ulna_volume *volume, size_t outpu
     const size_t image = output / volume->output_cells * volume->input_cells;
     int32_t place[3];
     ulna_volume_place(volume, output, place);
-    found->cell_count = found->run_count = 0;
+    found->cell_count = 0;
+    found->run_count = 0;
     for (int32_t i = 0; i < axes[0].size; i++) {
         const int32_t plane = cell_under(&axes[0], size->is_transposed, place[0], i);
         for (int32_t j = 0; plane >= 0 && j < axes[1].size; j++) {
@@ -92,7 +93,7 @@ static ulna_status convolve(const ulna_call *call)
                            ulna_product_scratch(size.outputs, size.taps * size.depth) / sizeof(size_t)};
     found.runs = (ulna_product_run *)(found.cells + size.taps);
 
-    const size_t groups = size.inputs / size.depth, members = size.outputs / groups;
+    const size_t groups = size.inputs / size.depth, group_outputs = size.outputs / groups;
     const size_t between_channels = size.is_depthwise ? 1 : size.taps * size.depth;
     const size_t between_weights = size.is_depthwise ? size.outputs : 1;
     for (size_t output = 0, count = ulna_tensor_count(&product.y) / size.outputs; output < count; output++) {
@@ -101,7 +102,7 @@ static ulna_status convolve(const ulna_call *call)
             product.row_length = 0;
             for (size_t i = 0; i < found.cell_count; i++)
                 ulna_product_load(&product, found.cells[i] * size.inputs + group * size.depth, size.depth, 1);
-            for (size_t channel = group * members; channel < (group + 1) * members; channel++)
+            for (size_t channel = group * group_outputs; channel < (group + 1) * group_outputs; channel++)
                 ulna_product_store(&product, found.runs, found.run_count, channel * between_channels,
                                    between_weights, channel, output * size.outputs + channel);
         }

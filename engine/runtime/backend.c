@@ -4,7 +4,7 @@
 
 #include "engine/layers/shape.h"
 
-static bool holds(const ulna_layer *const *layers, size_t count, const ulna_layer *layer)
+static bool contains(const ulna_layer *const *layers, size_t count, const ulna_layer *layer)
 {
     for (size_t i = 0; i < count; i++)
         if (layers[i] == layer)
@@ -15,7 +15,7 @@ static bool holds(const ulna_layer *const *layers, size_t count, const ulna_laye
 bool ulna_is_private(const ulna_tensor *tensor, const ulna_layer *const *layers, size_t count)
 {
     for (const ulna_use *use = tensor->uses; use; use = use->next)
-        if (!holds(layers, count, use->layer))
+        if (!contains(layers, count, use->layer))
             return false;
     return tensor->uses && !tensor->output_uses;
 }
@@ -43,22 +43,27 @@ ulna_step *ulna_add_step(ulna_builder *builder, const ulna_layer *const *layers,
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < layers[i]->input_count; j++) {
             const ulna_tensor *input = layers[i]->inputs[j];
-            if (input && !holds(layers, count, input->producer))
+            if (input && !contains(layers, count, input->producer))
                 step->reads[step->read_count++] = input;
         }
         for (size_t j = 0; j < layers[i]->output_count; j++)
             if (!ulna_is_private(layers[i]->outputs[j], layers, count))
                 step->writes[step->write_count++] = layers[i]->outputs[j];
     }
-    *(builder->last ? &builder->last->next : &builder->first) = step;
-    return builder->last = step;
+    if (builder->last)
+        builder->last->next = step;
+    else
+        builder->first = step;
+    builder->last = step;
+    return step;
 }
 
 void ulna_step_forget(ulna_step *step, const ulna_tensor *tensor)
 {
     for (size_t i = 0; i < step->read_count; i++) {
         if (step->reads[i] == tensor) {
-            step->reads[i] = step->reads[--step->read_count];
+            step->read_count--;
+            step->reads[i] = step->reads[step->read_count];
             return;
         }
     }

@@ -1,4 +1,4 @@
-/* The kernels that map elements one by one. */
+/* The elementwise kernels. */
 #include "backends/cpu/micro/functions.h"
 
 // clang-format off
@@ -38,34 +38,36 @@
     X(PRELU, vf_select(a < 0, a * b, a))
 // clang-format on
 
-/* Narrow vectors go four at a time, which gives a core that runs in order work to do while it waits. */
-enum { TOGETHER = LANES == 4 ? 4 : 1 };
+/* With 128-bit vectors, four are interleaved, which hides their latencies on an in-order core. */
+enum { INTERLEAVED = LANES == 4 ? 4 : 1 };
 
 /* Stores `result`, an expression of the index `i`, for each vector of `count` floats. */
-#define FOR_EACH_VECTOR(y, count, result)                                              \
-    size_t at = 0;                                                                     \
-    for (; at + (size_t)TOGETHER * LANES <= (count); at += (size_t)TOGETHER * LANES) { \
-        vf results[TOGETHER];                                                          \
-        UNROLLED                                                                       \
-        for (size_t v = 0; v < TOGETHER; v++) {                                        \
-            const size_t i = at + v * LANES;                                           \
-            results[v] = result;                                                       \
-        }                                                                              \
-        UNROLLED                                                                       \
-        for (size_t v = 0; v < TOGETHER; v++)                                          \
-            vf_store((y) + at + v * LANES, results[v]);                                \
-    }                                                                                  \
-    for (size_t i = at; i < (count); i += LANES)                                       \
+#define FOR_EACH_VECTOR(y, count, result)                                                    \
+    size_t at = 0;                                                                           \
+    for (; at + (size_t)INTERLEAVED * LANES <= (count); at += (size_t)INTERLEAVED * LANES) { \
+        vf results[INTERLEAVED];                                                             \
+        UNROLLED                                                                             \
+        for (size_t v = 0; v < INTERLEAVED; v++) {                                           \
+            const size_t i = at + v * LANES;                                                 \
+            results[v] = result;                                                             \
+        }                                                                                    \
+        UNROLLED                                                                             \
+        for (size_t v = 0; v < INTERLEAVED; v++)                                             \
+            vf_store((y) + at + v * LANES, results[v]);                                      \
+    }                                                                                        \
+    for (size_t i = at; i < (count); i += LANES)                                             \
     vf_store_up_to((y) + i, result, (count)-i)
 
 #define DEFINE_UNARY(function, result)                                                                    \
     INLINE vf vf_##function(vf x, vf a, vf b)                                                             \
     {                                                                                                     \
-        (void)a, (void)b;                                                                                 \
+        (void)a;                                                                                          \
+        (void)b;                                                                                          \
         return result;                                                                                    \
     }                                                                                                     \
     static void unary_##function(const float *x, float *y, size_t count, const ulna_unary_params *params) \
     {                                                                                                     \
+        assert(x &&y &&params);                                                                           \
         const vf a = vf_splat(params->a), b = vf_splat(params->b);                                        \
         FOR_EACH_VECTOR(y, count, vf_##function(vf_load(x + i), a, b));                                   \
     }
@@ -78,6 +80,7 @@ UNARY_FUNCTIONS(DEFINE_UNARY)
     }                                                                                                       \
     static void binary_##function(const float *a, const float *b, float *y, size_t count, ulna_clamp clamp) \
     {                                                                                                       \
+        assert(a &&b &&y);                                                                                  \
         FOR_EACH_VECTOR(y, count, vf_clamp(vf_##function(vf_load(a + i), vf_load(b + i)), clamp));          \
     }
 BINARY_FUNCTIONS(DEFINE_BINARY)
@@ -106,6 +109,7 @@ static void blend(const float *p, const float *q, float *y, size_t count, float 
 
 static void take_every_other(const float *x, float *y, size_t count)
 {
+    assert(x != y);
     FOR_EACH_VECTOR(y, count,
                     vf_shuffle(vf_load(x + 2 * i), vf_load(x + 2 * i + (count - i > LANES / 2 ? LANES : 0)),
                                2 * vi_lane_numbers()));
@@ -115,22 +119,24 @@ static void take_every_other(const float *x, float *y, size_t count)
 #define vf_load_steps(p, flip, zero_point) vf_from(vi_load_bytes(p, vb_splat(flip)) - (zero_point))
 #endif
 
-INLINE vf vf_read(const uint8_t *x, const ulna_reading *reading)
+INLINE vf vf_read(const uint8_t *x, const ulna_byte_quant *quant)
 {
-    return vf_load_steps(x, reading->flip, reading->zero_point) * reading->scale;
+    return vf_load_steps(x, quant->flip, quant->zero_point) * quant->scale;
 }
 
-static void dequantize(const uint8_t *x, float *y, size_t count, const ulna_reading *given)
+static void dequantize(const uint8_t *x, float *y, size_t count, const ulna_byte_quant *original)
 {
-    const ulna_reading reading = *given;
-    FOR_EACH_VECTOR(y, count, vf_read(x + i, &reading));
+    const ulna_byte_quant quant = *original;
+    FOR_EACH_VECTOR(y, count, vf_read(x + i, &quant));
 }
 
+/* Whether four vectors may be loaded where only the first is sure to start inside the input. */
 #define FOUR_FIT_SLACK (4 * VECTOR_BYTES <= ULNA_SLACK)
 
 /* As FOR_EACH_VECTOR, for `count` bytes; `result` counts output steps. */
-#define ROUND_EACH_VECTOR(y, count, how, result)                                                            \
-    const byte_ending ending = byte_ending_of(how);                                                         \
+#define ROUND_EACH_VECTOR(y, count, params, result)                                                         \
+    assert(is_byte_epilogue(params));                                                                       \
+    const byte_epilogue epilogue = byte_epilogue_of(params);                                                \
     for (size_t at = 0; at < (count); at += VECTOR_BYTES) {                                                 \
         vf steps[4];                                                                                        \
         UNROLLED                                                                                            \
@@ -138,7 +144,7 @@ static void dequantize(const uint8_t *x, float *y, size_t count, const ulna_read
             const size_t i = at + (FOUR_FIT_SLACK || at + quarter * LANES < (count) ? quarter * LANES : 0); \
             steps[quarter] = result;                                                                        \
         }                                                                                                   \
-        vb_store_up_to((y) + at, round_steps(steps, &ending), (count)-at);                                  \
+        vb_store_up_to((y) + at, round_steps(steps, &epilogue), (count)-at);                                \
     }
 
 INLINE vf vf_number_or_zero(vf x)
@@ -146,21 +152,22 @@ INLINE vf vf_number_or_zero(vf x)
     return (vf)((vi)x & vf_is_number(x));
 }
 
-static void quantize(const float *x, uint8_t *y, size_t count, float divisor, const ulna_ending *how)
+static void quantize(const float *x, uint8_t *y, size_t count, float divisor, const ulna_epilogue *params)
 {
-    ROUND_EACH_VECTOR(y, count, how, vf_number_or_zero(vf_div(vf_load(x + i), vf_splat(divisor))))
+    ROUND_EACH_VECTOR(y, count, params, vf_number_or_zero(vf_div(vf_load(x + i), vf_splat(divisor))))
 }
 
-static void requantize(const float *x, uint8_t *y, size_t count, float multiplier, const ulna_ending *how)
+static void requantize(const float *x, uint8_t *y, size_t count, float multiplier,
+                       const ulna_epilogue *params)
 {
-    ROUND_EACH_VECTOR(y, count, how, vf_number_or_zero(vf_load(x + i) * multiplier))
+    ROUND_EACH_VECTOR(y, count, params, vf_number_or_zero(vf_load(x + i) * multiplier))
 }
 
 static void add_quantized(const uint8_t *a, const uint8_t *b, uint8_t *y, size_t count,
-                          const ulna_reading readings[2], float multiplier, const ulna_ending *how)
+                          const ulna_byte_quant quants[2], float multiplier, const ulna_epilogue *params)
 {
-    const ulna_reading of_a = readings[0], of_b = readings[1];
-    ROUND_EACH_VECTOR(y, count, how, (vf_read(a + i, &of_a) + vf_read(b + i, &of_b)) * multiplier)
+    const ulna_byte_quant of_a = quants[0], of_b = quants[1];
+    ROUND_EACH_VECTOR(y, count, params, (vf_read(a + i, &of_a) + vf_read(b + i, &of_b)) * multiplier)
 }
 
 static void look_up(const uint8_t *x, uint8_t *y, size_t count, const uint8_t table[256])

@@ -1,10 +1,10 @@
-/* The partial stores of the vocabulary for instruction sets without masks, given
+/* vf_store_part and vb_store_part for instruction sets without masks, given
  * vb_store_half(p, x, index) and vb_store_quarter(p, x, index). */
 #ifndef ULNA_CPU_MICRO_PART_STORES_H
 #define ULNA_CPU_MICRO_PART_STORES_H
 
-/* Not inlined, to keep ragged edges from swelling the kernels. It calls nothing, so they need not spill. */
-__attribute__((noinline, unused)) static void store_few(void *to, vb x, size_t first, size_t size)
+/* Not inlined, to keep the kernels small. It is a leaf function, so its callers need not spill registers. */
+__attribute__((noinline, unused)) static void store_partial(void *to, vb x, size_t first, size_t size)
 {
     size_t done = 0;
     UNROLLED
@@ -18,13 +18,13 @@ __attribute__((noinline, unused)) static void store_few(void *to, vb x, size_t f
 
 INLINE void vf_store_part(void *p, vf x, size_t count)
 {
-    store_few(p, (vb)x, 0, count * sizeof(float));
+    store_partial(p, (vb)x, 0, count * sizeof(float));
 }
 
 INLINE void vb_store_part(void *p, vb x, int first, size_t count)
 {
     if (!__builtin_constant_p(count) || count % LANES) {
-        store_few(p, x, (size_t)first * LANES, count);
+        store_partial(p, x, (size_t)first * LANES, count);
     } else if (count == VECTOR_BYTES) {
         vf_store(p, (vf)x);
     } else {

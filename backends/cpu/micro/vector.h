@@ -1,16 +1,16 @@
-/* The microkernels in this folder are written once, over a small vocabulary of vector operations. A source
- * file in neon/ or x86/ sets LANES, includes this file, defines the vocabulary with intrinsics, and includes
- * the kernels. Operators on `vf` and `vi` are the compiler's own.
+/* The microkernels in this folder are templates, written once over a few SIMD wrappers. A source file in
+ * neon/ or x86/ sets LANES, includes this file, defines the wrappers below with intrinsics, and includes the
+ * kernels. `vf`, `vi` and `vb` are vectors of float, int32_t and int8_t; their operators are GCC's.
  *
  *   vf vf_fma(a, b, c)                      a * b + c
  *   vf vf_min(bound, x), vf_max(bound, x)   NaN when x is
  *   vf vf_div(a, b), vf_sqrt(x)             correctly rounded
  *   void vf_store_part(p, x, count)         the first `count` lanes, at most all
  *   vi vi_load_bytes(p, vb flip)            LANES bytes, flipped and sign-extended
- *   byte_ending byte_ending_of(ending)      a quantized ending in registers
- *   vb round_steps(const vf x[4], &ending)  ulna_round_steps of the four in order, none of them NaN
- *   vb round_bounded_steps(x, &ending)      the same for numbers below 2^31
- *   HAS_PLAIN_ROUNDING                      1 with a round_plain_steps, for the endings that is_plain takes
+ *   byte_epilogue byte_epilogue_of(params)  a quantized epilogue, broadcast into registers
+ *   vb round_steps(vf x[4], &epilogue)      ulna_round_steps of the four in order, none of them NaN
+ *   vb round_bounded_steps(x, &epilogue)    the same for numbers below 2^31
+ *   HAS_FAST_ROUNDING                       1 if there is a round_steps_fast; see can_round_fast
  *   vb vb_min(a, b), vb_max(a, b)
  *   void vb_store_part(p, x, first, count)  `count` bytes from quarter `first` on
  *   vb_table vb_load_table(256 bytes), vb vb_look_up(x, &table)
@@ -20,6 +20,7 @@
 #ifndef ULNA_CPU_MICRO_VECTOR_H
 #define ULNA_CPU_MICRO_VECTOR_H
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -128,9 +129,9 @@ INLINE vf vf_interleave(vf a, vf b, int size, int odd)
 
 /* On Arm a copy between registers takes a slot of the multiply pipes, and a load does not. */
 #ifdef __aarch64__
-#define LOAD_ANEW OPAQUE
+#define FORCE_RELOAD OPAQUE
 #else
-#define LOAD_ANEW(pointer) (void)0
+#define FORCE_RELOAD(pointer) (void)0
 #endif
 
 INLINE int32_t load_word(const void *p)
