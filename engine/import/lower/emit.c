@@ -6,8 +6,6 @@
 #include <strings.h>
 
 #include "engine/graph/check.h"
-#include "engine/graph/element.h"
-#include "engine/import/lower/foresee.h"
 #include "engine/layers/control.h"
 
 bool emit_failed(ulna_emitter *e)
@@ -89,13 +87,6 @@ void emit_end_node(ulna_emitter *e, const char *what, ulna_tensor *const *inputs
         layer->note = ulna_graph_text(e->graph, note);
 }
 
-ulna_facts emit_facts(const ulna_emitter *e, const ulna_tensor *tensor)
-{
-    const ulna_facts facts =
-        tensor && tensor->id < e->fact_capacity ? e->facts[tensor->id] : (ulna_facts){ULNA_UNKNOWN_SHAPE};
-    return tensor && tensor->data ? (ulna_facts){tensor->shape, true, facts.stored} : facts;
-}
-
 void emit_set_facts(ulna_emitter *e, const ulna_tensor *tensor, ulna_facts facts)
 {
     if (emit_failed(e))
@@ -111,28 +102,6 @@ void emit_set_facts(ulna_emitter *e, const ulna_tensor *tensor, ulna_facts facts
         e->fact_capacity = capacity;
     }
     e->facts[tensor->id] = facts;
-}
-
-int emit_rank(const ulna_emitter *e, const ulna_tensor *tensor)
-{
-    return emit_facts(e, tensor).shape.rank;
-}
-
-int64_t emit_length(const ulna_emitter *e, const ulna_tensor *tensor, int axis)
-{
-    const ulna_shape shape = emit_facts(e, tensor).shape;
-    axis += axis < 0 ? ULNA_MAX(shape.rank, 0) : 0;
-    return axis >= 0 && axis < shape.rank ? shape.dims[axis] : -1;
-}
-
-int64_t emit_count(const ulna_emitter *e, const ulna_tensor *tensor)
-{
-    const ulna_shape shape = emit_facts(e, tensor).shape;
-    int64_t count = 1;
-    for (int i = 0; i < shape.rank; i++)
-        if (shape.dims[i] < 0 || __builtin_mul_overflow(count, shape.dims[i], &count) || count > INT32_MAX)
-            return -1;
-    return shape.rank < 0 ? -1 : count;
 }
 
 static ulna_tensor *or_blank(ulna_emitter *e, ulna_tensor *tensor)
@@ -164,7 +133,7 @@ ulna_layer *emit_layer(ulna_emitter *e, const ulna_op *op, const void *params, u
     if (!layer)
         return NULL;
     layer->name = label;
-    const ulna_facts facts = ulna_foresee(e, layer);
+    const ulna_facts facts = emit_infer_facts(e, layer);
     for (size_t i = 0; i < output_count; i++)
         emit_set_facts(e, outputs[i], facts);
     return layer;
@@ -210,14 +179,6 @@ ulna_tensor *emit_shared(ulna_emitter *e, const ulna_tensor *source, const ulna_
         ulna_tensor_set_blob(tensor, source->blob);
     }
     return tensor;
-}
-
-bool emit_scalar_value(const ulna_tensor *tensor, double *value)
-{
-    if (!tensor || !tensor->data || ulna_tensor_count(tensor) != 1)
-        return false;
-    *value = ulna_get_number(tensor->type, tensor->data, 0);
-    return true;
 }
 
 int32_t emit_int32(ulna_emitter *e, int64_t value)

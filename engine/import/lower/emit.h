@@ -57,6 +57,12 @@ int emit_rank(const ulna_emitter *e, const ulna_tensor *tensor);                
 int64_t emit_count(const ulna_emitter *e, const ulna_tensor *tensor);            /* of elements; likewise */
 int64_t emit_length(const ulna_emitter *e, const ulna_tensor *tensor, int axis); /* likewise */
 
+/* What holds for each of a layer's outputs, given the facts of its inputs. */
+ulna_facts emit_infer_facts(const ulna_emitter *e, const ulna_layer *layer);
+
+/* Every axis free; an unknown shape when the rank is out of range. */
+ulna_shape ulna_shape_of_rank(int64_t rank);
+
 /* For a `like` below, which gives a new tensor its type and quantization. */
 #define EMIT_PLAIN(element_type) (&(const ulna_tensor){.type = (element_type)})
 

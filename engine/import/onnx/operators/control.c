@@ -1,5 +1,4 @@
 #include "engine/layers/control.h"
-#include "engine/import/lower/foresee.h"
 #include "engine/import/onnx/operators.h"
 #include "engine/import/onnx/quantization.h"
 #include "engine/import/onnx/scope.h"

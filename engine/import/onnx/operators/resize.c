@@ -1,6 +1,5 @@
 #include "engine/layers/resize.h"
 #include "engine/graph/element.h"
-#include "engine/import/lower/foresee.h"
 #include "engine/import/onnx/operators.h"
 
 /* What a node asks for: ratios or sizes, one for each axis of the input. */

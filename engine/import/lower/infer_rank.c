@@ -1,4 +1,7 @@
-#include "engine/import/lower/foresee.h"
+/* What is known of tensors during an import. It follows ranks, and the few lengths that ranks depend on,
+ * through layers whose inputs have free axes. A layer has not been checked yet, so a wrong one gives wrong or
+ * unknown facts; its shape rule refuses it later. */
+#include "engine/import/lower/emit.h"
 
 #include "engine/graph/element.h"
 #include "engine/layers/binary.h"
@@ -10,6 +13,43 @@
 #include "engine/layers/reduce.h"
 #include "engine/layers/shape.h"
 #include "engine/layers/unary.h"
+
+ulna_facts emit_facts(const ulna_emitter *e, const ulna_tensor *tensor)
+{
+    const ulna_facts facts =
+        tensor && tensor->id < e->fact_capacity ? e->facts[tensor->id] : (ulna_facts){ULNA_UNKNOWN_SHAPE};
+    return tensor && tensor->data ? (ulna_facts){tensor->shape, true, facts.stored} : facts;
+}
+
+int emit_rank(const ulna_emitter *e, const ulna_tensor *tensor)
+{
+    return emit_facts(e, tensor).shape.rank;
+}
+
+int64_t emit_length(const ulna_emitter *e, const ulna_tensor *tensor, int axis)
+{
+    const ulna_shape shape = emit_facts(e, tensor).shape;
+    axis += axis < 0 ? ULNA_MAX(shape.rank, 0) : 0;
+    return axis >= 0 && axis < shape.rank ? shape.dims[axis] : -1;
+}
+
+int64_t emit_count(const ulna_emitter *e, const ulna_tensor *tensor)
+{
+    const ulna_shape shape = emit_facts(e, tensor).shape;
+    int64_t count = 1;
+    for (int i = 0; i < shape.rank; i++)
+        if (shape.dims[i] < 0 || __builtin_mul_overflow(count, shape.dims[i], &count) || count > INT32_MAX)
+            return -1;
+    return shape.rank < 0 ? -1 : count;
+}
+
+bool emit_scalar_value(const ulna_tensor *tensor, double *value)
+{
+    if (!tensor || !tensor->data || ulna_tensor_count(tensor) != 1)
+        return false;
+    *value = ulna_get_number(tensor->type, tensor->data, 0);
+    return true;
+}
 
 ulna_shape ulna_shape_of_rank(int64_t rank)
 {
@@ -95,7 +135,7 @@ static int64_t reduced_rank(const ulna_reduce_params *params, int rank, bool has
     return !has_axes || (!axes && params->empty_means_all) ? 0 : known_sum(rank, -1, axes);
 }
 
-static int64_t foresee_rank(const ulna_emitter *e, const ulna_layer *layer)
+static int64_t infer_rank(const ulna_emitter *e, const ulna_layer *layer)
 {
     const ulna_op *op = layer->op;
     const ulna_tensor *second = ulna_layer_input(layer, 1);
@@ -137,7 +177,7 @@ static int64_t foresee_rank(const ulna_emitter *e, const ulna_layer *layer)
     return ULNA_UNKNOWN_RANK;
 }
 
-static ulna_shape foresee_shape(const ulna_emitter *e, const ulna_layer *layer)
+static ulna_shape infer_shape(const ulna_emitter *e, const ulna_layer *layer)
 {
     static const ulna_op *const shape_keepers[] = {
         &ulna_op_unary,      &ulna_op_cast,     &ulna_op_quantize,         &ulna_op_dequantize,
@@ -161,7 +201,7 @@ static ulna_shape foresee_shape(const ulna_emitter *e, const ulna_layer *layer)
     if (op == &ulna_op_shape)
         return vector(x.rank);
 
-    const int64_t rank = foresee_rank(e, layer);
+    const int64_t rank = infer_rank(e, layer);
     double length;
     if (rank == 1 && ulna_is_view(layer))
         return vector(emit_count(e, first));
@@ -173,9 +213,9 @@ static ulna_shape foresee_shape(const ulna_emitter *e, const ulna_layer *layer)
     return ulna_shape_of_rank(rank);
 }
 
-ulna_facts ulna_foresee(const ulna_emitter *e, const ulna_layer *layer)
+ulna_facts emit_infer_facts(const ulna_emitter *e, const ulna_layer *layer)
 {
-    ulna_facts facts = {foresee_shape(e, layer), layer->op->infer || layer->op == &ulna_op_transpose_by};
+    ulna_facts facts = {infer_shape(e, layer), layer->op->infer || layer->op == &ulna_op_transpose_by};
     for (size_t i = 0; i < layer->input_count; i++)
         if (layer->inputs[i] && !emit_facts(e, layer->inputs[i]).is_constant)
             facts.is_constant = false;
