@@ -117,3 +117,16 @@ ulna_status ulna_layer_infer(ulna_layer *layer, ulna_error *err)
         status = check_tensor(layer->outputs[i], err);
     return ulna_layer_blame(layer, status, err);
 }
+
+ulna_status ulna_ports_check(const ulna_ports *ports, const char *direction, const char *owner,
+                             ulna_tensor *const *tensors, size_t count, ulna_error *err)
+{
+    if (ports->count != count)
+        return ulna_fail(err, ULNA_INVALID, "its %s has %zu %ss, expected %zu", owner, ports->count,
+                         direction, count);
+    for (size_t i = 0; i < count; i++)
+        if (ports->at[i].tensor->type != tensors[i]->type)
+            return ulna_fail(err, ULNA_INVALID, "%s %zu of its %s is %s, expected %s", direction, i, owner,
+                             ulna_types[ports->at[i].tensor->type].name, ulna_types[tensors[i]->type].name);
+    return ULNA_OK;
+}

@@ -8,6 +8,10 @@
  * subgraphs that its kind demands, each tensor is written once and before it is read, scales make sense. */
 ulna_status ulna_graph_check(const ulna_graph *graph, ulna_error *err);
 
+/* A subgraph's ports match a layer's tensors in number and type. The words are for the message. */
+ulna_status ulna_ports_check(const ulna_ports *ports, const char *direction, const char *owner,
+                             ulna_tensor *const *tensors, size_t count, ulna_error *err);
+
 /* True when all that the layer's shape rule needs is known. */
 bool ulna_layer_is_ready(const ulna_layer *layer);
 

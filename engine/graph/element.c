@@ -5,16 +5,21 @@
 
 #include "engine/graph/quantize.h"
 
-enum { HALF_SIGN = 0x8000, HALF_INFINITY = 0x7c00, HALF_NAN = 0x7e00, HALF_ONE = 0x400 };
+enum { HALF_SIGN = 0x8000, HALF_INFINITY = 0x7c00, HALF_NAN = 0x7e00, HALF_MIN_NORMAL = 0x400 };
+
+float ulna_float_from_bits(uint32_t bits)
+{
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
 
 float ulna_half_to_float(uint16_t half)
 {
     const uint32_t magnitude = half & ~HALF_SIGN;
-    float value = (float)magnitude * 0x1p-24F;
-    if (magnitude >= HALF_ONE) {
-        const uint32_t bits = (magnitude << 13) + (magnitude >= HALF_INFINITY ? 224U << 23 : 112U << 23);
-        memcpy(&value, &bits, sizeof value);
-    }
+    const uint32_t rebias = magnitude >= HALF_INFINITY ? 224U << 23 : 112U << 23;
+    const float value = magnitude >= HALF_MIN_NORMAL ? ulna_float_from_bits((magnitude << 13) + rebias)
+                                                     : (float)magnitude * 0x1p-24F;
     return half & HALF_SIGN ? -value : value;
 }
 
@@ -41,9 +46,7 @@ float ulna_round_to_bfloat16(float value)
         return value;
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
-    bits = (bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+    return ulna_float_from_bits((bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000);
 }
 
 static int64_t saturate(double value, ulna_type type)

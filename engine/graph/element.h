@@ -4,6 +4,7 @@
 
 #include "engine/graph/tensor.h"
 
+float ulna_float_from_bits(uint32_t bits);
 float ulna_half_to_float(uint16_t half);
 uint16_t ulna_float_to_half(float value);  /* to nearest, ties to even */
 float ulna_round_to_bfloat16(float value); /* likewise */

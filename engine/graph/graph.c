@@ -41,6 +41,17 @@ void ulna_graph_release(ulna_graph *graph)
     ulna_free(graph);
 }
 
+static void release(void *graph)
+{
+    ulna_graph_release(graph);
+}
+
+ulna_graph *ulna_graph_create_in(ulna_region *region)
+{
+    ulna_graph *graph = ulna_graph_create();
+    return graph && ulna_region_defer(region, release, graph) ? graph : NULL;
+}
+
 ulna_status ulna_graph_status(const ulna_graph *graph, ulna_error *err)
 {
     return !graph || graph->out_of_memory ? ulna_no_memory(err) : ULNA_OK;
@@ -114,6 +125,13 @@ void ulna_tensor_set_blob(ulna_tensor *tensor, ulna_blob *blob)
     tensor->data = blob ? blob->data : NULL;
 }
 
+bool ulna_tensor_create_blob(ulna_tensor *tensor)
+{
+    tensor->blob = ulna_blob_create(ulna_tensor_bytes(tensor));
+    tensor->data = tensor->blob ? tensor->blob->data : NULL;
+    return tensor->blob != NULL;
+}
+
 ulna_tensor *ulna_graph_constant(ulna_graph *graph, const char *name, ulna_type type, const ulna_shape *shape,
                                  const void *data)
 {
@@ -121,12 +139,10 @@ ulna_tensor *ulna_graph_constant(ulna_graph *graph, const char *name, ulna_type 
     if (!tensor)
         return NULL;
     tensor->shape = *shape;
-    tensor->blob = ulna_blob_create(ulna_tensor_bytes(tensor));
-    if (!tensor->blob) {
+    if (!ulna_tensor_create_blob(tensor)) {
         graph->out_of_memory = true;
         return NULL;
     }
-    tensor->data = tensor->blob->data;
     if (data)
         memcpy(tensor->data, data, tensor->blob->size);
     return tensor;

@@ -60,6 +60,7 @@ struct ulna_graph {
 
 /* The caller holds the one reference. NULL when memory runs out. */
 ulna_graph *ulna_graph_create(void);
+ulna_graph *ulna_graph_create_in(ulna_region *region); /* the same, but the region holds it */
 /* Both accept NULL. */
 ulna_graph *ulna_graph_retain(ulna_graph *graph);
 void ulna_graph_release(ulna_graph *graph);
@@ -83,6 +84,8 @@ ulna_tensor *ulna_graph_scalar(ulna_graph *graph, ulna_type type, double value);
 
 /* Makes a tensor of known shape a constant that shares `blob`; NULL drops its data. */
 void ulna_tensor_set_blob(ulna_tensor *tensor, ulna_blob *blob);
+/* The same for one without data, with a new blob that the caller fills. False when memory runs out. */
+bool ulna_tensor_create_blob(ulna_tensor *tensor);
 
 /* Adds a layer ahead of `before`, or last when that is NULL, with a copy of `params`, or the defaults when
  * that is NULL. It becomes the producer of `outputs`, and is named after the first. */
@@ -122,6 +125,14 @@ static inline ulna_tensor *ulna_layer_input(const ulna_layer *layer, size_t inde
 static inline bool ulna_is_used(const ulna_tensor *tensor)
 {
     return tensor->uses || tensor->output_uses;
+}
+
+static inline bool ulna_is_dead(const ulna_layer *layer)
+{
+    for (size_t i = 0; i < layer->output_count; i++)
+        if (ulna_is_used(layer->outputs[i]))
+            return false;
+    return true;
 }
 
 /* The layer that alone reads the tensor, once; NULL when others do too or it is an output of the graph. */

@@ -20,17 +20,6 @@ const ulna_type_info ulna_types[ULNA_TYPE_COUNT] = {
     [ULNA_COMPLEX64] = {"COMPLEX64", 8, true, 0, 0},
 };
 
-bool ulna_type_parse(const char *name, ulna_type *type)
-{
-    for (int i = 0; i < ULNA_TYPE_COUNT; i++) {
-        if (strcasecmp(name, ulna_types[i].name) == 0) {
-            *type = (ulna_type)i;
-            return true;
-        }
-    }
-    return false;
-}
-
 bool ulna_shape_is_fixed(const ulna_shape *shape)
 {
     for (int i = 0; i < shape->rank; i++)

@@ -20,9 +20,6 @@ typedef struct {
 
 extern const ulna_type_info ulna_types[ULNA_TYPE_COUNT];
 
-/* By name, in any letter case. */
-bool ulna_type_parse(const char *name, ulna_type *type);
-
 enum { ULNA_MAX_RANK = 8, ULNA_UNKNOWN_RANK = -1, ULNA_FREE_AXIS = -1 };
 
 /* No tensor is larger, so that an element's index and byte offset fit an int32_t. */

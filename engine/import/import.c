@@ -91,16 +91,13 @@ static void add_output_like(ulna_graph *graph, const ulna_port *like)
         *port = *like;
 }
 
-/* So that an operator that Ulna lacks does not count when the chosen outputs come before it. */
+/* So that an unsupported operator does not count when the chosen outputs come before it. A layer without
+ * outputs is there for its effect, and stays. */
 static void remove_unused_layers(ulna_graph *graph)
 {
-    for (ulna_layer *layer = graph->last; layer; layer = layer->previous) {
-        bool used = layer->output_count == 0; /* then it is there for an effect */
-        for (size_t i = 0; i < layer->output_count; i++)
-            used |= ulna_is_used(layer->outputs[i]);
-        if (!used)
+    for (ulna_layer *layer = graph->last; layer; layer = layer->previous)
+        if (layer->output_count && ulna_is_dead(layer))
             ulna_graph_remove(graph, layer);
-    }
 }
 
 static ulna_status choose_outputs(const ulna_source *source, ulna_graph *graph, ulna_error *err)

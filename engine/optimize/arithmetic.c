@@ -1,21 +1,14 @@
 /* Binary layers that have a cheaper form. */
 #include "engine/layers/resize.h"
+#include "engine/layers/rules.h"
 #include "engine/layers/shape.h"
 #include "engine/optimize/passes.h"
 
-static int64_t length_from_end(const ulna_shape *shape, int back)
-{
-    return back <= shape->rank ? shape->dims[shape->rank - back] : 1;
-}
-
 static bool broadcast_to(const ulna_shape *a, const ulna_shape *b, const ulna_shape *result)
 {
-    for (int back = 1; back <= result->rank; back++) {
-        const int64_t length = length_from_end(result, back);
-        if (length_from_end(a, back) != length && length_from_end(b, back) != length)
-            return false;
-    }
-    return ULNA_MAX(a->rank, b->rank) == result->rank;
+    ulna_shape both = *a;
+    ulna_error unused;
+    return ulna_broadcast(&both, b, &unused) == ULNA_OK && ulna_shape_equal(&both, result);
 }
 
 /* A resize of a single pixel repeats it. */

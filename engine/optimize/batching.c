@@ -6,16 +6,15 @@
 
 enum { MAX_LENGTH = 1 << 20 };
 
-static bool read_lengths(const ulna_tensor *tensor, size_t count, int32_t *lengths)
+static bool read_lengths(const ulna_tensor *tensor, int count, int32_t *lengths)
 {
-    if (!ulna_is_constant(tensor) || (tensor->type != ULNA_INT32 && tensor->type != ULNA_INT64) ||
-        ulna_tensor_count(tensor) != count)
+    ulna_axes list;
+    if (!ulna_read_constant_list(tensor, &list) || list.count != count)
         return false;
-    for (size_t i = 0; i < count; i++) {
-        const int64_t length = ulna_get_integer(tensor->type, tensor->data, i);
-        if (length < 0 || length > MAX_LENGTH)
+    for (int i = 0; i < count; i++) {
+        lengths[i] = list.values[i];
+        if (lengths[i] < 0 || lengths[i] > MAX_LENGTH)
             return false;
-        lengths[i] = (int32_t)length;
     }
     return true;
 }

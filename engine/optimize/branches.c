@@ -22,26 +22,15 @@ static ulna_status read_condition(const ulna_tensor *condition, bool *value, uln
     return ULNA_OK;
 }
 
-static ulna_status check_ports(const ulna_ports *ports, ulna_tensor *const *tensors, size_t count,
-                               const char *kind, ulna_error *err)
-{
-    if (ports->count != count)
-        return ulna_fail(err, ULNA_INVALID, "its branch has %zu %ss, expected %zu", ports->count, kind,
-                         count);
-    for (size_t i = 0; i < count; i++)
-        if (ports->at[i].tensor->type != tensors[i]->type)
-            return ulna_fail(err, ULNA_INVALID, "%s %zu of its branch is %s, expected %s", kind, i,
-                             ulna_types[ports->at[i].tensor->type].name, ulna_types[tensors[i]->type].name);
-    return ULNA_OK;
-}
-
 static ulna_status inline_if(ulna_optimizer *run, ulna_layer *layer)
 {
     bool value;
     ULNA_TRY(read_condition(layer->inputs[0], &value, run->err));
     const ulna_graph *branch = layer->subgraphs[value ? 0 : 1];
-    ULNA_TRY(check_ports(&branch->inputs, layer->inputs + 1, layer->input_count - 1, "input", run->err));
-    ULNA_TRY(check_ports(&branch->outputs, layer->outputs, layer->output_count, "output", run->err));
+    ULNA_TRY(ulna_ports_check(&branch->inputs, "input", "branch", layer->inputs + 1, layer->input_count - 1,
+                              run->err));
+    ULNA_TRY(ulna_ports_check(&branch->outputs, "output", "branch", layer->outputs, layer->output_count,
+                              run->err));
     if (run->inlined_layers > MAX_INLINED_LAYERS)
         return ulna_fail(run->err, ULNA_TOO_LARGE, "branches unfold past the limit of %d layers",
                          MAX_INLINED_LAYERS);

@@ -36,23 +36,20 @@ static ulna_status compute(ulna_optimizer *run, const ulna_layer *layer)
         ulna_tensor_set_blob(layer->outputs[0], layer->inputs[0]->blob);
         return ULNA_OK;
     }
-    size_t bytes = 0;
+    bool is_empty = true;
     for (size_t i = 0; i < layer->output_count; i++) {
         const size_t size = ulna_tensor_bytes(layer->outputs[i]);
         if (!ulna_afford(run, size))
             return ULNA_TOO_LARGE;
-        ulna_blob *blob = ulna_blob_create(size);
-        if (!blob)
+        if (!ulna_tensor_create_blob(layer->outputs[i]))
             return ULNA_NO_MEMORY;
-        ulna_tensor_set_blob(layer->outputs[i], blob);
-        ulna_blob_release(blob);
-        bytes |= size;
+        is_empty = is_empty && size == 0;
     }
     if (reads_only_shape(layer)) {
         write_shape(layer);
         return ULNA_OK;
     }
-    return bytes ? run->evaluate(layer, run->err) : ULNA_OK;
+    return is_empty ? ULNA_OK : run->evaluate(layer, run->err);
 }
 
 bool ulna_fold_constants(ulna_optimizer *run, ulna_layer *layer)

@@ -34,6 +34,21 @@ bool ulna_same_values(const ulna_tensor *a, const ulna_tensor *b)
            ulna_same_encoding(a, b);
 }
 
+bool ulna_read_constant_list(const ulna_tensor *tensor, ulna_axes *list)
+{
+    if (!ulna_is_constant(tensor) || (tensor->type != ULNA_INT32 && tensor->type != ULNA_INT64) ||
+        ulna_tensor_count(tensor) > ULNA_MAX_RANK)
+        return false;
+    list->count = (int32_t)ulna_tensor_count(tensor);
+    for (int i = 0; i < list->count; i++) {
+        const int64_t value = ulna_get_integer(tensor->type, tensor->data, (size_t)i);
+        if (value < INT32_MIN || value > INT32_MAX)
+            return false;
+        list->values[i] = (int32_t)value;
+    }
+    return true;
+}
+
 bool ulna_is_unary(const ulna_layer *layer, ulna_unary_function function)
 {
     return layer && layer->op == &ulna_op_unary &&

@@ -39,6 +39,9 @@ bool ulna_is_weights(const ulna_tensor *tensor);
 /* One tensor, both absent, or equal constants. Large ones count as equal only when they share their data. */
 bool ulna_same_values(const ulna_tensor *a, const ulna_tensor *b);
 
+/* True, with its values, for an INT32 or INT64 constant that fits the list. Accepts NULL for the tensor. */
+bool ulna_read_constant_list(const ulna_tensor *tensor, ulna_axes *list);
+
 static inline bool ulna_is_open(ulna_clamp clamp)
 {
     return clamp.min == -INFINITY && clamp.max == INFINITY;

@@ -28,27 +28,12 @@ static int32_t source_axis(const ulna_axes *order, int64_t axis)
                : order->values[axis < 0 ? axis + order->count : axis];
 }
 
-static bool read_list(const ulna_tensor *tensor, ulna_axes *list)
-{
-    if (!ulna_is_constant(tensor) || (tensor->type != ULNA_INT32 && tensor->type != ULNA_INT64) ||
-        ulna_tensor_count(tensor) > ULNA_MAX_RANK)
-        return false;
-    list->count = (int32_t)ulna_tensor_count(tensor);
-    for (int i = 0; i < list->count; i++) {
-        const int64_t value = ulna_get_integer(tensor->type, tensor->data, (size_t)i);
-        if (value < INT32_MIN || value > INT32_MAX)
-            return false;
-        list->values[i] = (int32_t)value;
-    }
-    return true;
-}
-
 /* Restates the axes that an input lists. When it is absent they are the first `implied`. */
 static bool map_axes(const ulna_layer *layer, size_t input, size_t implied, ulna_permuted *permuted)
 {
     ulna_axes *list = &permuted->list;
     permuted->list_input = input;
-    if (layer->inputs[input] ? !read_list(layer->inputs[input], list) : implied > ULNA_MAX_RANK)
+    if (layer->inputs[input] ? !ulna_read_constant_list(layer->inputs[input], list) : implied > ULNA_MAX_RANK)
         return false;
     if (!layer->inputs[input])
         *list = (ulna_axes){(int32_t)implied, {0, 1, 2, 3, 4, 5, 6, 7}};
@@ -150,7 +135,8 @@ static bool unsqueeze(const ulna_layer *layer, ulna_permuted *permuted)
 {
     const ulna_axes old = permuted->order;
     ulna_axes given;
-    if (!read_list(layer->inputs[1], &given) || given.count != 1 || !old.count || old.count == ULNA_MAX_RANK)
+    if (!ulna_read_constant_list(layer->inputs[1], &given) || given.count != 1 || !old.count ||
+        old.count == ULNA_MAX_RANK)
         return false;
     const int at = given.values[0] < 0 ? given.values[0] + old.count + 1 : given.values[0];
     if (at < 0 || at > old.count)
@@ -188,7 +174,7 @@ static bool reverse(const ulna_layer *layer, ulna_permuted *permuted)
 static bool tile(const ulna_layer *layer, ulna_permuted *permuted)
 {
     ulna_axes multiples;
-    if (!read_list(layer->inputs[1], &multiples) || multiples.count != permuted->order.count)
+    if (!ulna_read_constant_list(layer->inputs[1], &multiples) || multiples.count != permuted->order.count)
         return false;
     permuted->costs_more = true;
     permuted->list_input = 1;

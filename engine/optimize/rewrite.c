@@ -36,14 +36,6 @@ bool ulna_afford(ulna_optimizer *run, size_t bytes)
     return true;
 }
 
-bool ulna_is_dead(const ulna_layer *layer)
-{
-    for (size_t i = 0; i < layer->output_count; i++)
-        if (ulna_is_used(layer->outputs[i]))
-            return false;
-    return true;
-}
-
 void ulna_give_outlets(ulna_optimizer *run, const ulna_tensor *tensor, ulna_outlet *ring)
 {
     ulna_outlet **own = &ulna_notes_on(run, tensor)->outlets;

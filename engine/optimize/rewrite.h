@@ -49,8 +49,6 @@ ulna_notes *ulna_notes_on(ulna_optimizer *run, const ulna_tensor *tensor);
 /* Takes room for a new constant from the budget; false when there is none. */
 bool ulna_afford(ulna_optimizer *run, size_t bytes);
 
-bool ulna_is_dead(const ulna_layer *layer);
-
 /* The sweep runs the shape rule of a layer whose outputs have no shapes. */
 void ulna_forget_shapes(ulna_layer *layer);
 

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "engine/import/graphdef/operators.h"
-#include "engine/import/lower/names.h"
 #include "engine/import/lower/order.h"
 #include "engine/layers/control.h"
 
@@ -25,7 +24,7 @@ typedef struct {
 
 typedef struct {
     ulna_emitter *e;
-    ulna_names *names; /* each a vertex */
+    ulna_names names; /* each a vertex */
     ulna_vertex *vertices;
     node_state *states; /* one for each vertex */
     size_t count;
@@ -75,7 +74,7 @@ static bool resolve(const importer *in, const char *text, reference *out)
     char *name = ulna_reading_new(in->e->reading, char, length + 1);
     if (!name || !in->states)
         return false;
-    ulna_vertex *vertex = ulna_names_find(in->names, strncat(name, text + is_control, length));
+    ulna_vertex *vertex = ulna_names_find(&in->names, strncat(name, text + is_control, length));
     if (!vertex) {
         emit_invalid(in->e, "no node is named '%.200s'", name);
         return false;
@@ -106,7 +105,7 @@ static void read_nodes(importer *in, ulna_proto graph)
     for (size_t i = 0; i < in->count; i++) {
         in->vertices[i].name = ulna_proto_text(in->vertices[i].proto, NODE_NAME);
         in->states[i].type = ulna_proto_text(in->vertices[i].proto, NODE_OPERATOR);
-        ulna_names_add(in->names, in->vertices[i].name, &in->vertices[i]);
+        ulna_reading_define(in->e->reading, &in->names, in->vertices[i].name, &in->vertices[i]);
     }
     for (size_t i = 0; i < in->count && !emit_failed(in->e); i++) {
         reference input;
@@ -266,9 +265,8 @@ ulna_status ulna_import_graphdef(const ulna_source *source, ulna_graph *graph, u
     ulna_reading reading = {.err = err, .max_bytes = source->max_bytes};
     ulna_emitter e = {&reading, graph};
     const ulna_proto proto = ulna_proto_open(&reading, source->bytes, source->size);
-    importer in = {&e, ulna_names_create(&reading),
-                   .producer =
-                       ulna_proto_integer(ulna_proto_get(proto, GRAPH_VERSIONS), VERSIONS_PRODUCER, 0)};
+    importer in = {&e, .producer =
+                           ulna_proto_integer(ulna_proto_get(proto, GRAPH_VERSIONS), VERSIONS_PRODUCER, 0)};
     read_nodes(&in, proto);
     import_nodes(&in, source);
     return emit_finish(&e);

@@ -1,13 +1,13 @@
 #include "engine/import/json/json.h"
 
 #include <ctype.h>
-#include <search.h>
 #include <string.h>
 
 #include "engine/base/text.h"
 #include "engine/graph/element.h"
 #include "engine/import/json/kinds.h"
 #include "engine/import/json/tensors.h"
+#include "engine/import/names.h"
 #include "engine/layers/control.h"
 #include "engine/layers/movement.h"
 
@@ -16,7 +16,8 @@ enum { FORMAT_VERSION = 1, MAX_DEPTH = 16 };
 /* One graph being read. A subgraph sees none of the names around it. */
 typedef struct {
     ulna_graph *graph;
-    void *names; /* its tensors, in a tsearch tree */
+    ulna_names names; /* its tensors */
+    ulna_region scratch;
     int depth;
     size_t bytes_left;          /* for state that starts as zeros */
     ulna_tensor *const *passed; /* what the layer around a subgraph gives it */
@@ -25,11 +26,6 @@ typedef struct {
 } scope;
 
 static ulna_status read_graph(scope *in, const cJSON *object);
-
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(((const ulna_tensor *)a)->name, ((const ulna_tensor *)b)->name);
-}
 
 /* An entry is a name, or an object with one. */
 static const cJSON *name_in(const cJSON *entry)
@@ -41,9 +37,8 @@ static ulna_status look_up(const scope *in, const cJSON *name, ulna_tensor **ten
 {
     if (!cJSON_GetStringValue(name))
         return ulna_jsongraph_refuse(name, "a tensor's name", in->err);
-    ulna_tensor *const *found = tfind(&(ulna_tensor){.name = name->valuestring}, &in->names, by_name);
-    ULNA_REQUIRE(found, in->err, "no input, constant or earlier layer gives '%s'", name->valuestring);
-    *tensor = *found;
+    *tensor = ulna_names_find(&in->names, name->valuestring);
+    ULNA_REQUIRE(*tensor, in->err, "no input, constant or earlier layer gives '%s'", name->valuestring);
     return ULNA_OK;
 }
 
@@ -53,10 +48,10 @@ static ulna_status declare(scope *in, const cJSON *entry, const ulna_tensor *lik
     if (!name || !*name || ulna_jsongraph_is_quoted_number(name_in(entry)))
         return ulna_jsongraph_refuse(name_in(entry), "a tensor's name", in->err);
     *tensor = ulna_graph_tensor(in->graph, name, like->type);
-    ulna_tensor *const *found = *tensor ? tsearch(*tensor, &in->names, by_name) : NULL;
+    const ulna_tensor *found = *tensor ? ulna_names_add(&in->names, &in->scratch, name, *tensor) : NULL;
     if (!found)
         return ulna_no_memory(in->err);
-    ULNA_REQUIRE(*found == *tensor, in->err, "the name '%s' is taken by another tensor", name);
+    ULNA_REQUIRE(found == *tensor, in->err, "the name '%s' is taken by another tensor", name);
     (*tensor)->quant = like->quant; /* lists of scales are not copied: an entry must give its own */
     return ULNA_OK;
 }
@@ -244,18 +239,16 @@ static ulna_status read_result(scope *in, cJSON *entry, size_t index, void *cont
     return ulna_jsongraph_encoding(in->graph, entry, layer->outputs[index], in->err);
 }
 
-static void release_graph(void *graph)
-{
-    ulna_graph_release(graph);
-}
-
 /* The enclosing graph keeps a reference, so that a failure later on leaks nothing. */
 static ulna_status read_subgraph(const scope *in, const cJSON *object, ulna_layer *layer, size_t index)
 {
-    const size_t skipped = layer->op == &ulna_op_if && layer->input_count;
-    scope inner = {ulna_graph_create(),          NULL,   in->depth + 1, 0, layer->inputs + skipped,
-                   layer->input_count - skipped, in->err};
-    if (!inner.graph || !ulna_region_defer(&in->graph->region, release_graph, inner.graph))
+    const size_t skipped = layer->op == &ulna_op_if && layer->input_count ? 1 : 0; /* the condition */
+    scope inner = {.graph = ulna_graph_create_in(&in->graph->region),
+                   .depth = in->depth + 1,
+                   .passed = layer->inputs + skipped,
+                   .passed_count = layer->input_count - skipped,
+                   .err = in->err};
+    if (!inner.graph)
         return ulna_no_memory(in->err);
     ULNA_REQUIRE(inner.depth <= MAX_DEPTH, in->err, "graphs nest more than %d deep", MAX_DEPTH);
     layer->subgraphs[index] = inner.graph;
@@ -353,15 +346,10 @@ static ulna_status read_parts(scope *in, const cJSON *object)
     return read_each(in, object, "state", "next", read_output);
 }
 
-static void keep(void *tensor)
-{
-    (void)tensor;
-}
-
 static ulna_status read_graph(scope *in, const cJSON *object)
 {
     const ulna_status status = read_parts(in, object);
-    tdestroy(in->names, keep);
+    ulna_region_free(&in->scratch);
     return status;
 }
 

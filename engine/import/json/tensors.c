@@ -134,11 +134,8 @@ ulna_status ulna_jsongraph_data(const cJSON *data, ulna_tensor *tensor, ulna_err
                  err, "the values have shape %s, expected %s or a flat list of %zu",
                  ulna_shape_text(&nesting).text, ulna_shape_text(&tensor->shape).text,
                  ulna_tensor_count(tensor));
-    ulna_blob *blob = ulna_blob_create(ulna_tensor_bytes(tensor));
-    if (!blob)
+    if (!ulna_tensor_create_blob(tensor))
         return ulna_no_memory(err);
-    ulna_tensor_set_blob(tensor, blob);
-    ulna_blob_release(blob);
     return read_nested(data, &nesting, 0, tensor, &index, err);
 }
 

@@ -29,18 +29,13 @@ ulna_tensor *emit_blank(ulna_emitter *e)
     return &e->blank;
 }
 
-static void release_graph(void *graph)
-{
-    ulna_graph_release(graph);
-}
-
 ulna_emitter *emit_subgraph(ulna_emitter *e)
 {
     ulna_emitter *inner = ulna_reading_new(e->reading, ulna_emitter, 1);
     if (!inner)
         return NULL;
-    *inner = (ulna_emitter){e->reading, ulna_graph_create(), e->label};
-    if (inner->graph && ulna_region_defer(&e->reading->scratch, release_graph, inner->graph))
+    *inner = (ulna_emitter){e->reading, ulna_graph_create_in(&e->reading->scratch), e->label};
+    if (inner->graph)
         return inner;
     e->reading->status = ulna_no_memory(e->reading->err);
     return NULL;

@@ -76,7 +76,7 @@ static void store(const ulna_stored_type *stored, ulna_tensor *tensor, size_t in
         ((float *)tensor->data)[index] = ulna_half_to_float((uint16_t)bits);
         break;
     case ULNA_STORED_BFLOAT16:
-        ((float *)tensor->data)[index] = ulna_proto_bits_to_float(bits << 16);
+        ((float *)tensor->data)[index] = ulna_float_from_bits(bits << 16);
         break;
     default:
         memcpy((char *)tensor->data + index * size, &bits, size);

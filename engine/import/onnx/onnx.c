@@ -10,10 +10,10 @@ static void read_opsets(ulna_emitter *e, onnx_model *model, ulna_proto rest, uin
     for (ulna_proto opset; ulna_proto_next(&rest, field, &opset);) {
         const char *domain = ulna_proto_text(opset, OPSET_DOMAIN);
         domain = *domain ? domain : "ai.onnx";
-        int *version = ulna_names_find(model->opsets, domain) ? NULL : ulna_reading_new(e->reading, int, 1);
+        int *version = ulna_names_find(&model->opsets, domain) ? NULL : ulna_reading_new(e->reading, int, 1);
         if (version) {
             *version = emit_int32(e, ulna_proto_integer(opset, OPSET_VERSION, 0));
-            ulna_names_add(model->opsets, domain, version);
+            ulna_reading_define(e->reading, &model->opsets, domain, version);
         }
     }
 }
@@ -27,7 +27,7 @@ static void read_functions(ulna_emitter *e, onnx_model *model, ulna_proto rest)
         ulna_proto *kept = ulna_reading_new(e->reading, ulna_proto, 1);
         if (kept)
             *kept = function;
-        ulna_names_add(model->functions, name, kept);
+        ulna_reading_define(e->reading, &model->functions, name, kept);
         read_opsets(e, model, function, FUNCTION_OPSET);
     }
 }
@@ -82,8 +82,7 @@ ulna_status ulna_import_onnx(const ulna_source *source, ulna_graph *graph, ulna_
     ulna_reading reading = {.err = err, .max_bytes = source->max_bytes, .files = &source->files};
     ulna_emitter e = {&reading, graph};
     const ulna_proto proto = ulna_proto_open(&reading, source->bytes, source->size);
-    onnx_model model = {source->path, ulna_names_create(&reading), ulna_names_create(&reading), source->size,
-                        source->max_opset};
+    onnx_model model = {.path = source->path, .size = source->size, .max_opset = source->max_opset};
 
     const ulna_proto main_graph = ulna_proto_get(proto, MODEL_GRAPH);
     if (!main_graph.present || !ulna_proto_count(proto, MODEL_OPSET))

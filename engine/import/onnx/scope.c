@@ -34,13 +34,13 @@ static void add_value(onnx_scope *scope, const char *name, value initial)
     value *added = *name ? ulna_reading_new(scope->e->reading, value, 1) : NULL;
     if (added) {
         *added = initial;
-        ulna_names_add(scope->values, name, added);
+        ulna_reading_define(scope->e->reading, &scope->values, name, added);
     }
 }
 
 bool onnx_is_defined(const onnx_scope *scope, const char *name)
 {
-    return ulna_names_find(scope->values, name);
+    return ulna_names_find(&scope->values, name);
 }
 
 void onnx_define(onnx_scope *scope, const char *name, ulna_tensor *tensor)
@@ -54,7 +54,6 @@ static onnx_scope *open_scope(onnx_scope initial)
     if (initial.depth > MAX_DEPTH)
         ulna_reading_fail(reading, ULNA_TOO_LARGE, "subgraphs and functions nest past the limit of %d levels",
                           MAX_DEPTH);
-    initial.values = ulna_names_create(reading);
     onnx_scope *scope = ulna_reading_new(reading, onnx_scope, 1);
     if (scope)
         *scope = initial;
@@ -67,7 +66,7 @@ static onnx_scope *with_initializers(onnx_scope *scope)
         return NULL;
     for (ulna_proto rest = scope->proto, tensor; ulna_proto_next(&rest, GRAPH_INITIALIZER, &tensor);) {
         const char *name = ulna_proto_text(tensor, TENSOR_NAME);
-        value *earlier = ulna_names_find(scope->values, name);
+        value *earlier = ulna_names_find(&scope->values, name);
         if (earlier) /* as ONNX Runtime has it, the last of a name counts */
             earlier->initializer = tensor;
         else
@@ -116,7 +115,7 @@ static ulna_tensor *capture(onnx_scope *scope, const char *name, ulna_tensor *ou
 static ulna_tensor *find(onnx_scope *scope, const char *name)
 {
     ulna_emitter *e = scope->e;
-    value *found = ulna_names_find(scope->values, name);
+    value *found = ulna_names_find(&scope->values, name);
     if (!*name || emit_failed(e))
         return NULL;
     if (!found && !scope->parent)
@@ -198,8 +197,8 @@ static void lower_node(onnx_scope *scope, const ulna_vertex *vertex)
     const char *domain = ulna_proto_text(proto, NODE_DOMAIN), *type = ulna_proto_text(proto, NODE_OPERATOR);
     const char *name = onnx_qualified_name(reading, domain, type, ulna_proto_text(proto, NODE_OVERLOAD));
     domain = *domain ? domain : "ai.onnx";
-    const int *opset = ulna_names_find(scope->model->opsets, domain);
-    const ulna_proto *function = ulna_names_find(scope->model->functions, name);
+    const int *opset = ulna_names_find(&scope->model->opsets, domain);
+    const ulna_proto *function = ulna_names_find(&scope->model->functions, name);
 
     onnx_node node = {e,
                       scope,
@@ -233,7 +232,7 @@ static void lower_node(onnx_scope *scope, const ulna_vertex *vertex)
     snprintf(what, sizeof what, "%.80s [%.80s opset %d]", type, domain, node.opset);
     emit_end_node(e, what, node.in, node.input_count, node.out, node.output_count);
     for (size_t i = 0; i < node.output_count && !emit_failed(e); i++) {
-        value *given = ulna_names_find(scope->values, names[i]);
+        value *given = ulna_names_find(&scope->values, names[i]);
         if (given) {
             given->tensor = node.out[i];
             emit_name(e, node.out[i], names[i]);
@@ -243,7 +242,7 @@ static void lower_node(onnx_scope *scope, const ulna_vertex *vertex)
 
 static ulna_vertex *producer_of(const onnx_scope *scope, const char *name)
 {
-    const value *found = ulna_names_find(scope->values, name);
+    const value *found = ulna_names_find(&scope->values, name);
     return found ? found->producer : NULL;
 }
 

@@ -3,16 +3,15 @@
 #ifndef ULNA_IMPORT_ONNX_SCOPE_H
 #define ULNA_IMPORT_ONNX_SCOPE_H
 
-#include "engine/import/lower/names.h"
 #include "engine/import/onnx/node.h"
 
 /* What all scopes of a model share. */
 typedef struct {
     const char *path;
-    ulna_names *opsets;    /* by domain, each an int */
-    ulna_names *functions; /* by onnx_qualified_name, each a ulna_proto */
-    size_t size;           /* of the file */
-    size_t max_opset;      /* from the settings; 0 without one */
+    ulna_names opsets;    /* by domain, each an int */
+    ulna_names functions; /* by onnx_qualified_name, each a ulna_proto */
+    size_t size;          /* of the file */
+    size_t max_opset;     /* from the settings; 0 without one */
     size_t node_count;
     uint64_t unfolded_bytes; /* of the functions called so far */
 } onnx_model;
@@ -27,7 +26,7 @@ struct onnx_scope {
     onnx_model *model;
     ulna_emitter *e;
     ulna_proto proto;
-    ulna_names *values;
+    ulna_names values;
     int depth;
     onnx_scope *parent; /* of a subgraph */
     onnx_capture *captures;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "engine/graph/element.h"
+
 static bool damaged(const ulna_proto *message, const char *cause)
 {
     ulna_reading_fail(message->reading, ULNA_INVALID, "the file is damaged or cut short: %s", cause);
@@ -105,18 +107,10 @@ int64_t ulna_proto_integer(ulna_proto message, uint32_t number, int64_t otherwis
     return has_wire(&field, ULNA_WIRE_VARINT) ? (int64_t)field.bits : otherwise;
 }
 
-float ulna_proto_bits_to_float(uint64_t bits)
-{
-    const uint32_t low = (uint32_t)bits;
-    float value;
-    memcpy(&value, &low, sizeof value);
-    return value;
-}
-
 float ulna_proto_float(ulna_proto message, uint32_t number, float otherwise)
 {
     const ulna_proto field = ulna_proto_get(message, number);
-    return has_wire(&field, ULNA_WIRE_FIXED32) ? ulna_proto_bits_to_float(field.bits) : otherwise;
+    return has_wire(&field, ULNA_WIRE_FIXED32) ? ulna_float_from_bits(field.bits) : otherwise;
 }
 
 const char *ulna_proto_as_text(ulna_proto field)

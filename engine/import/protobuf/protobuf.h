@@ -35,7 +35,6 @@ float ulna_proto_float(ulna_proto message, uint32_t number, float otherwise);
 const char *ulna_proto_text(ulna_proto message, uint32_t number);
 
 const char *ulna_proto_as_text(ulna_proto field);
-float ulna_proto_bits_to_float(uint64_t bits);
 
 /* Among the entries of this number, the last one whose field 1 is `key`. */
 ulna_proto ulna_proto_find(ulna_proto message, uint32_t number, const char *key);

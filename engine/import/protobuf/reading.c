@@ -33,3 +33,14 @@ bool ulna_reading_spend(ulna_reading *reading, uint64_t bytes)
         reading->constant_bytes += (size_t)bytes;
     return !reading->status;
 }
+
+void ulna_reading_define(ulna_reading *reading, ulna_names *names, const char *name, void *value)
+{
+    if (reading->status)
+        return;
+    const void *defined = ulna_names_add(names, &reading->scratch, name, value);
+    if (!defined)
+        reading->status = ulna_no_memory(reading->err);
+    else if (defined != value)
+        ulna_reading_fail(reading, ULNA_INVALID, "the name '%s' is defined twice", name);
+}

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "engine/base/error.h"
-#include "engine/base/region.h"
+#include "engine/import/names.h"
 
 typedef struct {
     ulna_status status;
@@ -26,5 +26,8 @@ void *ulna_reading_array(ulna_reading *reading, size_t count, size_t item_size);
 
 /* Counts bytes of constants against `max_bytes`. False when the reading has failed, as it does past that. */
 bool ulna_reading_spend(ulna_reading *reading, uint64_t bytes);
+
+/* Adds to a table in scratch memory. A name that is taken fails the reading. */
+void ulna_reading_define(ulna_reading *reading, ulna_names *names, const char *name, void *value);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "engine/graph/element.h"
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "model files are little-endian");
 
 enum { READS_OF_EACH_BYTE = 16 };
@@ -84,13 +86,6 @@ static uint64_t scalar(flat_table table, int field, size_t size, uint64_t absent
     return at ? load(table.buffer, at, size) : absent;
 }
 
-static float float_from_bits(uint32_t bits)
-{
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
 uint8_t flat_byte(flat_table table, int field, uint8_t absent)
 {
     return (uint8_t)scalar(table, field, 1, absent);
@@ -108,7 +103,7 @@ uint64_t flat_long(flat_table table, int field)
 
 float flat_float(flat_table table, int field)
 {
-    return float_from_bits((uint32_t)scalar(table, field, 4, 0));
+    return ulna_float_from_bits((uint32_t)scalar(table, field, 4, 0));
 }
 
 flat_table flat_child(flat_table table, int field)
@@ -155,7 +150,7 @@ int64_t flat_integer_at(flat_vector vector, size_t index)
 
 float flat_float_at(flat_vector vector, size_t index)
 {
-    return float_from_bits((uint32_t)flat_integer_at(vector, index));
+    return ulna_float_from_bits((uint32_t)flat_integer_at(vector, index));
 }
 
 flat_table flat_table_at(flat_vector vector, size_t index)

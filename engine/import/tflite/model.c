@@ -197,12 +197,7 @@ ulna_status tflite_make_constant(tflite_model *model, ulna_tensor *tensor, const
         return ulna_fail(model->err, ULNA_TOO_LARGE,
                          "the constants unpack to more than the limit of %zu bytes", model->max_bytes);
     model->constant_bytes += bytes;
-    ulna_blob *blob = ulna_blob_create(bytes);
-    if (!blob)
-        return ulna_no_memory(model->err);
-    ulna_tensor_set_blob(tensor, blob);
-    ulna_blob_release(blob);
-    return ULNA_OK;
+    return ulna_tensor_create_blob(tensor) ? ULNA_OK : ulna_no_memory(model->err);
 }
 
 void tflite_fill_with_zeros(ulna_tensor *constant)

@@ -3,6 +3,7 @@
 #define ULNA_IMPORT_TFLITE_MODEL_H
 
 #include "engine/graph/graph.h"
+#include "engine/import/names.h"
 #include "engine/import/tflite/flatbuffer.h"
 #include "engine/import/tflite/schema.h"
 
@@ -24,8 +25,8 @@ typedef struct {
     bool has_stand_ins, has_handles;
 
     tflite_variable *variables; /* the latest first */
-    void *variables_by_name;    /* for tsearch */
-    bool is_initializing;       /* within CALL_ONCE */
+    ulna_names variables_by_name;
+    bool is_initializing; /* within CALL_ONCE */
 } tflite_model;
 
 /* One of the file's tensors. */

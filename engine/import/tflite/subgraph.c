@@ -77,18 +77,13 @@ static ulna_status descend(tflite_model *model, size_t height)
     return ULNA_OK;
 }
 
-static void release_graph(void *graph)
-{
-    ulna_graph_release(graph);
-}
-
 static ulna_status read_subgraph(tflite_model *model, int32_t subgraph, tflite_call *call,
                                  struct tflite_subgraph *read)
 {
     const size_t parts = model->parts, deepest = model->deepest;
     tflite_scope scope;
-    ulna_graph *graph = ulna_graph_create();
-    if (!graph || !ulna_region_defer(&model->scratch, release_graph, graph))
+    ulna_graph *graph = ulna_graph_create_in(&model->scratch);
+    if (!graph)
         return ulna_no_memory(model->err);
     ULNA_TRY(tflite_open_scope(model, subgraph, graph, &scope));
     scope.call = call;

@@ -119,7 +119,6 @@ ulna_status ulna_import_tflite(const ulna_source *source, ulna_graph *graph, uln
             err, ULNA_INVALID,
             "the TFLite file is damaged or cut short: its %zu bytes do not hold all that it refers to",
             source->size);
-    tflite_forget_variables(&model);
     ulna_region_free(&model.scratch);
     return status;
 }

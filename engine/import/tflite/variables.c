@@ -1,12 +1,8 @@
 #include "engine/import/tflite/variables.h"
 
-#include <search.h>
-#include <string.h>
-
 #include "engine/layers/binary.h"
 
 struct tflite_variable {
-    const char *name;
     tflite_variable *next;
     ulna_tensor *initial;        /* its value before the first run */
     ulna_tensor *at_start, *now; /* its values in a run; the first is NULL unless it is read */
@@ -25,29 +21,10 @@ static tflite_variable *new_variable(tflite_model *model)
     return variable;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(((const tflite_variable *)a)->name, ((const tflite_variable *)b)->name);
-}
-
 tflite_variable *tflite_named_variable(tflite_model *model, const char *name)
 {
     tflite_variable *variable = new_variable(model);
-    if (!variable)
-        return NULL;
-    variable->name = name;
-    tflite_variable **found = tsearch(variable, &model->variables_by_name, compare_names);
-    return found ? *found : NULL;
-}
-
-static void leave_alone(void *variable)
-{
-    (void)variable;
-}
-
-void tflite_forget_variables(tflite_model *model)
-{
-    tdestroy(model->variables_by_name, leave_alone);
+    return variable ? ulna_names_add(&model->variables_by_name, &model->scratch, name, variable) : NULL;
 }
 
 static ulna_status make_zeros(tflite_scope *scope, const tflite_tensor *as, ulna_tensor **zeros)

@@ -42,6 +42,4 @@ void tflite_end_call(const tflite_call *call);
 /* After all other ports. */
 ulna_status tflite_add_state_ports(tflite_model *model, ulna_graph *graph);
 
-void tflite_forget_variables(tflite_model *model);
-
 #endif

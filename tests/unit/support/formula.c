@@ -89,8 +89,12 @@ static int read_numbers(reader *in, const char *close, double values[MAX_LIST])
 static ulna_tensor read_type(reader *in)
 {
     ulna_tensor like = {.shape = ULNA_UNKNOWN_SHAPE};
-    if (!ulna_type_parse(read_word(in).text, &like.type))
-        refuse(in, "a type");
+    const word name = read_word(in);
+    while (strcmp(ulna_types[like.type].name, name.text) != 0) {
+        if (like.type == ULNA_TYPE_COUNT - 1)
+            refuse(in, "a type");
+        like.type++;
+    }
     like.quant.scale = take(in, "@") ? (float)read_number(in) : 0;
     like.quant.zero_point = take(in, "/") ? (int32_t)read_number(in) : 0;
     const bool by_channel = take(in, "/");

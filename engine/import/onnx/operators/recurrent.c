@@ -1,4 +1,5 @@
 #include "engine/layers/recurrent.h"
+#include "engine/graph/element.h"
 #include "engine/import/onnx/operators.h"
 #include "engine/import/onnx/quantization.h"
 #include "engine/layers/movement.h"
@@ -40,9 +41,9 @@ static ulna_unary_params next_activation(ulna_emitter *e, activations *lists, ul
     ulna_unary_params params = kinds[kind].params;
     uint64_t bits;
     if (kinds[kind].numbers > 0 && ulna_proto_list_next(&lists->alphas, &bits))
-        params.a = ulna_proto_bits_to_float(bits);
+        params.a = ulna_float_from_bits(bits);
     if (kinds[kind].numbers > 1 && ulna_proto_list_next(&lists->betas, &bits))
-        params.b = ulna_proto_bits_to_float(bits);
+        params.b = ulna_float_from_bits(bits);
     return params;
 }
 

@@ -1,25 +1,13 @@
 /* Operators that run subgraphs, and resource variables. */
 #include <string.h>
 
+#include "engine/graph/check.h"
 #include "engine/import/tflite/operator.h"
 #include "engine/import/tflite/subgraph.h"
 #include "engine/import/tflite/variables.h"
 #include "engine/layers/control.h"
 #include "engine/layers/shape.h"
 #include "engine/layers/unary.h"
-
-static ulna_status check_ports(const ulna_ports *ports, const char *word, ulna_tensor *const *tensors,
-                               size_t count, ulna_error *err)
-{
-    if (ports->count != count)
-        return ulna_fail(err, ULNA_INVALID, "its subgraph has %zu %ss, expected %zu", ports->count, word,
-                         count);
-    for (size_t i = 0; i < count; i++)
-        if (ports->at[i].tensor->type != tensors[i]->type)
-            return ulna_fail(err, ULNA_INVALID, "%s %zu of its subgraph is %s, expected %s", word, i,
-                             ulna_types[ports->at[i].tensor->type].name, ulna_types[tensors[i]->type].name);
-    return ULNA_OK;
-}
 
 /* The operands of a branch or loop: its own that are no handles, then the variables that it has captured. */
 typedef struct {
@@ -80,16 +68,16 @@ static ulna_status pass_variable(tflite_operator *op, const tflite_capture *capt
 static ulna_status check_subgraphs(const control_layer *layer, ulna_error *err)
 {
     const size_t first = layer->is_loop ? 0 : 1;
-    ulna_graph *const *graphs = layer->subgraphs;
     for (int side = 0; side < 2; side++)
-        ULNA_TRY(
-            check_ports(&graphs[side]->inputs, "input", layer->in + first, layer->input_count - first, err));
-    ULNA_TRY(check_ports(&graphs[1]->outputs, "output", layer->out, layer->output_count, err));
+        ULNA_TRY(ulna_ports_check(&layer->subgraphs[side]->inputs, "input", "subgraph", layer->in + first,
+                                  layer->input_count - first, err));
+    const ulna_ports *results[] = {&layer->subgraphs[0]->outputs, &layer->subgraphs[1]->outputs};
+    ULNA_TRY(ulna_ports_check(results[1], "output", "subgraph", layer->out, layer->output_count, err));
     if (!layer->is_loop)
-        return check_ports(&graphs[0]->outputs, "output", layer->out, layer->output_count, err);
-    ULNA_TRY(
-        check_ports(&graphs[0]->outputs, "output", ULNA_TENSORS(&(ulna_tensor){.type = ULNA_BOOL}), err));
-    return check_ports(&graphs[1]->outputs, "output", layer->in, layer->input_count, err);
+        return ulna_ports_check(results[0], "output", "subgraph", layer->out, layer->output_count, err);
+    ulna_tensor condition = {.type = ULNA_BOOL};
+    ULNA_TRY(ulna_ports_check(results[0], "output", "subgraph", ULNA_TENSORS(&condition), err));
+    return ulna_ports_check(results[1], "output", "subgraph", layer->in, layer->input_count, err);
 }
 
 /* The options name the two subgraphs. A branch's first input is its condition. */
