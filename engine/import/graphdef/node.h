@@ -13,7 +13,8 @@ typedef struct {
     const char *name;
     ulna_tensor *(*lower)(graphdef_node *n);
     size_t min_inputs;
-    int variant;
+    const ulna_op *layer;
+    int variant, axes; /* the second counts the spatial ones */
     float a, b;
     /* All that it may have besides types and counts, with spaces between. `lower` reads each, or it cannot
      * change the result. A node with any other is refused. */

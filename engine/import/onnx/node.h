@@ -22,6 +22,7 @@ typedef struct {
     ulna_tensor *(*lower)(onnx_node *n);
     size_t min_inputs;
     unsigned flags;
+    const ulna_op *layer;
     int variant;
     float alpha, beta;
     /* All that it may have from opset 7 on, with spaces between. `lower` reads each, or it cannot change the

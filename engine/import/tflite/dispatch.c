@@ -7,7 +7,6 @@
 #include "engine/import/tflite/operator.h"
 #include "engine/import/tflite/tflite.h"
 #include "engine/import/tflite/variables.h"
-#include "engine/import/tflite/versions.h"
 #include "engine/layers/control.h"
 
 static const tflite_row *const families[] = {
@@ -29,7 +28,7 @@ static const tflite_row *find_row(const char *name, bool is_custom)
     for (size_t i = 0; i < ULNA_COUNT(families); i++)
         for (const tflite_row *row = families[i]; row->name; row++)
             if (strcmp(row->name, name) == 0)
-                return is_custom == (row->options_type == TFLITE_CUSTOM) ? row : NULL;
+                return is_custom == row->is_custom ? row : NULL;
     return NULL;
 }
 
@@ -43,8 +42,7 @@ static const char *advice_for_custom(const char *name)
         return "this is an Ethos-U build: use the model that Vela compiled it from";
     if (strncmp(name, "Flex", 4) == 0)
         return "this is a Flex build, which needs TensorFlow itself: convert the model again with "
-               "TFLITE_BUILTINS "
-               "alone, or export it to ONNX";
+               "TFLITE_BUILTINS alone, or export it to ONNX";
     return NULL;
 }
 
@@ -59,14 +57,14 @@ static ulna_status read_options(tflite_operator *op, int type_field, int first_t
 {
     const uint8_t type = flat_byte(op->table, type_field, 0);
     const flat_table options = type ? flat_child(op->table, type_field + 1) : (flat_table){0};
+    const tflite_options_type known = tflite_options_type_of(first_type + type);
+    const char *expected = op->row->options;
     const int last = flat_last_field(options);
-    if (type && first_type + type == op->row->options_type)
+    if (expected && known.name && strcmp(known.name, expected) == 0)
         op->options = options;
-    else if (last >= 0 && op->row->options_type > 0)
-        return tflite_lack_in_words(op, "with options of type %d, which are another operator's", type);
-    if (last >= tflite_known_options(first_type + type))
-        return tflite_lack_in_words(op, "with unknown option %d", last);
-    return ULNA_OK;
+    else if (expected && last >= 0)
+        return tflite_unsupported(op, "with options of type %d, which are another operator's", type);
+    return last < known.known_fields ? ULNA_OK : tflite_unsupported(op, "with unknown option %d", last);
 }
 
 /* Sets the operator's row if there is one, and *kind to its name in the file. */
@@ -86,16 +84,10 @@ static ulna_status identify(tflite_operator *op, const char **kind)
         return ulna_no_memory(op->err);
     *kind = name;
     op->row = find_row(name, builtin == BUILTIN_CUSTOM);
-    if (!op->row) {
-        op->lacks = builtin == BUILTIN_CUSTOM ? advice_for_custom(name) : NULL;
-        return ULNA_OK;
-    }
-    const int32_t version = flat_int(code, CODE_VERSION, 1);
-    if (version > tflite_newest_version(name))
-        return tflite_lack_in_words(op, "version %d; Ulna knows up to %d", version,
-                                    tflite_newest_version(name));
-    ULNA_TRY(read_options(op, OPERATOR_OPTIONS_TYPE, 0));
-    return read_options(op, OPERATOR_LATER_OPTIONS_TYPE, TFLITE_LATER_OPTIONS);
+    op->version = flat_int(code, CODE_VERSION, 1);
+    if (!op->row && builtin == BUILTIN_CUSTOM)
+        op->lacks = advice_for_custom(name);
+    return ULNA_OK;
 }
 
 static ulna_status gather_operands(tflite_operator *op)
@@ -105,7 +97,8 @@ static ulna_status gather_operands(tflite_operator *op)
     const flat_vector inputs = flat_words(op->table, OPERATOR_INPUTS),
                       outputs = flat_words(op->table, OPERATOR_OUTPUTS);
     ULNA_TRY(tflite_count_parts(scope->model, 1 + inputs.count + outputs.count));
-    const size_t places = ULNA_MAX(inputs.count, op->row ? op->row->max_inputs % ULNA_ANY_COUNT : 0);
+    const bool has_most = op->row && op->row->inputs[1] != ULNA_ANY_COUNT;
+    const size_t places = ULNA_MAX(inputs.count, has_most ? op->row->inputs[1] : 0);
     op->in = ulna_region_new(scratch, ulna_tensor *, places + outputs.count);
     op->from = ulna_region_new(scratch, tflite_tensor *, places + outputs.count);
     if (!op->in || !op->from)
@@ -129,28 +122,27 @@ static ulna_status gather_operands(tflite_operator *op)
 
 static ulna_status check_operands(const tflite_operator *op)
 {
-    const tflite_row *row = op->row;
-    const size_t required =
-        row->max_inputs == ULNA_ANY_COUNT ? ULNA_MAX(op->input_count, row->min_inputs) : row->min_inputs;
-    if (op->input_count > row->max_inputs)
+    const size_t least = op->row->inputs[0], most = op->row->inputs[1];
+    if (op->input_count > most)
         return ulna_fail(op->err, ULNA_INVALID, "it has %zu inputs, expected at most %zu", op->input_count,
-                         row->max_inputs);
-    for (size_t i = 0; i < required; i++)
-        if (i >= op->input_count || !op->in[i])
-            return ulna_fail(op->err, ULNA_INVALID, "input %zu is missing", i);
-    if (row->outputs != ULNA_ANY_COUNT && op->output_count != row->outputs)
-        return ulna_fail(op->err, ULNA_INVALID, "it has %zu outputs, expected %zu", op->output_count,
-                         row->outputs);
-    return ULNA_OK;
+                         most);
+    ULNA_TRY(tflite_require_inputs(op, 0, most == ULNA_ANY_COUNT ? ULNA_MAX(op->input_count, least) : least));
+    const int outputs = op->row->outputs == TFLITE_NO_OUTPUTS ? 0 : ULNA_MAX(op->row->outputs, 1);
+    return outputs == ULNA_ANY_COUNT ? ULNA_OK : tflite_require_outputs(op, (size_t)outputs);
 }
 
-/* The kind of the first operand that Ulna cannot hold, or NULL. */
-static const char *foreign_operand(const tflite_operator *op)
+static ulna_status lower_by_row(tflite_operator *op)
 {
     for (tflite_tensor *const *operand = op->from; operand < op->to + op->output_count; operand++)
         if (*operand && (*operand)->foreign && !(op->row->takes_handle && (*operand)->is_resource))
-            return (*operand)->foreign;
-    return NULL;
+            return tflite_unsupported(op, "on %s tensors", (*operand)->foreign);
+    const int32_t newest = tflite_newest_version(op->row->name);
+    if (op->version > newest)
+        return tflite_unsupported(op, "version %d; Ulna knows up to %d", op->version, newest);
+    ULNA_TRY(read_options(op, OPERATOR_OPTIONS_TYPE, 0));
+    ULNA_TRY(read_options(op, OPERATOR_LATER_OPTIONS_TYPE, TFLITE_LATER_OPTIONS));
+    ULNA_TRY(check_operands(op));
+    return op->row->lower(op);
 }
 
 static void add_stand_in(tflite_operator *op, const char *kind)
@@ -175,15 +167,11 @@ static void add_stand_in(tflite_operator *op, const char *kind)
 static ulna_status lower(tflite_operator *op, const char *kind)
 {
     ULNA_TRY(gather_operands(op));
-    const char *foreign = op->row ? foreign_operand(op) : NULL;
-    if (foreign)
-        ULNA_TRY(tflite_lack_in_words(op, "on %s tensors", foreign));
-    if (op->row && !op->lacks) {
-        ULNA_TRY(check_operands(op));
-        ULNA_TRY(op->row->lower(op));
-    }
+    const ulna_status status = op->row ? lower_by_row(op) : ULNA_OK;
     if (!op->row || op->lacks)
         add_stand_in(op, kind);
+    else if (status)
+        return status;
     for (size_t i = 0; i < op->output_count; i++) {
         op->to[i]->value = op->out[i];
         op->to[i]->as_float = NULL;

@@ -9,13 +9,7 @@
 #include "engine/layers/shape.h"
 #include "engine/layers/unary.h"
 
-ulna_status tflite_lack(tflite_operator *op, const char *reason)
-{
-    op->lacks = reason;
-    return ULNA_OK;
-}
-
-ulna_status tflite_lack_in_words(tflite_operator *op, const char *format, ...)
+ulna_status tflite_unsupported(tflite_operator *op, const char *format, ...)
 {
     char reason[160];
     va_list arguments;
@@ -23,19 +17,36 @@ ulna_status tflite_lack_in_words(tflite_operator *op, const char *format, ...)
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
     op->lacks = ulna_region_print(&op->scope->model->scratch, "%s", reason);
-    return op->lacks ? ULNA_OK : ulna_no_memory(op->err);
+    return op->lacks ? ULNA_UNSUPPORTED : ulna_no_memory(op->err);
 }
 
-ulna_status tflite_check_keys(tflite_operator *op, flex_value options, const char *const *keys)
+ulna_status tflite_flex_options(tflite_operator *op, const char *const *keys, flex_value *options)
 {
-    const char *key;
-    for (size_t i = 0; (key = flex_key(options, i)); i++) {
+    const flat_vector bytes = tflite_custom_options(op);
+    *options = flex_root(bytes.items, bytes.count);
+    for (size_t i = 0; flex_key(*options, i); i++) {
+        const char *key = flex_key(*options, i);
         bool is_known = key[0] == '_'; /* the converter's own notes, such as _output_quantized */
         for (size_t j = 0; keys[j]; j++)
             is_known |= strcmp(key, keys[j]) == 0;
         if (!is_known)
-            return tflite_lack_in_words(op, "with unknown option '%.60s'", key);
+            return tflite_unsupported(op, "with unknown option '%.60s'", key);
     }
+    return ULNA_OK;
+}
+
+ulna_status tflite_require_inputs(const tflite_operator *op, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++)
+        if (i >= op->input_count || !op->in[i])
+            return ulna_fail(op->err, ULNA_INVALID, "input %zu is missing", i);
+    return ULNA_OK;
+}
+
+ulna_status tflite_require_outputs(const tflite_operator *op, size_t count)
+{
+    if (op->output_count != count)
+        return ulna_fail(op->err, ULNA_INVALID, "it has %zu outputs, expected %zu", op->output_count, count);
     return ULNA_OK;
 }
 
@@ -133,29 +144,25 @@ int tflite_rank(const tflite_operator *op, size_t input)
     return op->from[input]->described.shape.rank;
 }
 
-bool tflite_constant_axis(tflite_operator *op, size_t input, int32_t *axis)
+ulna_status tflite_constant_axis(tflite_operator *op, size_t input, int32_t *axis)
 {
     const ulna_tensor *tensor = op->in[input];
     if (!tensor->data || ulna_tensor_count(tensor) != 1 ||
-        (tensor->type != ULNA_INT32 && tensor->type != ULNA_INT64)) {
-        op->lacks = "with an axis that is not a constant integer";
-        return false;
-    }
+        (tensor->type != ULNA_INT32 && tensor->type != ULNA_INT64))
+        return tflite_unsupported(op, "with an axis that is not a constant integer");
     const int64_t value = ulna_get_integer(tensor->type, tensor->data, 0);
     *axis = (int32_t)ULNA_MAX(ULNA_MIN(value, INT32_MAX), INT32_MIN);
-    return true;
+    return ULNA_OK;
 }
 
-bool tflite_fused_clamp(tflite_operator *op, int field, ulna_clamp *clamp)
+ulna_status tflite_fused_clamp(tflite_operator *op, int field, ulna_clamp *clamp)
 {
     static const ulna_clamp clamps[] = {ULNA_NO_CLAMP, {0, INFINITY}, {-1, 1}, {0, 6}};
     const uint8_t activation = flat_byte(op->options, field, 0);
-    if (activation >= ULNA_COUNT(clamps)) {
-        op->lacks = "with a fused activation that is no ReLU";
-        return false;
-    }
+    if (activation >= ULNA_COUNT(clamps))
+        return tflite_unsupported(op, "with a fused activation that is no ReLU");
     *clamp = clamps[activation];
-    return true;
+    return ULNA_OK;
 }
 
 flat_vector tflite_custom_options(const tflite_operator *op)

@@ -12,19 +12,19 @@
 
 typedef struct tflite_operator tflite_operator;
 
+enum { TFLITE_NO_OUTPUTS = -1 };
+
 typedef struct {
     const char *name;
     ulna_status (*lower)(tflite_operator *op);
-    /* As for ulna_op. There must be exactly `outputs`, unless that is ULNA_ANY_COUNT. */
-    size_t min_inputs, max_inputs, outputs;
-    int options_type;     /* in the schema's BuiltinOptions; 0 when the lowering needs none */
+    size_t inputs[2];     /* the least and the most, as for ulna_op */
+    int outputs;          /* exactly so many, ULNA_ANY_COUNT or TFLITE_NO_OUTPUTS; one when it is left out */
+    const char *options;  /* their type in schema.c; NULL when the lowering needs none */
     const ulna_op *layer; /* these two are for a lowering that serves several rows */
     int variant;
+    bool is_custom;
     bool takes_handle; /* to a resource variable */
 } tflite_row;
-
-/* For `options_type`: a custom operator, and what is added to a type of BuiltinOptions2. */
-enum { TFLITE_CUSTOM = -1, TFLITE_LATER_OPTIONS = 256 };
 
 /* Each family's rows, ending with a NULL name. */
 extern const tflite_row tflite_elementwise_rows[], tflite_network_rows[], tflite_movement_rows[],
@@ -37,24 +37,24 @@ struct tflite_operator {
     ulna_error *err;
     const tflite_row *row;
     const char *name; /* of its first output */
+    int32_t version;
     flat_table table, options;
 
-    /* The graph's tensors, and the file's. Absent inputs are NULL, up to the row's `max_inputs`. */
+    /* The graph's tensors, and the file's. Absent inputs are NULL, up to the most that the row allows. */
     size_t input_count, output_count;
     ulna_tensor **in, **out;
     tflite_tensor **from, **to;
 
-    const char *lacks;
+    const char *lacks; /* why it is unsupported, or NULL */
 };
 
-/* Has a stand-in take the operator's place, for a reason such as "with shuffled weights". Call it before any
- * output has a producer, and return its result. */
-ulna_status tflite_lack(tflite_operator *op, const char *reason);
-__attribute__((format(printf, 2, 3))) ulna_status tflite_lack_in_words(tflite_operator *op,
-                                                                       const char *format, ...);
+/* Has a placeholder take the operator's place, for a reason such as "with shuffled weights". Call it before
+ * any output has a producer. Its result is a failure, which the lowering passes on. */
+__attribute__((format(printf, 2, 3))) ulna_status tflite_unsupported(tflite_operator *op, const char *format,
+                                                                     ...);
 
-/* Notes a lack if a custom operator's options have a key that is not among `keys`, which end with NULL. */
-ulna_status tflite_check_keys(tflite_operator *op, flex_value options, const char *const *keys);
+ulna_status tflite_require_inputs(const tflite_operator *op, size_t first, size_t end);
+ulna_status tflite_require_outputs(const tflite_operator *op, size_t count);
 
 /* Adds the layer that gives the operator's outputs. */
 ulna_status tflite_finish(tflite_operator *op, const ulna_op *kind, const void *params,
@@ -85,12 +85,14 @@ void tflite_store(tflite_operator *op, ulna_tensor *real, ulna_tensor *output);
 /* Of an input, as the file has it. */
 int tflite_rank(const tflite_operator *op, size_t input);
 
-/* These return false, having noted the lack, for an axis that is computed at run time and for an activation
- * that is no clamp. */
-bool tflite_constant_axis(tflite_operator *op, size_t input, int32_t *axis);
-bool tflite_fused_clamp(tflite_operator *op, int field, ulna_clamp *clamp);
+/* An axis that is computed at run time is unsupported, and so is an activation that is no clamp. */
+ulna_status tflite_constant_axis(tflite_operator *op, size_t input, int32_t *axis);
+ulna_status tflite_fused_clamp(tflite_operator *op, int field, ulna_clamp *clamp);
 
+/* A custom operator's options as bytes, or as a map. A key that is not among `keys`, which end with NULL, is
+ * unsupported. */
 flat_vector tflite_custom_options(const tflite_operator *op);
+ulna_status tflite_flex_options(tflite_operator *op, const char *const *keys, flex_value *options);
 
 /* A lowering for a row whose layer takes the operator's inputs as they are, with its default parameters. */
 ulna_status tflite_lower_directly(tflite_operator *op);

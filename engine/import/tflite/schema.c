@@ -1,4 +1,7 @@
+/* The figures are those of LiteRT 2.4. Before raising one, read what the new version or field means. */
 #include "engine/import/tflite/schema.h"
+
+#include <string.h>
 
 #include "engine/base/util.h"
 
@@ -55,4 +58,100 @@ static const char *const builtin_names[] = {
 const char *tflite_builtin_name(int32_t code)
 {
     return (uint32_t)code < ULNA_COUNT(builtin_names) ? builtin_names[code] : NULL;
+}
+
+/* Operators that are not listed have only version 1. */
+// clang-format off
+static const struct {
+    const char *name;
+    int32_t version;
+} newest_versions[] = {
+    {"ABS", 5}, {"ADD", 6}, {"ARG_MAX", 3}, {"ARG_MIN", 3}, {"AVERAGE_POOL_2D", 3}, {"BATCH_MATMUL", 5},
+    {"BATCH_TO_SPACE_ND", 4}, {"BIDIRECTIONAL_SEQUENCE_LSTM", 3}, {"BIDIRECTIONAL_SEQUENCE_RNN", 3},
+    {"BROADCAST_TO", 5}, {"CAST", 10}, {"CONCATENATION", 7}, {"CONV_2D", 8}, {"COS", 2},
+    {"DEPTHWISE_CONV_2D", 7}, {"DEPTH_TO_SPACE", 2}, {"DEQUANTIZE", 10}, {"DIV", 2},
+    {"DYNAMIC_UPDATE_SLICE", 6}, {"EMBEDDING_LOOKUP", 6}, {"EQUAL", 5}, {"EXP", 2}, {"FAKE_QUANT", 2},
+    {"FILL", 5}, {"FLOOR_DIV", 3}, {"FLOOR_MOD", 2}, {"FULLY_CONNECTED", 17}, {"GATHER", 8},
+    {"GATHER_ND", 6}, {"GELU", 3}, {"GREATER", 3}, {"GREATER_EQUAL", 3}, {"L2_NORMALIZATION", 2},
+    {"LEAKY_RELU", 2}, {"LESS", 3}, {"LESS_EQUAL", 2}, {"LOG", 2}, {"LOGISTIC", 3}, {"LOG_SOFTMAX", 2},
+    {"LSTM", 4}, {"MAXIMUM", 4}, {"MAX_POOL_2D", 3}, {"MEAN", 3}, {"MINIMUM", 4}, {"MIRROR_PAD", 3},
+    {"MUL", 8}, {"NOT_EQUAL", 4}, {"PACK", 5}, {"PAD", 6}, {"PADV2", 6}, {"QUANTIZE", 6}, {"RANGE", 2},
+    {"REDUCE_MAX", 3}, {"REDUCE_MIN", 3}, {"REDUCE_PROD", 2}, {"RELU", 3}, {"RELU6", 3},
+    {"RESIZE_BILINEAR", 4}, {"RESIZE_NEAREST_NEIGHBOR", 4}, {"REVERSE_V2", 4}, {"RNN", 3}, {"RSQRT", 3},
+    {"SELECT", 4}, {"SELECT_V2", 2}, {"SIGN", 2}, {"SIN", 2}, {"SLICE", 8}, {"SOFTMAX", 4},
+    {"SPACE_TO_BATCH_ND", 4}, {"SPACE_TO_DEPTH", 2}, {"SPARSE_TO_DENSE", 3}, {"SPLIT", 5}, {"SPLIT_V", 3},
+    {"SQRT", 2}, {"SQUARED_DIFFERENCE", 2}, {"SQUEEZE", 2}, {"STRIDED_SLICE", 8}, {"SUB", 5}, {"SUM", 2},
+    {"SVDF", 4}, {"TANH", 3}, {"TILE", 3}, {"TOPK_V2", 3}, {"TRANSPOSE", 9}, {"TRANSPOSE_CONV", 5},
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM", 4}, {"UNIDIRECTIONAL_SEQUENCE_RNN", 3}, {"UNPACK", 6}, {"WHERE", 2},
+};
+// clang-format on
+
+int32_t tflite_newest_version(const char *name)
+{
+    for (size_t i = 0; i < ULNA_COUNT(newest_versions); i++)
+        if (strcmp(newest_versions[i].name, name) == 0)
+            return newest_versions[i].version;
+    return 1;
+}
+
+/* The schema's names, less "Options". Types that are not listed have no fields. */
+static const tflite_options_type options_types[] = {
+    [1] = {"Conv2D", 7},
+    [2] = {"DepthwiseConv2D", 7},
+    [5] = {"Pool2D", 6},
+    [6] = {"SVDF", 3},
+    [7] = {"RNN", 2},
+    [8] = {"FullyConnected", 6},
+    [9] = {"Softmax", 1},
+    [10] = {"Concatenation", 2},
+    [11] = {"Add", 2},
+    [12] = {"L2Norm", 1},
+    [13] = {"LocalResponseNormalization", 4},
+    [14] = {"LSTM", 5},
+    [15] = {"ResizeBilinear", 4},
+    [17] = {"Reshape", 1},
+    [19] = {"SpaceToDepth", 1},
+    [21] = {"Mul", 1},
+    [23] = {"Gather", 2},
+    [27] = {"Reducer", 1},
+    [28] = {"Sub", 2},
+    [29] = {"Div", 1},
+    [30] = {"Squeeze", 1},
+    [31] = {"SequenceRNN", 3},
+    [32] = {"StridedSlice", 6},
+    [35] = {"Split", 1},
+    [37] = {"Cast", 2},
+    [40] = {"ArgMax", 1},
+    [49] = {"TransposeConv", 5},
+    [50] = {"SparseToDense", 1},
+    [55] = {"Shape", 1},
+    [57] = {"ArgMin", 1},
+    [58] = {"FakeQuant", 4},
+    [59] = {"Pack", 2},
+    [61] = {"OneHot", 1},
+    [64] = {"Unpack", 2},
+    [69] = {"BidirectionalSequenceLSTM", 6},
+    [70] = {"BidirectionalSequenceRNN", 4},
+    [71] = {"UnidirectionalSequenceLSTM", 6},
+    [74] = {"ResizeNearestNeighbor", 2},
+    [75] = {"LeakyRelu", 1},
+    [77] = {"MirrorPad", 1},
+    [79] = {"SplitV", 1},
+    [87] = {"ReverseSequence", 2},
+    [92] = {"If", 2},
+    [93] = {"While", 2},
+    [94] = {"DepthToSpace", 1},
+    [101] = {"BatchMatMul", 3},
+    [102] = {"Cumsum", 2},
+    [103] = {"CallOnce", 1},
+    [106] = {"Conv3D", 8},
+    [111] = {"VarHandle", 2},
+    [115] = {"Bucketize", 1},
+    [116] = {"Gelu", 1},
+    [TFLITE_LATER_OPTIONS + 21] = {"StableHLOComposite", 5},
+};
+
+tflite_options_type tflite_options_type_of(int number)
+{
+    return (size_t)number < ULNA_COUNT(options_types) ? options_types[number] : (tflite_options_type){0};
 }

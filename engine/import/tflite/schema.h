@@ -45,4 +45,16 @@ enum { BUILTIN_CUSTOM = 32, BUILTIN_VAR_HANDLE = 142 };
 /* NULL for a code that is newer than Ulna. */
 const char *tflite_builtin_name(int32_t code);
 
+/* Of the operator of this name, builtin or custom. A later version may change the result, so it is refused.
+ */
+int32_t tflite_newest_version(const char *name);
+
+/* By the number in BuiltinOptions, or that in BuiltinOptions2 plus TFLITE_LATER_OPTIONS. */
+enum { TFLITE_LATER_OPTIONS = 256 };
+typedef struct {
+    const char *name; /* NULL for a type without fields */
+    int known_fields; /* a later one is refused too */
+} tflite_options_type;
+tflite_options_type tflite_options_type_of(int number);
+
 #endif

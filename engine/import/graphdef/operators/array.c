@@ -5,37 +5,10 @@
 #include "engine/layers/movement.h"
 #include "engine/layers/shape.h"
 
-enum {
-    RESHAPE,
-    EXPAND_DIMS,
-    TRANSPOSE,
-    TILE,
-    REVERSE,
-    BROADCAST_TO,
-    BROADCAST_ARGS,
-    GATHER_ND,
-    RANGE,
-    SPACE_TO_BATCH,
-    BATCH_TO_SPACE
-};
-
 /* For an operator whose inputs are its layer's. */
-static ulna_tensor *as_is(graphdef_node *n)
+static ulna_tensor *directly(graphdef_node *n)
 {
-    static const ulna_op *const layers[] = {
-        [RESHAPE] = &ulna_op_reshape,
-        [EXPAND_DIMS] = &ulna_op_unsqueeze,
-        [TRANSPOSE] = &ulna_op_transpose_by,
-        [TILE] = &ulna_op_tile,
-        [REVERSE] = &ulna_op_reverse,
-        [BROADCAST_TO] = &ulna_op_broadcast,
-        [BROADCAST_ARGS] = &ulna_op_broadcast_shapes,
-        [GATHER_ND] = &ulna_op_gather_nd,
-        [RANGE] = &ulna_op_range,
-        [SPACE_TO_BATCH] = &ulna_op_space_to_batch,
-        [BATCH_TO_SPACE] = &ulna_op_batch_to_space,
-    };
-    return emit(n->e, layers[n->row->variant], NULL, n->in, n->row->min_inputs);
+    return emit(n->e, n->row->layer, NULL, n->in, n->row->min_inputs);
 }
 
 static ulna_tensor *squeeze(graphdef_node *n)
@@ -50,7 +23,7 @@ static ulna_tensor *concat(graphdef_node *n)
 {
     const size_t count = n->input_count - 1;
     const bool axis_first = n->row->variant == AXIS_FIRST;
-    return emit_concat(n->e, graphdef_axis(n, axis_first ? 0 : count), n->in + axis_first, count);
+    return emit_concat(n->e, graphdef_axis(n, axis_first ? 0 : count), &n->in[axis_first ? 1 : 0], count);
 }
 
 static ulna_tensor *pack(graphdef_node *n)
@@ -141,58 +114,55 @@ static ulna_tensor *fill_like(graphdef_node *n)
     return emit_fill(n->e, n->in[0]->type, n->row->variant, emit_shape(n->e, n->in[0]));
 }
 
-enum { SHAPE, SIZE, RANK };
-
+/* Without a layer it is the number of elements. */
 static ulna_tensor *measure(graphdef_node *n)
 {
-    ulna_emitter *e = n->e;
     const ulna_type type = graphdef_type(n, "out_type", GRAPHDEF_INT32)->type;
-    if (n->row->variant == SIZE)
-        return emit_cast(e, emit_size(e, n->in[0]), type);
-    return emit_as(e, EMIT_PLAIN(type), n->row->variant == SHAPE ? &ulna_op_shape : &ulna_op_rank, NULL,
-                   n->in, 1);
+    if (!n->row->layer)
+        return emit_cast(n->e, emit_size(n->e, n->in[0]), type);
+    return emit_as(n->e, EMIT_PLAIN(type), n->row->layer, NULL, n->in, 1);
 }
 
 const graphdef_operator graphdef_array[] = {
-    {"BatchToSpaceND", as_is, 3, BATCH_TO_SPACE},
-    {"BroadcastArgs", as_is, 2, BROADCAST_ARGS},
-    {"BroadcastTo", as_is, 2, BROADCAST_TO},
-    {"Concat", concat, 2, AXIS_FIRST},
-    {"ConcatV2", concat, 2, AXIS_LAST},
-    {"ExpandDims", as_is, 2, EXPAND_DIMS},
+    {"BatchToSpaceND", directly, 3, .layer = &ulna_op_batch_to_space},
+    {"BroadcastArgs", directly, 2, .layer = &ulna_op_broadcast_shapes},
+    {"BroadcastTo", directly, 2, .layer = &ulna_op_broadcast},
+    {"Concat", concat, 2, .variant = AXIS_FIRST},
+    {"ConcatV2", concat, 2, .variant = AXIS_LAST},
+    {"ExpandDims", directly, 2, .layer = &ulna_op_unsqueeze},
     {"Fill", fill, 2},
     {"Gather", gather, 2, .attributes = "validate_indices"},
-    {"GatherNd", as_is, 2, GATHER_ND, .attributes = "bad_indices_policy"},
+    {"GatherNd", directly, 2, .layer = &ulna_op_gather_nd, .attributes = "bad_indices_policy"},
     {"GatherV2", gather, 3, .attributes = "batch_dims"},
     {"MirrorPad", pad, 2, .attributes = "mode"},
     {"OneHot", one_hot, 4, .attributes = "axis"},
-    {"OnesLike", fill_like, 1, 1},
+    {"OnesLike", fill_like, 1, .variant = 1},
     {"Pack", pack, 1, .attributes = "axis"},
     {"Pad", pad, 2},
     {"PadV2", pad, 3},
-    {"Range", as_is, 3, RANGE},
-    {"Rank", measure, 1, RANK},
-    {"Reshape", as_is, 2, RESHAPE},
-    {"ReverseV2", as_is, 2, REVERSE},
+    {"Range", directly, 3, .layer = &ulna_op_range},
+    {"Rank", measure, 1, .layer = &ulna_op_rank},
+    {"Reshape", directly, 2, .layer = &ulna_op_reshape},
+    {"ReverseV2", directly, 2, .layer = &ulna_op_reverse},
     {"ScatterNd", scatter_into_zeros, 3, .attributes = "bad_indices_policy"},
-    {"Shape", measure, 1, SHAPE},
-    {"Size", measure, 1, SIZE},
+    {"Shape", measure, 1, .layer = &ulna_op_shape},
+    {"Size", measure, 1},
     {"Slice", slice, 3},
-    {"SpaceToBatchND", as_is, 3, SPACE_TO_BATCH},
+    {"SpaceToBatchND", directly, 3, .layer = &ulna_op_space_to_batch},
     {"Split", split, 2, .attributes = "num_split"},
     {"SplitV", split_by_lengths, 3, .attributes = "num_split"},
     {"Squeeze", squeeze, 1, .attributes = "squeeze_dims"},
     {"StridedSlice", strided_slice, 4,
      .attributes = "begin_mask ellipsis_mask end_mask new_axis_mask shrink_axis_mask"},
-    {"TensorScatterAdd", scatter, 3, ULNA_SCATTER_ADD, .attributes = "bad_indices_policy"},
-    {"TensorScatterMax", scatter, 3, ULNA_SCATTER_MAX, .attributes = "bad_indices_policy"},
-    {"TensorScatterMin", scatter, 3, ULNA_SCATTER_MIN, .attributes = "bad_indices_policy"},
-    {"TensorScatterSub", scatter, 3, ULNA_SCATTER_SUB, .attributes = "bad_indices_policy"},
-    {"TensorScatterUpdate", scatter, 3, ULNA_SCATTER_UPDATE, .attributes = "bad_indices_policy"},
-    {"Tile", as_is, 2, TILE},
-    {"Transpose", as_is, 2, TRANSPOSE},
+    {"TensorScatterAdd", scatter, 3, .variant = ULNA_SCATTER_ADD, .attributes = "bad_indices_policy"},
+    {"TensorScatterMax", scatter, 3, .variant = ULNA_SCATTER_MAX, .attributes = "bad_indices_policy"},
+    {"TensorScatterMin", scatter, 3, .variant = ULNA_SCATTER_MIN, .attributes = "bad_indices_policy"},
+    {"TensorScatterSub", scatter, 3, .variant = ULNA_SCATTER_SUB, .attributes = "bad_indices_policy"},
+    {"TensorScatterUpdate", scatter, 3, .variant = ULNA_SCATTER_UPDATE, .attributes = "bad_indices_policy"},
+    {"Tile", directly, 2, .layer = &ulna_op_tile},
+    {"Transpose", directly, 2, .layer = &ulna_op_transpose_by},
     {"Unpack", unpack, 1, .attributes = "axis num"},
     {"Where", where, 1},
-    {"ZerosLike", fill_like, 1, 0},
+    {"ZerosLike", fill_like, 1, .variant = 0},
     {0},
 };

@@ -1,4 +1,4 @@
-/* Operators with spatial axes. A row's variant is their number, unless it says otherwise. */
+/* Operators with spatial axes. */
 #include <string.h>
 
 #include "engine/import/graphdef/operators.h"
@@ -16,8 +16,9 @@ typedef struct {
 
 static layout layout_of(const graphdef_node *n, int axes)
 {
+    enum { NHWC, NCHW, NDHWC, NCDHW };
     const int word = graphdef_choice(n, "data_format", EMIT_WORDS("NHWC", "NCHW", "NDHWC", "NCDHW"));
-    return (layout){word >= 2 ? 3 : axes, word % 2};
+    return (layout){word == NDHWC || word == NCDHW ? 3 : axes, word == NCHW || word == NCDHW};
 }
 
 /* Runs a layer with its first input brought to channels last, and its output back. */
@@ -37,7 +38,7 @@ static void read_spatial(const graphdef_node *n, layout of, const char *name, in
                          int32_t *values)
 {
     int32_t all[2 * 5];
-    const int expected = each * (of.axes + 2), first = each * (1 + of.channels_first);
+    const int expected = each * (of.axes + 2), first = each * (of.channels_first ? 2 : 1);
     const int count = emit_read_list(n->e, graphdef_ints(n, name), name, all, (int)ULNA_COUNT(all));
     if (count && count != expected)
         emit_invalid(n->e, "'%s' has %d values, expected %d", name, count, expected);
@@ -65,7 +66,7 @@ static ulna_window window_of(const graphdef_node *n, layout of)
 /* The filter is [window..., inputs, outputs]. */
 static ulna_tensor *convolution(graphdef_node *n)
 {
-    const layout of = layout_of(n, n->row->variant);
+    const layout of = layout_of(n, n->row->axes);
     return spatial(n, of, of.axes == 3 ? &ulna_op_convolution3d : &ulna_op_convolution2d,
                    &(ulna_convolution_params){window_of(n, of), ULNA_NO_CLAMP},
                    ULNA_TENSORS(n->in[0], emit_move_axis(n->e, n->in[1], of.axes + 2, of.axes + 1, 0)));
@@ -87,30 +88,21 @@ static ulna_tensor *depthwise_convolution(graphdef_node *n)
 static ulna_tensor *transposed_convolution(graphdef_node *n)
 {
     ulna_emitter *e = n->e;
-    const layout of = layout_of(n, n->row->variant);
-    const int first = emit_count(e, n->in[0]) == of.axes ? 0 : 1 + of.channels_first;
+    const layout of = layout_of(n, n->row->axes);
+    const int leading = of.channels_first ? 2 : 1;
+    const int first = emit_count(e, n->in[0]) == of.axes ? 0 : leading;
     return spatial(n, of, of.axes == 3 ? &ulna_op_transpose_convolution3d : &ulna_op_transpose_convolution2d,
                    &(ulna_transpose_convolution_params){{window_of(n, of), ULNA_NO_CLAMP}},
                    ULNA_TENSORS(n->in[2], emit_move_axis(e, n->in[1], of.axes + 2, of.axes, 0), NULL,
                                 emit_slice(e, n->in[0], 0, first, first + of.axes)));
 }
 
-static ulna_tensor *pool(const graphdef_node *n, ulna_scheduler_algorithm algorithm)
+static ulna_tensor *pool(graphdef_node *n)
 {
-    const layout of = layout_of(n, n->row->variant);
-    ulna_pooling_params params = {algorithm, {1, 1, 1}, window_of(n, of), .clamp = ULNA_NO_CLAMP};
+    const layout of = layout_of(n, n->row->axes);
+    ulna_pooling_params params = {n->row->variant, {1, 1, 1}, window_of(n, of), .clamp = ULNA_NO_CLAMP};
     read_spatial(n, of, "ksize", 1, 1, params.size);
     return spatial(n, of, of.axes == 3 ? &ulna_op_pooling3d : &ulna_op_pooling2d, &params, n->in, 1);
-}
-
-static ulna_tensor *max_pool(graphdef_node *n)
-{
-    return pool(n, ULNA_POOL_MAX);
-}
-
-static ulna_tensor *average_pool(graphdef_node *n)
-{
-    return pool(n, ULNA_POOL_AVERAGE);
 }
 
 /* In training mode the batch's own mean and variance are used; Keras's instance normalization relies on it.
@@ -174,19 +166,10 @@ static ulna_tensor *resize(graphdef_node *n)
                 ULNA_TENSORS(nearest ? n->in[0] : emit_cast(n->e, n->in[0], ULNA_FLOAT32), n->in[1]));
 }
 
-static ulna_tensor *move_blocks(const graphdef_node *n, const ulna_op *op)
+static ulna_tensor *move_blocks(graphdef_node *n)
 {
-    return spatial(n, layout_of(n, 2), op, &(ulna_block_params){graphdef_int(n, "block_size", 0)}, n->in, 1);
-}
-
-static ulna_tensor *depth_to_space(graphdef_node *n)
-{
-    return move_blocks(n, &ulna_op_depth_to_space);
-}
-
-static ulna_tensor *space_to_depth(graphdef_node *n)
-{
-    return move_blocks(n, &ulna_op_space_to_depth);
+    return spatial(n, layout_of(n, 2), n->row->layer, &(ulna_block_params){graphdef_int(n, "block_size", 0)},
+                   n->in, 1);
 }
 
 /* Inputs: boxes, scores, the most to keep, the overlap that is too much, from version 3 the least score. */
@@ -203,30 +186,36 @@ static ulna_tensor *non_max_suppression(graphdef_node *n)
 #define BATCH_NORM_ATTRIBUTES "data_format epsilon exponential_avg_factor is_training"
 
 const graphdef_operator graphdef_image[] = {
-    {"AvgPool", average_pool, 1, 2, .attributes = POOLING_ATTRIBUTES},
-    {"AvgPool3D", average_pool, 1, 3, .attributes = POOLING_ATTRIBUTES},
+    {"AvgPool", pool, 1, .variant = ULNA_POOL_AVERAGE, .axes = 2, .attributes = POOLING_ATTRIBUTES},
+    {"AvgPool3D", pool, 1, .variant = ULNA_POOL_AVERAGE, .axes = 3, .attributes = POOLING_ATTRIBUTES},
     {"BatchNormWithGlobalNormalization", global_batch_normalization, 5,
      .attributes = "scale_after_normalization variance_epsilon"},
-    {"Conv2D", convolution, 2, 2, .attributes = CONVOLUTION_ATTRIBUTES " explicit_paddings use_cudnn_on_gpu"},
-    {"Conv2DBackpropInput", transposed_convolution, 3, 2,
+    {"Conv2D", convolution, 2, .axes = 2,
      .attributes = CONVOLUTION_ATTRIBUTES " explicit_paddings use_cudnn_on_gpu"},
-    {"Conv3D", convolution, 2, 3, .attributes = CONVOLUTION_ATTRIBUTES},
-    {"Conv3DBackpropInputV2", transposed_convolution, 3, 3, .attributes = CONVOLUTION_ATTRIBUTES},
-    {"DepthToSpace", depth_to_space, 1, .attributes = "block_size data_format"},
+    {"Conv2DBackpropInput", transposed_convolution, 3, .axes = 2,
+     .attributes = CONVOLUTION_ATTRIBUTES " explicit_paddings use_cudnn_on_gpu"},
+    {"Conv3D", convolution, 2, .axes = 3, .attributes = CONVOLUTION_ATTRIBUTES},
+    {"Conv3DBackpropInputV2", transposed_convolution, 3, .axes = 3, .attributes = CONVOLUTION_ATTRIBUTES},
+    {"DepthToSpace", move_blocks, 1, .layer = &ulna_op_depth_to_space,
+     .attributes = "block_size data_format"},
     {"DepthwiseConv2dNative", depthwise_convolution, 2,
      .attributes = CONVOLUTION_ATTRIBUTES " explicit_paddings"},
     {"FusedBatchNorm", batch_normalization, 5, .attributes = BATCH_NORM_ATTRIBUTES},
     {"FusedBatchNormV2", batch_normalization, 5, .attributes = BATCH_NORM_ATTRIBUTES},
     {"FusedBatchNormV3", batch_normalization, 5, .attributes = BATCH_NORM_ATTRIBUTES},
     {"LRN", local_normalization, 1, .attributes = "alpha beta bias depth_radius"},
-    {"MaxPool", max_pool, 1, 2, .attributes = POOLING_ATTRIBUTES " explicit_paddings"},
-    {"MaxPool3D", max_pool, 1, 3, .attributes = POOLING_ATTRIBUTES},
+    {"MaxPool", pool, 1, .variant = ULNA_POOL_MAX, .axes = 2,
+     .attributes = POOLING_ATTRIBUTES " explicit_paddings"},
+    {"MaxPool3D", pool, 1, .variant = ULNA_POOL_MAX, .axes = 3, .attributes = POOLING_ATTRIBUTES},
     {"NonMaxSuppressionV2", non_max_suppression, 4},
     {"NonMaxSuppressionV3", non_max_suppression, 5},
-    {"ResizeBicubic", resize, 2, ULNA_RESIZE_CUBIC, .attributes = "align_corners half_pixel_centers"},
-    {"ResizeBilinear", resize, 2, ULNA_RESIZE_LINEAR, .attributes = "align_corners half_pixel_centers"},
-    {"ResizeNearestNeighbor", resize, 2, ULNA_RESIZE_NEAREST,
+    {"ResizeBicubic", resize, 2, .variant = ULNA_RESIZE_CUBIC,
      .attributes = "align_corners half_pixel_centers"},
-    {"SpaceToDepth", space_to_depth, 1, .attributes = "block_size data_format"},
+    {"ResizeBilinear", resize, 2, .variant = ULNA_RESIZE_LINEAR,
+     .attributes = "align_corners half_pixel_centers"},
+    {"ResizeNearestNeighbor", resize, 2, .variant = ULNA_RESIZE_NEAREST,
+     .attributes = "align_corners half_pixel_centers"},
+    {"SpaceToDepth", move_blocks, 1, .layer = &ulna_op_space_to_depth,
+     .attributes = "block_size data_format"},
     {0},
 };

@@ -31,16 +31,16 @@ static ulna_tensor *cumulative_sum(graphdef_node *n)
 }
 
 const graphdef_operator graphdef_reduce[] = {
-    {"All", reduce, 2, ULNA_REDUCE_ALL, .attributes = "keep_dims"},
-    {"Any", reduce, 2, ULNA_REDUCE_ANY, .attributes = "keep_dims"},
-    {"ArgMax", arg_extreme, 2, LARGEST},
-    {"ArgMin", arg_extreme, 2, SMALLEST},
+    {"All", reduce, 2, .variant = ULNA_REDUCE_ALL, .attributes = "keep_dims"},
+    {"Any", reduce, 2, .variant = ULNA_REDUCE_ANY, .attributes = "keep_dims"},
+    {"ArgMax", arg_extreme, 2, .variant = LARGEST},
+    {"ArgMin", arg_extreme, 2, .variant = SMALLEST},
     {"Cumsum", cumulative_sum, 2, .attributes = "exclusive reverse"},
-    {"Max", reduce, 2, ULNA_REDUCE_MAX, .attributes = "keep_dims"},
-    {"Mean", reduce, 2, ULNA_REDUCE_MEAN, .attributes = "keep_dims"},
-    {"Min", reduce, 2, ULNA_REDUCE_MIN, .attributes = "keep_dims"},
-    {"Prod", reduce, 2, ULNA_REDUCE_PROD, .attributes = "keep_dims"},
-    {"Sum", reduce, 2, ULNA_REDUCE_SUM, .attributes = "keep_dims"},
+    {"Max", reduce, 2, .variant = ULNA_REDUCE_MAX, .attributes = "keep_dims"},
+    {"Mean", reduce, 2, .variant = ULNA_REDUCE_MEAN, .attributes = "keep_dims"},
+    {"Min", reduce, 2, .variant = ULNA_REDUCE_MIN, .attributes = "keep_dims"},
+    {"Prod", reduce, 2, .variant = ULNA_REDUCE_PROD, .attributes = "keep_dims"},
+    {"Sum", reduce, 2, .variant = ULNA_REDUCE_SUM, .attributes = "keep_dims"},
     {"TopKV2", top_k, 2, .attributes = "sorted"},
     {0},
 };

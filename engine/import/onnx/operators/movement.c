@@ -70,39 +70,34 @@ static ulna_tensor *pad(onnx_node *n)
                 ULNA_TENSORS(n->in[0], amounts, emit_count(e, value) ? value : NULL, n->in[3]));
 }
 
-static ulna_tensor *tile(onnx_node *n)
+/* For an operator whose inputs are its layer's. */
+static ulna_tensor *directly(onnx_node *n)
 {
-    return emit(n->e, &ulna_op_tile, NULL, n->in, 2);
+    return emit(n->e, n->row->layer, NULL, n->in, n->row->min_inputs);
 }
-
-static ulna_tensor *expand(onnx_node *n)
-{
-    return emit(n->e, &ulna_op_broadcast, NULL, n->in, 2);
-}
-
-enum { TO_SPACE, TO_DEPTH };
 
 static ulna_tensor *move_blocks(onnx_node *n)
 {
     const ulna_block_params params = {onnx_required_int(n, "blocksize"),
                                       onnx_choice(n, "mode", EMIT_WORDS("DCR", "CRD"))};
-    const ulna_op *op = n->row->variant == TO_SPACE ? &ulna_op_depth_to_space : &ulna_op_space_to_depth;
-    return emit_channels_first(
-        n->e, emit(n->e, op, &params, ULNA_TENSORS(emit_channels_last(n->e, n->in[0], 2))), 2);
+    ulna_tensor *x = emit_channels_last(n->e, n->in[0], 2);
+    return emit_channels_first(n->e, emit(n->e, n->row->layer, &params, &x, 1), 2);
 }
 
 const onnx_operator onnx_movement[] = {
     {"Concat", concat, 1, ONNX_VARIADIC, .attributes = "axis"},
-    {"DepthToSpace", move_blocks, 1, ONNX_KEEPS_SCALE, TO_SPACE, .attributes = "blocksize mode"},
-    {"Expand", expand, 2, ONNX_KEEPS_SCALE},
+    {"DepthToSpace", move_blocks, 1, ONNX_KEEPS_SCALE, .layer = &ulna_op_depth_to_space,
+     .attributes = "blocksize mode"},
+    {"Expand", directly, 2, ONNX_KEEPS_SCALE, .layer = &ulna_op_broadcast},
     {"Flatten", flatten, 1, ONNX_KEEPS_SCALE, .attributes = "axis"},
     {"Pad", pad, 1, .attributes = "mode pads value"},
     {"Reshape", reshape, 1, ONNX_KEEPS_SCALE, .attributes = "allowzero shape"},
     {"Slice", slice, 1, ONNX_KEEPS_SCALE, .attributes = "axes ends starts"},
-    {"SpaceToDepth", move_blocks, 1, ONNX_KEEPS_SCALE, TO_DEPTH, .attributes = "blocksize mode"},
+    {"SpaceToDepth", move_blocks, 1, ONNX_KEEPS_SCALE, .layer = &ulna_op_space_to_depth,
+     .attributes = "blocksize mode"},
     {"Split", split, 1, ONNX_KEEPS_SCALE, .attributes = "axis num_outputs split"},
     {"Squeeze", squeeze, 1, ONNX_KEEPS_SCALE, .attributes = "axes"},
-    {"Tile", tile, 2, ONNX_KEEPS_SCALE},
+    {"Tile", directly, 2, ONNX_KEEPS_SCALE, .layer = &ulna_op_tile},
     {"Transpose", transpose, 1, ONNX_KEEPS_SCALE, .attributes = "perm"},
     {"Unsqueeze", unsqueeze, 1, ONNX_KEEPS_SCALE, .attributes = "axes"},
     {0},

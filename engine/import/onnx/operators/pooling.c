@@ -132,13 +132,13 @@ static ulna_tensor *unpool(onnx_node *n)
 }
 
 const onnx_operator onnx_pooling[] = {
-    {"AveragePool", pool, 1, 0, ULNA_POOL_AVERAGE,
+    {"AveragePool", pool, 1, .variant = ULNA_POOL_AVERAGE,
      .attributes = ONNX_WINDOW_ATTRIBUTES " ceil_mode count_include_pad"},
-    {"GlobalAveragePool", global_pool, 1, 0, ULNA_POOL_AVERAGE},
+    {"GlobalAveragePool", global_pool, 1, .variant = ULNA_POOL_AVERAGE},
     {"GlobalLpPool", global_lp_pool, 1, .attributes = "p"},
-    {"GlobalMaxPool", global_pool, 1, ONNX_KEEPS_SCALE, ULNA_POOL_MAX},
-    {"LpPool", lp_pool, 1, 0, ULNA_POOL_AVERAGE, .attributes = ONNX_WINDOW_ATTRIBUTES " ceil_mode p"},
-    {"MaxPool", pool, 1, ONNX_KEEPS_SCALE, ULNA_POOL_MAX,
+    {"GlobalMaxPool", global_pool, 1, ONNX_KEEPS_SCALE, .variant = ULNA_POOL_MAX},
+    {"LpPool", lp_pool, 1, .variant = ULNA_POOL_AVERAGE, .attributes = ONNX_WINDOW_ATTRIBUTES " ceil_mode p"},
+    {"MaxPool", pool, 1, ONNX_KEEPS_SCALE, .variant = ULNA_POOL_MAX,
      .attributes = ONNX_WINDOW_ATTRIBUTES " ceil_mode storage_order"},
     {"MaxUnpool", unpool, 2, .attributes = "kernel_shape pads strides"},
     {0},

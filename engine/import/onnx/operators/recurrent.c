@@ -178,10 +178,10 @@ static ulna_tensor *dynamic_quantize_lstm(onnx_node *n)
 #define RECURRENT_ATTRIBUTES "activation_alpha activation_beta activations clip direction hidden_size layout"
 
 const onnx_operator onnx_recurrent[] = {
-    {"GRU", recurrent, 3, 0, GRU, .attributes = RECURRENT_ATTRIBUTES " linear_before_reset"},
-    {"LSTM", recurrent, 3, 0, LSTM, .attributes = RECURRENT_ATTRIBUTES " input_forget"},
-    {"RNN", recurrent, 3, 0, RNN, .attributes = RECURRENT_ATTRIBUTES},
-    {"com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm, 3, 0, LSTM,
+    {"GRU", recurrent, 3, .variant = GRU, .attributes = RECURRENT_ATTRIBUTES " linear_before_reset"},
+    {"LSTM", recurrent, 3, .variant = LSTM, .attributes = RECURRENT_ATTRIBUTES " input_forget"},
+    {"RNN", recurrent, 3, .variant = RNN, .attributes = RECURRENT_ATTRIBUTES},
+    {"com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm, 3, .variant = LSTM,
      .attributes = RECURRENT_ATTRIBUTES " input_forget"},
     {0},
 };

@@ -49,8 +49,10 @@ static ulna_status pass_variable(tflite_operator *op, const tflite_capture *capt
         return ulna_fail(op->err, ULNA_UNSUPPORTED, "its condition assigns to a variable");
     ULNA_TRY(tflite_read_variable(op->scope, capture->variable, capture->as, &before));
     layer->in[layer->input_count++] = before;
-    if (comes_out)
-        layer->out[layer->output_count++] = after = tflite_temporary(op, before);
+    if (comes_out) {
+        after = tflite_temporary(op, before);
+        layer->out[layer->output_count++] = after;
+    }
     for (int side = 0; side < 2; side++) {
         ulna_graph *graph = layer->subgraphs[side];
         ulna_tensor *at_start =
@@ -84,7 +86,8 @@ static ulna_status check_subgraphs(const control_layer *layer, ulna_error *err)
 static ulna_status lower_with_subgraphs(tflite_operator *op)
 {
     control_layer made = {.is_loop = op->row->layer == &ulna_op_while};
-    tflite_call call = {op->from + !made.is_loop, op->input_count - !made.is_loop};
+    const size_t first = made.is_loop ? 0 : 1;
+    tflite_call call = {op->from + first, op->input_count - first};
     if (!made.is_loop && op->from[0]->is_resource)
         return ulna_fail(op->err, ULNA_INVALID, "its condition is a handle");
     for (; call.side < 2; call.side++)
@@ -116,7 +119,7 @@ static ulna_status lower_call_once(tflite_operator *op)
     tflite_model *model = op->scope->model;
     const bool was_initializing = model->is_initializing;
     if (op->scope->call)
-        return tflite_lack(op, "within a branch or loop");
+        return tflite_unsupported(op, "within a branch or loop");
     model->is_initializing = true;
     ULNA_TRY(tflite_inline_subgraph(op->scope, flat_int(op->options, 0, 0), NULL, 0, NULL, 0));
     model->is_initializing = was_initializing;
@@ -136,21 +139,18 @@ static ulna_status lower_handle(tflite_operator *op)
     return op->to[0]->variable ? ULNA_OK : ulna_no_memory(op->err);
 }
 
-/* NULL, having noted the lack, when the first input leads to no variable. */
-static tflite_variable *variable_of(tflite_operator *op)
+static ulna_status expect_handle(tflite_operator *op)
 {
     if (!op->from[0]->is_resource || !op->from[0]->variable)
-        op->lacks = "with a handle that is not from VAR_HANDLE";
-    return op->lacks ? NULL : op->from[0]->variable;
+        return tflite_unsupported(op, "with a handle that is not from VAR_HANDLE");
+    return ULNA_OK;
 }
 
 static ulna_status lower_read_variable(tflite_operator *op)
 {
-    tflite_variable *variable = variable_of(op);
     ulna_tensor *value = NULL;
-    if (!variable)
-        return ULNA_OK;
-    ULNA_TRY(tflite_read_variable(op->scope, variable, op->to[0], &value));
+    ULNA_TRY(expect_handle(op));
+    ULNA_TRY(tflite_read_variable(op->scope, op->from[0]->variable, op->to[0], &value));
     if (value->type != op->out[0]->type)
         return ulna_fail(op->err, ULNA_INVALID, "it reads %s from a variable that holds %s",
                          ulna_types[op->out[0]->type].name, ulna_types[value->type].name);
@@ -160,18 +160,21 @@ static ulna_status lower_read_variable(tflite_operator *op)
 
 static ulna_status lower_assign_variable(tflite_operator *op)
 {
-    tflite_variable *variable = variable_of(op);
-    return variable ? tflite_assign_variable(op->scope, variable, op->from[1], op->in[1]) : ULNA_OK;
+    ULNA_TRY(expect_handle(op));
+    return tflite_assign_variable(op->scope, op->from[0]->variable, op->from[1], op->in[1]);
 }
 
 const tflite_row tflite_control_rows[] = {
-    {"IF", lower_with_subgraphs, 1, ULNA_ANY_COUNT, ULNA_ANY_COUNT, 92, &ulna_op_if, .takes_handle = true},
-    {"WHILE", lower_with_subgraphs, 1, ULNA_ANY_COUNT, ULNA_ANY_COUNT, 93, &ulna_op_while,
+    {"IF", lower_with_subgraphs, .inputs = {1, ULNA_ANY_COUNT}, .outputs = ULNA_ANY_COUNT, .options = "If",
+     .layer = &ulna_op_if, .takes_handle = true},
+    {"WHILE", lower_with_subgraphs, .inputs = {1, ULNA_ANY_COUNT}, .outputs = ULNA_ANY_COUNT,
+     .options = "While", .layer = &ulna_op_while, .takes_handle = true},
+    {"STABLEHLO_COMPOSITE", lower_composite, .inputs = {0, ULNA_ANY_COUNT}, .outputs = ULNA_ANY_COUNT,
+     .options = "StableHLOComposite"},
+    {"CALL_ONCE", lower_call_once, .inputs = {0, 0}, .outputs = TFLITE_NO_OUTPUTS, .options = "CallOnce"},
+    {"VAR_HANDLE", lower_handle, .inputs = {0, 0}, .options = "VarHandle", .takes_handle = true},
+    {"READ_VARIABLE", lower_read_variable, .inputs = {1, 1}, .takes_handle = true},
+    {"ASSIGN_VARIABLE", lower_assign_variable, .inputs = {2, 2}, .outputs = TFLITE_NO_OUTPUTS,
      .takes_handle = true},
-    {"STABLEHLO_COMPOSITE", lower_composite, 0, ULNA_ANY_COUNT, ULNA_ANY_COUNT, TFLITE_LATER_OPTIONS + 21},
-    {"CALL_ONCE", lower_call_once, 0, 0, 0, 103},
-    {"VAR_HANDLE", lower_handle, 0, 0, 1, 111, .takes_handle = true},
-    {"READ_VARIABLE", lower_read_variable, 1, 1, 1, .takes_handle = true},
-    {"ASSIGN_VARIABLE", lower_assign_variable, 2, 2, 0, .takes_handle = true},
     {NULL},
 };

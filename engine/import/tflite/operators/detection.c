@@ -17,11 +17,8 @@ static ulna_status lower_postprocess(tflite_operator *op)
                                        "w_scale",
                                        "use_regular_nms",
                                        NULL};
-    const flat_vector bytes = tflite_custom_options(op);
-    const flex_value options = flex_root(bytes.items, bytes.count);
-    ULNA_TRY(tflite_check_keys(op, options, keys));
-    if (op->lacks)
-        return ULNA_OK;
+    flex_value options;
+    ULNA_TRY(tflite_flex_options(op, keys, &options));
     const ulna_detection_postprocess_params params = {
         .classes = flex_integer(flex_member(options, "num_classes"), 0),
         .max_detections = flex_integer(flex_member(options, "max_detections"), 0),
@@ -50,8 +47,8 @@ static ulna_status lower_suppression(tflite_operator *op)
 }
 
 const tflite_row tflite_detection_rows[] = {
-    {"TFLite_Detection_PostProcess", lower_postprocess, 3, 3, 4, TFLITE_CUSTOM},
-    {"NON_MAX_SUPPRESSION_V4", lower_suppression, 5, 5, 2},
-    {"NON_MAX_SUPPRESSION_V5", lower_suppression, 6, 6, 3},
+    {"TFLite_Detection_PostProcess", lower_postprocess, .inputs = {3, 3}, .outputs = 4, .is_custom = true},
+    {"NON_MAX_SUPPRESSION_V4", lower_suppression, .inputs = {5, 5}, .outputs = 2},
+    {"NON_MAX_SUPPRESSION_V5", lower_suppression, .inputs = {6, 6}, .outputs = 3},
     {NULL},
 };

@@ -9,8 +9,7 @@
 static ulna_status lower_binary(tflite_operator *op)
 {
     ulna_binary_params params = {op->row->variant};
-    if (!tflite_fused_clamp(op, 0, &params.clamp))
-        return ULNA_OK;
+    ULNA_TRY(tflite_fused_clamp(op, 0, &params.clamp));
     return tflite_finish(op, &ulna_op_binary, &params, op->in, 2);
 }
 
@@ -30,8 +29,10 @@ static ulna_status finish_unary(tflite_operator *op, ulna_unary_params params)
 
 static ulna_status lower_unary(tflite_operator *op)
 {
-    return finish_unary(op, (ulna_unary_params){op->row->variant, .a = op->row->variant == ULNA_UNARY_ELU});
+    return finish_unary(op, ulna_unary_usual(op->row->variant));
 }
+
+enum { RELU, RELU6, RELU_N1_TO_1, RELU_0_TO_1 };
 
 static ulna_status lower_relu(tflite_operator *op)
 {
@@ -85,70 +86,62 @@ static ulna_status lower_complex_part(tflite_operator *op)
     return tflite_finish(op, &ulna_op_complex_part, &(ulna_complex_part_params){op->row->variant}, op->in, 1);
 }
 
-#define BINARY(name, function, options_type)                                    \
-    {                                                                           \
-        name, lower_binary, 2, 2, 1, options_type, NULL, ULNA_BINARY_##function \
-    }
-#define UNARY(name, function)                                      \
-    {                                                              \
-        name, lower_unary, 1, 1, 1, 0, NULL, ULNA_UNARY_##function \
-    }
-
 const tflite_row tflite_elementwise_rows[] = {
-    BINARY("ADD", ADD, 11),
-    BINARY("SUB", SUB, 28),
-    BINARY("MUL", MUL, 21),
-    BINARY("DIV", DIV, 29),
-    BINARY("MAXIMUM", MAX, 0),
-    BINARY("MINIMUM", MIN, 0),
-    BINARY("SQUARED_DIFFERENCE", SQUARED_DIFFERENCE, 0),
-    BINARY("PRELU", PRELU, 0),
-    BINARY("POW", POW, 0),
-    BINARY("FLOOR_DIV", FLOOR_DIV, 0),
-    BINARY("FLOOR_MOD", FLOOR_MOD, 0),
-    BINARY("EQUAL", EQUAL, 0),
-    BINARY("NOT_EQUAL", NOT_EQUAL, 0),
-    BINARY("LESS", LESS, 0),
-    BINARY("LESS_EQUAL", LESS_EQUAL, 0),
-    BINARY("GREATER", GREATER, 0),
-    BINARY("GREATER_EQUAL", GREATER_EQUAL, 0),
-    BINARY("LOGICAL_AND", AND, 0),
-    BINARY("LOGICAL_OR", OR, 0),
-    {"ADD_N", lower_add_n, 2, ULNA_ANY_COUNT, 1},
-    UNARY("ABS", ABS),
-    UNARY("NEG", NEG),
-    UNARY("SIGN", SIGN),
-    UNARY("FLOOR", FLOOR),
-    UNARY("CEIL", CEIL),
-    UNARY("ROUND", ROUND),
-    UNARY("SQUARE", SQUARE),
-    UNARY("SQRT", SQRT),
-    UNARY("RSQRT", RSQRT),
-    UNARY("EXP", EXP),
-    UNARY("LOG", LOG),
-    UNARY("SIN", SIN),
-    UNARY("COS", COS),
-    UNARY("LOGISTIC", SIGMOID),
-    UNARY("TANH", TANH),
-    UNARY("ELU", ELU),
-    UNARY("HARD_SWISH", HARD_SWISH),
-    UNARY("LOGICAL_NOT", NOT),
-    {"RELU", lower_relu, 1, 1, 1, .variant = 0},
-    {"RELU6", lower_relu, 1, 1, 1, .variant = 1},
-    {"RELU_N1_TO_1", lower_relu, 1, 1, 1, .variant = 2},
-    {"RELU_0_TO_1", lower_relu, 1, 1, 1, .variant = 3},
-    {"LEAKY_RELU", lower_leaky_relu, 1, 1, 1, 75},
-    {"GELU", lower_gelu, 1, 1, 1, 116},
-    {"CAST", tflite_lower_directly, 1, 1, 1, 0, &ulna_op_cast},
-    {"QUANTIZE", lower_quantize, 1, 1, 1, 0, &ulna_op_quantize},
-    {"DEQUANTIZE", tflite_lower_directly, 1, 1, 1, 0, &ulna_op_dequantize},
-    {"DENSIFY", tflite_lower_directly, 1, 1, 1, 0, &ulna_op_identity}, /* constants are read dense */
-    {"FAKE_QUANT", lower_fake_quant, 1, 1, 1, 58},
-    {"SELECT", lower_select, 3, 3, 1, 0, &ulna_op_select},
-    {"SELECT_V2", tflite_lower_directly, 3, 3, 1, 0, &ulna_op_select},
-    {"RFFT2D", tflite_lower_directly, 2, 2, 1, 0, &ulna_op_real_fft2d},
-    {"COMPLEX_ABS", lower_complex_part, 1, 1, 1, .variant = ULNA_COMPLEX_MAGNITUDE},
-    {"REAL", lower_complex_part, 1, 1, 1, .variant = ULNA_COMPLEX_REAL},
-    {"IMAG", lower_complex_part, 1, 1, 1, .variant = ULNA_COMPLEX_IMAGINARY},
+    {"ADD", lower_binary, .inputs = {2, 2}, .options = "Add", .variant = ULNA_BINARY_ADD},
+    {"SUB", lower_binary, .inputs = {2, 2}, .options = "Sub", .variant = ULNA_BINARY_SUB},
+    {"MUL", lower_binary, .inputs = {2, 2}, .options = "Mul", .variant = ULNA_BINARY_MUL},
+    {"DIV", lower_binary, .inputs = {2, 2}, .options = "Div", .variant = ULNA_BINARY_DIV},
+    {"MAXIMUM", lower_binary, .inputs = {2, 2}, .variant = ULNA_BINARY_MAX},
+    {"MINIMUM", lower_binary, .inputs = {2, 2}, .variant = ULNA_BINARY_MIN},
+    {"SQUARED_DIFFERENCE", lower_binary, .inputs = {2, 2}, .variant = ULNA_BINARY_SQUARED_DIFFERENCE},
+    {"PRELU", lower_binary, .inputs = {2, 2}, .variant = ULNA_BINARY_PRELU},
+    {"POW", lower_binary, .inputs = {2, 2}, .variant = ULNA_BINARY_POW},
+    {"FLOOR_DIV", lower_binary, .inputs = {2, 2}, .variant = ULNA_BINARY_FLOOR_DIV},
+    {"FLOOR_MOD", lower_binary, .inputs = {2, 2}, .variant = ULNA_BINARY_FLOOR_MOD},
+    {"EQUAL", lower_binary, .inputs = {2, 2}, .variant = ULNA_BINARY_EQUAL},
+    {"NOT_EQUAL", lower_binary, .inputs = {2, 2}, .variant = ULNA_BINARY_NOT_EQUAL},
+    {"LESS", lower_binary, .inputs = {2, 2}, .variant = ULNA_BINARY_LESS},
+    {"LESS_EQUAL", lower_binary, .inputs = {2, 2}, .variant = ULNA_BINARY_LESS_EQUAL},
+    {"GREATER", lower_binary, .inputs = {2, 2}, .variant = ULNA_BINARY_GREATER},
+    {"GREATER_EQUAL", lower_binary, .inputs = {2, 2}, .variant = ULNA_BINARY_GREATER_EQUAL},
+    {"LOGICAL_AND", lower_binary, .inputs = {2, 2}, .variant = ULNA_BINARY_AND},
+    {"LOGICAL_OR", lower_binary, .inputs = {2, 2}, .variant = ULNA_BINARY_OR},
+    {"ADD_N", lower_add_n, .inputs = {2, ULNA_ANY_COUNT}},
+    {"ABS", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_ABS},
+    {"NEG", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_NEG},
+    {"SIGN", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_SIGN},
+    {"FLOOR", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_FLOOR},
+    {"CEIL", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_CEIL},
+    {"ROUND", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_ROUND},
+    {"SQUARE", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_SQUARE},
+    {"SQRT", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_SQRT},
+    {"RSQRT", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_RSQRT},
+    {"EXP", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_EXP},
+    {"LOG", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_LOG},
+    {"SIN", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_SIN},
+    {"COS", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_COS},
+    {"LOGISTIC", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_SIGMOID},
+    {"TANH", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_TANH},
+    {"ELU", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_ELU},
+    {"HARD_SWISH", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_HARD_SWISH},
+    {"LOGICAL_NOT", lower_unary, .inputs = {1, 1}, .variant = ULNA_UNARY_NOT},
+    {"RELU", lower_relu, .inputs = {1, 1}, .variant = RELU},
+    {"RELU6", lower_relu, .inputs = {1, 1}, .variant = RELU6},
+    {"RELU_N1_TO_1", lower_relu, .inputs = {1, 1}, .variant = RELU_N1_TO_1},
+    {"RELU_0_TO_1", lower_relu, .inputs = {1, 1}, .variant = RELU_0_TO_1},
+    {"LEAKY_RELU", lower_leaky_relu, .inputs = {1, 1}, .options = "LeakyRelu"},
+    {"GELU", lower_gelu, .inputs = {1, 1}, .options = "Gelu"},
+    {"CAST", tflite_lower_directly, .inputs = {1, 1}, .layer = &ulna_op_cast},
+    {"QUANTIZE", lower_quantize, .inputs = {1, 1}, .layer = &ulna_op_quantize},
+    {"DEQUANTIZE", tflite_lower_directly, .inputs = {1, 1}, .layer = &ulna_op_dequantize},
+    {"DENSIFY", tflite_lower_directly, .inputs = {1, 1},
+     .layer = &ulna_op_identity}, /* constants are read dense */
+    {"FAKE_QUANT", lower_fake_quant, .inputs = {1, 1}, .options = "FakeQuant"},
+    {"SELECT", lower_select, .inputs = {3, 3}, .layer = &ulna_op_select},
+    {"SELECT_V2", tflite_lower_directly, .inputs = {3, 3}, .layer = &ulna_op_select},
+    {"RFFT2D", tflite_lower_directly, .inputs = {2, 2}, .layer = &ulna_op_real_fft2d},
+    {"COMPLEX_ABS", lower_complex_part, .inputs = {1, 1}, .variant = ULNA_COMPLEX_MAGNITUDE},
+    {"REAL", lower_complex_part, .inputs = {1, 1}, .variant = ULNA_COMPLEX_REAL},
+    {"IMAG", lower_complex_part, .inputs = {1, 1}, .variant = ULNA_COMPLEX_IMAGINARY},
     {NULL},
 };

@@ -17,14 +17,8 @@ static ulna_status lower_reduce(tflite_operator *op)
 static ulna_status lower_arg_extreme(tflite_operator *op)
 {
     ulna_arg_extreme_params params = {.smallest = op->row->variant};
-    return tflite_constant_axis(op, 1, &params.axis)
-               ? tflite_finish(op, &ulna_op_arg_extreme, &params, op->in, 1)
-               : ULNA_OK;
-}
-
-static ulna_status lower_top_k(tflite_operator *op)
-{
-    return tflite_finish(op, &ulna_op_top_k, &(ulna_top_k_params){.axis = -1}, op->in, 2);
+    ULNA_TRY(tflite_constant_axis(op, 1, &params.axis));
+    return tflite_finish(op, &ulna_op_arg_extreme, &params, op->in, 1);
 }
 
 static ulna_status lower_cumsum(tflite_operator *op)
@@ -108,27 +102,22 @@ static ulna_status lower_where(tflite_operator *op)
                          ULNA_TENSORS(found[0], TFLITE_INTEGERS(op, 0), found[1]));
 }
 
-#define REDUCE(name, function)                                        \
-    {                                                                 \
-        name, lower_reduce, 2, 2, 1, 27, NULL, ULNA_REDUCE_##function \
-    }
-
 const tflite_row tflite_indexing_rows[] = {
-    REDUCE("MEAN", MEAN),
-    REDUCE("SUM", SUM),
-    REDUCE("REDUCE_MAX", MAX),
-    REDUCE("REDUCE_MIN", MIN),
-    REDUCE("REDUCE_PROD", PROD),
-    REDUCE("REDUCE_ANY", ANY),
-    REDUCE("REDUCE_ALL", ALL),
-    {"ARG_MAX", lower_arg_extreme, 2, 2, 1},
-    {"ARG_MIN", lower_arg_extreme, 2, 2, 1, .variant = true},
-    {"TOPK_V2", lower_top_k, 2, 2, 2},
-    {"CUMSUM", lower_cumsum, 2, 2, 1, 102},
-    {"GATHER", lower_gather, 2, 2, 1, 23},
-    {"GATHER_ND", tflite_lower_directly, 2, 2, 1, 0, &ulna_op_gather_nd},
-    {"EMBEDDING_LOOKUP", lower_embedding_lookup, 2, 2, 1},
-    {"ONE_HOT", lower_one_hot, 4, 4, 1, 61},
-    {"WHERE", lower_where, 1, 1, 1},
+    {"MEAN", lower_reduce, .inputs = {2, 2}, .options = "Reducer", .variant = ULNA_REDUCE_MEAN},
+    {"SUM", lower_reduce, .inputs = {2, 2}, .options = "Reducer", .variant = ULNA_REDUCE_SUM},
+    {"REDUCE_MAX", lower_reduce, .inputs = {2, 2}, .options = "Reducer", .variant = ULNA_REDUCE_MAX},
+    {"REDUCE_MIN", lower_reduce, .inputs = {2, 2}, .options = "Reducer", .variant = ULNA_REDUCE_MIN},
+    {"REDUCE_PROD", lower_reduce, .inputs = {2, 2}, .options = "Reducer", .variant = ULNA_REDUCE_PROD},
+    {"REDUCE_ANY", lower_reduce, .inputs = {2, 2}, .options = "Reducer", .variant = ULNA_REDUCE_ANY},
+    {"REDUCE_ALL", lower_reduce, .inputs = {2, 2}, .options = "Reducer", .variant = ULNA_REDUCE_ALL},
+    {"ARG_MAX", lower_arg_extreme, .inputs = {2, 2}},
+    {"ARG_MIN", lower_arg_extreme, .inputs = {2, 2}, .variant = true},
+    {"TOPK_V2", tflite_lower_directly, .inputs = {2, 2}, .outputs = 2, .layer = &ulna_op_top_k},
+    {"CUMSUM", lower_cumsum, .inputs = {2, 2}, .options = "Cumsum"},
+    {"GATHER", lower_gather, .inputs = {2, 2}, .options = "Gather"},
+    {"GATHER_ND", tflite_lower_directly, .inputs = {2, 2}, .layer = &ulna_op_gather_nd},
+    {"EMBEDDING_LOOKUP", lower_embedding_lookup, .inputs = {2, 2}},
+    {"ONE_HOT", lower_one_hot, .inputs = {4, 4}, .options = "OneHot"},
+    {"WHERE", lower_where, .inputs = {1, 1}},
     {NULL},
 };

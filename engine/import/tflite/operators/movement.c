@@ -58,7 +58,7 @@ static ulna_status lower_transpose(tflite_operator *op)
 {
     const ulna_tensor *order = op->in[1];
     if (!order->data || order->type != ULNA_INT32 || ulna_tensor_count(order) > ULNA_MAX_RANK)
-        return tflite_lack(op, "with an order that is not a constant list of axes");
+        return tflite_unsupported(op, "with an order that is not a constant list of axes");
     ulna_transpose_params params = {.order.count = (int32_t)ulna_tensor_count(order)};
     for (int32_t i = 0; i < params.order.count; i++)
         params.order.values[i] = (int32_t)ulna_get_integer(order->type, order->data, (size_t)i);
@@ -69,8 +69,7 @@ static ulna_status lower_concatenation(tflite_operator *op)
 {
     const ulna_axis_params params = {flat_int(op->options, 0, 0)};
     ulna_clamp clamp;
-    if (!tflite_fused_clamp(op, 1, &clamp))
-        return ULNA_OK;
+    ULNA_TRY(tflite_fused_clamp(op, 1, &clamp));
     if (isinf(clamp.min))
         return tflite_finish(op, &ulna_op_concat, &params, op->in, op->input_count);
     ulna_tensor *joined = tflite_step_as(op, op->out[0], &ulna_op_concat, &params, op->in, op->input_count);
@@ -88,17 +87,16 @@ static ulna_status lower_pack(tflite_operator *op)
 static ulna_status lower_split(tflite_operator *op)
 {
     ulna_axis_params params;
-    return tflite_constant_axis(op, 0, &params.axis)
-               ? tflite_finish(op, &ulna_op_split, &params, &op->in[1], 1)
-               : ULNA_OK;
+    ULNA_TRY(tflite_constant_axis(op, 0, &params.axis));
+    return tflite_finish(op, &ulna_op_split, &params, &op->in[1], 1);
 }
 
 /* Inputs: x, lengths, the axis. */
 static ulna_status lower_split_v(tflite_operator *op)
 {
     ulna_axis_params params;
-    return tflite_constant_axis(op, 2, &params.axis) ? tflite_finish(op, &ulna_op_split, &params, op->in, 2)
-                                                     : ULNA_OK;
+    ULNA_TRY(tflite_constant_axis(op, 2, &params.axis));
+    return tflite_finish(op, &ulna_op_split, &params, op->in, 2);
 }
 
 static ulna_status lower_slice(tflite_operator *op)
@@ -123,7 +121,7 @@ static ulna_status lower_mirror_pad(tflite_operator *op)
     enum { REFLECT, SYMMETRIC };
     const uint8_t mode = flat_byte(op->options, 0, REFLECT);
     if (mode > SYMMETRIC)
-        return tflite_lack(op, "with an unknown mode");
+        return tflite_unsupported(op, "with an unknown mode");
     const ulna_pad_params params = {mode == SYMMETRIC ? ULNA_PAD_SYMMETRIC : ULNA_PAD_REFLECT};
     return tflite_finish(op, &ulna_op_pad, &params, op->in, 2);
 }
@@ -134,32 +132,35 @@ static ulna_status lower_blocks(tflite_operator *op)
 }
 
 const tflite_row tflite_movement_rows[] = {
-    {"RESHAPE", lower_reshape, 1, 2, 1, 17},
-    {"SQUEEZE", lower_squeeze, 1, 1, 1, 30},
-    {"EXPAND_DIMS", tflite_lower_directly, 2, 2, 1, 0, &ulna_op_unsqueeze},
-    {"SHAPE", tflite_lower_directly, 1, 1, 1, 0, &ulna_op_shape},
-    {"RANK", tflite_lower_directly, 1, 1, 1, 0, &ulna_op_rank},
-    {"BROADCAST_TO", tflite_lower_directly, 2, 2, 1, 0, &ulna_op_broadcast},
-    {"BROADCAST_ARGS", tflite_lower_directly, 2, 2, 1, 0, &ulna_op_broadcast_shapes},
-    {"RANGE", tflite_lower_directly, 3, 3, 1, 0, &ulna_op_range},
-    {"FILL", lower_fill, 2, 2, 1},
-    {"ZEROS_LIKE", lower_zeros_like, 1, 1, 1},
-    {"TRANSPOSE", lower_transpose, 2, 2, 1},
-    {"CONCATENATION", lower_concatenation, 1, ULNA_ANY_COUNT, 1, 10},
-    {"PACK", lower_pack, 1, ULNA_ANY_COUNT, 1, 59, &ulna_op_stack},
-    {"UNPACK", lower_pack, 1, 1, ULNA_ANY_COUNT, 64, &ulna_op_unstack},
-    {"SPLIT", lower_split, 2, 2, ULNA_ANY_COUNT},
-    {"SPLIT_V", lower_split_v, 3, 3, ULNA_ANY_COUNT},
-    {"SLICE", lower_slice, 3, 3, 1},
-    {"STRIDED_SLICE", lower_strided_slice, 4, 4, 1, 32},
-    {"PAD", tflite_lower_directly, 2, 3, 1, 0, &ulna_op_pad},
-    {"PADV2", tflite_lower_directly, 2, 3, 1, 0, &ulna_op_pad},
-    {"MIRROR_PAD", lower_mirror_pad, 2, 2, 1, 77},
-    {"TILE", tflite_lower_directly, 2, 2, 1, 0, &ulna_op_tile},
-    {"REVERSE_V2", tflite_lower_directly, 2, 2, 1, 0, &ulna_op_reverse},
-    {"DEPTH_TO_SPACE", lower_blocks, 1, 1, 1, 94, &ulna_op_depth_to_space},
-    {"SPACE_TO_DEPTH", lower_blocks, 1, 1, 1, 19, &ulna_op_space_to_depth},
-    {"SPACE_TO_BATCH_ND", tflite_lower_directly, 3, 3, 1, 0, &ulna_op_space_to_batch},
-    {"BATCH_TO_SPACE_ND", tflite_lower_directly, 3, 3, 1, 0, &ulna_op_batch_to_space},
+    {"RESHAPE", lower_reshape, .inputs = {1, 2}, .options = "Reshape"},
+    {"SQUEEZE", lower_squeeze, .inputs = {1, 1}, .options = "Squeeze"},
+    {"EXPAND_DIMS", tflite_lower_directly, .inputs = {2, 2}, .layer = &ulna_op_unsqueeze},
+    {"SHAPE", tflite_lower_directly, .inputs = {1, 1}, .layer = &ulna_op_shape},
+    {"RANK", tflite_lower_directly, .inputs = {1, 1}, .layer = &ulna_op_rank},
+    {"BROADCAST_TO", tflite_lower_directly, .inputs = {2, 2}, .layer = &ulna_op_broadcast},
+    {"BROADCAST_ARGS", tflite_lower_directly, .inputs = {2, 2}, .layer = &ulna_op_broadcast_shapes},
+    {"RANGE", tflite_lower_directly, .inputs = {3, 3}, .layer = &ulna_op_range},
+    {"FILL", lower_fill, .inputs = {2, 2}},
+    {"ZEROS_LIKE", lower_zeros_like, .inputs = {1, 1}},
+    {"TRANSPOSE", lower_transpose, .inputs = {2, 2}},
+    {"CONCATENATION", lower_concatenation, .inputs = {1, ULNA_ANY_COUNT}, .options = "Concatenation"},
+    {"PACK", lower_pack, .inputs = {1, ULNA_ANY_COUNT}, .options = "Pack", .layer = &ulna_op_stack},
+    {"UNPACK", lower_pack, .inputs = {1, 1}, .outputs = ULNA_ANY_COUNT, .options = "Unpack",
+     .layer = &ulna_op_unstack},
+    {"SPLIT", lower_split, .inputs = {2, 2}, .outputs = ULNA_ANY_COUNT},
+    {"SPLIT_V", lower_split_v, .inputs = {3, 3}, .outputs = ULNA_ANY_COUNT},
+    {"SLICE", lower_slice, .inputs = {3, 3}},
+    {"STRIDED_SLICE", lower_strided_slice, .inputs = {4, 4}, .options = "StridedSlice"},
+    {"PAD", tflite_lower_directly, .inputs = {2, 3}, .layer = &ulna_op_pad},
+    {"PADV2", tflite_lower_directly, .inputs = {2, 3}, .layer = &ulna_op_pad},
+    {"MIRROR_PAD", lower_mirror_pad, .inputs = {2, 2}, .options = "MirrorPad"},
+    {"TILE", tflite_lower_directly, .inputs = {2, 2}, .layer = &ulna_op_tile},
+    {"REVERSE_V2", tflite_lower_directly, .inputs = {2, 2}, .layer = &ulna_op_reverse},
+    {"DEPTH_TO_SPACE", lower_blocks, .inputs = {1, 1}, .options = "DepthToSpace",
+     .layer = &ulna_op_depth_to_space},
+    {"SPACE_TO_DEPTH", lower_blocks, .inputs = {1, 1}, .options = "SpaceToDepth",
+     .layer = &ulna_op_space_to_depth},
+    {"SPACE_TO_BATCH_ND", tflite_lower_directly, .inputs = {3, 3}, .layer = &ulna_op_space_to_batch},
+    {"BATCH_TO_SPACE_ND", tflite_lower_directly, .inputs = {3, 3}, .layer = &ulna_op_batch_to_space},
     {NULL},
 };

@@ -26,30 +26,27 @@ static void read_spatial(flat_table options, int field, int axes, int32_t absent
     values[axes - 2] = flat_int(options, field + axes - 1, absent);
 }
 
-/* False, having noted the lack, for an unknown kind of padding. */
-static bool read_window(tflite_operator *op, int axes, ulna_window *window)
+static ulna_status read_window(tflite_operator *op, int axes, ulna_window *window)
 {
     enum { SAME, VALID };
     const uint8_t padding = flat_byte(op->options, 0, SAME);
-    if (padding > VALID) {
-        op->lacks = "with an unknown kind of padding";
-        return false;
-    }
+    if (padding > VALID)
+        return tflite_unsupported(op, "with an unknown kind of padding");
     *window = (ulna_window)ULNA_PLAIN_WINDOW;
     window->padding = padding == SAME ? ULNA_PADDING_SAME : ULNA_PADDING_EXPLICIT;
     read_spatial(op->options, 1, axes, 0, window->stride);
-    return true;
+    return ULNA_OK;
 }
 
-/* The row's variant is the field of the activation, which the dilations follow. */
-static bool read_convolution(tflite_operator *op, int axes, bool has_dilation,
-                             ulna_convolution_params *params)
+/* After the strides come a depthwise convolution's multiplier, the activation and the dilations. */
+static ulna_status read_convolution(tflite_operator *op, int axes, bool has_dilation,
+                                    ulna_convolution_params *params)
 {
-    if (!read_window(op, axes, &params->window))
-        return false;
+    ULNA_TRY(read_window(op, axes, &params->window));
+    const int activation = 1 + axes + (op->row->layer == &ulna_op_depthwise_convolution2d ? 1 : 0);
     if (has_dilation)
-        read_spatial(op->options, op->row->variant + 1, axes, 1, params->window.dilation);
-    return tflite_fused_clamp(op, op->row->variant, &params->clamp);
+        read_spatial(op->options, activation + 1, axes, 1, params->window.dilation);
+    return tflite_fused_clamp(op, activation, &params->clamp);
 }
 
 static ulna_tensor *reorder(tflite_operator *op, ulna_tensor *weights, ulna_axes order)
@@ -61,8 +58,7 @@ static ulna_status lower_convolution(tflite_operator *op)
 {
     const bool is_3d = op->row->layer == &ulna_op_convolution3d;
     ulna_convolution_params params;
-    if (!read_convolution(op, is_3d ? 3 : 2, true, &params))
-        return ULNA_OK;
+    ULNA_TRY(read_convolution(op, is_3d ? 3 : 2, true, &params));
     widen_weights(op, 1);
     if (is_3d)
         op->in[1] = reorder(op, op->in[1], (ulna_axes){5, {4, 0, 1, 2, 3}});
@@ -74,8 +70,7 @@ static ulna_status lower_transpose_convolution(tflite_operator *op)
 {
     const bool is_3d = op->row->layer == &ulna_op_transpose_convolution3d;
     ulna_transpose_convolution_params params = {0};
-    if (!read_convolution(op, is_3d ? 3 : 2, is_3d, &params.convolution))
-        return ULNA_OK;
+    ULNA_TRY(read_convolution(op, is_3d ? 3 : 2, is_3d, &params.convolution));
     widen_weights(op, 1);
     if (is_3d)
         op->in[1] = reorder(op, op->in[1], (ulna_axes){5, {3, 0, 1, 2, 4}});
@@ -96,10 +91,10 @@ static ulna_status lower_transpose_convolution_with_bias(tflite_operator *op)
                          sizeof options);
     memcpy(&options, bytes.items, sizeof options);
     if (options.padding != SAME && options.padding != VALID)
-        return tflite_lack(op, "with an unknown kind of padding");
+        return tflite_unsupported(op, "with an unknown kind of padding");
     for (size_t i = sizeof options; i < bytes.count; i++)
         if (bytes.items[i])
-            return tflite_lack(op, "with unknown options after its strides");
+            return tflite_unsupported(op, "with unknown options after its strides");
     const ulna_window window = {.stride = {options.stride_height, options.stride_width, 1},
                                 .dilation = {1, 1, 1},
                                 .padding =
@@ -114,13 +109,11 @@ static ulna_status lower_fully_connected(tflite_operator *op)
     enum { ACTIVATION, WEIGHTS_FORMAT, KEEP_DIMS, QUANT_SPEC = 5 };
     ulna_fully_connected_params params = {.keep_dims = flat_byte(op->options, KEEP_DIMS, false)};
     if (flat_byte(op->options, WEIGHTS_FORMAT, 0))
-        return tflite_lack(op, "with shuffled weights");
+        return tflite_unsupported(op, "with shuffled weights");
     if (flat_list(op->options, QUANT_SPEC, 1).count)
-        return tflite_lack(op, "with the option quant_spec");
-    if (op->output_count != 1)
-        return ulna_fail(op->err, ULNA_INVALID, "it has %zu outputs, expected 1", op->output_count);
-    if (!tflite_fused_clamp(op, ACTIVATION, &params.clamp))
-        return ULNA_OK;
+        return tflite_unsupported(op, "with the option quant_spec");
+    ULNA_TRY(tflite_require_outputs(op, 1));
+    ULNA_TRY(tflite_fused_clamp(op, ACTIVATION, &params.clamp));
     widen_weights(op, 0);
     return tflite_finish(op, &ulna_op_fully_connected, &params, op->in, 3);
 }
@@ -148,28 +141,25 @@ static ulna_status lower_pooling(tflite_operator *op)
 {
     enum { WINDOW = 3, ACTIVATION = 5 };
     ulna_pooling_params params = {op->row->variant};
-    if (!read_window(op, 2, &params.window))
-        return ULNA_OK;
+    ULNA_TRY(read_window(op, 2, &params.window));
     read_spatial(op->options, WINDOW, 2, 0, params.size);
-    return tflite_fused_clamp(op, ACTIVATION, &params.clamp) ? finish_pooling(op, &params, 2) : ULNA_OK;
+    ULNA_TRY(tflite_fused_clamp(op, ACTIVATION, &params.clamp));
+    return finish_pooling(op, &params, 2);
 }
 
 /* The options are TensorFlow's attributes. */
 static ulna_status lower_pooling3d(tflite_operator *op)
 {
     static const char *const keys[] = {"data_format", "padding", "ksize", "strides", "T", NULL};
-    const flat_vector bytes = tflite_custom_options(op);
-    const flex_value options = flex_root(bytes.items, bytes.count);
-    ULNA_TRY(tflite_check_keys(op, options, keys));
-    if (op->lacks)
-        return ULNA_OK;
+    flex_value options;
+    ULNA_TRY(tflite_flex_options(op, keys, &options));
     ulna_pooling_params params = {op->row->variant, .window = ULNA_PLAIN_WINDOW, .clamp = ULNA_NO_CLAMP};
     if (flex_is_text(flex_member(options, "data_format"), "NCDHW"))
-        return tflite_lack(op, "with channels first");
+        return tflite_unsupported(op, "with channels first");
     if (flex_is_text(flex_member(options, "padding"), "SAME"))
         params.window.padding = ULNA_PADDING_SAME;
     else if (!flex_is_text(flex_member(options, "padding"), "VALID"))
-        return tflite_lack(op, "with an unknown kind of padding");
+        return tflite_unsupported(op, "with an unknown kind of padding");
     for (size_t i = 0; i < 3; i++) {
         params.size[i] = flex_integer(flex_item(flex_member(options, "ksize"), i + 1), 0);
         params.window.stride[i] = flex_integer(flex_item(flex_member(options, "strides"), i + 1), 0);
@@ -187,7 +177,7 @@ static ulna_status lower_softmax(tflite_operator *op)
 static ulna_status lower_l2_normalization(tflite_operator *op)
 {
     if (flat_byte(op->options, 0, 0))
-        return tflite_lack(op, "with a fused activation");
+        return tflite_unsupported(op, "with a fused activation");
     return tflite_finish(op, &ulna_op_l2_normalization, &(ulna_l2_normalization_params){-1, 1e-6F}, op->in,
                          1);
 }
@@ -211,7 +201,7 @@ static ulna_status lower_resize(tflite_operator *op)
     const bool align_corners = flat_byte(op->options, is_linear ? 2 : 0, false);
     const bool half_pixel = flat_byte(op->options, is_linear ? 3 : 1, false);
     if (align_corners && half_pixel)
-        return tflite_lack(op, "with both aligned corners and half-pixel centres");
+        return tflite_unsupported(op, "with both aligned corners and half-pixel centres");
     if (align_corners) {
         params.coordinates = ULNA_COORDINATES_ALIGN_CORNERS;
         params.nearest = ULNA_NEAREST_HALF_UP;
@@ -222,24 +212,32 @@ static ulna_status lower_resize(tflite_operator *op)
 }
 
 const tflite_row tflite_network_rows[] = {
-    {"CONV_2D", lower_convolution, 2, 3, 1, 1, &ulna_op_convolution2d, 3},
-    {"DEPTHWISE_CONV_2D", lower_convolution, 2, 3, 1, 2, &ulna_op_depthwise_convolution2d, 4},
-    {"CONV_3D", lower_convolution, 2, 3, 1, 106, &ulna_op_convolution3d, 4},
-    {"TRANSPOSE_CONV", lower_transpose_convolution, 3, 4, 1, 49, &ulna_op_transpose_convolution2d, 3},
-    {"CONV_3D_TRANSPOSE", lower_transpose_convolution, 3, 4, 1, 106, &ulna_op_transpose_convolution3d, 4},
-    {"Convolution2DTransposeBias", lower_transpose_convolution_with_bias, 3, 3, 1, TFLITE_CUSTOM},
-    {"FULLY_CONNECTED", lower_fully_connected, 2, 3, ULNA_ANY_COUNT, 8},
-    {"BATCH_MATMUL", lower_batch_matmul, 2, 2, 1, 101},
-    {"AVERAGE_POOL_2D", lower_pooling, 1, 1, 1, 5, NULL, ULNA_POOL_AVERAGE},
-    {"MAX_POOL_2D", lower_pooling, 1, 1, 1, 5, NULL, ULNA_POOL_MAX},
-    {"L2_POOL_2D", lower_pooling, 1, 1, 1, 5, NULL, ULNA_POOL_L2},
-    {"AveragePool3D", lower_pooling3d, 1, 1, 1, TFLITE_CUSTOM, NULL, ULNA_POOL_AVERAGE},
-    {"MaxPool3D", lower_pooling3d, 1, 1, 1, TFLITE_CUSTOM, NULL, ULNA_POOL_MAX},
-    {"SOFTMAX", lower_softmax, 1, 1, 1, 9},
-    {"LOG_SOFTMAX", lower_softmax, 1, 1, 1, .variant = true},
-    {"L2_NORMALIZATION", lower_l2_normalization, 1, 1, 1, 12},
-    {"LOCAL_RESPONSE_NORMALIZATION", lower_local_normalization, 1, 1, 1, 13},
-    {"RESIZE_BILINEAR", lower_resize, 2, 2, 1, 15, NULL, ULNA_RESIZE_LINEAR},
-    {"RESIZE_NEAREST_NEIGHBOR", lower_resize, 2, 2, 1, 74, NULL, ULNA_RESIZE_NEAREST},
+    {"CONV_2D", lower_convolution, .inputs = {2, 3}, .options = "Conv2D", .layer = &ulna_op_convolution2d},
+    {"DEPTHWISE_CONV_2D", lower_convolution, .inputs = {2, 3}, .options = "DepthwiseConv2D",
+     .layer = &ulna_op_depthwise_convolution2d},
+    {"CONV_3D", lower_convolution, .inputs = {2, 3}, .options = "Conv3D", .layer = &ulna_op_convolution3d},
+    {"TRANSPOSE_CONV", lower_transpose_convolution, .inputs = {3, 4}, .options = "TransposeConv",
+     .layer = &ulna_op_transpose_convolution2d},
+    {"CONV_3D_TRANSPOSE", lower_transpose_convolution, .inputs = {3, 4}, .options = "Conv3D",
+     .layer = &ulna_op_transpose_convolution3d},
+    {"Convolution2DTransposeBias", lower_transpose_convolution_with_bias, .inputs = {3, 3},
+     .is_custom = true},
+    {"FULLY_CONNECTED", lower_fully_connected, .inputs = {2, 3}, .outputs = ULNA_ANY_COUNT,
+     .options = "FullyConnected"},
+    {"BATCH_MATMUL", lower_batch_matmul, .inputs = {2, 2}, .options = "BatchMatMul"},
+    {"AVERAGE_POOL_2D", lower_pooling, .inputs = {1, 1}, .options = "Pool2D", .variant = ULNA_POOL_AVERAGE},
+    {"MAX_POOL_2D", lower_pooling, .inputs = {1, 1}, .options = "Pool2D", .variant = ULNA_POOL_MAX},
+    {"L2_POOL_2D", lower_pooling, .inputs = {1, 1}, .options = "Pool2D", .variant = ULNA_POOL_L2},
+    {"AveragePool3D", lower_pooling3d, .inputs = {1, 1}, .is_custom = true, .variant = ULNA_POOL_AVERAGE},
+    {"MaxPool3D", lower_pooling3d, .inputs = {1, 1}, .is_custom = true, .variant = ULNA_POOL_MAX},
+    {"SOFTMAX", lower_softmax, .inputs = {1, 1}, .options = "Softmax"},
+    {"LOG_SOFTMAX", lower_softmax, .inputs = {1, 1}, .variant = true},
+    {"L2_NORMALIZATION", lower_l2_normalization, .inputs = {1, 1}, .options = "L2Norm"},
+    {"LOCAL_RESPONSE_NORMALIZATION", lower_local_normalization, .inputs = {1, 1},
+     .options = "LocalResponseNormalization"},
+    {"RESIZE_BILINEAR", lower_resize, .inputs = {2, 2}, .options = "ResizeBilinear",
+     .variant = ULNA_RESIZE_LINEAR},
+    {"RESIZE_NEAREST_NEIGHBOR", lower_resize, .inputs = {2, 2}, .options = "ResizeNearestNeighbor",
+     .variant = ULNA_RESIZE_NEAREST},
     {NULL},
 };

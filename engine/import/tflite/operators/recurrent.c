@@ -20,7 +20,7 @@ typedef struct {
 
 enum { STATE_WEIGHTS = 4, PEEPHOLES = 8, BIASES = 11, PROJECTION = 15, PROJECTION_BIAS };
 
-static bool read_activation(tflite_operator *op, int field, ulna_unary_params *activation)
+static ulna_status read_activation(tflite_operator *op, int field, ulna_unary_params *activation)
 {
     static const ulna_unary_params activations[] = {
         {ULNA_UNARY_LINEAR, 1, 0}, {ULNA_UNARY_CLAMP, 0, INFINITY},
@@ -28,19 +28,9 @@ static bool read_activation(tflite_operator *op, int field, ulna_unary_params *a
         {ULNA_UNARY_TANH},
     };
     const uint8_t code = flat_byte(op->options, field, 0);
-    if (code >= ULNA_COUNT(activations)) {
-        op->lacks = "with an unknown activation";
-        return false;
-    }
+    if (code >= ULNA_COUNT(activations))
+        return tflite_unsupported(op, "with an unknown activation");
     *activation = activations[code];
-    return true;
-}
-
-static ulna_status require(const tflite_operator *op, size_t first, size_t end)
-{
-    for (size_t i = first; i < end; i++)
-        if (!op->in[i])
-            return ulna_fail(op->err, ULNA_INVALID, "input %zu is missing", i);
     return ULNA_OK;
 }
 
@@ -62,7 +52,7 @@ static ulna_status stack_floats(tflite_operator *op, size_t first, size_t end, u
     ulna_tensor *parts[GATES] = {NULL};
     if (!op->in[end - 1])
         return ULNA_OK;
-    ULNA_TRY(require(op, first, end));
+    ULNA_TRY(tflite_require_inputs(op, first, end));
     for (size_t i = first; i < end; i++)
         parts[i - first] = tflite_as_float(op, i);
     *stacked = join(op, 0, parts, end - first);
@@ -72,7 +62,7 @@ static ulna_status stack_floats(tflite_operator *op, size_t first, size_t end, u
 /* The same for INT8 matrices, whose rows keep the scale of their gate. */
 static ulna_status stack_integers(tflite_operator *op, size_t first, size_t end, ulna_tensor **stacked)
 {
-    ULNA_TRY(require(op, first, end));
+    ULNA_TRY(tflite_require_inputs(op, first, end));
     const ulna_shape *shape = &op->in[first]->shape;
     for (size_t i = first; i < end; i++) {
         const ulna_tensor *part = op->in[i];
@@ -103,7 +93,7 @@ static ulna_status read_inner_scales(tflite_operator *op, bool is_normalized, ul
 {
     const flat_vector intermediates = flat_words(op->table, OPERATOR_INTERMEDIATES);
     if (intermediates.count != GATES + 1)
-        return tflite_lack(op, "with integers, but not in the form with five intermediate tensors");
+        return tflite_unsupported(op, "with integers, but not in the form with five intermediate tensors");
     tflite_tensor *carrier = NULL;
     for (size_t gate = params->coupled; gate < GATES; gate++) {
         ULNA_TRY(tflite_listed_tensor(op->scope, intermediates, gate, &carrier));
@@ -118,9 +108,9 @@ static ulna_status read_inner_scales(tflite_operator *op, bool is_normalized, ul
 
 static ulna_status add_lstm(tflite_operator *op, lstm_places at, ulna_lstm_params params, ulna_tensor *output)
 {
-    ULNA_TRY(require(op, at.weights + 1, at.weights + GATES));
-    ULNA_TRY(require(op, at.weights + STATE_WEIGHTS + 1, at.weights + STATE_WEIGHTS + GATES));
-    ULNA_TRY(require(op, at.hidden, at.hidden + 2));
+    ULNA_TRY(tflite_require_inputs(op, at.weights + 1, at.weights + GATES));
+    ULNA_TRY(tflite_require_inputs(op, at.weights + STATE_WEIGHTS + 1, at.weights + STATE_WEIGHTS + GATES));
+    ULNA_TRY(tflite_require_inputs(op, at.hidden, at.hidden + 2));
     params.coupled = !op->in[at.weights];
     const size_t first = at.weights + params.coupled, end = at.weights + GATES;
     const bool is_integer = ulna_is_quantized(op->in[0]);
@@ -145,8 +135,6 @@ static ulna_status add_lstm(tflite_operator *op, lstm_places at, ulna_lstm_param
                               &in[ULNA_LSTM_NORMALIZATION]));
     if (is_integer)
         ULNA_TRY(read_inner_scales(op, in[ULNA_LSTM_NORMALIZATION], &params));
-    if (op->lacks)
-        return ULNA_OK;
 
     ulna_tensor *out[] = {output, tflite_temporary(op, op->in[at.hidden]),
                           tflite_temporary(op, op->in[at.hidden + 1])};
@@ -157,15 +145,14 @@ static ulna_status add_lstm(tflite_operator *op, lstm_places at, ulna_lstm_param
 }
 
 /* All kinds of LSTM start their options alike. */
-static bool read_lstm_options(tflite_operator *op, bool time_major, ulna_lstm_params *params)
+static ulna_status read_lstm_options(tflite_operator *op, bool time_major, ulna_lstm_params *params)
 {
     *params = (ulna_lstm_params){ULNA_PLAIN_RECURRENT, .cell_clip = fmaxf(flat_float(op->options, 1), 0),
                                  .projection_clip = fmaxf(flat_float(op->options, 2), 0)};
     params->recurrent.time_major = time_major;
-    if (!read_activation(op, 0, &params->squash))
-        return false;
+    ULNA_TRY(read_activation(op, 0, &params->squash));
     params->recurrent.candidate = params->squash;
-    return true;
+    return ULNA_OK;
 }
 
 static ulna_tensor *apply(tflite_operator *op, ulna_unary_params function, ulna_tensor *x)
@@ -178,9 +165,8 @@ static ulna_status lower_basic_lstm(tflite_operator *op)
 {
     static const ulna_unary_params sigmoid = {ULNA_UNARY_SIGMOID}, squash = {ULNA_UNARY_TANH};
     enum { INPUT, CANDIDATE, FORGET, OUTPUT };
-    ULNA_TRY(require(op, 0, 5));
-    if (op->output_count != 4)
-        return ulna_fail(op->err, ULNA_INVALID, "it has %zu outputs, expected 4", op->output_count);
+    ULNA_TRY(tflite_require_inputs(op, 0, 5));
+    ULNA_TRY(tflite_require_outputs(op, 4));
     ulna_graph_layer(op->graph, NULL, &ulna_op_concat, &(ulna_axis_params){-1}, op->in, 2, &op->out[2], 1);
     ulna_graph_layer(op->graph, NULL, &ulna_op_fully_connected,
                      &(ulna_fully_connected_params){true, ULNA_NO_CLAMP},
@@ -211,15 +197,13 @@ static ulna_status lower_lstm(tflite_operator *op)
     ulna_lstm_params params;
     const uint8_t kernel = is_sequence ? FULL : flat_byte(op->options, KERNEL, FULL);
     if (kernel > BASIC)
-        return tflite_lack(op, "with an unknown kernel type");
+        return tflite_unsupported(op, "with an unknown kernel type");
     if (kernel == BASIC)
         return lower_basic_lstm(op);
     if (is_sequence && flat_byte(op->options, IS_DIAGONAL, false))
-        return tflite_lack(op, "with diagonal recurrent weights");
-    if (op->output_count != 1)
-        return ulna_fail(op->err, ULNA_INVALID, "it has %zu outputs, expected 1", op->output_count);
-    if (!read_lstm_options(op, is_sequence && flat_byte(op->options, TIME_MAJOR, false), &params))
-        return ULNA_OK;
+        return tflite_unsupported(op, "with diagonal recurrent weights");
+    ULNA_TRY(tflite_require_outputs(op, 1));
+    ULNA_TRY(read_lstm_options(op, is_sequence && flat_byte(op->options, TIME_MAJOR, false), &params));
     return add_lstm(op, (lstm_places){.weights = 1, .hidden = 18, .normalization = 20}, params, op->out[0]);
 }
 
@@ -227,14 +211,12 @@ static ulna_status lower_lstm(tflite_operator *op)
 static ulna_status open_directions(tflite_operator *op, bool merges, size_t first_auxiliary,
                                    ulna_tensor *results[2])
 {
-    if (op->output_count != (merges ? 1 : 2))
-        return ulna_fail(op->err, ULNA_INVALID, "it has %zu outputs, expected %d", op->output_count,
-                         merges ? 1 : 2);
+    ULNA_TRY(tflite_require_outputs(op, merges ? 1 : 2));
     for (size_t i = first_auxiliary; i < op->input_count; i++)
         if (op->in[i] && (op->in[i]->shape.rank < 0 || !op->in[i]->data || ulna_tensor_count(op->in[i])))
-            return tflite_lack(op, "with an auxiliary input");
+            return tflite_unsupported(op, "with an auxiliary input");
     if (op->in[0]->type != ULNA_FLOAT32)
-        return tflite_lack(op, "with integers");
+        return tflite_unsupported(op, "with integers");
     for (int i = 0; i < 2; i++)
         results[i] = merges ? tflite_temporary(op, op->out[0]) : op->out[i];
     return ULNA_OK;
@@ -252,8 +234,7 @@ static ulna_status lower_bidirectional_lstm(tflite_operator *op)
     ulna_tensor *results[2] = {NULL};
     ulna_lstm_params params;
     ULNA_TRY(open_directions(op, flat_byte(op->options, MERGES, false), FIRST_AUXILIARY, results));
-    if (op->lacks || !read_lstm_options(op, flat_byte(op->options, TIME_MAJOR, true), &params))
-        return ULNA_OK;
+    ULNA_TRY(read_lstm_options(op, flat_byte(op->options, TIME_MAJOR, true), &params));
     ULNA_TRY(add_lstm(op, (lstm_places){.weights = 1, .hidden = 35}, params, results[0]));
     params.recurrent.reverse = true;
     ULNA_TRY(add_lstm(op, (lstm_places){.weights = 18, .hidden = 37}, params, results[1]));
@@ -277,8 +258,8 @@ static ulna_status lower_rnn(tflite_operator *op)
 {
     const bool is_sequence = op->row->variant;
     ulna_recurrent_params params = {.time_major = is_sequence && flat_byte(op->options, 0, false)};
-    if (read_activation(op, is_sequence, &params.candidate))
-        add_rnn(op, 1, &params, op->out[0]);
+    ULNA_TRY(read_activation(op, is_sequence ? 1 : 0, &params.candidate));
+    add_rnn(op, 1, &params, op->out[0]);
     return ULNA_OK;
 }
 
@@ -288,8 +269,7 @@ static ulna_status lower_bidirectional_rnn(tflite_operator *op)
     ulna_tensor *results[2] = {NULL};
     ulna_recurrent_params params = {.time_major = flat_byte(op->options, TIME_MAJOR, false)};
     ULNA_TRY(open_directions(op, flat_byte(op->options, MERGES, false), FIRST_AUXILIARY, results));
-    if (op->lacks || !read_activation(op, ACTIVATION, &params.candidate))
-        return ULNA_OK;
+    ULNA_TRY(read_activation(op, ACTIVATION, &params.candidate));
     add_rnn(op, 1, &params, results[0]);
     params.reverse = true;
     add_rnn(op, 5, &params, results[1]);
@@ -309,12 +289,11 @@ static ulna_status lower_svdf(tflite_operator *op)
     const int32_t rank = flat_int(op->options, 0, 0);
     const ulna_shape *memory = &op->from[TIME_WEIGHTS]->described.shape; /* [filters, steps] */
     ulna_unary_params activation;
-    ULNA_TRY(require(op, STATE, STATE + 1));
+    ULNA_TRY(tflite_require_inputs(op, STATE, STATE + 1));
     if (memory->rank != 2 || rank < 1 || memory->dims[0] % rank)
         return ulna_fail(op->err, ULNA_INVALID, "rank %d does not fit time weights of shape %s", rank,
                          ulna_shape_text(memory).text);
-    if (!read_activation(op, 1, &activation))
-        return ULNA_OK;
+    ULNA_TRY(read_activation(op, 1, &activation));
 
     ulna_tensor *x = tflite_as_float(op, X), *weights = tflite_as_float(op, FEATURE_WEIGHTS);
     ulna_tensor *newest = tflite_temporary(op, op->in[STATE]);
@@ -339,12 +318,15 @@ static ulna_status lower_svdf(tflite_operator *op)
 }
 
 const tflite_row tflite_recurrent_rows[] = {
-    {"LSTM", lower_lstm, 1, 24, ULNA_ANY_COUNT, 14},
-    {"UNIDIRECTIONAL_SEQUENCE_LSTM", lower_lstm, 1, 24, 1, 71, .variant = true},
-    {"BIDIRECTIONAL_SEQUENCE_LSTM", lower_bidirectional_lstm, 1, 48, ULNA_ANY_COUNT, 69},
-    {"RNN", lower_rnn, 5, 5, 1, 7},
-    {"UNIDIRECTIONAL_SEQUENCE_RNN", lower_rnn, 5, 5, 1, 31, .variant = true},
-    {"BIDIRECTIONAL_SEQUENCE_RNN", lower_bidirectional_rnn, 9, 12, ULNA_ANY_COUNT, 70},
-    {"SVDF", lower_svdf, 3, 5, 1, 6},
+    {"LSTM", lower_lstm, .inputs = {1, 24}, .outputs = ULNA_ANY_COUNT, .options = "LSTM"},
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM", lower_lstm, .inputs = {1, 24}, .options = "UnidirectionalSequenceLSTM",
+     .variant = true},
+    {"BIDIRECTIONAL_SEQUENCE_LSTM", lower_bidirectional_lstm, .inputs = {1, 48}, .outputs = ULNA_ANY_COUNT,
+     .options = "BidirectionalSequenceLSTM"},
+    {"RNN", lower_rnn, .inputs = {5, 5}, .options = "RNN"},
+    {"UNIDIRECTIONAL_SEQUENCE_RNN", lower_rnn, .inputs = {5, 5}, .options = "SequenceRNN", .variant = true},
+    {"BIDIRECTIONAL_SEQUENCE_RNN", lower_bidirectional_rnn, .inputs = {9, 12}, .outputs = ULNA_ANY_COUNT,
+     .options = "BidirectionalSequenceRNN"},
+    {"SVDF", lower_svdf, .inputs = {3, 5}, .options = "SVDF"},
     {NULL},
 };
