@@ -5,51 +5,46 @@
 
 #include "engine/base/text.h"
 #include "engine/base/util.h"
-#include "engine/import/graphdef/graphdef.h"
-#include "engine/import/json/json.h"
-#include "engine/import/onnx/onnx.h"
-#include "engine/import/tflite/tflite.h"
 
 enum { SHORTEST_MODEL = 8 };
 
 static const char what_ulna_reads[] =
     "Ulna reads TFLite (.tflite), ONNX (.onnx), frozen TensorFlow graphs (.pb) and its own JSON graphs";
 
-static bool is_tflite(const uint8_t *bytes, size_t size)
+static bool is_tflite(const ulna_source *source)
 {
-    (void)size;
-    return memcmp(bytes + 4, "TFL3", 4) == 0;
+    return memcmp(source->bytes + 4, "TFL3", 4) == 0;
 }
 
 /* Protobuf has no mark. An ONNX model starts with its small version number, in field 1. */
-static bool is_onnx(const uint8_t *bytes, size_t size)
+static bool is_onnx(const ulna_source *source)
 {
-    (void)size;
-    return bytes[0] == 0x08 && bytes[1] >= 2 && bytes[1] < 64;
+    return source->bytes[0] == 0x08 && source->bytes[1] >= 2 && source->bytes[1] < 64;
 }
 
 /* A GraphDef starts with a node, its length, and the node's name. */
-static bool is_graphdef(const uint8_t *bytes, size_t size)
+static bool is_graphdef(const ulna_source *source)
 {
-    (void)size;
     size_t last = 1;
-    while (last < 5 && bytes[last] >= 0x80)
+    while (last < 5 && source->bytes[last] >= 0x80)
         last++;
-    return bytes[0] == 0x0a && bytes[last + 1] == 0x0a;
+    return source->bytes[0] == 0x0a && source->bytes[last + 1] == 0x0a;
 }
 
-static ulna_status import_json(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,
-                               ulna_error *err)
+static bool is_json(const ulna_source *source)
 {
-    (void)metadata;
-    return ulna_import_json(source, graph, err);
+    const ulna_bytes text = ulna_bytes_trim((ulna_bytes){source->bytes, source->size});
+    /* A frozen TensorFlow graph may start with the bytes of a line feed and a brace too. */
+    return ulna_bytes_start_with(text, "{") &&
+           ulna_bytes_start_with(ulna_bytes_trim((ulna_bytes){text.at + 1, text.size - 1}), "\"");
 }
 
 const ulna_format ulna_formats[] = {
     {"tflite", ".tflite", is_tflite, ulna_import_tflite, ulna_tflite_operator_name},
-    {"json", ".json", ulna_is_json, import_json},
-    {"onnx", ".onnx", is_onnx, ulna_import_onnx, ulna_onnx_operator_name, true},
-    {"graphdef", ".pb", is_graphdef, ulna_import_graphdef, ulna_graphdef_operator_name, true},
+    {"json", ".json", is_json, ulna_import_json},
+    {"onnx", ".onnx", is_onnx, ulna_import_onnx, ulna_onnx_operator_name, .chooses_outputs = true},
+    {"graphdef", ".pb", is_graphdef, ulna_import_graphdef, ulna_graphdef_operator_name,
+     .chooses_outputs = true},
     {NULL},
 };
 
@@ -117,7 +112,7 @@ static const ulna_format *format_by_ending(const char *path)
 
 static bool is_recognized(const ulna_source *source, const ulna_format *format)
 {
-    return source->size >= SHORTEST_MODEL && format->recognizes(source->bytes, source->size);
+    return source->size >= SHORTEST_MODEL && format->recognizes(source);
 }
 
 ulna_status ulna_format_of(const ulna_source *source, const ulna_format **format, ulna_error *err)

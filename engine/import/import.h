@@ -31,15 +31,17 @@ typedef struct {
     float mean[3], std[3];
 } ulna_metadata;
 
+/* Fills an empty graph from a source that has its bytes and its limit set. */
+typedef ulna_status ulna_importer(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,
+                                  ulna_error *err);
+
 /* A kind of model file. */
 typedef struct {
     const char *name;   /* for ulna_metadata */
     const char *ending; /* of its files' names */
     /* A guess from the first bytes, of which there are at least 8. */
-    bool (*recognizes)(const uint8_t *bytes, size_t size);
-    /* Fills an empty graph from a source that has its bytes and its limit set. */
-    ulna_status (*import)(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,
-                          ulna_error *err);
+    bool (*recognizes)(const ulna_source *source);
+    ulna_importer *import;
     /* The operators that it reads, for the manual; NULL past the last. Optional. */
     const char *(*operator_name)(size_t index);
     bool chooses_outputs; /* it heeds the source's `outputs` itself */

@@ -40,3 +40,14 @@ void *ulna_names_find(const ulna_names *names, const char *name)
     entry *const *found = tfind(&(entry){name}, &names->root, compare);
     return found ? (*found)->value : NULL;
 }
+
+bool ulna_name_is_listed(const char *names, const char *name)
+{
+    while (names && *names) {
+        const size_t length = strcspn(names, " ");
+        if (strncmp(names, name, length) == 0 && name[length] == '\0')
+            return true;
+        names += length + strspn(names + length, " ");
+    }
+    return false;
+}

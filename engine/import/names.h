@@ -13,4 +13,7 @@ typedef struct {
 void *ulna_names_add(ulna_names *names, ulna_region *region, const char *name, void *value);
 void *ulna_names_find(const ulna_names *names, const char *name);
 
+/* True when `name` is one of `names`, which have spaces between them. NULL has none. */
+bool ulna_name_is_listed(const char *names, const char *name);
+
 #endif

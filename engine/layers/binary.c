@@ -36,8 +36,6 @@ const char *const ulna_binary_words[] = {
     NULL};
 _Static_assert(ULNA_COUNT(ulna_binary_words) == ULNA_BINARY_XOR + 2, "a word for each function");
 
-static const ulna_binary_params defaults = {.clamp = ULNA_NO_CLAMP};
-
 const ulna_op ulna_op_binary = {
     .name = "binary",
     .summary = "A function of two tensors, broadcast as in NumPy. Comparisons and logic give BOOL. Plain "
@@ -45,7 +43,8 @@ const ulna_op ulna_op_binary = {
                "the divisor's sign and `mod` the dividend's. `prelu` is a where that is not negative, else "
                "a b. Inputs: a, b.",
     ULNA_INPUTS(2, 2),
-    ULNA_PARAMS(defaults, ULNA_CHOICE(ulna_binary_params, function, ulna_binary_words),
+    ULNA_DEFAULTS(ulna_binary_params, .clamp = ULNA_NO_CLAMP),
+    ULNA_PARAMS(ULNA_CHOICE(ulna_binary_params, function, ulna_binary_words),
                 ULNA_CLAMP_FIELD(ulna_binary_params)),
     .takes_fp64 = true,
     .infer = infer_binary,

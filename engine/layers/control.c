@@ -1,5 +1,7 @@
 #include "engine/layers/control.h"
 
+#include "engine/layers/rules.h"
+
 const ulna_op ulna_op_if = {
     .name = "if",
     .summary = "Runs one of two graphs and gives its outputs. Inputs: a condition of one element, then the "
@@ -37,10 +39,7 @@ const ulna_op ulna_op_merge = {
 const ulna_op ulna_op_transpose_by = {
     .name = "transpose_by",
     .summary = "A `transpose` whose order is computed. Inputs: x, the order.",
-    .min_inputs = 2,
-    .max_inputs = 2,
-    .min_outputs = 1,
-    .max_outputs = 1,
+    ULNA_INPUTS(2, 2),
     .shape_inputs = 1 << 1,
     .takes_fp64 = true,
 };

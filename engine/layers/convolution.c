@@ -107,20 +107,20 @@ static uint64_t macs(const ulna_layer *layer)
     return (uint64_t)ulna_shape_span(places, 0, places->rank - 1) * ulna_tensor_count(layer->inputs[1]);
 }
 
-static const ulna_convolution_params defaults = {ULNA_PLAIN_WINDOW, ULNA_NO_CLAMP};
-static const ulna_transpose_convolution_params transpose_defaults = {{ULNA_PLAIN_WINDOW, ULNA_NO_CLAMP}};
-
 #define FIELDS(axes)                                                     \
     ULNA_WINDOW_FIELDS(offsetof(ulna_convolution_params, window), axes), \
         ULNA_CLAMP_FIELD(ulna_convolution_params)
 #define COMMON .is_spatial = true, .takes_fp64 = true, .infer = infer, .macs = macs
-#define FORWARD(axes) COMMON, ULNA_INPUTS(2, 3), ULNA_PARAMS(defaults, FIELDS(axes))
-#define TRANSPOSED(axes)                               \
-    COMMON, ULNA_INPUTS(2, 4),                         \
-        .shape_inputs = 1 << 3,                        \
-        ULNA_PARAMS(transpose_defaults, FIELDS(axes),  \
-                    {"output_padding", ULNA_PARAM_INT, \
-                     offsetof(ulna_transpose_convolution_params, output_padding), axes})
+#define FORWARD(axes)                                                                                \
+    COMMON, ULNA_INPUTS(2, 3),                                                                       \
+        ULNA_DEFAULTS(ulna_convolution_params, .window = ULNA_PLAIN_WINDOW, .clamp = ULNA_NO_CLAMP), \
+        ULNA_PARAMS(FIELDS(axes))
+#define TRANSPOSED(axes)                                                                                     \
+    COMMON, ULNA_INPUTS(2, 4),                                                                               \
+        .shape_inputs = 1 << 3,                                                                              \
+        ULNA_DEFAULTS(ulna_transpose_convolution_params, .convolution = {ULNA_PLAIN_WINDOW, ULNA_NO_CLAMP}), \
+        ULNA_PARAMS(FIELDS(axes), {"output_padding", ULNA_PARAM_INT,                                         \
+                                   offsetof(ulna_transpose_convolution_params, output_padding), axes})
 
 const ulna_op ulna_op_convolution2d = {
     .name = "convolution2d",

@@ -46,13 +46,6 @@ static ulna_status infer_postprocess(ulna_layer *layer, ulna_error *err)
     return ulna_expect_work((double)boxes * (double)kept * (params->regular ? params->classes : 1), err);
 }
 
-static const ulna_detection_postprocess_params postprocess_defaults = {.classes = 1,
-                                                                       .max_detections = 10,
-                                                                       .max_classes_per_detection = 1,
-                                                                       .detections_per_class = 100,
-                                                                       .iou_threshold = 0.5F,
-                                                                       .scales = {10, 10, 5, 5}};
-
 const ulna_op ulna_op_detection_postprocess = {
     .name = "detection_postprocess",
     .summary =
@@ -64,7 +57,10 @@ const ulna_op ulna_op_detection_postprocess = {
     .max_inputs = 3,
     .min_outputs = 4,
     .max_outputs = 4,
-    ULNA_PARAMS(postprocess_defaults, ULNA_FIELD(ulna_detection_postprocess_params, classes),
+    ULNA_DEFAULTS(ulna_detection_postprocess_params, .classes = 1, .max_detections = 10,
+                  .max_classes_per_detection = 1, .detections_per_class = 100, .iou_threshold = 0.5F,
+                  .scales = {10, 10, 5, 5}),
+    ULNA_PARAMS(ULNA_FIELD(ulna_detection_postprocess_params, classes),
                 ULNA_FIELD(ulna_detection_postprocess_params, max_detections),
                 ULNA_FIELD(ulna_detection_postprocess_params, max_classes_per_detection),
                 ULNA_FIELD(ulna_detection_postprocess_params, detections_per_class),
@@ -115,8 +111,6 @@ static ulna_status infer_suppression(ulna_layer *layer, ulna_error *err)
     return ulna_expect_work((double)ulna_tensor_count(scores) * (double)ULNA_MIN(n.limit, n.boxes), err);
 }
 
-static const ulna_non_max_suppression_params suppression_defaults;
-
 const ulna_op ulna_op_non_max_suppression = {
     .name = "non_max_suppression",
     .summary =
@@ -132,7 +126,8 @@ const ulna_op ulna_op_non_max_suppression = {
     .min_outputs = 2,
     .max_outputs = 3,
     .shape_inputs = 1 << ULNA_SUPPRESSION_LIMIT,
-    ULNA_PARAMS(suppression_defaults, ULNA_FIELD(ulna_non_max_suppression_params, centered),
+    ULNA_DEFAULTS(ulna_non_max_suppression_params, 0),
+    ULNA_PARAMS(ULNA_FIELD(ulna_non_max_suppression_params, centered),
                 ULNA_FIELD(ulna_non_max_suppression_params, inclusive)),
     .infer = infer_suppression,
 };

@@ -72,16 +72,14 @@ static ulna_status infer_gather_nd(ulna_layer *layer, ulna_error *err)
     return ulna_keep_type(layer, &shape, err);
 }
 
-static const ulna_gather_params gather_defaults;
-
 const ulna_op ulna_op_gather = {
     .name = "gather",
     .summary = "Picks slices along an axis. In any gather or scatter a negative index counts from the end, "
                "and one out of "
                "range is an error. Inputs: x, indices; they share their first `batch_axes` axes.",
     ULNA_INPUTS(2, 2),
-    ULNA_PARAMS(gather_defaults, ULNA_FIELD(ulna_gather_params, axis),
-                ULNA_FIELD(ulna_gather_params, batch_axes)),
+    ULNA_DEFAULTS(ulna_gather_params, 0),
+    ULNA_PARAMS(ULNA_FIELD(ulna_gather_params, axis), ULNA_FIELD(ulna_gather_params, batch_axes)),
     .takes_fp64 = true,
     .infer = infer_gather,
 };
@@ -90,7 +88,8 @@ const ulna_op ulna_op_gather_elements = {
     .name = "gather_elements",
     .summary = "Picks one element along an axis for each index. Inputs: x, indices of the same rank.",
     ULNA_INPUTS(2, 2),
-    ULNA_PARAMS(gather_defaults, ULNA_FIELD(ulna_gather_params, axis)),
+    ULNA_DEFAULTS(ulna_gather_params, 0),
+    ULNA_PARAMS(ULNA_FIELD(ulna_gather_params, axis)),
     .takes_fp64 = true,
     .infer = infer_gather_elements,
 };
@@ -99,7 +98,8 @@ const ulna_op ulna_op_gather_nd = {
     .name = "gather_nd",
     .summary = "Picks slices by tuples of indices. Inputs: x, the tuples along their last axis.",
     ULNA_INPUTS(2, 2),
-    ULNA_PARAMS(gather_defaults, ULNA_FIELD(ulna_gather_params, batch_axes)),
+    ULNA_DEFAULTS(ulna_gather_params, 0),
+    ULNA_PARAMS(ULNA_FIELD(ulna_gather_params, batch_axes)),
     .takes_fp64 = true,
     .infer = infer_gather_nd,
 };
@@ -119,14 +119,14 @@ static ulna_status infer_scatter_nd(ulna_layer *layer, ulna_error *err)
 }
 
 static const char *const scatter_functions[] = {"update", "add", "sub", "mul", "max", "min", NULL};
-static const ulna_scatter_params scatter_defaults;
 
 const ulna_op ulna_op_scatter_nd = {
     .name = "scatter_nd",
     .summary =
         "A copy of x with updates applied in order at tuples of indices. Inputs: x, the tuples, updates.",
     ULNA_INPUTS(3, 3),
-    ULNA_PARAMS(scatter_defaults, ULNA_CHOICE(ulna_scatter_params, function, scatter_functions)),
+    ULNA_DEFAULTS(ulna_scatter_params, 0),
+    ULNA_PARAMS(ULNA_CHOICE(ulna_scatter_params, function, scatter_functions)),
     .takes_fp64 = true,
     .infer = infer_scatter_nd,
 };
@@ -150,8 +150,6 @@ static ulna_status infer_one_hot(ulna_layer *layer, ulna_error *err)
     return ULNA_OK;
 }
 
-static const ulna_one_hot_params one_hot_defaults = {-1};
-
 const ulna_op ulna_op_one_hot = {
     .name = "one_hot",
     .summary =
@@ -159,7 +157,8 @@ const ulna_op ulna_op_one_hot = {
         "on. Inputs: indices, depth, the value for on, the value for off.",
     ULNA_INPUTS(4, 4),
     .shape_inputs = 1 << 1,
-    ULNA_PARAMS(one_hot_defaults, ULNA_FIELD(ulna_one_hot_params, axis)),
+    ULNA_DEFAULTS(ulna_one_hot_params, .axis = -1),
+    ULNA_PARAMS(ULNA_FIELD(ulna_one_hot_params, axis)),
     .takes_fp64 = true,
     .infer = infer_one_hot,
 };
@@ -194,14 +193,13 @@ static ulna_status infer_triangle(ulna_layer *layer, ulna_error *err)
     return ulna_keep_type(layer, &layer->inputs[0]->shape, err);
 }
 
-static const ulna_triangle_params triangle_defaults;
-
 const ulna_op ulna_op_triangle = {
     .name = "triangle",
     .summary = "Keeps the lower or upper triangle of the last two axes and zeroes the rest. Inputs: x, an "
                "optional offset of the diagonal.",
     ULNA_INPUTS(1, 2),
-    ULNA_PARAMS(triangle_defaults, ULNA_FIELD(ulna_triangle_params, upper)),
+    ULNA_DEFAULTS(ulna_triangle_params, 0),
+    ULNA_PARAMS(ULNA_FIELD(ulna_triangle_params, upper)),
     .takes_fp64 = true,
     .infer = infer_triangle,
 };

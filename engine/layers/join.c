@@ -102,9 +102,7 @@ static ulna_status infer_unstack(ulna_layer *layer, ulna_error *err)
     return ULNA_OK;
 }
 
-static const ulna_axis_params defaults;
-
-#define AXIS ULNA_PARAMS(defaults, ULNA_FIELD(ulna_axis_params, axis))
+#define AXIS ULNA_DEFAULTS(ulna_axis_params, 0), ULNA_PARAMS(ULNA_FIELD(ulna_axis_params, axis))
 #define CUT .min_inputs = 1, .min_outputs = 1, .max_outputs = ULNA_ANY_COUNT, AXIS
 
 const ulna_op ulna_op_concat = {

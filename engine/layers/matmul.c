@@ -71,14 +71,13 @@ static uint64_t fully_connected_macs(const ulna_layer *layer)
     return (uint64_t)ulna_tensor_count(layer->inputs[0]) * (uint64_t)layer->inputs[1]->shape.dims[0];
 }
 
-static const ulna_fully_connected_params fully_connected_defaults = {.clamp = ULNA_NO_CLAMP};
-
 const ulna_op ulna_op_fully_connected = {
     .name = "fully_connected",
     .summary = "Rows of x times weights, giving [rows, outputs], or with `keep_dims` the shape of x with its "
                "last axis replaced. Inputs: x, weights [outputs, depth], an optional bias.",
     ULNA_INPUTS(2, 3),
-    ULNA_PARAMS(fully_connected_defaults, ULNA_FIELD(ulna_fully_connected_params, keep_dims),
+    ULNA_DEFAULTS(ulna_fully_connected_params, .clamp = ULNA_NO_CLAMP),
+    ULNA_PARAMS(ULNA_FIELD(ulna_fully_connected_params, keep_dims),
                 ULNA_CLAMP_FIELD(ulna_fully_connected_params)),
     .takes_fp64 = true,
     .infer = infer_fully_connected,
@@ -137,14 +136,13 @@ static uint64_t batch_matmul_macs(const ulna_layer *layer)
     return (uint64_t)ulna_tensor_count(layer->outputs[0]) * (uint64_t)ulna_batch_matmul_sizes(layer).depth;
 }
 
-static const ulna_batch_matmul_params batch_matmul_defaults;
-
 const ulna_op ulna_op_batch_matmul = {
     .name = "batch_matmul",
     .summary =
         "Matrix product as in NumPy: batch axes broadcast, and a side of rank 1 is a vector. Inputs: a, b.",
     ULNA_INPUTS(2, 2),
-    ULNA_PARAMS(batch_matmul_defaults, ULNA_FIELD(ulna_batch_matmul_params, transpose_a),
+    ULNA_DEFAULTS(ulna_batch_matmul_params, 0),
+    ULNA_PARAMS(ULNA_FIELD(ulna_batch_matmul_params, transpose_a),
                 ULNA_FIELD(ulna_batch_matmul_params, transpose_b)),
     .takes_fp64 = true,
     .infer = infer_batch_matmul,

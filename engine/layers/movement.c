@@ -40,15 +40,13 @@ static ulna_status infer_transpose(ulna_layer *layer, ulna_error *err)
     return ulna_keep_type(layer, &shape, err);
 }
 
-static const ulna_transpose_params transpose_defaults;
-
 const ulna_op ulna_op_transpose = {
     .name = "transpose",
     .summary = "Output axis i is input axis `order[i]`; with `inverse`, input axis i goes to `order[i]`. An "
                "empty order reverses the axes.",
     ULNA_INPUTS(1, 1),
-    ULNA_PARAMS(transpose_defaults, ULNA_FIELD(ulna_transpose_params, order),
-                ULNA_FIELD(ulna_transpose_params, inverse)),
+    ULNA_DEFAULTS(ulna_transpose_params, 0),
+    ULNA_PARAMS(ULNA_FIELD(ulna_transpose_params, order), ULNA_FIELD(ulna_transpose_params, inverse)),
     .takes_fp64 = true,
     .infer = infer_transpose,
 };
@@ -119,12 +117,10 @@ static ulna_status infer_blocks(ulna_layer *layer, ulna_error *err)
     return ulna_keep_type(layer, &shape, err);
 }
 
-static const ulna_block_params block_defaults = {2};
-
-#define BLOCKS                                                                           \
-    ULNA_INPUTS(1, 1), .is_spatial = true, .infer = infer_blocks,                        \
-                       ULNA_PARAMS(block_defaults, ULNA_FIELD(ulna_block_params, block), \
-                                   ULNA_FIELD(ulna_block_params, channels_first))
+#define BLOCKS                                                                                   \
+    ULNA_INPUTS(1, 1),                                                                           \
+        .is_spatial = true, .infer = infer_blocks, ULNA_DEFAULTS(ulna_block_params, .block = 2), \
+        ULNA_PARAMS(ULNA_FIELD(ulna_block_params, block), ULNA_FIELD(ulna_block_params, channels_first))
 
 const ulna_op ulna_op_depth_to_space = {
     .name = "depth_to_space",
@@ -203,13 +199,12 @@ static ulna_status infer_channel_shuffle(ulna_layer *layer, ulna_error *err)
     return ulna_keep_type(layer, x, err);
 }
 
-static const ulna_channel_shuffle_params channel_shuffle_defaults = {-1, 1};
-
 const ulna_op ulna_op_channel_shuffle = {
     .name = "channel_shuffle",
     .summary = "Splits an axis into groups and interleaves them.",
     ULNA_INPUTS(1, 1),
-    ULNA_PARAMS(channel_shuffle_defaults, ULNA_FIELD(ulna_channel_shuffle_params, axis),
+    ULNA_DEFAULTS(ulna_channel_shuffle_params, .axis = -1, .groups = 1),
+    ULNA_PARAMS(ULNA_FIELD(ulna_channel_shuffle_params, axis),
                 ULNA_FIELD(ulna_channel_shuffle_params, groups)),
     .takes_fp64 = true,
     .infer = infer_channel_shuffle,

@@ -40,14 +40,13 @@ static ulna_status infer_softmax(ulna_layer *layer, ulna_error *err)
     return begin(layer, params->axis, err);
 }
 
-static const ulna_softmax_params softmax_defaults = {-1, 1};
-
 const ulna_op ulna_op_softmax = {
     .name = "softmax",
     .summary = "exp(beta x), normalized along an axis; with `log`, its logarithm.",
     ULNA_INPUTS(1, 1),
-    ULNA_PARAMS(softmax_defaults, ULNA_FIELD(ulna_softmax_params, axis),
-                ULNA_FIELD(ulna_softmax_params, beta), ULNA_FIELD(ulna_softmax_params, log)),
+    ULNA_DEFAULTS(ulna_softmax_params, .axis = -1, .beta = 1),
+    ULNA_PARAMS(ULNA_FIELD(ulna_softmax_params, axis), ULNA_FIELD(ulna_softmax_params, beta),
+                ULNA_FIELD(ulna_softmax_params, log)),
     .takes_fp64 = true,
     .infer = infer_softmax,
 };
@@ -66,15 +65,14 @@ static ulna_status infer_layer_normalization(ulna_layer *layer, ulna_error *err)
     return expect_amount("epsilon", params->epsilon, err);
 }
 
-static const ulna_layer_normalization_params layer_defaults = {-1, 1e-5F};
-
 const ulna_op ulna_op_layer_normalization = {
     .name = "layer_normalization",
     .summary =
         "Zero mean and unit variance over `axis` and all axes after it. Inputs: x; an optional scale and "
         "offset, which broadcast against x.",
     ULNA_INPUTS(1, 3),
-    ULNA_PARAMS(layer_defaults, ULNA_FIELD(ulna_layer_normalization_params, axis),
+    ULNA_DEFAULTS(ulna_layer_normalization_params, .axis = -1, .epsilon = 1e-5F),
+    ULNA_PARAMS(ULNA_FIELD(ulna_layer_normalization_params, axis),
                 ULNA_FIELD(ulna_layer_normalization_params, epsilon)),
     .takes_fp64 = true,
     .infer = infer_layer_normalization,
@@ -94,15 +92,14 @@ static ulna_status infer_group_normalization(ulna_layer *layer, ulna_error *err)
     return expect_amount("epsilon", params->epsilon, err);
 }
 
-static const ulna_group_normalization_params group_defaults = {0, 1e-5F};
-
 const ulna_op ulna_op_group_normalization = {
     .name = "group_normalization",
     .summary = "Zero mean and unit variance for each image and group of channels; 0 groups is one for each "
                "channel. Inputs: x; an optional scale and offset, for each channel or one for all.",
     ULNA_INPUTS(1, 3),
     .is_spatial = true,
-    ULNA_PARAMS(group_defaults, ULNA_FIELD(ulna_group_normalization_params, groups),
+    ULNA_DEFAULTS(ulna_group_normalization_params, .groups = 0, .epsilon = 1e-5F),
+    ULNA_PARAMS(ULNA_FIELD(ulna_group_normalization_params, groups),
                 ULNA_FIELD(ulna_group_normalization_params, epsilon)),
     .takes_fp64 = true,
     .infer = infer_group_normalization,
@@ -117,8 +114,6 @@ static ulna_status infer_batch_normalization(ulna_layer *layer, ulna_error *err)
     return expect_amount("epsilon", params->epsilon, err);
 }
 
-static const ulna_batch_normalization_params batch_defaults = {1e-5F};
-
 const ulna_op ulna_op_batch_normalization = {
     .name = "batch_normalization",
     .summary =
@@ -126,7 +121,8 @@ const ulna_op ulna_op_batch_normalization = {
         "variance, with a value for each channel.",
     ULNA_INPUTS(5, 5),
     .is_spatial = true,
-    ULNA_PARAMS(batch_defaults, ULNA_FIELD(ulna_batch_normalization_params, epsilon)),
+    ULNA_DEFAULTS(ulna_batch_normalization_params, .epsilon = 1e-5F),
+    ULNA_PARAMS(ULNA_FIELD(ulna_batch_normalization_params, epsilon)),
     .takes_fp64 = true,
     .infer = infer_batch_normalization,
 };
@@ -138,13 +134,12 @@ static ulna_status infer_l2_normalization(ulna_layer *layer, ulna_error *err)
     return begin(layer, params->axis, err);
 }
 
-static const ulna_l2_normalization_params l2_defaults = {-1, 1e-6F};
-
 const ulna_op ulna_op_l2_normalization = {
     .name = "l2_normalization",
     .summary = "x over the larger of epsilon and its Euclidean length along an axis.",
     ULNA_INPUTS(1, 1),
-    ULNA_PARAMS(l2_defaults, ULNA_FIELD(ulna_l2_normalization_params, axis),
+    ULNA_DEFAULTS(ulna_l2_normalization_params, .axis = -1, .epsilon = 1e-6F),
+    ULNA_PARAMS(ULNA_FIELD(ulna_l2_normalization_params, axis),
                 ULNA_FIELD(ulna_l2_normalization_params, epsilon)),
     .takes_fp64 = true,
     .infer = infer_l2_normalization,
@@ -163,8 +158,6 @@ static ulna_status infer_local_normalization(ulna_layer *layer, ulna_error *err)
     return ulna_expect_work((double)ulna_tensor_count(x) * (double)cells, err);
 }
 
-static const ulna_local_normalization_params local_defaults = {5, 1, 1e-4F, 0.75F};
-
 const ulna_op ulna_op_local_normalization = {
     .name = "local_normalization",
     .summary =
@@ -172,10 +165,10 @@ const ulna_op ulna_op_local_normalization = {
         "and size / 2 forward, across channels or over a square within one.",
     ULNA_INPUTS(1, 1),
     .is_spatial = true,
-    ULNA_PARAMS(local_defaults, ULNA_FIELD(ulna_local_normalization_params, size),
-                ULNA_FIELD(ulna_local_normalization_params, k),
-                ULNA_FIELD(ulna_local_normalization_params, alpha),
-                ULNA_FIELD(ulna_local_normalization_params, beta),
-                ULNA_FIELD(ulna_local_normalization_params, within_channel)),
+    ULNA_DEFAULTS(ulna_local_normalization_params, .size = 5, .k = 1, .alpha = 1e-4F, .beta = 0.75F),
+    ULNA_PARAMS(
+        ULNA_FIELD(ulna_local_normalization_params, size), ULNA_FIELD(ulna_local_normalization_params, k),
+        ULNA_FIELD(ulna_local_normalization_params, alpha), ULNA_FIELD(ulna_local_normalization_params, beta),
+        ULNA_FIELD(ulna_local_normalization_params, within_channel)),
     .infer = infer_local_normalization,
 };

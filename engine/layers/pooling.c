@@ -60,20 +60,22 @@ static ulna_status infer_places(ulna_layer *layer, ulna_error *err)
 
 static const char *const algorithms[] = {"max", "average", "l2", NULL};
 static const char *const roundings[] = {"floor", "ceiling", NULL};
-static const ulna_pooling_params defaults = {.window = ULNA_PLAIN_WINDOW, .clamp = ULNA_NO_CLAMP};
 
 #define WINDOW(axes)                                                       \
     {"window", ULNA_PARAM_INT, offsetof(ulna_pooling_params, size), axes}, \
         ULNA_WINDOW_FIELDS(offsetof(ulna_pooling_params, window), axes),   \
         ULNA_CHOICE(ulna_pooling_params, rounding, roundings)
-#define VALUES(axes)                                                                                 \
-    ULNA_INPUTS(1, 1),                                                                               \
-        .is_spatial = true, .takes_fp64 = true, .infer = infer_values,                               \
-        ULNA_PARAMS(defaults, ULNA_CHOICE(ulna_pooling_params, algorithm, algorithms), WINDOW(axes), \
+#define VALUES(axes)                                                                             \
+    ULNA_INPUTS(1, 1),                                                                           \
+        .is_spatial = true, .takes_fp64 = true, .infer = infer_values,                           \
+        ULNA_DEFAULTS(ulna_pooling_params, .window = ULNA_PLAIN_WINDOW, .clamp = ULNA_NO_CLAMP), \
+        ULNA_PARAMS(ULNA_CHOICE(ulna_pooling_params, algorithm, algorithms), WINDOW(axes),       \
                     ULNA_FIELD(ulna_pooling_params, count_padding), ULNA_CLAMP_FIELD(ulna_pooling_params))
-#define PLACES(axes)                                                                  \
-    ULNA_INPUTS(1, 1), .is_spatial = true, .takes_fp64 = true, .infer = infer_places, \
-                       ULNA_PARAMS(defaults, WINDOW(axes))
+#define PLACES(axes)                                                                             \
+    ULNA_INPUTS(1, 1),                                                                           \
+        .is_spatial = true, .takes_fp64 = true, .infer = infer_places,                           \
+        ULNA_DEFAULTS(ulna_pooling_params, .window = ULNA_PLAIN_WINDOW, .clamp = ULNA_NO_CLAMP), \
+        ULNA_PARAMS(WINDOW(axes))
 
 const ulna_op ulna_op_pooling2d = {
     .name = "pooling2d",

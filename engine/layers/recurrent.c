@@ -127,8 +127,6 @@ static ulna_status infer_lstm(ulna_layer *layer, ulna_error *err)
     ULNA_FIELD(ulna_recurrent_params, clip), ACTIVATION(ulna_recurrent_params, candidate)
 // clang-format on
 
-static const ulna_recurrent_params rnn_defaults = ULNA_PLAIN_RECURRENT;
-
 const ulna_op ulna_op_rnn = {
     .name = "rnn",
     .summary =
@@ -141,12 +139,11 @@ const ulna_op ulna_op_rnn = {
     .max_inputs = ULNA_RECURRENT_LENGTHS + 1,
     .min_outputs = 2,
     .max_outputs = 2,
-    ULNA_PARAMS(rnn_defaults, SEQUENCE_FIELDS),
+    ULNA_DEFAULTS(ulna_recurrent_params, .gate = {ULNA_UNARY_SIGMOID}, .candidate = {ULNA_UNARY_TANH}),
+    ULNA_PARAMS(SEQUENCE_FIELDS),
     .infer = infer_recurrent,
     .macs = count_macs,
 };
-
-static const ulna_gru_params gru_defaults = {ULNA_PLAIN_RECURRENT};
 
 const ulna_op ulna_op_gru = {
     .name = "gru",
@@ -158,13 +155,12 @@ const ulna_op ulna_op_gru = {
     .max_inputs = ULNA_GRU_STATE_BIAS + 1,
     .min_outputs = 2,
     .max_outputs = 2,
-    ULNA_PARAMS(gru_defaults, SEQUENCE_FIELDS, ACTIVATION(ulna_recurrent_params, gate),
+    ULNA_DEFAULTS(ulna_gru_params, .recurrent = ULNA_PLAIN_RECURRENT),
+    ULNA_PARAMS(SEQUENCE_FIELDS, ACTIVATION(ulna_recurrent_params, gate),
                 ULNA_FIELD(ulna_gru_params, reset_after)),
     .infer = infer_gru,
     .macs = count_macs,
 };
-
-static const ulna_lstm_params lstm_defaults = {ULNA_PLAIN_RECURRENT, {ULNA_UNARY_TANH}};
 
 const ulna_op ulna_op_lstm = {
     .name = "lstm",
@@ -179,7 +175,8 @@ const ulna_op ulna_op_lstm = {
     .max_inputs = ULNA_LSTM_INPUT_COUNT,
     .min_outputs = 3,
     .max_outputs = 3,
-    ULNA_PARAMS(lstm_defaults, SEQUENCE_FIELDS, ACTIVATION(ulna_recurrent_params, gate),
+    ULNA_DEFAULTS(ulna_lstm_params, .recurrent = ULNA_PLAIN_RECURRENT, .squash = {ULNA_UNARY_TANH}),
+    ULNA_PARAMS(SEQUENCE_FIELDS, ACTIVATION(ulna_recurrent_params, gate),
                 ACTIVATION(ulna_lstm_params, squash), ULNA_FIELD(ulna_lstm_params, coupled),
                 ULNA_FIELD(ulna_lstm_params, cell_clip), ULNA_FIELD(ulna_lstm_params, projection_clip),
                 {"gate_scales", ULNA_PARAM_FLOAT, offsetof(ulna_lstm_params, gate_scales), 4},

@@ -29,7 +29,6 @@ static ulna_status infer_reduce(ulna_layer *layer, ulna_error *err)
 }
 
 static const char *const functions[] = {"sum", "mean", "max", "min", "prod", "any", "all", NULL};
-static const ulna_reduce_params reduce_defaults;
 
 const ulna_op ulna_op_reduce = {
     .name = "reduce",
@@ -38,7 +37,8 @@ const ulna_op ulna_op_reduce = {
         "none, or all with `empty_means_all`.",
     ULNA_INPUTS(1, 2),
     .shape_inputs = 1 << 1,
-    ULNA_PARAMS(reduce_defaults, ULNA_CHOICE(ulna_reduce_params, function, functions),
+    ULNA_DEFAULTS(ulna_reduce_params, 0),
+    ULNA_PARAMS(ULNA_CHOICE(ulna_reduce_params, function, functions),
                 ULNA_FIELD(ulna_reduce_params, keep_dims), ULNA_FIELD(ulna_reduce_params, empty_means_all)),
     .takes_fp64 = true,
     .infer = infer_reduce,
@@ -57,17 +57,15 @@ static ulna_status infer_arg_extreme(ulna_layer *layer, ulna_error *err)
     return ULNA_OK;
 }
 
-static const ulna_arg_extreme_params arg_extreme_defaults = {-1};
-
 const ulna_op ulna_op_arg_extreme = {
     .name = "arg_extreme",
     .summary =
         "The INT64 or INT32 index of the largest or smallest value along an axis; the first among equals, "
         "unless `last`.",
     ULNA_INPUTS(1, 1),
-    ULNA_PARAMS(arg_extreme_defaults, ULNA_FIELD(ulna_arg_extreme_params, axis),
-                ULNA_FIELD(ulna_arg_extreme_params, smallest), ULNA_FIELD(ulna_arg_extreme_params, last),
-                ULNA_FIELD(ulna_arg_extreme_params, keep_dims)),
+    ULNA_DEFAULTS(ulna_arg_extreme_params, .axis = -1),
+    ULNA_PARAMS(ULNA_FIELD(ulna_arg_extreme_params, axis), ULNA_FIELD(ulna_arg_extreme_params, smallest),
+                ULNA_FIELD(ulna_arg_extreme_params, last), ULNA_FIELD(ulna_arg_extreme_params, keep_dims)),
     .takes_fp64 = true,
     .infer = infer_arg_extreme,
 };
@@ -88,8 +86,6 @@ static ulna_status infer_top_k(ulna_layer *layer, ulna_error *err)
     return ulna_keep_type(layer, &shape, err);
 }
 
-static const ulna_top_k_params top_k_defaults = {-1};
-
 const ulna_op ulna_op_top_k = {
     .name = "top_k",
     .summary =
@@ -100,7 +96,8 @@ const ulna_op ulna_op_top_k = {
     .min_outputs = 2,
     .max_outputs = 2,
     .shape_inputs = 1 << 1,
-    ULNA_PARAMS(top_k_defaults, ULNA_FIELD(ulna_top_k_params, axis), ULNA_FIELD(ulna_top_k_params, smallest)),
+    ULNA_DEFAULTS(ulna_top_k_params, .axis = -1),
+    ULNA_PARAMS(ULNA_FIELD(ulna_top_k_params, axis), ULNA_FIELD(ulna_top_k_params, smallest)),
     .takes_fp64 = true,
     .infer = infer_top_k,
 };
@@ -114,14 +111,13 @@ static ulna_status infer_cumulative_sum(ulna_layer *layer, ulna_error *err)
     return ulna_expect_axes(layer->inputs[1], x->rank, false, err);
 }
 
-static const ulna_cumulative_sum_params cumulative_sum_defaults;
-
 const ulna_op ulna_op_cumulative_sum = {
     .name = "cumulative_sum",
     .summary = "Running sums; an `exclusive` one leaves out its own element. Inputs: x, the axis.",
     ULNA_INPUTS(2, 2),
     .shape_inputs = 1 << 1,
-    ULNA_PARAMS(cumulative_sum_defaults, ULNA_FIELD(ulna_cumulative_sum_params, exclusive),
+    ULNA_DEFAULTS(ulna_cumulative_sum_params, 0),
+    ULNA_PARAMS(ULNA_FIELD(ulna_cumulative_sum_params, exclusive),
                 ULNA_FIELD(ulna_cumulative_sum_params, reverse)),
     .takes_fp64 = true,
     .infer = infer_cumulative_sum,

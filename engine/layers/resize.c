@@ -140,7 +140,6 @@ static const char *const coordinate_words[] = {
     "asymmetric",           "align_corners",      "half_pixel", "pytorch_half_pixel",
     "half_pixel_symmetric", "half_pixel_forward", NULL};
 static const char *const nearest_words[] = {"floor", "ceiling", "half_down", "half_up", "by_ratio", NULL};
-static const ulna_resize_params resize_defaults = {.cubic_a = -0.75F};
 
 const ulna_op ulna_op_resize = {
     .name = "resize",
@@ -154,7 +153,8 @@ const ulna_op ulna_op_resize = {
     ULNA_INPUTS(2, 3),
     .shape_inputs = 1 << 1 | 1 << 2,
     .is_spatial = true,
-    ULNA_PARAMS(resize_defaults, ULNA_CHOICE(ulna_resize_params, method, methods),
+    ULNA_DEFAULTS(ulna_resize_params, .cubic_a = -0.75F),
+    ULNA_PARAMS(ULNA_CHOICE(ulna_resize_params, method, methods),
                 ULNA_CHOICE(ulna_resize_params, coordinates, coordinate_words),
                 ULNA_CHOICE(ulna_resize_params, nearest, nearest_words),
                 ULNA_FIELD(ulna_resize_params, cubic_a), ULNA_FIELD(ulna_resize_params, exclude_outside),
@@ -175,7 +175,6 @@ static ulna_status infer_grid_sample(ulna_layer *layer, ulna_error *err)
 }
 
 static const char *const outside_words[] = {"zeros", "border", "reflect", NULL};
-static const ulna_grid_sample_params grid_sample_defaults = {ULNA_RESIZE_LINEAR};
 
 const ulna_op ulna_op_grid_sample = {
     .name = "grid_sample",
@@ -183,7 +182,8 @@ const ulna_op ulna_op_grid_sample = {
         "Samples images at given points. Inputs: x; a grid [batch, height, width, 2] of (x, y) in -1..1.",
     ULNA_INPUTS(2, 2),
     .is_spatial = true,
-    ULNA_PARAMS(grid_sample_defaults, ULNA_CHOICE(ulna_grid_sample_params, method, methods),
+    ULNA_DEFAULTS(ulna_grid_sample_params, .method = ULNA_RESIZE_LINEAR),
+    ULNA_PARAMS(ULNA_CHOICE(ulna_grid_sample_params, method, methods),
                 ULNA_CHOICE(ulna_grid_sample_params, outside, outside_words),
                 ULNA_FIELD(ulna_grid_sample_params, align_corners)),
     .infer = infer_grid_sample,

@@ -10,17 +10,11 @@
 /* Within a ulna_op: the least and the most inputs of a layer with one output. */
 #define ULNA_INPUTS(min, max) .min_inputs = (min), .max_inputs = (max), .min_outputs = 1, .max_outputs = 1
 
-/* Within a ulna_op: its defaults, which are a static struct, then a row for each parameter. */
-#define ULNA_PARAMS(initial, ...)                                                          \
-    .defaults = &(initial), .params_size = sizeof(initial), .params = (const ulna_param[]) \
-    {                                                                                      \
-        __VA_ARGS__,                                                                       \
-        {                                                                                  \
-            0                                                                              \
-        }                                                                                  \
-    }
-
 // clang-format off
+/* Within a ulna_op: the type of its parameters and their defaults; then a row for each parameter. */
+#define ULNA_DEFAULTS(type, ...) .defaults = &(const type){__VA_ARGS__}, .params_size = sizeof(type)
+#define ULNA_PARAMS(...) .params = (const ulna_param[]){__VA_ARGS__, {0}}
+
 /* A lone number, a flag or a list of axes, named as its field is. */
 #define ULNA_FIELD(type, field)                                                                      \
     {#field, _Generic(((type *)0)->field, int32_t: ULNA_PARAM_INT, float: ULNA_PARAM_FLOAT,          \

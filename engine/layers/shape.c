@@ -41,8 +41,6 @@ static ulna_status infer_reshape(ulna_layer *layer, ulna_error *err)
     return ulna_keep_type(layer, &shape, err);
 }
 
-static const ulna_reshape_params reshape_defaults;
-
 const ulna_op ulna_op_reshape = {
     .name = "reshape",
     .summary =
@@ -50,7 +48,8 @@ const ulna_op ulna_op_reshape = {
         "length there. Inputs: x, the shape.",
     ULNA_INPUTS(2, 2),
     .shape_inputs = 1 << 1,
-    ULNA_PARAMS(reshape_defaults, ULNA_FIELD(ulna_reshape_params, zero_copies)),
+    ULNA_DEFAULTS(ulna_reshape_params, 0),
+    ULNA_PARAMS(ULNA_FIELD(ulna_reshape_params, zero_copies)),
     .takes_fp64 = true,
     .infer = infer_reshape,
 };
@@ -114,13 +113,12 @@ static ulna_status infer_flatten(ulna_layer *layer, ulna_error *err)
     return ulna_keep_type(layer, &shape, err);
 }
 
-static const ulna_flatten_params flatten_defaults = {1};
-
 const ulna_op ulna_op_flatten = {
     .name = "flatten",
     .summary = "A matrix: the axes before `axis` by the rest.",
     ULNA_INPUTS(1, 1),
-    ULNA_PARAMS(flatten_defaults, ULNA_FIELD(ulna_flatten_params, axis)),
+    ULNA_DEFAULTS(ulna_flatten_params, .axis = 1),
+    ULNA_PARAMS(ULNA_FIELD(ulna_flatten_params, axis)),
     .takes_fp64 = true,
     .infer = infer_flatten,
 };
@@ -245,8 +243,6 @@ static ulna_status infer_noise(ulna_layer *layer, ulna_error *err)
     return ulna_expect_kind(layer->outputs[0], ULNA_FLOATS, err);
 }
 
-static const ulna_noise_params noise_defaults = {.scale = 1};
-
 const ulna_op ulna_op_noise = {
     .name = "noise",
     .summary =
@@ -254,7 +250,8 @@ const ulna_op ulna_op_noise = {
         "uniform in 0..1. Input: a shape.",
     ULNA_INPUTS(1, 1),
     .shape_inputs = 1 << 0,
-    ULNA_PARAMS(noise_defaults, ULNA_FIELD(ulna_noise_params, normal), ULNA_FIELD(ulna_noise_params, scale),
+    ULNA_DEFAULTS(ulna_noise_params, .scale = 1),
+    ULNA_PARAMS(ULNA_FIELD(ulna_noise_params, normal), ULNA_FIELD(ulna_noise_params, scale),
                 ULNA_FIELD(ulna_noise_params, offset), ULNA_FIELD(ulna_noise_params, seed)),
     .takes_fp64 = true,
     .infer = infer_noise,

@@ -38,12 +38,12 @@ static ulna_status infer_complex_part(ulna_layer *layer, ulna_error *err)
 }
 
 static const char *const parts[] = {"magnitude", "real", "imaginary", NULL};
-static const ulna_complex_part_params complex_part_defaults;
 
 const ulna_op ulna_op_complex_part = {
     .name = "complex_part",
     .summary = "A part of each COMPLEX64 element, as FP32.",
     ULNA_INPUTS(1, 1),
-    ULNA_PARAMS(complex_part_defaults, ULNA_CHOICE(ulna_complex_part_params, part, parts)),
+    ULNA_DEFAULTS(ulna_complex_part_params, 0),
+    ULNA_PARAMS(ULNA_CHOICE(ulna_complex_part_params, part, parts)),
     .infer = infer_complex_part,
 };

@@ -139,8 +139,6 @@ static ulna_status infer_slice(ulna_layer *layer, ulna_error *err)
     return ulna_keep_type(layer, &shape, err);
 }
 
-static const ulna_slice_params slice_defaults;
-
 const ulna_op ulna_op_slice = {
     .name = "slice",
     .summary =
@@ -151,11 +149,11 @@ const ulna_op ulna_op_slice = {
         "stand for.",
     ULNA_INPUTS(3, 5),
     .shape_inputs = 1 << 1 | 1 << 2 | 1 << 3 | 1 << 4,
-    ULNA_PARAMS(slice_defaults, ULNA_FIELD(ulna_slice_params, begin_mask),
-                ULNA_FIELD(ulna_slice_params, end_mask), ULNA_FIELD(ulna_slice_params, ellipsis_mask),
-                ULNA_FIELD(ulna_slice_params, new_axis_mask), ULNA_FIELD(ulna_slice_params, shrink_mask),
-                ULNA_FIELD(ulna_slice_params, end_is_size), ULNA_FIELD(ulna_slice_params, end_is_offset),
-                ULNA_FIELD(ulna_slice_params, clamps_begin)),
+    ULNA_DEFAULTS(ulna_slice_params, 0),
+    ULNA_PARAMS(ULNA_FIELD(ulna_slice_params, begin_mask), ULNA_FIELD(ulna_slice_params, end_mask),
+                ULNA_FIELD(ulna_slice_params, ellipsis_mask), ULNA_FIELD(ulna_slice_params, new_axis_mask),
+                ULNA_FIELD(ulna_slice_params, shrink_mask), ULNA_FIELD(ulna_slice_params, end_is_size),
+                ULNA_FIELD(ulna_slice_params, end_is_offset), ULNA_FIELD(ulna_slice_params, clamps_begin)),
     .takes_fp64 = true,
     .infer = infer_slice,
 };
@@ -198,7 +196,6 @@ static ulna_status infer_pad(ulna_layer *layer, ulna_error *err)
 }
 
 static const char *const modes[] = {"constant", "reflect", "symmetric", "edge", "wrap", NULL};
-static const ulna_pad_params pad_defaults;
 
 const ulna_op ulna_op_pad = {
     .name = "pad",
@@ -207,7 +204,8 @@ const ulna_op ulna_op_pad = {
                "without it; optional axes that the amounts stand for.",
     ULNA_INPUTS(2, 4),
     .shape_inputs = 1 << 1 | 1 << 3,
-    ULNA_PARAMS(pad_defaults, ULNA_CHOICE(ulna_pad_params, mode, modes)),
+    ULNA_DEFAULTS(ulna_pad_params, 0),
+    ULNA_PARAMS(ULNA_CHOICE(ulna_pad_params, mode, modes)),
     .takes_fp64 = true,
     .infer = infer_pad,
 };

@@ -145,8 +145,6 @@ const char *const ulna_unary_words[] = {"clamp",        "linear",     "abs",    
                                         "not",          "is_nan",     "is_inf",   NULL};
 _Static_assert(ULNA_COUNT(ulna_unary_words) == ULNA_UNARY_IS_INF + 2, "a word for each function");
 
-static const ulna_unary_params unary_defaults = {ULNA_UNARY_CLAMP, -INFINITY, INFINITY};
-
 const ulna_op ulna_op_unary = {
     .name = "unary",
     .summary = "A function of each element. These use a and b, whose defaults follow in brackets: `clamp` to "
@@ -156,8 +154,9 @@ const ulna_op ulna_op_unary = {
                "1.0507). `round` and `round_to_bfloat16` take halves to even. `not`, `is_nan` and `is_inf` "
                "give BOOL.",
     ULNA_INPUTS(1, 1),
-    ULNA_PARAMS(unary_defaults, ULNA_CHOICE(ulna_unary_params, function, ulna_unary_words),
-                ULNA_FIELD(ulna_unary_params, a), ULNA_FIELD(ulna_unary_params, b)),
+    ULNA_DEFAULTS(ulna_unary_params, .function = ULNA_UNARY_CLAMP, .a = -INFINITY, .b = INFINITY),
+    ULNA_PARAMS(ULNA_CHOICE(ulna_unary_params, function, ulna_unary_words), ULNA_FIELD(ulna_unary_params, a),
+                ULNA_FIELD(ulna_unary_params, b)),
     .takes_fp64 = true,
     .infer = infer_unary,
 };
@@ -207,15 +206,14 @@ static ulna_status infer_fake_quantize(ulna_layer *layer, ulna_error *err)
     return keep_shape(layer, err);
 }
 
-static const ulna_fake_quantize_params fake_quantize_defaults = {-6, 6, 8};
-
 const ulna_op ulna_op_fake_quantize = {
     .name = "fake_quantize",
     .summary = "Rounds floats to 2^bits levels between min and max, nudged so that 0 is one of them. "
                "`narrow_range` leaves out one level.",
     ULNA_INPUTS(1, 1),
-    ULNA_PARAMS(fake_quantize_defaults, ULNA_FIELD(ulna_fake_quantize_params, min),
-                ULNA_FIELD(ulna_fake_quantize_params, max), ULNA_FIELD(ulna_fake_quantize_params, bits),
+    ULNA_DEFAULTS(ulna_fake_quantize_params, .min = -6, .max = 6, .bits = 8),
+    ULNA_PARAMS(ULNA_FIELD(ulna_fake_quantize_params, min), ULNA_FIELD(ulna_fake_quantize_params, max),
+                ULNA_FIELD(ulna_fake_quantize_params, bits),
                 ULNA_FIELD(ulna_fake_quantize_params, narrow_range)),
     .infer = infer_fake_quantize,
 };

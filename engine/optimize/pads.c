@@ -5,16 +5,11 @@
 #include "engine/layers/pooling.h"
 #include "engine/optimize/passes.h"
 
-/* In stored values, as are the next two. */
-static double zero_of(const ulna_tensor *tensor)
-{
-    return tensor->quant.zero_point;
-}
-
+/* In stored values, as is the next. */
 static double filler_of(const ulna_layer *pad)
 {
     const ulna_tensor *value = pad->inputs[2];
-    return !value        ? zero_of(pad->inputs[0])
+    return !value        ? pad->inputs[0]->quant.zero_point
            : value->data ? ulna_get_number(value->type, value->data, 0)
                          : NAN;
 }
@@ -35,8 +30,8 @@ static bool fills_with_zero(const ulna_layer *pad)
 {
     const ulna_tensor *x = pad->inputs[0];
     const ulna_type_info *type = &ulna_types[x->type];
-    return filler_of(pad) == zero_of(x) &&
-           (type->is_float || (zero_of(x) >= (double)type->min && zero_of(x) <= (double)type->max));
+    const int32_t zero = x->quant.zero_point;
+    return filler_of(pad) == zero && (type->is_float || (zero >= type->min && zero <= type->max));
 }
 
 static bool is_neutral_for_pooling(const ulna_layer *pad, const ulna_layer *layer)

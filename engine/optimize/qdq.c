@@ -1,6 +1,7 @@
 /* Dequantize, a float layer, quantize: together they become one quantized layer. This is the one pass that
  * may change a quantized result, by a step, since exact integer sums take the place of float ones. */
 #include "engine/graph/element.h"
+#include "engine/layers/indexing.h"
 #include "engine/layers/matmul.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/normalize.h"
@@ -8,10 +9,99 @@
 #include "engine/layers/reduce.h"
 #include "engine/layers/resize.h"
 #include "engine/layers/shape.h"
-#include "engine/optimize/dequantized.h"
 #include "engine/optimize/passes.h"
 
 enum { WEIGHTS = 1, BIAS };
+enum { MAX_MOVES = 6 };
+
+/* A float tensor that is a quantized one, dequantized and then perhaps rearranged. */
+typedef struct {
+    ulna_tensor *source; /* the quantized one */
+    int move_count;
+    const ulna_tensor *moved[MAX_MOVES]; /* what each step gives, the last step first */
+    int axes[MAX_MOVES + 1];             /* where scales for each channel lie in those, then in the source */
+} dequantized;
+
+/* A split is repeated for each output that is quantized, which would be quadratic. */
+enum { MAX_OUTPUTS = 16 };
+
+/* Layers whose outputs are elements of their first input, or real zeros. */
+static bool only_moves(const ulna_layer *layer)
+{
+    static const ulna_op *const movers[] = {
+        &ulna_op_transpose,      &ulna_op_slice,         &ulna_op_split,
+        &ulna_op_unstack,        &ulna_op_tile,          &ulna_op_reverse,
+        &ulna_op_broadcast,      &ulna_op_gather,        &ulna_op_channel_shuffle,
+        &ulna_op_depth_to_space, &ulna_op_space_to_depth};
+    if (layer->op == &ulna_op_pad) {
+        const ulna_tensor *value = layer->inputs[2];
+        return !value || (value->data && value->type == ULNA_FLOAT32 && ulna_tensor_count(value) == 1 &&
+                          *(const float *)value->data == 0);
+    }
+    for (size_t i = 0; i < ULNA_COUNT(movers); i++)
+        if (layer->op == movers[i])
+            return layer->output_count <= MAX_OUTPUTS;
+    return ulna_is_view(layer);
+}
+
+/* Where an axis of the layer's input is in its output, whole; or -1. */
+static int follow_axis(const ulna_layer *layer, int axis)
+{
+    const ulna_shape *from = &layer->inputs[0]->shape, *to = &layer->outputs[0]->shape;
+    ulna_axes order;
+    if (axis < 0 || axis >= from->rank || !ulna_is_checked(layer))
+        return -1;
+    if (ulna_is_transpose(layer, &order))
+        return ulna_inverse_order(&order).values[axis];
+    for (int i = 0; i < to->rank && ulna_is_view(layer); i++)
+        if (to->dims[i] == from->dims[axis] && ulna_shape_span(to, 0, i) == ulna_shape_span(from, 0, axis))
+            return i;
+    return -1;
+}
+
+static bool find_dequantized(const ulna_tensor *tensor, dequantized *found)
+{
+    int count = 0;
+    for (; count < MAX_MOVES && tensor->producer && only_moves(tensor->producer);
+         tensor = tensor->producer->inputs[0])
+        found->moved[count++] = tensor;
+    if (!ulna_made_by(tensor, &ulna_op_dequantize) || tensor->type != ULNA_FLOAT32)
+        return false;
+    found->source = tensor->producer->inputs[0];
+    found->move_count = count;
+    const ulna_quant *quant = &found->source->quant;
+    found->axes[count] = quant->axis;
+    while (count--) {
+        found->axes[count] =
+            quant->channels ? follow_axis(found->moved[count]->producer, found->axes[count + 1]) : 0;
+        if (found->axes[count] < 0)
+            return false;
+    }
+    return ulna_is_quantized(found->source);
+}
+
+/* Repeats the steps on the quantized tensor, ahead of `before`, and returns the result. */
+static ulna_tensor *keep_quantized(ulna_optimizer *run, ulna_layer *before, const dequantized *found)
+{
+    ulna_tensor *tensor = found->source;
+    for (int step = found->move_count; step--;) {
+        const ulna_layer *layer = found->moved[step]->producer;
+        ulna_layer *twin = ulna_clone(run, before, layer, NULL);
+        if (!twin)
+            return NULL;
+        ulna_rewire(run, twin, 0, tensor);
+        if (layer->op == &ulna_op_pad)
+            ulna_rewire(run, twin, 2, NULL);
+        for (size_t i = 0; i < twin->output_count; i++) {
+            twin->outputs[i]->type = found->source->type;
+            twin->outputs[i]->quant = found->source->quant;
+            twin->outputs[i]->quant.axis = found->axes[step];
+            if (layer->outputs[i] == found->moved[step])
+                tensor = twin->outputs[i];
+        }
+    }
+    return tensor;
+}
 
 static bool is_product(const ulna_layer *layer)
 {
@@ -36,8 +126,8 @@ static size_t quantized_inputs(const ulna_layer *layer)
 
 static bool has_quantized_form(const ulna_layer *layer, size_t input, const ulna_tensor *output)
 {
-    ulna_dequantized found;
-    if (!ulna_find_dequantized(layer->inputs[input], &found))
+    dequantized found;
+    if (!find_dequantized(layer->inputs[input], &found))
         return false;
     const ulna_tensor *source = found.source;
     if (input != WEIGHTS || !is_product(layer))
@@ -55,12 +145,11 @@ static bool quantize_bias(const ulna_layer *layer, int32_t *steps)
     if (ulna_made_by(bias, &ulna_op_dequantize))
         bias = bias->producer->inputs[0];
     const size_t channels = (size_t)layer->inputs[WEIGHTS]->shape.dims[ulna_weights_axis(layer)];
-    ulna_dequantized x, weights;
+    dequantized x, weights;
     if (!bias->data || bias->type == ULNA_COMPLEX64 || ulna_tensor_count(bias) != channels ||
         channels > ULNA_MAX_TENSOR_BYTES / sizeof(int32_t) ||
         (bias->quant.channels && (size_t)bias->quant.channels != channels) ||
-        !ulna_find_dequantized(layer->inputs[0], &x) ||
-        !ulna_find_dequantized(layer->inputs[WEIGHTS], &weights))
+        !find_dequantized(layer->inputs[0], &x) || !find_dequantized(layer->inputs[WEIGHTS], &weights))
         return false;
     for (size_t c = 0; c < channels; c++) {
         const double real = (ulna_get_number(bias->type, bias->data, c) - ulna_zero_point_of(bias, (int)c)) *
@@ -90,9 +179,9 @@ static bool fuse(ulna_optimizer *run, ulna_layer *quantize, const ulna_layer *la
 
     ulna_tensor **inputs = ulna_graph_array(run->graph, layer->input_count, sizeof(ulna_tensor *));
     for (size_t i = 0; inputs && i < layer->input_count; i++) {
-        ulna_dequantized found;
-        inputs[i] = i < count && ulna_find_dequantized(layer->inputs[i], &found)
-                        ? ulna_keep_quantized(run, quantize, &found)
+        dequantized found;
+        inputs[i] = i < count && find_dequantized(layer->inputs[i], &found)
+                        ? keep_quantized(run, quantize, &found)
                         : layer->inputs[i];
     }
     if (inputs && old_bias) {
@@ -127,8 +216,8 @@ bool ulna_fuse_qdq(ulna_optimizer *run, ulna_layer *layer)
     if (x->type != ULNA_FLOAT32 || !x->producer || !ulna_is_quantized(y) || y->quant.channels ||
         ulna_types[y->type].size > 2)
         return false;
-    ulna_dequantized found;
-    if (ulna_find_dequantized(x, &found) && !found.source->quant.channels)
-        return ulna_rewire(run, layer, 0, ulna_keep_quantized(run, layer, &found));
+    dequantized found;
+    if (find_dequantized(x, &found) && !found.source->quant.channels)
+        return ulna_rewire(run, layer, 0, keep_quantized(run, layer, &found));
     return ulna_sole_reader(x) && (fuse(run, layer, x->producer) || hoist(run, layer, x->producer));
 }

@@ -4,7 +4,7 @@
 #include "backends/reference/reference.h"
 #include "engine/base/memory.h"
 #include "engine/graph/strided.h"
-#include "engine/import/json/json.h"
+#include "engine/import/formats.h"
 #include "engine/import/json/kinds.h"
 #include "engine/layers/layers.h"
 #include "tests/unit/support/params.h"
@@ -52,8 +52,8 @@ static void assert_read_back(const ulna_op *op, void *params)
     cJSON_AddItemToArray(cJSON_GetObjectItem(root, "layers"), layer);
     char *text = cJSON_PrintUnformatted(root);
     ulna_graph *graph = ulna_graph_create();
-    assert_ok(
-        ulna_import_json(&(ulna_source){.bytes = (uint8_t *)text, .size = strlen(text)}, graph, &test_error));
+    const ulna_source source = {.bytes = (uint8_t *)text, .size = strlen(text), .max_bytes = SIZE_MAX};
+    assert_ok(ulna_import_json(&source, graph, &(ulna_metadata){0}, &test_error));
     if (memcmp(graph->first->params, params, op->params_size) != 0)
         fail_msg("%s was not read back", text);
     ulna_graph_release(graph);

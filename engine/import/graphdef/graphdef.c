@@ -1,10 +1,12 @@
-#include "engine/import/graphdef/graphdef.h"
+/* Frozen TensorFlow graphs. The inputs are the Placeholders and the outputs are the nodes that nothing
+ * consumes, both in the file's order. Chosen outputs are named "node" or "node:port". */
+#include "engine/import/formats.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/import/graphdef/operators.h"
+#include "engine/import/graphdef/node.h"
 #include "engine/import/lower/order.h"
 #include "engine/layers/control.h"
 

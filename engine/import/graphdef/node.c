@@ -25,12 +25,12 @@ void graphdef_check_known(const graphdef_node *n)
     for (ulna_proto rest = n->proto, attribute; ulna_proto_next(&rest, NODE_ATTRIBUTE, &attribute);) {
         const char *name = ulna_proto_text(attribute, ENTRY_KEY);
         const bool is_annotation = name[0] == '_'; /* TensorFlow's own notes, such as _output_shapes */
-        if (!is_annotation && !emit_is_listed(types_and_counts, name) &&
-            !emit_is_listed(n->row->attributes, name))
+        if (!is_annotation && !ulna_name_is_listed(types_and_counts, name) &&
+            !ulna_name_is_listed(n->row->attributes, name))
             emit_unsupported(n->e, "unknown attribute '%.60s'", name);
     }
     /* The layers fail on an index out of range, so they cannot IGNORE it. */
-    if (emit_is_listed(n->row->attributes, "bad_indices_policy"))
+    if (ulna_name_is_listed(n->row->attributes, "bad_indices_policy"))
         graphdef_choice(n, "bad_indices_policy", EMIT_WORDS("DEFAULT", "ERROR"));
 }
 

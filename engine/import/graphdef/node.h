@@ -56,4 +56,8 @@ ulna_tensor *graphdef_tensor(ulna_emitter *e, ulna_proto tensor);
 double graphdef_number(const graphdef_node *n, size_t input);
 int32_t graphdef_axis(const graphdef_node *n, size_t input);
 
+/* The operator tables, one for each family. Each ends with a row without a name. */
+extern const graphdef_operator graphdef_arithmetic[], graphdef_array[], graphdef_flow[], graphdef_image[],
+    graphdef_reduce[];
+
 #endif

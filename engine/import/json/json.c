@@ -1,4 +1,5 @@
-#include "engine/import/json/json.h"
+/* Ulna's own model format, which docs/json-graphs.md describes. */
+#include "engine/import/formats.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -56,9 +57,15 @@ static ulna_status declare(scope *in, const cJSON *entry, const ulna_tensor *lik
     return ULNA_OK;
 }
 
+typedef struct {
+    cJSON *json;
+    size_t index;
+    void *context; /* what read_each was given */
+} list_entry;
+
 /* Calls `read` for each entry of the list under `key`, if there is one, and says which entry failed. */
 static ulna_status read_each(scope *in, const cJSON *object, const char *key, void *context,
-                             ulna_status (*read)(scope *in, cJSON *entry, size_t index, void *context))
+                             ulna_status (*read)(scope *in, list_entry entry))
 {
     const cJSON *list = ulna_jsongraph_member(object, key);
     if (list && !cJSON_IsArray(list))
@@ -66,7 +73,7 @@ static ulna_status read_each(scope *in, const cJSON *object, const char *key, vo
     size_t index = 0;
     cJSON *entry;
     cJSON_ArrayForEach (entry, list) {
-        const ulna_status status = read(in, entry, index, context);
+        const ulna_status status = read(in, (list_entry){entry, index, context});
         const cJSON *type = ulna_jsongraph_member(entry, "type");
         const char *label = cJSON_GetStringValue(type ? type : ulna_jsongraph_member(entry, "name"));
         if (status)
@@ -78,37 +85,35 @@ static ulna_status read_each(scope *in, const cJSON *object, const char *key, vo
 }
 
 /* A subgraph's input may be a bare name: it is like what the layer passes. */
-static ulna_status read_input(scope *in, cJSON *entry, size_t index, void *unused)
+static ulna_status read_input(scope *in, list_entry entry)
 {
     static const char *const keys[] = {ULNA_JSON_ENCODING_KEYS, "shape", NULL};
-    const ulna_tensor *passed = index < in->passed_count ? in->passed[index] : NULL;
-    const cJSON *shape = ulna_jsongraph_member(entry, "shape");
+    const ulna_tensor *passed = entry.index < in->passed_count ? in->passed[entry.index] : NULL;
+    const cJSON *shape = ulna_jsongraph_member(entry.json, "shape");
     ulna_tensor *tensor;
-    (void)unused;
-    if (!in->depth || !cJSON_IsString(entry))
-        ULNA_TRY(ulna_jsongraph_expect_keys(entry, keys, in->err));
-    ULNA_TRY(declare(in, entry, passed ? passed : &(ulna_tensor){0}, &tensor));
+    if (!in->depth || !cJSON_IsString(entry.json))
+        ULNA_TRY(ulna_jsongraph_expect_keys(entry.json, keys, in->err));
+    ULNA_TRY(declare(in, entry.json, passed ? passed : &(ulna_tensor){0}, &tensor));
     if (shape || !in->depth)
         ULNA_TRY_KEY("shape", ulna_jsongraph_shape(shape, &tensor->shape, in->err), in->err);
-    ULNA_TRY(ulna_jsongraph_encoding(in->graph, entry, tensor, in->err));
+    ULNA_TRY(ulna_jsongraph_encoding(in->graph, entry.json, tensor, in->err));
     const ulna_shape declared = tensor->shape;
     ulna_graph_add_input(in->graph, tensor->name, tensor, &declared);
     return ULNA_OK;
 }
 
-static ulna_status read_constant(scope *in, cJSON *entry, size_t index, void *unused)
+static ulna_status read_constant(scope *in, list_entry entry)
 {
     ulna_tensor *tensor;
-    (void)index, (void)unused;
-    ULNA_TRY(declare(in, entry, &(ulna_tensor){0}, &tensor));
-    return ulna_jsongraph_constant(in->graph, entry, tensor, in->err);
+    ULNA_TRY(declare(in, entry.json, &(ulna_tensor){0}, &tensor));
+    return ulna_jsongraph_constant(in->graph, entry.json, tensor, in->err);
 }
 
-static ulna_status read_output(scope *in, cJSON *entry, size_t index, void *key)
+static ulna_status read_output(scope *in, list_entry entry)
 {
     ulna_tensor *tensor;
-    (void)index;
-    ULNA_TRY(look_up(in, key ? ulna_jsongraph_member(entry, key) : entry, &tensor));
+    const char *key = entry.context;
+    ULNA_TRY(look_up(in, key ? ulna_jsongraph_member(entry.json, key) : entry.json, &tensor));
     ulna_graph_add_output(in->graph, tensor->name, tensor);
     return ULNA_OK;
 }
@@ -130,18 +135,17 @@ static ulna_status start_at_zero(scope *in, const ulna_tensor *state, ulna_tenso
     return ULNA_OK;
 }
 
-static ulna_status read_state(scope *in, cJSON *entry, size_t index, void *unused)
+static ulna_status read_state(scope *in, list_entry entry)
 {
     static const char *const keys[] = {ULNA_JSON_ENCODING_KEYS, "shape", "data", "next", NULL};
-    const cJSON *data = ulna_jsongraph_member(entry, "data");
+    const cJSON *data = ulna_jsongraph_member(entry.json, "data");
     ulna_tensor *tensor, *initial;
-    (void)index, (void)unused;
-    ULNA_TRY(ulna_jsongraph_expect_keys(entry, keys, in->err));
-    ULNA_TRY(declare(in, entry, &(ulna_tensor){0}, &tensor));
+    ULNA_TRY(ulna_jsongraph_expect_keys(entry.json, keys, in->err));
+    ULNA_TRY(declare(in, entry.json, &(ulna_tensor){0}, &tensor));
     ULNA_TRY_KEY("shape",
-                 ulna_jsongraph_shape(ulna_jsongraph_member(entry, "shape"), &tensor->shape, in->err),
+                 ulna_jsongraph_shape(ulna_jsongraph_member(entry.json, "shape"), &tensor->shape, in->err),
                  in->err);
-    ULNA_TRY(ulna_jsongraph_encoding(in->graph, entry, tensor, in->err));
+    ULNA_TRY(ulna_jsongraph_encoding(in->graph, entry.json, tensor, in->err));
     if (data) {
         initial = ulna_graph_tensor_like(in->graph, "", tensor);
         if (!initial)
@@ -208,35 +212,35 @@ static ulna_status add_unnamed(scope *in, const ulna_layer *layer, size_t index)
     return layer->inputs[index] ? ULNA_OK : ulna_no_memory(in->err);
 }
 
-static ulna_status read_typed_operand(scope *in, cJSON *entry, size_t index, void *context)
+static ulna_status read_typed_operand(scope *in, list_entry entry)
 {
-    const ulna_layer *layer = context;
-    if (cJSON_IsString(entry) && !is_bare(entry))
-        return look_up(in, entry, &layer->inputs[index]);
-    if (!cJSON_IsObject(entry))
+    const ulna_layer *layer = entry.context;
+    if (cJSON_IsString(entry.json) && !is_bare(entry.json))
+        return look_up(in, entry.json, &layer->inputs[entry.index]);
+    if (!cJSON_IsObject(entry.json))
         return ULNA_OK;
-    ULNA_TRY(add_unnamed(in, layer, index));
-    return ulna_jsongraph_constant(in->graph, entry, layer->inputs[index], in->err);
+    ULNA_TRY(add_unnamed(in, layer, entry.index));
+    return ulna_jsongraph_constant(in->graph, entry.json, layer->inputs[entry.index], in->err);
 }
 
-static ulna_status read_bare_operand(scope *in, cJSON *entry, size_t index, void *context)
+static ulna_status read_bare_operand(scope *in, list_entry entry)
 {
-    const bare_operands *bare = context;
-    if (!is_bare(entry))
+    const bare_operands *bare = entry.context;
+    if (!is_bare(entry.json))
         return ULNA_OK;
-    ULNA_TRY(add_unnamed(in, bare->layer, index));
-    return read_bare_values(in, entry, bare, index);
+    ULNA_TRY(add_unnamed(in, bare->layer, entry.index));
+    return read_bare_values(in, entry.json, bare, entry.index);
 }
 
-static ulna_status read_result(scope *in, cJSON *entry, size_t index, void *context)
+static ulna_status read_result(scope *in, list_entry entry)
 {
     static const char *const keys[] = {ULNA_JSON_ENCODING_KEYS, NULL};
-    const ulna_layer *layer = context;
-    const ulna_tensor usual = ulna_jsongraph_usual_output(layer, index);
-    if (cJSON_IsObject(entry))
-        ULNA_TRY(ulna_jsongraph_expect_keys(entry, keys, in->err));
-    ULNA_TRY(declare(in, entry, &usual, &layer->outputs[index]));
-    return ulna_jsongraph_encoding(in->graph, entry, layer->outputs[index], in->err);
+    const ulna_layer *layer = entry.context;
+    const ulna_tensor usual = ulna_jsongraph_usual_output(layer, entry.index);
+    if (cJSON_IsObject(entry.json))
+        ULNA_TRY(ulna_jsongraph_expect_keys(entry.json, keys, in->err));
+    ULNA_TRY(declare(in, entry.json, &usual, &layer->outputs[entry.index]));
+    return ulna_jsongraph_encoding(in->graph, entry.json, layer->outputs[entry.index], in->err);
 }
 
 /* The enclosing graph keeps a reference, so that a failure later on leaks nothing. */
@@ -300,13 +304,13 @@ static ulna_status add_layer(scope *in, const ulna_layer *draft, const cJSON *na
     return ulna_graph_status(graph, in->err);
 }
 
-static ulna_status read_layer(scope *in, cJSON *entry, size_t index, void *unused)
+static ulna_status read_layer(scope *in, list_entry entry)
 {
-    const cJSON *name = ulna_jsongraph_member(entry, "name");
-    ulna_layer draft = {.input_count = (size_t)cJSON_GetArraySize(ulna_jsongraph_member(entry, "inputs")),
-                        .output_count = (size_t)cJSON_GetArraySize(ulna_jsongraph_member(entry, "outputs"))};
-    (void)index, (void)unused;
-    ULNA_TRY(ulna_jsongraph_kind(entry, &draft.op, in->err));
+    const cJSON *name = ulna_jsongraph_member(entry.json, "name");
+    ulna_layer draft = {
+        .input_count = (size_t)cJSON_GetArraySize(ulna_jsongraph_member(entry.json, "inputs")),
+        .output_count = (size_t)cJSON_GetArraySize(ulna_jsongraph_member(entry.json, "outputs"))};
+    ULNA_TRY(ulna_jsongraph_kind(entry.json, &draft.op, in->err));
     if (name && !cJSON_IsString(name))
         ULNA_TRY_KEY("name", ulna_jsongraph_refuse(name, "text", in->err), in->err);
     draft.params = ulna_graph_array(in->graph, 1, draft.op->params_size);
@@ -318,18 +322,18 @@ static ulna_status read_layer(scope *in, cJSON *entry, size_t index, void *unuse
         memcpy(draft.params, draft.op->defaults, draft.op->params_size);
 
     int rank;
-    ULNA_TRY(ulna_jsongraph_params(entry, draft.op, draft.params, in->err));
-    ULNA_TRY(read_layout(ulna_jsongraph_member(entry, "layout"), &rank, in->err));
-    ULNA_TRY(read_each(in, entry, "inputs", &draft, read_typed_operand));
+    ULNA_TRY(ulna_jsongraph_params(entry.json, draft.op, draft.params, in->err));
+    ULNA_TRY(read_layout(ulna_jsongraph_member(entry.json, "layout"), &rank, in->err));
+    ULNA_TRY(read_each(in, entry.json, "inputs", &draft, read_typed_operand));
     bare_operands bare = bare_operands_of(&draft);
-    ULNA_TRY(read_each(in, entry, "inputs", &bare, read_bare_operand));
+    ULNA_TRY(read_each(in, entry.json, "inputs", &bare, read_bare_operand));
     for (size_t i = 0; i < ULNA_MAX_SUBGRAPHS && draft.op->subgraphs[i]; i++) {
         const char *key = draft.op->subgraphs[i];
-        ULNA_TRY_KEY(key, read_subgraph(in, ulna_jsongraph_member(entry, key), &draft, i), in->err);
+        ULNA_TRY_KEY(key, read_subgraph(in, ulna_jsongraph_member(entry.json, key), &draft, i), in->err);
     }
-    ULNA_TRY(read_each(in, entry, "outputs", &draft, read_result));
+    ULNA_TRY(read_each(in, entry.json, "outputs", &draft, read_result));
     if (draft.input_count && draft.inputs[0] && draft.inputs[0]->type == ULNA_FLOAT64)
-        ULNA_TRY(ulna_jsongraph_check_fp64_params(entry, draft.op, in->err));
+        ULNA_TRY(ulna_jsongraph_check_fp64_params(entry.json, draft.op, in->err));
     return add_layer(in, &draft, name, rank);
 }
 
@@ -367,22 +371,15 @@ static ulna_status expect_version(const cJSON *root, ulna_error *err)
     return ULNA_OK;
 }
 
-bool ulna_is_json(const uint8_t *bytes, size_t size)
+ulna_status ulna_import_json(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,
+                             ulna_error *err)
 {
-    const ulna_bytes text = ulna_bytes_trim((ulna_bytes){bytes, size});
-    /* A frozen TensorFlow graph may start with the bytes of a line feed and a brace too. */
-    return ulna_bytes_start_with(text, "{") &&
-           ulna_bytes_start_with(ulna_bytes_trim((ulna_bytes){text.at + 1, text.size - 1}), "\"");
-}
-
-ulna_status ulna_import_json(const ulna_source *source, ulna_graph *graph, ulna_error *err)
-{
-    const size_t max_bytes = source->max_bytes ? source->max_bytes : ULNA_MAX_TENSOR_BYTES;
+    (void)metadata;
     cJSON *root;
-    ULNA_TRY(ulna_jsongraph_parse((const char *)source->bytes, source->size, max_bytes, &root, err));
+    ULNA_TRY(ulna_jsongraph_parse((const char *)source->bytes, source->size, source->max_bytes, &root, err));
     ulna_status status = expect_version(root, err);
     if (!status)
-        status = read_graph(&(scope){graph, .bytes_left = max_bytes, .err = err}, root);
+        status = read_graph(&(scope){graph, .bytes_left = source->max_bytes, .err = err}, root);
     cJSON_Delete(root);
     return status;
 }

@@ -1,4 +1,3 @@
-#include "engine/import/lower/einsum.h"
 
 #include <ctype.h>
 #include <string.h>

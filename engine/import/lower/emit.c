@@ -192,14 +192,3 @@ int emit_choose(ulna_emitter *e, const char *attribute, const char *word, const 
     emit_unsupported(e, "%s '%.60s'", attribute, word);
     return 0;
 }
-
-bool emit_is_listed(const char *names, const char *name)
-{
-    while (names && *names) {
-        const size_t length = strcspn(names, " ");
-        if (strncmp(names, name, length) == 0 && name[length] == '\0')
-            return true;
-        names += length + strspn(names + length, " ");
-    }
-    return false;
-}

@@ -98,7 +98,4 @@ int32_t emit_int32(ulna_emitter *e, int64_t value);
 int emit_choose(ulna_emitter *e, const char *attribute, const char *word, const char *const *words);
 #define EMIT_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* True when `name` is one of `names`, which have spaces between them. NULL has none. */
-bool emit_is_listed(const char *names, const char *name);
-
 #endif

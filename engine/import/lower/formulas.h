@@ -61,4 +61,7 @@ ulna_tensor *emit_nonzero(ulna_emitter *e, ulna_tensor *x);
 ulna_tensor *emit_channels_last(ulna_emitter *e, ulna_tensor *x, int spatial_axes);
 ulna_tensor *emit_channels_first(ulna_emitter *e, ulna_tensor *x, int spatial_axes);
 
+/* An Einstein sum in NumPy's notation, as transposes, sums and matrix products. `count` is at least 1. */
+ulna_tensor *emit_einsum(ulna_emitter *e, const char *equation, ulna_tensor *const *inputs, size_t count);
+
 #endif

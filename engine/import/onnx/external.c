@@ -1,4 +1,6 @@
-#include "engine/import/onnx/external.h"
+/* Tensor data in files beside the model. Once links are followed, such a file must lie in or below the folder
+ * of the model's path, or that of the file which the path links to, as in Hugging Face's cache. */
+#include "engine/import/onnx/tensor.h"
 
 #include <errno.h>
 #include <fcntl.h>

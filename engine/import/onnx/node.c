@@ -16,7 +16,7 @@ static void check_precision(const onnx_node *n)
 {
     static const char *const names[] = {"precision", "softmax_precision", "stash_type"};
     for (size_t i = 0; i < ULNA_COUNT(names) && n->in[0] && n->in[0]->type != ULNA_FLOAT64; i++)
-        if (emit_is_listed(n->row->attributes, names[i]) && onnx_int64(n, names[i], 0) == ONNX_DOUBLE)
+        if (ulna_name_is_listed(n->row->attributes, names[i]) && onnx_int64(n, names[i], 0) == ONNX_DOUBLE)
             emit_unsupported(n->e, "'%s' of DOUBLE on narrower tensors", names[i]);
 }
 
@@ -31,8 +31,8 @@ void onnx_check_known(const onnx_node *n, const char *domain)
     for (ulna_proto rest = n->proto, attribute; ulna_proto_next(&rest, NODE_ATTRIBUTE, &attribute);) {
         const char *name = ulna_proto_text(attribute, ATTRIBUTE_NAME);
         const bool is_annotation = strncmp(name, "__", 2) == 0; /* ONNX leaves such names to tools */
-        const bool is_early = is_standard && n->opset < 7 && emit_is_listed(early_attributes, name);
-        if (!is_annotation && !is_early && !emit_is_listed(n->row->attributes, name))
+        const bool is_early = is_standard && n->opset < 7 && ulna_name_is_listed(early_attributes, name);
+        if (!is_annotation && !is_early && !ulna_name_is_listed(n->row->attributes, name))
             emit_unsupported(n->e, "unknown attribute '%.60s'", name);
     }
     check_precision(n);
@@ -89,14 +89,10 @@ float onnx_float(const onnx_node *n, const char *name, float otherwise)
     return attribute.present ? ulna_proto_float(attribute, ATTRIBUTE_FLOAT, 0) : otherwise;
 }
 
-const char *onnx_text(const onnx_node *n, const char *name)
-{
-    return ulna_proto_text(onnx_attribute(n, name, ATTRIBUTE_TEXT), ATTRIBUTE_TEXT);
-}
-
 int onnx_choice(const onnx_node *n, const char *name, const char *const *words)
 {
-    return emit_choose(n->e, name, onnx_text(n, name), words);
+    const char *word = ulna_proto_text(onnx_attribute(n, name, ATTRIBUTE_TEXT), ATTRIBUTE_TEXT);
+    return emit_choose(n->e, name, word, words);
 }
 
 int onnx_ints(const onnx_node *n, const char *name, int32_t *values, int capacity)

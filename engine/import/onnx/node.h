@@ -55,7 +55,6 @@ int64_t onnx_int64(const onnx_node *n, const char *name, int64_t otherwise);
 int32_t onnx_int(const onnx_node *n, const char *name, int32_t otherwise);
 int32_t onnx_required_int(const onnx_node *n, const char *name);
 float onnx_float(const onnx_node *n, const char *name, float otherwise);
-const char *onnx_text(const onnx_node *n, const char *name);
 
 /* The index of a text attribute among `words`, which end with NULL; 0 when it is absent. */
 int onnx_choice(const onnx_node *n, const char *name, const char *const *words);
@@ -65,5 +64,15 @@ int onnx_ints(const onnx_node *n, const char *name, int32_t *values, int capacit
 
 /* What older opsets give as an attribute and newer ones as an input; NULL when it is neither. */
 ulna_tensor *onnx_operand(const onnx_node *n, size_t input, const char *attribute);
+
+/* The operator tables, one for each family. Each ends with a row without a name. */
+extern const onnx_operator onnx_attention[], onnx_control[], onnx_convolution[], onnx_elementwise[],
+    onnx_generator[], onnx_indexing[], onnx_integer[], onnx_matmul[], onnx_movement[], onnx_normalize[],
+    onnx_pooling[], onnx_quantized[], onnx_recurrent[], onnx_reduce[], onnx_resize[], onnx_signal[];
+
+const onnx_operator *onnx_find_operator(const char *name); /* NULL when there is none */
+
+/* Lowers the node as the operator of this name, with its own attributes but these inputs. */
+ulna_tensor *onnx_lower_as(const onnx_node *n, const char *name, ulna_tensor *const *inputs, size_t count);
 
 #endif

@@ -1,7 +1,8 @@
-#include "engine/import/onnx/onnx.h"
+/* ONNX models of any opset: what an operator means follows from its inputs, its attributes and the opset. */
+#include "engine/import/formats.h"
 
 #include "engine/import/onnx/labels.h"
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/scope.h"
 #include "engine/import/onnx/tensor.h"
 
@@ -38,7 +39,7 @@ static void add_inputs(onnx_scope *scope)
     ulna_emitter *e = scope->e;
     for (ulna_proto rest = scope->proto, info; ulna_proto_next(&rest, GRAPH_INPUT, &info);) {
         const char *name = ulna_proto_text(info, VALUE_NAME);
-        if (onnx_is_defined(scope, name))
+        if (ulna_names_find(&scope->values, name))
             continue;
         const ulna_proto type = onnx_tensor_type(info);
         if (!type.present)
@@ -98,10 +99,4 @@ ulna_status ulna_import_onnx(const ulna_source *source, ulna_graph *graph, ulna_
     const char *labels = onnx_labels(proto);
     metadata->labels = labels ? ulna_graph_text(graph, labels) : NULL;
     return emit_finish(&e);
-}
-
-const char *ulna_onnx_operator_name(size_t index)
-{
-    const onnx_operator *row = onnx_operator_at(index);
-    return row ? row->name : NULL;
 }

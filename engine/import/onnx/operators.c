@@ -1,4 +1,5 @@
-#include "engine/import/onnx/operators.h"
+#include "engine/import/formats.h"
+#include "engine/import/onnx/node.h"
 
 #include <string.h>
 
@@ -8,12 +9,12 @@ static const onnx_operator *const families[] = {
     onnx_recurrent,   onnx_control,     onnx_attention, onnx_signal,
 };
 
-const onnx_operator *onnx_operator_at(size_t index)
+const char *ulna_onnx_operator_name(size_t index)
 {
     for (size_t i = 0; i < ULNA_COUNT(families); i++)
         for (const onnx_operator *row = families[i]; row->name; row++)
             if (index-- == 0)
-                return row;
+                return row->name;
     return NULL;
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "engine/import/lower/order.h"
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/quantization.h"
 #include "engine/import/onnx/tensor.h"
 
@@ -36,11 +36,6 @@ static void add_value(onnx_scope *scope, const char *name, value initial)
         *added = initial;
         ulna_reading_define(scope->e->reading, &scope->values, name, added);
     }
-}
-
-bool onnx_is_defined(const onnx_scope *scope, const char *name)
-{
-    return ulna_names_find(&scope->values, name);
 }
 
 void onnx_define(onnx_scope *scope, const char *name, ulna_tensor *tensor)

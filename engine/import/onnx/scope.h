@@ -44,7 +44,6 @@ onnx_scope *onnx_open_graph(onnx_model *model, ulna_emitter *e, ulna_proto graph
 /* Its layers go into a graph from emit_subgraph. */
 onnx_scope *onnx_open_subgraph(const onnx_node *node, const char *attribute);
 
-bool onnx_is_defined(const onnx_scope *scope, const char *name);
 void onnx_define(onnx_scope *scope, const char *name, ulna_tensor *tensor);
 
 /* Lowers the nodes that these names need, and returns their tensors. NULL after a failure. */

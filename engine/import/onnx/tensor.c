@@ -2,7 +2,6 @@
 
 #include "engine/base/memory.h"
 #include "engine/import/lower/formulas.h"
-#include "engine/import/onnx/external.h"
 #include "engine/import/onnx/schema.h"
 #include "engine/layers/indexing.h"
 

@@ -1,4 +1,5 @@
-#include "engine/import/tflite/archive.h"
+/* The zip archive at the end of a model file. */
+#include "engine/import/tflite/metadata.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,11 +1,12 @@
-#include "engine/import/tflite/dispatch.h"
+/* Hands each operator to the lowering in its row, or puts a stand-in in its place. */
+#include "engine/import/tflite/subgraph.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "engine/import/formats.h"
 #include "engine/import/tflite/operator.h"
-#include "engine/import/tflite/tflite.h"
 #include "engine/import/tflite/variables.h"
 #include "engine/layers/control.h"
 

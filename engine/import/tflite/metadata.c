@@ -1,9 +1,8 @@
+/* TFLite Support metadata: a FlatBuffer within the model, and a zip archive appended to the file. */
 #include "engine/import/tflite/metadata.h"
 
 #include <math.h>
 #include <string.h>
-
-#include "engine/import/tflite/archive.h"
 
 /* Fields and values of the metadata's own schema. */
 enum { ROOT_SUBGRAPHS = 3 };

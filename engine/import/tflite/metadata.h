@@ -1,4 +1,4 @@
-/* TFLite Support metadata: a FlatBuffer within the model, and a zip archive appended to the file. */
+/* What a TFLite file says about its own use: signatures, metadata and packed files. */
 #ifndef ULNA_IMPORT_TFLITE_METADATA_H
 #define ULNA_IMPORT_TFLITE_METADATA_H
 
@@ -9,5 +9,14 @@
  * `graph`. */
 ulna_status tflite_read_metadata(tflite_model *model, size_t subgraph, ulna_graph *graph,
                                  ulna_metadata *metadata);
+
+/* The signature called `wanted`. Given NULL: the only one, or else `serving_default`, or an absent table in a
+ * file without any, which reads as subgraph 0. A failure lists the file's signatures. */
+ulna_status tflite_choose_signature(tflite_model *model, const char *wanted, flat_table *signature);
+
+/* A file of the zip archive. *text belongs to `graph`. It stays NULL when the file is not there, as after a
+ * tool that rewrote the model dropped the archive. */
+ulna_status tflite_read_appended_text(tflite_model *model, const char *name, ulna_graph *graph,
+                                      const char **text);
 
 #endif

@@ -5,7 +5,6 @@
 
 #include "engine/base/util.h"
 #include "engine/graph/element.h"
-#include "engine/import/tflite/sparse.h"
 
 enum { TYPE_RESOURCE = 13, MAX_PARTS = 1 << 20, MAX_PARTS_PER_BYTE = 4, PART_BYTES = 256 };
 
@@ -198,14 +197,6 @@ ulna_status tflite_make_constant(tflite_model *model, ulna_tensor *tensor, const
                          "the constants unpack to more than the limit of %zu bytes", model->max_bytes);
     model->constant_bytes += bytes;
     return ulna_tensor_create_blob(tensor) ? ULNA_OK : ulna_no_memory(model->err);
-}
-
-void tflite_fill_with_zeros(ulna_tensor *constant)
-{
-    const size_t count = ulna_tensor_count(constant);
-    memset(constant->data, 0, ulna_tensor_bytes(constant));
-    for (size_t i = 0; ulna_is_quantized(constant) && i < count; i++)
-        ulna_set_integer(constant->type, constant->data, i, constant->quant.zero_point);
 }
 
 /* The lowest bits of a byte come first. */

@@ -70,8 +70,10 @@ ulna_status tflite_load(tflite_scope *scope, tflite_tensor *tensor);
 
 /* Gives a new tensor a shape and data for the caller to fill, within the model's limit. Accepts NULL. */
 ulna_status tflite_make_constant(tflite_model *model, ulna_tensor *tensor, const ulna_shape *shape);
-void tflite_fill_with_zeros(ulna_tensor *constant); /* real ones */
 
 flat_vector tflite_buffer_bytes(tflite_model *model, size_t buffer);
+
+/* Fills the data of `dense` with the bytes of `values`, placed as `sparsity` says, and stored zeros. */
+ulna_status tflite_densify(flat_table sparsity, flat_vector values, ulna_tensor *dense, ulna_error *err);
 
 #endif

@@ -20,16 +20,14 @@ ulna_status tflite_unsupported(tflite_operator *op, const char *format, ...)
     return op->lacks ? ULNA_UNSUPPORTED : ulna_no_memory(op->err);
 }
 
-ulna_status tflite_flex_options(tflite_operator *op, const char *const *keys, flex_value *options)
+ulna_status tflite_flex_options(tflite_operator *op, const char *keys, flex_value *options)
 {
     const flat_vector bytes = tflite_custom_options(op);
     *options = flex_root(bytes.items, bytes.count);
     for (size_t i = 0; flex_key(*options, i); i++) {
         const char *key = flex_key(*options, i);
-        bool is_known = key[0] == '_'; /* the converter's own notes, such as _output_quantized */
-        for (size_t j = 0; keys[j]; j++)
-            is_known |= strcmp(key, keys[j]) == 0;
-        if (!is_known)
+        const bool is_annotation = key[0] == '_'; /* the converter's own notes, such as _output_quantized */
+        if (!is_annotation && !ulna_name_is_listed(keys, key))
             return tflite_unsupported(op, "with unknown option '%.60s'", key);
     }
     return ULNA_OK;

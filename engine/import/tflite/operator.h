@@ -89,10 +89,10 @@ int tflite_rank(const tflite_operator *op, size_t input);
 ulna_status tflite_constant_axis(tflite_operator *op, size_t input, int32_t *axis);
 ulna_status tflite_fused_clamp(tflite_operator *op, int field, ulna_clamp *clamp);
 
-/* A custom operator's options as bytes, or as a map. A key that is not among `keys`, which end with NULL, is
- * unsupported. */
+/* A custom operator's options as bytes, or as a map. A key that is not among `keys`, which have spaces
+ * between them, is unsupported. */
 flat_vector tflite_custom_options(const tflite_operator *op);
-ulna_status tflite_flex_options(tflite_operator *op, const char *const *keys, flex_value *options);
+ulna_status tflite_flex_options(tflite_operator *op, const char *keys, flex_value *options);
 
 /* A lowering for a row whose layer takes the operator's inputs as they are, with its default parameters. */
 ulna_status tflite_lower_directly(tflite_operator *op);

@@ -1,4 +1,5 @@
-#include "engine/import/tflite/signature.h"
+/* Signatures: named entry points, each with a subgraph and names for its inputs and outputs. */
+#include "engine/import/tflite/metadata.h"
 
 #include <stdio.h>
 #include <string.h>

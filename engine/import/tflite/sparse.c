@@ -1,6 +1,6 @@
 /* A sparse tensor is a tree with a level for each axis, in some order, and then one for each axis of its
  * blocks. A level lists all its indices, or only some, as compressed rows do. The leaves are the values. */
-#include "engine/import/tflite/sparse.h"
+#include "engine/import/tflite/model.h"
 
 #include <string.h>
 

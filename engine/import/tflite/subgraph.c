@@ -1,7 +1,6 @@
 #include "engine/import/tflite/subgraph.h"
 
 #include "engine/base/util.h"
-#include "engine/import/tflite/dispatch.h"
 
 enum { MAX_DEPTH = 16 };
 

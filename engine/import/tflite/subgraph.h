@@ -17,4 +17,10 @@ ulna_status tflite_subgraph_graph(tflite_model *model, int32_t subgraph, tflite_
 ulna_status tflite_inline_subgraph(tflite_scope *caller, int32_t subgraph, ulna_tensor *const *inputs,
                                    size_t input_count, ulna_tensor **outputs, size_t output_count);
 
+/* The scope's inputs must have their values. */
+ulna_status tflite_read_operators(tflite_scope *scope);
+
+/* True when the model may have resource variables. */
+bool tflite_has_handles(tflite_model *model);
+
 #endif

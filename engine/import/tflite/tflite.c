@@ -1,12 +1,10 @@
-/* The file as a whole, and the inputs and outputs that users see. */
-#include "engine/import/tflite/tflite.h"
+/* TensorFlow Lite (LiteRT) models: the file as a whole, and the inputs and outputs that users see. */
+#include "engine/import/formats.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#include "engine/import/tflite/dispatch.h"
 #include "engine/import/tflite/metadata.h"
-#include "engine/import/tflite/signature.h"
 #include "engine/import/tflite/subgraph.h"
 
 enum { SCHEMA_VERSION = 3 };

@@ -1,5 +1,7 @@
 #include "engine/import/tflite/variables.h"
 
+#include "engine/graph/element.h"
+#include "engine/graph/strided.h"
 #include "engine/layers/binary.h"
 
 struct tflite_variable {
@@ -31,7 +33,11 @@ static ulna_status make_zeros(tflite_scope *scope, const tflite_tensor *as, ulna
 {
     *zeros = tflite_new_value(scope, as);
     ULNA_TRY(tflite_make_constant(scope->model, *zeros, &as->described.shape));
-    tflite_fill_with_zeros(*zeros);
+    ulna_tensor *constant = *zeros;
+    int64_t element = 0; /* room for one of any type */
+    if (ulna_is_quantized(constant))
+        ulna_set_integer(constant->type, &element, 0, constant->quant.zero_point);
+    ulna_fill(constant->data, &element, ulna_types[constant->type].size, ulna_tensor_count(constant));
     return ULNA_OK;
 }
 

@@ -1,5 +1,5 @@
-#include "engine/import/graphdef/operators.h"
-#include "engine/import/lower/einsum.h"
+#include "engine/import/graphdef/node.h"
+#include "engine/import/lower/formulas.h"
 #include "engine/layers/normalize.h"
 
 static ulna_tensor *unary(graphdef_node *n)

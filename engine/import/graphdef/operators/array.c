@@ -1,5 +1,5 @@
 /* Operators that move, pick or make elements. */
-#include "engine/import/graphdef/operators.h"
+#include "engine/import/graphdef/node.h"
 #include "engine/layers/control.h"
 #include "engine/layers/indexing.h"
 #include "engine/layers/movement.h"

@@ -1,5 +1,5 @@
 /* Constants, and the operators that only pass values on. */
-#include "engine/import/graphdef/operators.h"
+#include "engine/import/graphdef/node.h"
 #include "engine/layers/control.h"
 
 static ulna_tensor *constant(graphdef_node *n)

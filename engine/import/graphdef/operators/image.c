@@ -1,7 +1,7 @@
 /* Operators with spatial axes. */
 #include <string.h>
 
-#include "engine/import/graphdef/operators.h"
+#include "engine/import/graphdef/node.h"
 #include "engine/layers/convolution.h"
 #include "engine/layers/detection.h"
 #include "engine/layers/movement.h"

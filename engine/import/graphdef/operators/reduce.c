@@ -1,4 +1,4 @@
-#include "engine/import/graphdef/operators.h"
+#include "engine/import/graphdef/node.h"
 
 static ulna_tensor *reduce(graphdef_node *n)
 {

@@ -1,5 +1,5 @@
 /* Sequences are [batch, heads, steps, width] here, or [batch, steps, heads * width] when `merged`. */
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/normalize.h"
 #include "engine/layers/shape.h"

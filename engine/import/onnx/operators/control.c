@@ -1,5 +1,5 @@
 #include "engine/layers/control.h"
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/quantization.h"
 #include "engine/import/onnx/scope.h"
 #include "engine/import/onnx/tensor.h"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/operators/window.h"
 
 static ulna_tensor *convolution(onnx_node *n)

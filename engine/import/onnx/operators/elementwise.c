@@ -1,4 +1,4 @@
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/tensor.h"
 
 static ulna_tensor *unary(onnx_node *n)

@@ -1,7 +1,7 @@
 /* Operators that make a tensor from attributes or shapes. */
 #include <string.h>
 
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/scope.h"
 #include "engine/import/onnx/tensor.h"
 #include "engine/layers/shape.h"

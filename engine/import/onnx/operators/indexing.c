@@ -1,5 +1,5 @@
 #include "engine/layers/indexing.h"
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/layers/detection.h"
 
 static ulna_tensor *gather(onnx_node *n)

@@ -1,6 +1,6 @@
 /* Dynamic quantization. Products stay in 8 bits with exact INT32 sums; a zero point that comes at run time is
  * taken out afterwards, as (x - a)(w - b) = x w - b sum(x) - a (sum(w) - b depth). */
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/operators/window.h"
 #include "engine/import/onnx/quantization.h"
 #include "engine/layers/matmul.h"
@@ -21,11 +21,6 @@ static side side_of(ulna_emitter *e, ulna_tensor *tensor, ulna_tensor *zero_poin
         return made;
     ulna_tensor *late = zero_point ? emit_cast(e, zero_point, ULNA_INT32) : NULL;
     return (side){tensor, emit_count(e, late) == 1 ? emit_to_scalar(e, late) : late, unit};
-}
-
-static ulna_tensor *labelled(ulna_emitter *e, const side *s)
-{
-    return onnx_relabel(e, s->tensor, s->quant);
 }
 
 static ulna_tensor *ones(ulna_emitter *e, const ulna_tensor *like, ulna_tensor *shape)
@@ -72,7 +67,7 @@ static ulna_tensor *matmul(ulna_emitter *e, ulna_tensor *a, ulna_tensor *b, ulna
 
     const side x = side_of(e, a, a_zero, false);
     const side w = side_of(e, is_matrix ? emit_move_axis(e, b, 2, 0, 1) : b, b_zero, is_matrix);
-    ulna_tensor *left = labelled(e, &x), *right = labelled(e, &w);
+    ulna_tensor *left = onnx_relabel(e, x.tensor, x.quant), *right = onnx_relabel(e, w.tensor, w.quant);
     ulna_tensor *y = is_matrix ? times_rows(e, left, right) : times(e, left, right);
     ulna_tensor *depth = emit_dims(e, b, -2, -1),
                 *row = emit_concat(e, 0, ULNA_TENSORS(EMIT_INTEGERS(e, 1), depth));
@@ -95,7 +90,7 @@ static ulna_tensor *conv_integer(onnx_node *n)
     ulna_emitter *e = n->e;
     onnx_window window = onnx_read_window(n, n->in[1]);
     const side x = side_of(e, n->in[0], n->in[2], false), w = side_of(e, n->in[1], n->in[3], true);
-    ulna_tensor *input = labelled(e, &x);
+    ulna_tensor *input = onnx_relabel(e, x.tensor, x.quant);
     if (x.late) /* Padding must hold the zero point like any other cell. */
         input = onnx_pad_first(e, input, &window, emit_dims(e, w.tensor, 2, INT64_MAX), n->in[2]);
     ulna_tensor *y = onnx_convolve(n, &window, input, w.tensor, w.quant, NULL, ULNA_INT32);

@@ -1,6 +1,6 @@
 #include "engine/layers/matmul.h"
-#include "engine/import/lower/einsum.h"
-#include "engine/import/onnx/operators.h"
+#include "engine/import/lower/formulas.h"
+#include "engine/import/onnx/node.h"
 
 static ulna_tensor *matmul(onnx_node *n)
 {

@@ -1,5 +1,5 @@
 #include "engine/layers/movement.h"
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/layers/shape.h"
 
 static ulna_tensor *reshape(onnx_node *n)

@@ -1,6 +1,6 @@
 #include <float.h>
 
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/tensor.h"
 #include "engine/layers/indexing.h"
 #include "engine/layers/normalize.h"

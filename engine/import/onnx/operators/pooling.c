@@ -1,5 +1,5 @@
 #include "engine/layers/pooling.h"
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/operators/window.h"
 
 static ulna_pooling_params params_of(const onnx_node *n, const onnx_window *w)

@@ -1,6 +1,6 @@
 /* A QLinear operator is its float twin between dequantize and quantize layers. That is the QDQ form, which
  * the optimizer turns into one quantized layer. */
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/operators/window.h"
 #include "engine/import/onnx/quantization.h"
 #include "engine/import/onnx/tensor.h"

@@ -1,6 +1,6 @@
 #include "engine/layers/recurrent.h"
 #include "engine/graph/element.h"
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/quantization.h"
 #include "engine/layers/movement.h"
 

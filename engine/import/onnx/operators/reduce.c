@@ -1,6 +1,6 @@
 #include <float.h>
 
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 
 static ulna_tensor *reduce_with(const onnx_node *n, ulna_reduce_function function, ulna_tensor *x,
                                 bool keep_dims)
@@ -29,20 +29,16 @@ static ulna_tensor *sum_of(onnx_node *n)
 }
 
 /* Integers go through floats for the root and the logarithm. */
-static ulna_tensor *as_real(const onnx_node *n)
-{
-    return emit_as_float(n->e, n->in[0]);
-}
-
 static ulna_tensor *l2(onnx_node *n)
 {
-    ulna_tensor *squares = sum(n, emit_unary(n->e, ULNA_UNARY_SQUARE, as_real(n)));
+    ulna_tensor *squares = sum(n, emit_unary(n->e, ULNA_UNARY_SQUARE, emit_as_float(n->e, n->in[0])));
     return emit_cast(n->e, emit_unary(n->e, ULNA_UNARY_SQRT, squares), n->in[0]->type);
 }
 
 static ulna_tensor *log_sum(onnx_node *n)
 {
-    return emit_cast(n->e, emit_unary(n->e, ULNA_UNARY_LOG, sum(n, as_real(n))), n->in[0]->type);
+    return emit_cast(n->e, emit_unary(n->e, ULNA_UNARY_LOG, sum(n, emit_as_float(n->e, n->in[0]))),
+                     n->in[0]->type);
 }
 
 /* The largest value is taken out so that nothing overflows, and kept finite so that infinities give no NaN.
@@ -50,7 +46,7 @@ static ulna_tensor *log_sum(onnx_node *n)
 static ulna_tensor *log_sum_exp(onnx_node *n)
 {
     ulna_emitter *e = n->e;
-    ulna_tensor *x = as_real(n);
+    ulna_tensor *x = emit_as_float(n->e, n->in[0]);
     const double limit = x->type == ULNA_FLOAT64 ? DBL_MAX : FLT_MAX;
     ulna_tensor *largest = reduce_with(n, ULNA_REDUCE_MAX, x, true);
     largest = emit_binary_scalar(e, ULNA_BINARY_MIN, emit_binary_scalar(e, ULNA_BINARY_MAX, largest, -limit),

@@ -1,6 +1,6 @@
 #include "engine/layers/resize.h"
 #include "engine/graph/element.h"
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 
 /* What a node asks for: ratios or sizes, one for each axis of the input. */
 typedef struct {

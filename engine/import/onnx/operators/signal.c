@@ -1,6 +1,6 @@
 /* Fourier transforms, as products with a matrix of sines and cosines. The last axis of a signal holds its
  * real part, or that and its imaginary part. */
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/layers/movement.h"
 
 static ulna_tensor *as_index(ulna_emitter *e, ulna_tensor *x)

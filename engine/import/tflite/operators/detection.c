@@ -5,18 +5,9 @@
 
 static ulna_status lower_postprocess(tflite_operator *op)
 {
-    static const char *const keys[] = {"num_classes",
-                                       "max_detections",
-                                       "max_classes_per_detection",
-                                       "detections_per_class",
-                                       "nms_score_threshold",
-                                       "nms_iou_threshold",
-                                       "y_scale",
-                                       "x_scale",
-                                       "h_scale",
-                                       "w_scale",
-                                       "use_regular_nms",
-                                       NULL};
+    static const char keys[] =
+        "num_classes max_detections max_classes_per_detection detections_per_class nms_score_threshold "
+        "nms_iou_threshold y_scale x_scale h_scale w_scale use_regular_nms";
     flex_value options;
     ULNA_TRY(tflite_flex_options(op, keys, &options));
     const ulna_detection_postprocess_params params = {

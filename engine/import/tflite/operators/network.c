@@ -150,7 +150,7 @@ static ulna_status lower_pooling(tflite_operator *op)
 /* The options are TensorFlow's attributes. */
 static ulna_status lower_pooling3d(tflite_operator *op)
 {
-    static const char *const keys[] = {"data_format", "padding", "ksize", "strides", "T", NULL};
+    static const char keys[] = "data_format padding ksize strides T";
     flex_value options;
     ULNA_TRY(tflite_flex_options(op, keys, &options));
     ulna_pooling_params params = {op->row->variant, .window = ULNA_PLAIN_WINDOW, .clamp = ULNA_NO_CLAMP};
