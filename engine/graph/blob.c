@@ -1,7 +1,5 @@
 #include "engine/graph/blob.h"
 
-#include "engine/base/memory.h"
-
 ulna_blob *ulna_blob_create(size_t size)
 {
     static atomic_uint_fast64_t last_serial;

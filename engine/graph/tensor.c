@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 const ulna_type_info ulna_types[ULNA_TYPE_COUNT] = {
     [ULNA_FLOAT32] = {"FP32", 4, true, 0, 0},

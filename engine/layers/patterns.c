@@ -1,6 +1,5 @@
 #include "engine/layers/patterns.h"
 
-#include "engine/layers/movement.h"
 #include "engine/layers/rules.h"
 #include "engine/layers/shape.h"
 

@@ -1,5 +1,4 @@
 /* What older converters spell with batch_to_space: a dilated convolution, and depth_to_space. */
-#include "engine/graph/element.h"
 #include "engine/layers/convolution.h"
 #include "engine/layers/movement.h"
 #include "engine/optimize/passes.h"

@@ -1,7 +1,6 @@
 /* A product with a constant matrix is a fully connected layer, whose weights a backend packs once. Other
  * products take over the transposes of their operands. */
 #include "engine/layers/matmul.h"
-#include "engine/layers/movement.h"
 #include "engine/optimize/passes.h"
 
 bool ulna_simplify_matmul(ulna_optimizer *run, ulna_layer *layer)

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "engine/graph/element.h"
 #include "engine/layers/indexing.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/normalize.h"

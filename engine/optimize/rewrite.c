@@ -1,6 +1,5 @@
 #include "engine/optimize/rewrite.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "engine/layers/movement.h"

@@ -1,10 +1,8 @@
 /* Ulna's own model format, which docs/json-graphs.md describes. */
 #include "engine/import/formats.h"
 
-#include <ctype.h>
 #include <string.h>
 
-#include "engine/base/text.h"
 #include "engine/graph/element.h"
 #include "engine/import/json/kinds.h"
 #include "engine/import/json/tensors.h"

@@ -1,7 +1,6 @@
 #include "engine/import/json/kinds.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "engine/base/json_parse.h"
 #include "engine/base/text.h"

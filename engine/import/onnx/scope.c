@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "engine/import/lower/order.h"
-#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/quantization.h"
 #include "engine/import/onnx/tensor.h"
 

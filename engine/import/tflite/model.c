@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "engine/base/util.h"
-#include "engine/graph/element.h"
 
 enum { TYPE_RESOURCE = 13, MAX_PARTS = 1 << 20, MAX_PARTS_PER_BYTE = 4, PART_BYTES = 256 };
 
