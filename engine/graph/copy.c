@@ -11,7 +11,8 @@ ulna_tensor *ulna_graph_copy_tensor(ulna_graph *graph, const ulna_tensor *tensor
         copy->shape = tensor->shape;
         ulna_tensor_set_blob(copy, tensor->blob);
     }
-    return map[tensor->id] = copy;
+    map[tensor->id] = copy;
+    return copy;
 }
 
 static ulna_tensor **copy_tensors(ulna_graph *graph, ulna_tensor *const *tensors, size_t count,

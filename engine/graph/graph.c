@@ -98,7 +98,8 @@ ulna_tensor *ulna_graph_tensor(ulna_graph *graph, const char *name, ulna_type ty
     *tensor =
         (ulna_tensor){.name = name, .type = type, .shape = ULNA_UNKNOWN_SHAPE, .id = graph->tensor_count};
     graph->tensors = tensors;
-    return tensors[graph->tensor_count++] = tensor;
+    tensors[graph->tensor_count++] = tensor;
+    return tensor;
 }
 
 ulna_tensor *ulna_graph_tensor_like(ulna_graph *graph, const char *name, const ulna_tensor *like)

@@ -22,7 +22,7 @@ typedef struct ulna_use {
 struct ulna_layer {
     const ulna_op *op;
     const char *name;
-    const char *note; /* a stand-in's operator, and why it cannot run */
+    const char *note; /* an unsupported layer's operator, and why it cannot run */
     void *params;
     size_t input_count, output_count;
     ulna_tensor **inputs; /* change them with ulna_layer_set_input */

@@ -54,7 +54,7 @@ typedef struct {
 
     /* Checks parameters, types and shapes, so that no kernel can go wrong but by its data, and sets each
      * output's shape. All input shapes are known. Types and quantization are the importer's to set.
-     * NULL for a layer that never reaches a backend: branches, loops and stand-ins. */
+     * NULL for a layer that never reaches a backend: branches, loops and unsupported operators. */
     ulna_status (*infer)(ulna_layer *layer, ulna_error *err);
 
     uint64_t (*macs)(const ulna_layer *layer); /* multiply-adds; NULL for none */

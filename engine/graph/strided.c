@@ -111,7 +111,7 @@ void ulna_strided_copy_part(const ulna_strided *copy, void *to, const void *from
     const ptrdiff_t unit = (ptrdiff_t)plain.element_size;
     ulna_stride axes[ULNA_COUNT(plain.axes) + 2] = {{1}, {1}};
     int rank = 2;
-    for (int i = 0; i < plain.rank - dense; i++)
+    for (int i = 0; i < plain.rank - (dense ? 1 : 0); i++)
         axes[rank++] = (ulna_stride){plain.axes[i].count, plain.axes[i].from * unit, plain.axes[i].to * unit};
 
     /* The source's dense axis goes into the innermost plane, beside the destination's. */

@@ -16,7 +16,7 @@ static bool is_tflite(const ulna_source *source)
     return memcmp(source->bytes + 4, "TFL3", 4) == 0;
 }
 
-/* Protobuf has no mark. An ONNX model starts with its small version number, in field 1. */
+/* Protobuf has no magic number. An ONNX model starts with its small version number, in field 1. */
 static bool is_onnx(const ulna_source *source)
 {
     return source->bytes[0] == 0x08 && source->bytes[1] >= 2 && source->bytes[1] < 64;
@@ -51,7 +51,7 @@ const ulna_format ulna_formats[] = {
 /* What people mistake for a model that Ulna reads. */
 static const struct {
     size_t offset;
-    const char *mark, *what;
+    const char *magic, *what;
 } foreign_kinds[] = {
     {0, "version https://git-lfs", "a Git LFS pointer, not the model (fetch that with `git lfs pull`)"},
     {0, "PK\3\4",
@@ -69,10 +69,10 @@ static const struct {
     {4, "ET12", "an ExecuTorch program (export the model to ONNX)"},
 };
 
-static bool has_mark(const ulna_source *source, size_t offset, const char *mark)
+static bool has_magic(const ulna_source *source, size_t offset, const char *magic)
 {
-    const size_t length = strlen(mark);
-    return offset + length <= source->size && memcmp(source->bytes + offset, mark, length) == 0;
+    const size_t length = strlen(magic);
+    return offset + length <= source->size && memcmp(source->bytes + offset, magic, length) == 0;
 }
 
 static bool is_web_page(const ulna_source *source)
@@ -93,19 +93,19 @@ static const char *foreign_kind(const ulna_source *source)
     if (is_web_page(source))
         return "an HTML or XML page, as a failed download leaves";
     /* A header's length as 64 bits, then the header. */
-    if (has_mark(source, 8, "{\"") && memcmp(source->bytes + 4, "\0\0\0", 4) == 0)
+    if (has_magic(source, 8, "{\"") && memcmp(source->bytes + 4, "\0\0\0", 4) == 0)
         return "a safetensors file, which holds weights but no graph (export the model to ONNX)";
     for (size_t i = 0; i < ULNA_COUNT(foreign_kinds); i++)
-        if (has_mark(source, foreign_kinds[i].offset, foreign_kinds[i].mark))
+        if (has_magic(source, foreign_kinds[i].offset, foreign_kinds[i].magic))
             return foreign_kinds[i].what;
     return NULL;
 }
 
-static const ulna_format *format_by_ending(const char *path)
+static const ulna_format *format_by_extension(const char *path)
 {
-    const char *ending = path ? strrchr(path, '.') : NULL;
-    for (const ulna_format *format = ulna_formats; ending && format->name; format++)
-        if (strcasecmp(ending, format->ending) == 0)
+    const char *extension = path ? strrchr(path, '.') : NULL;
+    for (const ulna_format *format = ulna_formats; extension && format->name; format++)
+        if (strcasecmp(extension, format->extension) == 0)
             return format;
     return NULL;
 }
@@ -117,7 +117,7 @@ static bool is_recognized(const ulna_source *source, const ulna_format *format)
 
 ulna_status ulna_format_of(const ulna_source *source, const ulna_format **format, ulna_error *err)
 {
-    /* TFLite alone has a sure mark. The bytes before it are an offset, and may look like anything. */
+    /* TFLite alone has a magic number. The bytes before it are an offset, and may look like anything. */
     *format = ulna_formats;
     if (is_recognized(source, *format))
         return ULNA_OK;
@@ -125,7 +125,7 @@ ulna_status ulna_format_of(const ulna_source *source, const ulna_format **format
     if (foreign)
         return ulna_fail(err, ULNA_UNSUPPORTED, "the file is %s; %s", foreign, what_ulna_reads);
 
-    const ulna_format *hinted = format_by_ending(source->path);
+    const ulna_format *hinted = format_by_extension(source->path);
     if (!hinted || !is_recognized(source, hinted))
         for (*format = ulna_formats; (*format)->name; ++*format)
             if (is_recognized(source, *format))

@@ -4,7 +4,7 @@
 
 #include "engine/import/import.h"
 
-/* The contents decide, and the path's ending where they leave doubt. A file that is no model of ours is
+/* The contents decide, and the path's extension where they leave doubt. A file that is no model of ours is
  * refused with what it seems to be and what Ulna reads. */
 ulna_status ulna_format_of(const ulna_source *source, const ulna_format **format, ulna_error *err);
 

@@ -11,7 +11,7 @@ typedef struct ulna_file_observer {
 } ulna_file_observer;
 
 typedef struct {
-    const char *path;     /* its ending hints at the format; external data is looked for beside it */
+    const char *path;     /* its extension hints at the format; external data is looked for beside it */
     const uint8_t *bytes; /* NULL to read `path` */
     size_t size;
     const char *const *outputs; /* tensors to give instead of the model's own outputs */
@@ -37,8 +37,8 @@ typedef ulna_status ulna_importer(const ulna_source *source, ulna_graph *graph, 
 
 /* A kind of model file. */
 typedef struct {
-    const char *name;   /* for ulna_metadata */
-    const char *ending; /* of its files' names */
+    const char *name;      /* for ulna_metadata */
+    const char *extension; /* of its files' names */
     /* A guess from the first bytes, of which there are at least 8. */
     bool (*recognizes)(const ulna_source *source);
     ulna_importer *import;
@@ -50,12 +50,13 @@ typedef struct {
 extern const ulna_format ulna_formats[]; /* ends with a NULL name */
 
 /* On success the caller releases *graph, which has passed ulna_graph_check. Only its constants and fixed
- * inputs have shapes. An operator that Ulna lacks becomes a stand-in. The message does not name the file. */
+ * inputs have shapes. An operator that Ulna lacks becomes ulna_op_unsupported. The message does not name the
+ * file. */
 ulna_status ulna_import(const ulna_source *source, ulna_graph **graph, ulna_metadata *metadata,
                         ulna_error *err);
 
-/* Fails when the graph or a subgraph holds stand-ins, naming each missing operator once. A note is
+/* Fails when the graph or a subgraph holds unsupported operators, naming each once. A note is
  * "OPERATOR" or "OPERATOR (reason)". */
-ulna_status ulna_refuse_stand_ins(const ulna_graph *graph, ulna_error *err);
+ulna_status ulna_refuse_unsupported(const ulna_graph *graph, ulna_error *err);
 
 #endif

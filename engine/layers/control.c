@@ -54,7 +54,7 @@ const ulna_op ulna_op_while = {
     .takes_fp64 = true,
 };
 
-const ulna_op ulna_op_stand_in = {
+const ulna_op ulna_op_unsupported = {
     .name = "stand_in",
     .summary =
         "Holds the place of an operator that Ulna lacks. A model with one can be inspected, but not run.",

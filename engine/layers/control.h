@@ -19,8 +19,8 @@ extern const ulna_op ulna_op_transpose_by;
  * may change on the way. */
 extern const ulna_op ulna_op_while;
 
-/* Holds the place of an operator that Ulna lacks, named in the layer's note, so that the model can be
- * inspected and all such operators reported at once. */
-extern const ulna_op ulna_op_stand_in;
+/* A placeholder, `stand_in` to users, for an operator that Ulna lacks, named in the layer's note, so that
+ * the model can be inspected and all such operators reported at once. */
+extern const ulna_op ulna_op_unsupported;
 
 #endif

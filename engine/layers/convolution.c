@@ -14,7 +14,7 @@ static int spatial_axes(const ulna_layer *layer)
     return layer->op == &ulna_op_convolution3d || layer->op == &ulna_op_transpose_convolution3d ? 3 : 2;
 }
 
-static ulna_status spread_axis(const ulna_layer *layer, int axis, ulna_window_axis *out, ulna_error *err)
+static ulna_status transposed_axis(const ulna_layer *layer, int axis, ulna_window_axis *out, ulna_error *err)
 {
     const ulna_transpose_convolution_params *params = layer->params;
     const ulna_window *window = &params->convolution.window;
@@ -26,7 +26,7 @@ static ulna_status spread_axis(const ulna_layer *layer, int axis, ulna_window_ax
     const int64_t whole = (int64_t)(out->input - 1) * out->stride + ulna_window_reach(out) + extra;
     const ulna_list sizes = ulna_list_of(ulna_layer_input(layer, 3));
     const bool same = window->padding != ULNA_PADDING_EXPLICIT;
-    const int64_t output = sizes.count ? sizes.at[axis + (sizes.count > spatial_axes(layer))]
+    const int64_t output = sizes.count ? sizes.at[sizes.count > spatial_axes(layer) ? axis + 1 : axis]
                            : same      ? (int64_t)out->input * out->stride
                                        : whole - out->before - out->after;
     ULNA_REQUIRE(output >= 1 && ULNA_MAX(output, whole) <= ULNA_MAX_WINDOW_SPAN, err,
@@ -44,7 +44,7 @@ static ulna_status resolve_axis(const ulna_layer *layer, int axis, ulna_window_a
 {
     const ulna_convolution_params *params = layer->params;
     if (is_transposed(layer))
-        return spread_axis(layer, axis, out, err);
+        return transposed_axis(layer, axis, out, err);
     return ulna_window_slide(&params->window, axis, layer->inputs[0]->shape.dims[axis + 1],
                              layer->inputs[1]->shape.dims[axis + 1], false, out, err);
 }

@@ -29,7 +29,7 @@ static ulna_status infer_postprocess(ulna_layer *layer, ulna_error *err)
     ULNA_TRY(ulna_expect_rank(offsets, 3, 3, err));
     ULNA_TRY(ulna_expect_rank(scores, 3, 3, err));
     const int64_t boxes = offsets->shape.dims[1];
-    const int64_t columns = (int64_t)params->classes + (scores->shape.dims[2] > params->classes);
+    const int64_t columns = (int64_t)params->classes + (scores->shape.dims[2] > params->classes ? 1 : 0);
     ULNA_TRY(
         ulna_expect_shape(offsets, &(ulna_shape){3, {1, boxes, ULNA_MAX(offsets->shape.dims[2], 4)}}, err));
     ULNA_TRY(ulna_expect_shape(scores, &(ulna_shape){3, {1, boxes, columns}}, err));
@@ -103,7 +103,7 @@ static ulna_status infer_suppression(ulna_layer *layer, ulna_error *err)
         boxes, is_batch ? &(ulna_shape){3, {(int64_t)n.batch, count, 4}} : &(ulna_shape){2, {count, 4}},
         err));
 
-    const ulna_shape shapes[] = {{1 + is_batch, {rows, 3}}, {is_batch, {1}}, {1, {rows}}};
+    const ulna_shape shapes[] = {{is_batch ? 2 : 1, {rows, 3}}, {is_batch ? 1 : 0, {1}}, {1, {rows}}};
     for (size_t i = 0; i < layer->output_count && i < ULNA_COUNT(shapes); i++) {
         ULNA_TRY(ulna_expect_kind(layer->outputs[i], i < 2 ? ULNA_INDICES : ULNA_REALS, err));
         layer->outputs[i]->shape = shapes[i];

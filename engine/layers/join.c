@@ -24,7 +24,8 @@ static ulna_status infer_concat(ulna_layer *layer, ulna_error *err)
     for (size_t i = 0; i < layer->input_count; i++) {
         const ulna_tensor *part = layer->inputs[i];
         ULNA_TRY(ulna_expect_rank(part, shape.rank, shape.rank, err));
-        length += shape.dims[axis] = part->shape.dims[axis];
+        shape.dims[axis] = part->shape.dims[axis];
+        length += shape.dims[axis];
         ULNA_TRY(ulna_expect_shape(part, &shape, err));
         ULNA_TRY(expect_joinable(part, layer->outputs[0], err));
     }

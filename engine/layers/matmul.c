@@ -84,19 +84,20 @@ const ulna_op ulna_op_fully_connected = {
     .macs = fully_connected_macs,
 };
 
-/* One side of a product: `kept` is its rows or columns, and a vector has no such axis. */
+/* One operand of a product: `kept` is its rows or columns, and a vector has no such axis. */
 typedef struct {
     ulna_shape batch;
     int kept_axis;
     int64_t kept, depth;
-} side;
+} operand;
 
-static side side_of(const ulna_shape *shape, bool depth_is_last)
+static operand operand_of(const ulna_shape *shape, bool depth_is_last)
 {
     if (shape->rank == 1)
-        return (side){.kept_axis = -1, .kept = 1, .depth = shape->dims[0]};
-    const int kept_axis = shape->rank - 1 - depth_is_last, depth_axis = shape->rank - 2 + depth_is_last;
-    side matrices = {*shape, kept_axis, shape->dims[kept_axis], shape->dims[depth_axis]};
+        return (operand){.kept_axis = -1, .kept = 1, .depth = shape->dims[0]};
+    const int last = shape->rank - 1;
+    const int kept_axis = depth_is_last ? last - 1 : last, depth_axis = depth_is_last ? last : last - 1;
+    operand matrices = {*shape, kept_axis, shape->dims[kept_axis], shape->dims[depth_axis]};
     matrices.batch.rank -= 2;
     return matrices;
 }
@@ -104,8 +105,8 @@ static side side_of(const ulna_shape *shape, bool depth_is_last)
 ulna_matmul_sizes ulna_batch_matmul_sizes(const ulna_layer *layer)
 {
     const ulna_batch_matmul_params *params = layer->params;
-    const side a = side_of(&layer->inputs[0]->shape, !params->transpose_a);
-    const side b = side_of(&layer->inputs[1]->shape, params->transpose_b);
+    const operand a = operand_of(&layer->inputs[0]->shape, !params->transpose_a);
+    const operand b = operand_of(&layer->inputs[1]->shape, params->transpose_b);
     ulna_matmul_sizes sizes = {layer->outputs[0]->shape, a.batch, b.batch, a.kept, a.depth, b.kept};
     sizes.batch.rank = ULNA_MAX(a.batch.rank, b.batch.rank);
     return sizes;
@@ -117,15 +118,15 @@ static ulna_status infer_batch_matmul(ulna_layer *layer, ulna_error *err)
     const ulna_tensor *left = layer->inputs[0], *right = layer->inputs[1];
     ULNA_TRY(ulna_expect_rank(left, 1, ULNA_MAX_RANK, err));
     ULNA_TRY(ulna_expect_rank(right, 1, ULNA_MAX_RANK, err));
-    const side a = side_of(&left->shape, !params->transpose_a),
-               b = side_of(&right->shape, params->transpose_b);
+    const operand a = operand_of(&left->shape, !params->transpose_a),
+                  b = operand_of(&right->shape, params->transpose_b);
     ULNA_TRY(ulna_expect_product(layer, b.kept_axis, b.kept, (ulna_clamp)ULNA_NO_CLAMP, err));
     ULNA_REQUIRE(a.depth == b.depth, err, "shapes %s and %s do not multiply: %" PRId64 " against %" PRId64,
                  ulna_shape_text(&left->shape).text, ulna_shape_text(&right->shape).text, a.depth, b.depth);
     ulna_shape shape = a.batch;
     ULNA_TRY(ulna_broadcast(&shape, &b.batch, err));
-    ULNA_TRY(ulna_shape_append(&shape, &a.kept, a.kept_axis >= 0, err));
-    ULNA_TRY(ulna_shape_append(&shape, &b.kept, b.kept_axis >= 0, err));
+    ULNA_TRY(ulna_shape_append(&shape, &a.kept, a.kept_axis >= 0 ? 1 : 0, err));
+    ULNA_TRY(ulna_shape_append(&shape, &b.kept, b.kept_axis >= 0 ? 1 : 0, err));
     ULNA_TRY(ulna_shape_check(&shape, layer->outputs[0]->type, err));
     layer->outputs[0]->shape = shape;
     return ulna_expect_work((double)ulna_tensor_count(layer->outputs[0]) * (double)a.depth, err);

@@ -126,8 +126,10 @@ bool ulna_layer_as_copy(const ulna_layer *layer, ulna_strided *copy)
     else
         add_axis(copy, (int64_t)count, 1);
     size_t stride = 1;
-    for (int i = copy->rank - 1; i >= 0; stride *= copy->axes[i--].count)
+    for (int i = copy->rank - 1; i >= 0; i--) {
         copy->axes[i].to = (ptrdiff_t)stride;
+        stride *= copy->axes[i].count;
+    }
     return true;
 }
 
@@ -183,5 +185,5 @@ int64_t ulna_border_cell(ulna_pad_mode mode, int64_t index, int64_t length)
         return wrap(index, length);
     const bool repeats = mode == ULNA_PAD_SYMMETRIC;
     const int64_t period = repeats ? 2 * length : 2 * length - 2, within = wrap(index, period);
-    return within < length ? within : period - within - repeats;
+    return within < length ? within : period - within - (repeats ? 1 : 0);
 }

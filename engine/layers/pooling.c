@@ -51,7 +51,7 @@ static ulna_status infer_values(ulna_layer *layer, ulna_error *err)
     return infer_shape(layer, err);
 }
 
-static ulna_status infer_places(ulna_layer *layer, ulna_error *err)
+static ulna_status infer_indices(ulna_layer *layer, ulna_error *err)
 {
     ULNA_TRY(ulna_expect_kind(layer->inputs[0], ULNA_NUMBERS, err));
     ULNA_TRY(ulna_expect_type(layer->outputs[0], ULNA_INT64, err));
@@ -71,9 +71,9 @@ static const char *const roundings[] = {"floor", "ceiling", NULL};
         ULNA_DEFAULTS(ulna_pooling_params, .window = ULNA_PLAIN_WINDOW, .clamp = ULNA_NO_CLAMP), \
         ULNA_PARAMS(ULNA_CHOICE(ulna_pooling_params, algorithm, algorithms), WINDOW(axes),       \
                     ULNA_FIELD(ulna_pooling_params, count_padding), ULNA_CLAMP_FIELD(ulna_pooling_params))
-#define PLACES(axes)                                                                             \
+#define INDICES(axes)                                                                            \
     ULNA_INPUTS(1, 1),                                                                           \
-        .is_spatial = true, .takes_fp64 = true, .infer = infer_places,                           \
+        .is_spatial = true, .takes_fp64 = true, .infer = infer_indices,                          \
         ULNA_DEFAULTS(ulna_pooling_params, .window = ULNA_PLAIN_WINDOW, .clamp = ULNA_NO_CLAMP), \
         ULNA_PARAMS(WINDOW(axes))
 
@@ -93,8 +93,8 @@ const ulna_op ulna_op_arg_max_pooling2d = {
     .name = "arg_max_pooling2d",
     .summary = "The INT64 place of each window's first largest cell among the cells of its image, counted "
                "row by row; -1 for a window without a real cell.",
-    PLACES(2),
+    INDICES(2),
 };
 
 const ulna_op ulna_op_arg_max_pooling3d = {
-    .name = "arg_max_pooling3d", .summary = "As arg_max_pooling2d, for volumes.", PLACES(3)};
+    .name = "arg_max_pooling3d", .summary = "As arg_max_pooling2d, for volumes.", INDICES(3)};

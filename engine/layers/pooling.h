@@ -5,14 +5,14 @@
 #include "engine/graph/quantize.h"
 #include "engine/layers/window.h"
 
-typedef enum { ULNA_POOL_MAX, ULNA_POOL_AVERAGE, ULNA_POOL_L2 } ulna_scheduler_algorithm;
+typedef enum { ULNA_POOL_MAX, ULNA_POOL_AVERAGE, ULNA_POOL_L2 } ulna_pool_algorithm;
 typedef enum { ULNA_ROUND_FLOOR, ULNA_ROUND_CEILING } ulna_rounding;
 
 /* Padding is never a candidate for the maximum, and what hangs over the padding's end never counts. A window
  * without a real cell gives real 0. L2 is the root mean square.
  * Quantized: the sum, or the maximum, of the cells less their zero point, times ulna_sum_multiplier. */
 typedef struct {
-    ulna_scheduler_algorithm algorithm;
+    ulna_pool_algorithm algorithm;
     int32_t size[3]; /* "window" in JSON; 0, like strides that are all 0, is the whole axis */
     ulna_window window;
     bool count_padding;

@@ -15,8 +15,8 @@ ulna_recurrent_sizes ulna_recurrent_sizes_of(const ulna_layer *layer)
     const ulna_shape *x = &layer->inputs[ULNA_RECURRENT_X]->shape;
     const ulna_shape *weights = &layer->inputs[ULNA_RECURRENT_STATE_WEIGHTS]->shape;
     const bool is_sequence = x->rank == 3;
-    return (ulna_recurrent_sizes){.steps = is_sequence ? (size_t)x->dims[!params->time_major] : 1,
-                                  .batch = (size_t)x->dims[is_sequence && params->time_major],
+    return (ulna_recurrent_sizes){.steps = is_sequence ? (size_t)x->dims[params->time_major ? 0 : 1] : 1,
+                                  .batch = (size_t)x->dims[is_sequence && params->time_major ? 1 : 0],
                                   .depth = (size_t)x->dims[x->rank - 1],
                                   .gates = gates_of(layer),
                                   .units = (size_t)weights->dims[0] / gates_of(layer),

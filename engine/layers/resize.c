@@ -12,7 +12,7 @@ static bool has_ratios(const ulna_layer *layer)
 static double size_or_ratio(const ulna_layer *layer, int axis)
 {
     const ulna_tensor *sizes = layer->inputs[1];
-    const int index = axis + (ulna_tensor_count(sizes) == 4);
+    const int index = ulna_tensor_count(sizes) == 4 ? axis + 1 : axis;
     return ulna_get_number(sizes->type, sizes->data, (size_t)index);
 }
 

@@ -29,8 +29,10 @@ static ulna_status infer_reshape(ulna_layer *layer, ulna_error *err)
     for (int i = 0; i < shape.rank; i++) {
         if (shape.dims[i] == 0 && params->zero_copies && i < x->shape.rank)
             shape.dims[i] = x->shape.dims[i];
-        if (shape.dims[i] == -1 && open < 0)
-            shape.dims[open = i] = 1;
+        if (shape.dims[i] == -1 && open < 0) {
+            open = i;
+            shape.dims[i] = 1;
+        }
     }
     ULNA_TRY(ulna_shape_check(&shape, x->type, err));
     const size_t count = ulna_tensor_count(x), named = ulna_shape_span(&shape, 0, shape.rank);
@@ -60,8 +62,8 @@ static ulna_status infer_squeeze(ulna_layer *layer, ulna_error *err)
     const ulna_tensor *axes = ulna_layer_input(layer, 1);
     ULNA_TRY(ulna_expect_axes(axes, x->rank, true, err));
     uint32_t ones = 0;
-    for (int i = x->rank - 1; i >= 0; i--)
-        ones = ones << 1 | (x->dims[i] == 1);
+    for (int i = 0; i < x->rank; i++)
+        ones |= x->dims[i] == 1 ? 1U << i : 0;
     const uint32_t named = ulna_axes_mask(axes, x->rank);
     ULNA_REQUIRE(!(named & ~ones), err, "axis %d of shape %s cannot be dropped, as its length is not 1",
                  __builtin_ctz(named & ~ones), ulna_shape_text(x).text);
@@ -136,9 +138,10 @@ const ulna_op ulna_op_identity = {
     .infer = infer_identity,
 };
 
-static ulna_status infer_measure(ulna_layer *layer, ulna_error *err)
+static ulna_status infer_shape_query(ulna_layer *layer, ulna_error *err)
 {
-    layer->outputs[0]->shape = (ulna_shape){layer->op == &ulna_op_shape, {layer->inputs[0]->shape.rank}};
+    const ulna_shape vector = {1, {layer->inputs[0]->shape.rank}}, scalar = {0};
+    layer->outputs[0]->shape = layer->op == &ulna_op_shape ? vector : scalar;
     return ulna_expect_kind(layer->outputs[0], ULNA_INDICES, err);
 }
 
@@ -147,7 +150,7 @@ const ulna_op ulna_op_shape = {
     .summary = "The input's lengths, as INT64 or INT32.",
     ULNA_INPUTS(1, 1),
     .takes_fp64 = true,
-    .infer = infer_measure,
+    .infer = infer_shape_query,
 };
 
 const ulna_op ulna_op_rank = {
@@ -155,7 +158,7 @@ const ulna_op ulna_op_rank = {
     .summary = "The input's number of axes, as an INT64 or INT32 scalar.",
     ULNA_INPUTS(1, 1),
     .takes_fp64 = true,
-    .infer = infer_measure,
+    .infer = infer_shape_query,
 };
 
 static ulna_status infer_broadcast(ulna_layer *layer, ulna_error *err)

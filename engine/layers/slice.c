@@ -9,7 +9,7 @@ typedef struct {
     const ulna_shape *x;
     ulna_list begin, end, steps;
     ulna_slice_box box;
-} slicing;
+} slice_state;
 
 static bool has(int32_t mask, int entry)
 {
@@ -19,7 +19,7 @@ static bool has(int32_t mask, int entry)
 /* A slice may stop one place outside the axis, on the side that it runs toward. */
 static int64_t within(int64_t index, int64_t length, int64_t step)
 {
-    return ULNA_MAX(ULNA_MIN(index, length - (step < 0)), -(step < 0));
+    return step < 0 ? ULNA_MAX(ULNA_MIN(index, length - 1), -1) : ULNA_MAX(ULNA_MIN(index, length), 0);
 }
 
 static int64_t bound(int64_t index, int64_t length, int64_t step)
@@ -27,7 +27,7 @@ static int64_t bound(int64_t index, int64_t length, int64_t step)
     return within(index < 0 ? index + length : index, length, step);
 }
 
-static ulna_status cut_axis(slicing *slice, int entry, int axis, ulna_error *err)
+static ulna_status cut_axis(slice_state *slice, int entry, int axis, ulna_error *err)
 {
     const ulna_slice_params *params = slice->params;
     const int64_t length = slice->x->dims[axis], step = slice->steps.count ? slice->steps.at[entry] : 1;
@@ -59,7 +59,8 @@ static ulna_status cut_axis(slicing *slice, int entry, int axis, ulna_error *err
     return ULNA_OK;
 }
 
-static ulna_status cut_named_axes(slicing *slice, const ulna_list *axes, ulna_shape *shape, ulna_error *err)
+static ulna_status cut_named_axes(slice_state *slice, const ulna_list *axes, ulna_shape *shape,
+                                  ulna_error *err)
 {
     ULNA_REQUIRE(!slice->params->ellipsis_mask && !slice->params->new_axis_mask, err,
                  "it names its axes, so it can have neither an ellipsis nor a new axis");
@@ -69,13 +70,13 @@ static ulna_status cut_named_axes(slicing *slice, const ulna_list *axes, ulna_sh
         const int axis = ulna_axis(axes->at[entry], cut.rank);
         ULNA_TRY(cut_axis(slice, entry, axis, err));
         cut.dims[axis] = slice->box.count[axis];
-        dropped |= (uint32_t)has(slice->params->shrink_mask, entry) << axis;
+        dropped |= has(slice->params->shrink_mask, entry) ? 1U << axis : 0;
     }
     *shape = ulna_shape_without(&cut, dropped, false);
     return ULNA_OK;
 }
 
-static ulna_status cut_leading_axes(slicing *slice, ulna_shape *shape, ulna_error *err)
+static ulna_status cut_leading_axes(slice_state *slice, ulna_shape *shape, ulna_error *err)
 {
     const ulna_slice_params *params = slice->params;
     const uint32_t entries = (1U << slice->begin.count) - 1,
@@ -94,8 +95,9 @@ static ulna_status cut_leading_axes(slicing *slice, ulna_shape *shape, ulna_erro
             ULNA_TRY(ulna_shape_insert(shape, shape->rank, 1, err));
         } else {
             ULNA_TRY(cut_axis(slice, entry, axis, err));
-            ULNA_TRY(
-                ulna_shape_append(shape, &slice->box.count[axis++], !has(params->shrink_mask, entry), err));
+            if (!has(params->shrink_mask, entry))
+                ULNA_TRY(ulna_shape_append(shape, &slice->box.count[axis], 1, err));
+            axis++;
         }
     }
     return ulna_shape_append(shape, slice->x->dims + axis, rank - axis, err);
@@ -104,8 +106,8 @@ static ulna_status cut_leading_axes(slicing *slice, ulna_shape *shape, ulna_erro
 static ulna_status resolve_slice(const ulna_layer *layer, ulna_slice_box *box, ulna_shape *shape,
                                  ulna_error *err)
 {
-    slicing slice = {layer->params, &layer->inputs[0]->shape, ulna_list_of(layer->inputs[1]),
-                     ulna_list_of(layer->inputs[2]), ulna_list_of(ulna_layer_input(layer, 3))};
+    slice_state slice = {layer->params, &layer->inputs[0]->shape, ulna_list_of(layer->inputs[1]),
+                         ulna_list_of(layer->inputs[2]), ulna_list_of(ulna_layer_input(layer, 3))};
     for (int i = 0; i < slice.x->rank; i++) {
         slice.box.step[i] = 1;
         slice.box.count[i] = slice.x->dims[i];

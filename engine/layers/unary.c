@@ -20,9 +20,9 @@ float ulna_unary_apply(const ulna_unary_params *params, float x)
     return apply_fp32(params, x);
 }
 
-ulna_unary_params ulna_unary_usual(ulna_unary_function function)
+ulna_unary_params ulna_unary_defaults(ulna_unary_function function)
 {
-    static const ulna_unary_params usual[] = {
+    static const ulna_unary_params defaults[] = {
         {ULNA_UNARY_CLAMP, -INFINITY, INFINITY},
         {ULNA_UNARY_LINEAR, 1, 0},
         {ULNA_UNARY_SCALED_TANH, 1, 1},
@@ -32,9 +32,9 @@ ulna_unary_params ulna_unary_usual(ulna_unary_function function)
         {ULNA_UNARY_CELU, 1, 0},
         {ULNA_UNARY_HARD_SIGMOID, 0.2F, 0.5F},
     };
-    for (size_t i = 0; i < ULNA_COUNT(usual); i++)
-        if (usual[i].function == function)
-            return usual[i];
+    for (size_t i = 0; i < ULNA_COUNT(defaults); i++)
+        if (defaults[i].function == function)
+            return defaults[i];
     return (ulna_unary_params){function};
 }
 
@@ -63,9 +63,8 @@ static void map_integer(const ulna_unary_params *params, ulna_type type, int64_t
 
 static void cast(ulna_type from, const void *x, ulna_type to, void *y, size_t index)
 {
-    if (to == ULNA_COMPLEX64) {
+    if (to == ULNA_COMPLEX64)
         ((float *)y)[2 * index + 1] = from == ULNA_COMPLEX64 ? ((const float *)x)[2 * index + 1] : 0;
-    }
     const size_t source = from == ULNA_COMPLEX64 ? 2 * index : index;
     const size_t target = to == ULNA_COMPLEX64 ? 2 * index : index;
     if (ulna_types[from].is_float)

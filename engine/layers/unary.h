@@ -65,7 +65,7 @@ extern const ulna_op ulna_op_unary;
 extern const char *const ulna_unary_words[]; /* by function; ends with NULL */
 
 /* With the a and b that the function usually has. */
-ulna_unary_params ulna_unary_usual(ulna_unary_function function);
+ulna_unary_params ulna_unary_defaults(ulna_unary_function function);
 
 float ulna_unary_apply(const ulna_unary_params *params, float x);
 

@@ -36,7 +36,7 @@ ulna_status ulna_window_begin(const ulna_window *window, int axis, int64_t input
 void ulna_window_pad_same(ulna_window_axis *axis, ulna_padding padding, int32_t total)
 {
     total = ULNA_MAX(total, 0);
-    axis->before = (total + (padding == ULNA_PADDING_SAME_LOWER)) / 2;
+    axis->before = padding == ULNA_PADDING_SAME_LOWER ? (total + 1) / 2 : total / 2;
     axis->after = total - axis->before;
 }
 

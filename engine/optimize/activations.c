@@ -19,14 +19,14 @@ static bool is_product(const ulna_layer *layer)
 {
     double divisor;
     return ulna_is_plain_binary(layer, ULNA_BINARY_MUL) ||
-           (ulna_is_plain_binary(layer, ULNA_BINARY_DIV) && ulna_beside_scalar(layer, 1, &divisor));
+           (ulna_is_plain_binary(layer, ULNA_BINARY_DIV) && ulna_match_scalar(layer, 1, &divisor));
 }
 
 static bool collect(const ulna_layer *layer, int depth, product *into)
 {
     double value;
     const bool divides = ulna_is_binary(layer, ULNA_BINARY_DIV);
-    ulna_tensor *scaled = ulna_beside_any_scalar(layer, &value);
+    ulna_tensor *scaled = ulna_match_any_scalar(layer, &value);
     if (scaled)
         into->coefficient *= divides ? 1 / value : value;
     for (size_t i = 0; i < (scaled ? 1 : 2); i++) {
@@ -77,11 +77,11 @@ static cubic cubic_of(const ulna_tensor *tensor, const ulna_tensor *x, int depth
     }
     double value = 0;
     if (ulna_is_plain_binary(layer, ULNA_BINARY_POW))
-        return ulna_beside_scalar(layer, 1, &value) == x && value == 3 ? (cubic){{0, 0, 0, 1}} : no_cubic;
+        return ulna_match_scalar(layer, 1, &value) == x && value == 3 ? (cubic){{0, 0, 0, 1}} : no_cubic;
     const bool adds = ulna_is_plain_binary(layer, ULNA_BINARY_ADD);
     if (!adds && !is_product(layer))
         return no_cubic;
-    const ulna_tensor *scaled = ulna_beside_any_scalar(layer, &value);
+    const ulna_tensor *scaled = ulna_match_any_scalar(layer, &value);
     cubic a = cubic_of(scaled ? scaled : layer->inputs[0], x, depth + 1);
     const cubic b = scaled ? (cubic){{ulna_is_binary(layer, ULNA_BINARY_DIV) ? 1 / value : value}}
                            : cubic_of(layer->inputs[1], x, depth + 1);
@@ -108,8 +108,8 @@ static ulna_tensor *inside_hard_gate(const ulna_tensor *tensor)
 {
     const ulna_layer *add = tensor->producer;
     double value = 0;
-    ulna_tensor *x = ulna_is_binary(add, ULNA_BINARY_ADD) ? ulna_beside_any_scalar(add, &value) : NULL;
-    return x && value == 3 && ulna_clamp_in(add)->min == 0 && ulna_clamp_in(add)->max == 6 ? x : NULL;
+    ulna_tensor *x = ulna_is_binary(add, ULNA_BINARY_ADD) ? ulna_match_any_scalar(add, &value) : NULL;
+    return x && value == 3 && ulna_fused_clamp(add)->min == 0 && ulna_fused_clamp(add)->max == 6 ? x : NULL;
 }
 
 /* Which activation coefficient * x * gate is. */
@@ -119,7 +119,7 @@ static bool is_gated(double coefficient, const ulna_tensor *x, const ulna_tensor
     const ulna_layer *layer = gate->producer;
     if (is_near(coefficient, 0.5) && ulna_is_plain_binary(layer, ULNA_BINARY_ADD)) {
         double one = 0;
-        const ulna_tensor *odd = ulna_beside_any_scalar(layer, &one);
+        const ulna_tensor *odd = ulna_match_any_scalar(layer, &one);
         const double slope = sqrt(2 / M_PI);
         if (!odd || one != 1)
             return false;
@@ -164,7 +164,7 @@ static ulna_tensor *match_leaky_relu(const ulna_layer *layer, ulna_unary_params 
         const ulna_layer *mul = layer->inputs[1 - side]->producer;
         double slope = 0;
         if (ulna_is_plain_binary(mul, ULNA_BINARY_MUL) &&
-            ulna_beside_any_scalar(mul, &slope) == layer->inputs[side] && slope > 0 && slope < 1) {
+            ulna_match_any_scalar(mul, &slope) == layer->inputs[side] && slope > 0 && slope < 1) {
             *unary = (ulna_unary_params){ULNA_UNARY_LEAKY_RELU, (float)slope};
             return layer->inputs[side];
         }
@@ -178,6 +178,6 @@ bool ulna_find_activation(ulna_optimizer *run, ulna_layer *layer)
     ulna_tensor *x = is_product(layer)                              ? match_product(layer, &unary)
                      : ulna_is_plain_binary(layer, ULNA_BINARY_MAX) ? match_leaky_relu(layer, &unary)
                                                                     : NULL;
-    return x && ulna_is_real_float(x) && x->type == layer->outputs[0]->type &&
+    return x && ulna_is_fp32_or_fp16(x) && x->type == layer->outputs[0]->type &&
            ulna_rewrite(run, layer, layer->name, &ulna_op_unary, &unary, ULNA_TENSORS(x));
 }

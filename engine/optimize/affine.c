@@ -18,7 +18,7 @@ typedef struct {
 
 static int least_output_rank(const ulna_layer *target)
 {
-    if (ulna_is_checked(target))
+    if (ulna_is_inferred(target))
         return target->outputs[0]->shape.rank;
     if (target->op != &ulna_op_fully_connected)
         return target->inputs[WEIGHTS]->shape.rank;
@@ -31,7 +31,7 @@ static bool find_at(const ulna_layer *layer, size_t side, affine *found)
     ulna_tensor *operand = layer->inputs[1 - side];
     ulna_layer *target = x->producer;
     if (!target || !ulna_sole_reader(x) || ulna_weights_axis(target) < 0 ||
-        !ulna_is_open(*ulna_clamp_in(target)))
+        !ulna_is_unbounded(*ulna_fused_clamp(target)))
         return false;
     const ulna_shape *shape = &operand->shape;
     if (x->type != ULNA_FLOAT32 || operand->type != ULNA_FLOAT32 || layer->outputs[0]->type != ULNA_FLOAT32 ||
@@ -98,11 +98,11 @@ static ulna_tensor *scaled_weights(ulna_optimizer *run, const affine *fold, cons
 static bool absorb(ulna_optimizer *run, ulna_layer *layer, const affine *fold, ulna_tensor *weights,
                    ulna_tensor *bias)
 {
-    ulna_layer *twin = ulna_clone(run, layer, fold->target, layer->outputs[0]);
-    if (twin)
-        *ulna_clamp_in(twin) = *ulna_clamp_in(layer);
-    ulna_rewire(run, twin, WEIGHTS, weights);
-    ulna_rewire(run, twin, BIAS, bias);
+    ulna_layer *clone = ulna_clone(run, layer, fold->target, layer->outputs[0]);
+    if (clone)
+        *ulna_fused_clamp(clone) = *ulna_fused_clamp(layer);
+    ulna_rewire(run, clone, WEIGHTS, weights);
+    ulna_rewire(run, clone, BIAS, bias);
     return ulna_discard(run, layer);
 }
 
@@ -122,8 +122,9 @@ bool ulna_fold_affine(ulna_optimizer *run, ulna_layer *layer)
             return false;
         scales |= factor_at(&fold, c) != 1;
     }
-    if ((scales && (!ulna_is_float_constant(weights) || !ulna_afford(run, ulna_tensor_bytes(weights)))) ||
-        !ulna_afford(run, fold.channels * sizeof(float)))
+    if ((scales &&
+         (!ulna_is_float_constant(weights) || !ulna_reserve_bytes(run, ulna_tensor_bytes(weights)))) ||
+        !ulna_reserve_bytes(run, fold.channels * sizeof(float)))
         return false;
 
     ulna_tensor *bias = ulna_graph_constant(run->graph, (old_bias ? old_bias : fold.operand)->name,
@@ -141,7 +142,7 @@ bool ulna_fold_affine(ulna_optimizer *run, ulna_layer *layer)
 }
 
 /* The vector may still be quantized, and no new constant is made, so plans share the result. */
-bool ulna_adopt_bias(ulna_optimizer *run, ulna_layer *layer)
+bool ulna_fuse_bias(ulna_optimizer *run, ulna_layer *layer)
 {
     affine fold;
     if (!ulna_is_binary(layer, ULNA_BINARY_ADD) || !find(layer, &fold) || fold.target->inputs[BIAS] ||

@@ -10,7 +10,7 @@ static bool has_constant_statistics(const ulna_layer *layer)
 {
     for (size_t i = SCALE; i <= VARIANCE; i++) {
         const ulna_tensor *input = layer->inputs[i];
-        if (!ulna_is_constant(input) || !ulna_is_real_float(input) ||
+        if (!ulna_is_constant(input) || !ulna_is_fp32_or_fp16(input) ||
             ulna_tensor_count(input) != ulna_tensor_count(layer->inputs[SCALE]))
             return false;
     }
@@ -28,8 +28,9 @@ bool ulna_split_batch_norm(ulna_optimizer *run, ulna_layer *layer)
         !ulna_keeps_encoding(layer) || !has_constant_statistics(layer))
         return false;
     const size_t channels = ulna_tensor_count(layer->inputs[SCALE]);
-    if (channels > ULNA_MAX_TENSOR_BYTES / sizeof(float) || !ulna_afford(run, channels * sizeof(float)) ||
-        !ulna_afford(run, channels * sizeof(float)))
+    if (channels > ULNA_MAX_TENSOR_BYTES / sizeof(float) ||
+        !ulna_reserve_bytes(run, channels * sizeof(float)) ||
+        !ulna_reserve_bytes(run, channels * sizeof(float)))
         return false;
     const ulna_shape shape = {1, {(int64_t)channels}};
     ulna_tensor *factors =

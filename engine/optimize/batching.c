@@ -52,12 +52,12 @@ static bool find_depth_to_space(ulna_optimizer *run, ulna_layer *layer, const in
 {
     const ulna_layer *transpose = layer->inputs[0]->producer;
     ulna_axes order;
-    if (!ulna_is_checked(layer) || !ulna_is_transpose(transpose, &order) || !ulna_keeps_encoding(transpose) ||
-        order.count != 4)
+    if (!ulna_is_inferred(layer) || !ulna_is_transpose(transpose, &order) ||
+        !ulna_keeps_encoding(transpose) || order.count != 4)
         return false;
     const int64_t *dims = layer->inputs[0]->shape.dims;
     return order.values[0] == 3 && order.values[1] == 1 && order.values[2] == 2 && block[0] == block[1] &&
-           !(crops[0] | crops[1] | crops[2] | crops[3]) && dims[3] == 1 &&
+           !(crops[0] || crops[1] || crops[2] || crops[3]) && dims[3] == 1 &&
            dims[0] == (int64_t)block[0] * block[1] &&
            ulna_rewrite(run, layer, layer->name, &ulna_op_depth_to_space,
                         &(ulna_block_params){block[0], false}, transpose->inputs, 1);

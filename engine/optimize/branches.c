@@ -1,5 +1,5 @@
-/* A branch whose condition is known gives way to the side that is taken, as a transpose whose order is
- * computed does to a plain one. */
+/* A branch whose condition is known is replaced by the side that is taken, and a transpose whose computed
+ * order is known by a plain one. */
 
 #include "engine/base/memory.h"
 #include "engine/graph/check.h"
@@ -59,29 +59,29 @@ static bool resolve_switch(ulna_optimizer *run, ulna_layer *layer)
     run->status = ulna_layer_blame(layer, read_condition(layer->inputs[1], &value, run->err), run->err);
     if (run->status)
         return false;
-    ulna_notes_on(run, layer->outputs[!value])->not_taken = true;
-    if (!ulna_is_used(layer->outputs[value]))
+    ulna_state_of(run, layer->outputs[value ? 0 : 1])->not_taken = true;
+    if (!ulna_is_used(layer->outputs[value ? 1 : 0]))
         return false;
-    ulna_replace(run, layer->outputs[value], layer->inputs[0]);
+    ulna_replace(run, layer->outputs[value ? 1 : 0], layer->inputs[0]);
     return ulna_is_dead(layer) ? ulna_discard(run, layer) : true;
 }
 
 static void mark_not_taken(ulna_optimizer *run, const ulna_layer *layer)
 {
     for (size_t i = 0; i < layer->output_count; i++)
-        ulna_notes_on(run, layer->outputs[i])->not_taken = true;
+        ulna_state_of(run, layer->outputs[i])->not_taken = true;
 }
 
 /* What follows an open switch has no shape, so an input with a shape is sure to arrive. */
 static bool resolve_merge(ulna_optimizer *run, ulna_layer *layer)
 {
     size_t candidates = 0, first = 0;
-    bool all_sure = true;
+    bool all_have_shapes = true;
     for (size_t i = layer->input_count; i-- > 0;) {
-        if (!ulna_notes_on(run, layer->inputs[i])->not_taken) {
+        if (!ulna_state_of(run, layer->inputs[i])->not_taken) {
             candidates++;
             first = i;
-            all_sure &= ulna_has_shape(layer->inputs[i]);
+            all_have_shapes &= ulna_has_shape(layer->inputs[i]);
         }
     }
     if (!candidates) {
@@ -89,7 +89,7 @@ static bool resolve_merge(ulna_optimizer *run, ulna_layer *layer)
         return false;
     }
     const bool gives_index = layer->output_count > 1 && ulna_is_used(layer->outputs[1]);
-    if (!all_sure && (candidates > 1 || gives_index))
+    if (!all_have_shapes && (candidates > 1 || gives_index))
         return false;
     if (gives_index)
         ulna_replace(run, layer->outputs[1], ulna_graph_scalar(run->graph, ULNA_INT32, (double)first));
@@ -114,7 +114,7 @@ bool ulna_resolve_branch(ulna_optimizer *run, ulna_layer *layer)
     if (layer->op == &ulna_op_merge)
         return resolve_merge(run, layer);
     for (size_t i = 0; i < layer->input_count; i++) {
-        if (layer->inputs[i] && ulna_notes_on(run, layer->inputs[i])->not_taken) {
+        if (layer->inputs[i] && ulna_state_of(run, layer->inputs[i])->not_taken) {
             mark_not_taken(run, layer);
             return false;
         }

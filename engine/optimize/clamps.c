@@ -7,7 +7,7 @@ static float clamped(float value, ulna_clamp bounds)
     return fminf(fmaxf(value, bounds.min), bounds.max);
 }
 
-static ulna_clamp one_after_another(ulna_clamp first, ulna_clamp second)
+static ulna_clamp compose(ulna_clamp first, ulna_clamp second)
 {
     return (ulna_clamp){clamped(first.min, second), clamped(first.max, second)};
 }
@@ -25,7 +25,7 @@ bool ulna_fuse_clamp(ulna_optimizer *run, ulna_layer *layer)
         return false;
     ulna_tensor *x = layer->inputs[0];
     const bool is_quantized = ulna_is_quantized(x) && ulna_types[x->type].size <= 2;
-    if (!is_quantized && !ulna_is_real_float(x))
+    if (!is_quantized && !ulna_is_fp32_or_fp16(x))
         return false;
     if (is_quantized && clamps_nothing(x, bounds))
         return ulna_bypass(run, layer, x);
@@ -34,15 +34,15 @@ bool ulna_fuse_clamp(ulna_optimizer *run, ulna_layer *layer)
     if (!producer || !ulna_sole_reader(x))
         return false;
     if (ulna_is_clamp(producer, &earlier)) {
-        bounds = one_after_another(earlier, bounds);
+        bounds = compose(earlier, bounds);
         const ulna_unary_params both = {ULNA_UNARY_CLAMP, bounds.min, bounds.max};
         return ulna_rewrite(run, layer, producer->name, &ulna_op_unary, &both, producer->inputs, 1);
     }
-    const ulna_clamp *fused = ulna_clamp_in(producer);
+    const ulna_clamp *fused = ulna_fused_clamp(producer);
     if (!fused || !(fused->min <= fused->max))
         return false;
-    const ulna_layer *twin = ulna_clone(run, layer, producer, layer->outputs[0]);
-    if (twin)
-        *ulna_clamp_in(twin) = one_after_another(*fused, bounds);
+    const ulna_layer *clone = ulna_clone(run, layer, producer, layer->outputs[0]);
+    if (clone)
+        *ulna_fused_clamp(clone) = compose(*fused, bounds);
     return ulna_discard(run, layer);
 }

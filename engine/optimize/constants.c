@@ -39,7 +39,7 @@ static ulna_status compute(ulna_optimizer *run, const ulna_layer *layer)
     bool is_empty = true;
     for (size_t i = 0; i < layer->output_count; i++) {
         const size_t size = ulna_tensor_bytes(layer->outputs[i]);
-        if (!ulna_afford(run, size))
+        if (!ulna_reserve_bytes(run, size))
             return ULNA_TOO_LARGE;
         if (!ulna_tensor_create_blob(layer->outputs[i]))
             return ULNA_NO_MEMORY;

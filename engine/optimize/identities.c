@@ -15,11 +15,11 @@ static bool is_identity_for_any_shape(const ulna_layer *layer)
     if (ulna_is_transpose(layer, &order))
         return ulna_is_identity_order(&order);
     if (ulna_is_clamp(layer, &bounds))
-        return ulna_is_open(bounds) && ulna_is_real_float(layer->inputs[0]);
+        return ulna_is_unbounded(bounds) && ulna_is_fp32_or_fp16(layer->inputs[0]);
     if (op == &ulna_op_quantize)
         return ulna_is_quantized(layer->inputs[0]) && ulna_types[layer->inputs[0]->type].size <= 2;
     return op == &ulna_op_identity || op == &ulna_op_cast ||
-           (op == &ulna_op_dequantize && ulna_is_real_float(layer->inputs[0]));
+           (op == &ulna_op_dequantize && ulna_is_fp32_or_fp16(layer->inputs[0]));
 }
 
 static bool gathers_the_only_index(const ulna_layer *layer)
@@ -37,7 +37,7 @@ static bool resizes_to_itself(const ulna_layer *layer)
            ((const ulna_resize_params *)layer->params)->coordinates != ULNA_COORDINATES_HALF_PIXEL_FORWARD;
 }
 
-/* For a checked layer with as many elements out as in. */
+/* For an inferred layer with as many elements out as in. */
 static bool keeps_elements(const ulna_layer *layer)
 {
     const ulna_op *op = layer->op;
@@ -61,31 +61,32 @@ static bool keeps_elements(const ulna_layer *layer)
     if (op == &ulna_op_resize)
         return resizes_to_itself(layer);
     if (op == &ulna_op_reduce)
-        return ulna_is_real_float(layer->inputs[0]);
+        return ulna_is_fp32_or_fp16(layer->inputs[0]);
     return op == &ulna_op_concat || op == &ulna_op_stack || op == &ulna_op_split || op == &ulna_op_unstack ||
            op == &ulna_op_tile || op == &ulna_op_broadcast;
 }
 
 /* The x of x + 0, x - 0, x * 1 and x / 1, or NULL. */
-static ulna_tensor *beside_neutral(const ulna_layer *layer)
+static ulna_tensor *match_neutral(const ulna_layer *layer)
 {
     const bool adds = ulna_is_plain_binary(layer, ULNA_BINARY_ADD),
                subtracts = ulna_is_plain_binary(layer, ULNA_BINARY_SUB);
     const bool multiplies = ulna_is_plain_binary(layer, ULNA_BINARY_MUL),
                divides = ulna_is_plain_binary(layer, ULNA_BINARY_DIV);
     double value = 0;
-    ulna_tensor *x = adds || multiplies     ? ulna_beside_any_scalar(layer, &value)
-                     : subtracts || divides ? ulna_beside_scalar(layer, 1, &value)
+    ulna_tensor *x = adds || multiplies     ? ulna_match_any_scalar(layer, &value)
+                     : subtracts || divides ? ulna_match_scalar(layer, 1, &value)
                                             : NULL;
     const bool fits = x && !ulna_is_quantized(x) && ulna_same_encoding(x, layer->outputs[0]);
-    return fits && value == (multiplies || divides) ? x : NULL;
+    const double neutral = multiplies || divides ? 1 : 0;
+    return fits && value == neutral ? x : NULL;
 }
 
 bool ulna_remove_identity(ulna_optimizer *run, ulna_layer *layer)
 {
     if (!layer->op->infer || !layer->input_count || layer->output_count != 1)
         return false;
-    ulna_tensor *x = beside_neutral(layer);
+    ulna_tensor *x = match_neutral(layer);
     if (x)
         return ulna_bypass(run, layer, x);
 
@@ -96,7 +97,7 @@ bool ulna_remove_identity(ulna_optimizer *run, ulna_layer *layer)
                ulna_rewrite(run, layer, layer->name, &ulna_op_identity, NULL, ULNA_TENSORS(x));
     if (is_identity_for_any_shape(layer))
         return ulna_bypass(run, layer, x);
-    if (!ulna_is_checked(layer) || ulna_tensor_count(x) != ulna_tensor_count(y))
+    if (!ulna_is_inferred(layer) || ulna_tensor_count(x) != ulna_tensor_count(y))
         return false;
     const bool is_view = ulna_is_view(layer);
     if (!is_view && !keeps_elements(layer))

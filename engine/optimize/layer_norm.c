@@ -40,7 +40,7 @@ static bool is_deviation(const ulna_tensor *tensor, ulna_unary_function root, mo
         ulna_is_unary(tensor->producer, root) ? tensor->producer->inputs[0]->producer : NULL;
     double epsilon = 0;
     const ulna_tensor *variance =
-        ulna_is_plain_binary(add, ULNA_BINARY_ADD) ? ulna_beside_any_scalar(add, &epsilon) : NULL;
+        ulna_is_plain_binary(add, ULNA_BINARY_ADD) ? ulna_match_any_scalar(add, &epsilon) : NULL;
     const int axis = variance ? mean_axis(variance->producer) : -1;
     if (axis < 0 || !(epsilon >= 0) || isinf(epsilon))
         return false;
@@ -70,7 +70,8 @@ static bool fits(const ulna_tensor *constant, const ulna_tensor *x, int axis)
 }
 
 /* The operand of a plain binary layer beside `known`, or NULL. */
-static ulna_tensor *beside(const ulna_layer *layer, ulna_binary_function function, const ulna_tensor *known)
+static ulna_tensor *other_operand(const ulna_layer *layer, ulna_binary_function function,
+                                  const ulna_tensor *known)
 {
     if (!ulna_is_plain_binary(layer, function))
         return NULL;
@@ -109,14 +110,14 @@ static bool find_keras(ulna_optimizer *run, ulna_layer *layer, size_t side)
             continue;
         ulna_tensor *scale = gain->producer->inputs[1 - i % 2], *offset = sub->inputs[0];
         if (mul->inputs[1 - i / 2] == of.x &&
-            beside(sub->inputs[1]->producer, ULNA_BINARY_MUL, gain) == of.mean &&
+            other_operand(sub->inputs[1]->producer, ULNA_BINARY_MUL, gain) == of.mean &&
             fits(scale, of.x, of.params.axis) && fits(offset, of.x, of.params.axis))
             return normalize(run, layer, &of, scale, offset);
     }
     return false;
 }
 
-static bool adopt_constant(ulna_optimizer *run, ulna_layer *layer, size_t side)
+static bool fuse_scale_or_offset(ulna_optimizer *run, ulna_layer *layer, size_t side)
 {
     const ulna_layer *norm = ulna_made_by(layer->inputs[side], &ulna_op_layer_normalization);
     if (!norm || !ulna_sole_reader(layer->inputs[side]) || norm->inputs[OFFSET] || !ulna_keeps_encoding(norm))
@@ -131,10 +132,11 @@ static bool adopt_constant(ulna_optimizer *run, ulna_layer *layer, size_t side)
 
 bool ulna_find_layer_norm(ulna_optimizer *run, ulna_layer *layer)
 {
-    if (layer->op != &ulna_op_binary || !ulna_is_checked(layer) || !ulna_is_real_float(layer->outputs[0]))
+    if (layer->op != &ulna_op_binary || !ulna_is_inferred(layer) || !ulna_is_fp32_or_fp16(layer->outputs[0]))
         return false;
     for (size_t side = 0; side < 2; side++)
-        if (find_plain(run, layer, side) || find_keras(run, layer, side) || adopt_constant(run, layer, side))
+        if (find_plain(run, layer, side) || find_keras(run, layer, side) ||
+            fuse_scale_or_offset(run, layer, side))
             return true;
     return false;
 }

@@ -1,6 +1,6 @@
 /* Importers wrap each spatial layer of a channels-first network in transposes. This pass moves a transpose
  * past the layer that reads it, so that it travels on until it meets its inverse or the end of the graph.
- * The order of the transpose gives the rank, so no shape needs to be known. permute.c restates each layer. */
+ * The order of the transpose gives the rank, so no shape needs to be known. permute.c adapts each layer. */
 #include <string.h>
 
 #include "engine/layers/indexing.h"
@@ -101,12 +101,12 @@ static bool is_worth_it(ulna_optimizer *run, const ulna_layer *layer, const ulna
         kinds[kind]++;
         is_sole_reader &= kind != OPERAND_TRANSPOSED || ulna_sole_reader(layer->inputs[i]);
         vanishes &= kind != OPERAND_TRANSPOSED || may_vanish(layer->inputs[i]);
-        /* Where layouts meet, that of the spatial layers wins. Otherwise each would drive out the other. */
-        if (kind == OPERAND_COSTLY && (ulna_notes_on(run, layer->inputs[i])->channels_last ||
-                                       !ulna_notes_on(run, transpose->inputs[0])->channels_last))
+        /* Where layouts meet, channels last wins. Otherwise two rewrites would undo each other. */
+        if (kind == OPERAND_COSTLY && (ulna_state_of(run, layer->inputs[i])->channels_last ||
+                                       !ulna_state_of(run, transpose->inputs[0])->channels_last))
             return false;
     }
-    if (kinds[OPERAND_UNFIT] || (kinds[OPERAND_RESHAPED] + kinds[OPERAND_COSTLY] &&
+    if (kinds[OPERAND_UNFIT] || ((kinds[OPERAND_RESHAPED] || kinds[OPERAND_COSTLY]) &&
                                  !ulna_moves_data(&transpose->inputs[0]->shape, order)))
         return false;
     if (kinds[OPERAND_COSTLY])
@@ -146,16 +146,16 @@ static bool sink(ulna_optimizer *run, ulna_layer *layer, const ulna_layer *trans
     ulna_tensor **operands = ulna_graph_array(run->graph, count, sizeof(ulna_tensor *));
     for (size_t i = 0; operands && i < count; i++)
         operands[i] = untransposed(run, layer, layer->inputs[i], order);
-    ulna_layer *twin = ulna_clone(run, layer, layer, NULL);
-    if (!twin || !operands)
+    ulna_layer *clone = ulna_clone(run, layer, layer, NULL);
+    if (!clone || !operands)
         return false;
     for (size_t i = 0; i < count; i++)
-        ulna_rewire(run, twin, i, operands[i]);
-    ulna_apply_permuted(run, twin, permuted);
+        ulna_rewire(run, clone, i, operands[i]);
+    ulna_apply_permuted(run, clone, permuted);
     for (size_t i = 0; i < layer->output_count; i++)
         if (ulna_is_used(layer->outputs[i]))
             ulna_replace(run, layer->outputs[i],
-                         restore_layout(run, layer, transpose->name, twin->outputs[i], &permuted->order));
+                         restore_layout(run, layer, transpose->name, clone->outputs[i], &permuted->order));
     return ulna_discard(run, layer);
 }
 

@@ -15,7 +15,7 @@ bool ulna_is_weights(const ulna_tensor *tensor)
 {
     for (int steps = 0; steps < MAX_WEIGHT_STEPS && tensor->producer; steps++) {
         const ulna_layer *layer = tensor->producer;
-        if (!ulna_is_checked(layer) ||
+        if (!ulna_is_inferred(layer) ||
             (layer->op != &ulna_op_dequantize && layer->op != &ulna_op_transpose && !ulna_is_view(layer)))
             break;
         tensor = layer->inputs[0];
@@ -63,10 +63,10 @@ bool ulna_is_binary(const ulna_layer *layer, ulna_binary_function function)
 
 bool ulna_is_plain_binary(const ulna_layer *layer, ulna_binary_function function)
 {
-    return ulna_is_binary(layer, function) && ulna_is_open(*ulna_clamp_in(layer));
+    return ulna_is_binary(layer, function) && ulna_is_unbounded(*ulna_fused_clamp(layer));
 }
 
-ulna_tensor *ulna_beside_scalar(const ulna_layer *layer, size_t side, double *value)
+ulna_tensor *ulna_match_scalar(const ulna_layer *layer, size_t side, double *value)
 {
     const ulna_tensor *scalar = layer->inputs[side];
     ulna_tensor *other = layer->inputs[1 - side];
@@ -77,10 +77,10 @@ ulna_tensor *ulna_beside_scalar(const ulna_layer *layer, size_t side, double *va
     return other;
 }
 
-ulna_tensor *ulna_beside_any_scalar(const ulna_layer *layer, double *value)
+ulna_tensor *ulna_match_any_scalar(const ulna_layer *layer, double *value)
 {
-    ulna_tensor *other = ulna_beside_scalar(layer, 1, value);
-    return other ? other : ulna_beside_scalar(layer, 0, value);
+    ulna_tensor *other = ulna_match_scalar(layer, 1, value);
+    return other ? other : ulna_match_scalar(layer, 0, value);
 }
 
 static int convolution_rank(const ulna_op *op)
@@ -91,7 +91,7 @@ static int convolution_rank(const ulna_op *op)
     return op == &ulna_op_convolution3d || op == &ulna_op_transpose_convolution3d ? 5 : 0;
 }
 
-ulna_clamp *ulna_clamp_in(const ulna_layer *layer)
+ulna_clamp *ulna_fused_clamp(const ulna_layer *layer)
 {
     if (convolution_rank(layer->op))
         return &((ulna_convolution_params *)layer->params)->clamp;
@@ -121,7 +121,7 @@ int ulna_weights_axis(const ulna_layer *layer)
 
 bool ulna_is_pointwise(const ulna_layer *layer)
 {
-    if (!layer || layer->op != &ulna_op_convolution2d || !ulna_is_checked(layer))
+    if (!layer || layer->op != &ulna_op_convolution2d || !ulna_is_inferred(layer))
         return false;
     for (int i = 0; i < 2; i++) {
         const ulna_window_axis axis = ulna_convolution_axis(layer, i);
@@ -136,7 +136,7 @@ bool ulna_is_transpose(const ulna_layer *layer, ulna_axes *order)
     if (!layer || layer->op != &ulna_op_transpose)
         return false;
     const ulna_axes *given = &((const ulna_transpose_params *)layer->params)->order;
-    if (!ulna_is_checked(layer)) {
+    if (!ulna_is_inferred(layer)) {
         if (ulna_has_shape(layer->inputs[0]) || given->count < 1 || given->count > ULNA_MAX_RANK)
             return false;
         uint32_t seen = 0;

@@ -11,8 +11,8 @@ static inline bool ulna_has_shape(const ulna_tensor *tensor)
     return tensor->shape.rank >= 0;
 }
 
-/* Only then has the shape rule passed the layer's parameters and inputs. */
-static inline bool ulna_is_checked(const ulna_layer *layer)
+/* Its shape rule has run, so its parameters and inputs have been checked. */
+static inline bool ulna_is_inferred(const ulna_layer *layer)
 {
     return layer->output_count && ulna_has_shape(layer->outputs[0]);
 }
@@ -28,7 +28,7 @@ static inline bool ulna_is_float_constant(const ulna_tensor *tensor)
 }
 
 /* Not FP64: patterns put constants into parameters, which are FP32. */
-static inline bool ulna_is_real_float(const ulna_tensor *tensor)
+static inline bool ulna_is_fp32_or_fp16(const ulna_tensor *tensor)
 {
     return tensor->type == ULNA_FLOAT32 || tensor->type == ULNA_FLOAT16;
 }
@@ -42,7 +42,7 @@ bool ulna_same_values(const ulna_tensor *a, const ulna_tensor *b);
 /* True, with its values, for an INT32 or INT64 constant that fits the list. Accepts NULL for the tensor. */
 bool ulna_read_constant_list(const ulna_tensor *tensor, ulna_axes *list);
 
-static inline bool ulna_is_open(ulna_clamp clamp)
+static inline bool ulna_is_unbounded(ulna_clamp clamp)
 {
     return clamp.min == -INFINITY && clamp.max == INFINITY;
 }
@@ -54,11 +54,11 @@ bool ulna_is_plain_binary(const ulna_layer *layer, ulna_binary_function function
 
 /* For a binary layer with an unquantized constant of one element on `side` that is sure not to add axes: the
  * other operand, and the constant in *value. Otherwise NULL. */
-ulna_tensor *ulna_beside_scalar(const ulna_layer *layer, size_t side, double *value);
-ulna_tensor *ulna_beside_any_scalar(const ulna_layer *layer, double *value);
+ulna_tensor *ulna_match_scalar(const ulna_layer *layer, size_t side, double *value);
+ulna_tensor *ulna_match_any_scalar(const ulna_layer *layer, double *value);
 
 /* The fused clamp among the layer's parameters, or NULL for a kind without one. */
-ulna_clamp *ulna_clamp_in(const ulna_layer *layer);
+ulna_clamp *ulna_fused_clamp(const ulna_layer *layer);
 
 /* The bounds of a unary clamp; false for any other layer. */
 bool ulna_is_clamp(const ulna_layer *layer, ulna_clamp *bounds);
@@ -67,7 +67,7 @@ bool ulna_is_clamp(const ulna_layer *layer, ulna_clamp *bounds);
  * over its output channels. Otherwise -1. */
 int ulna_weights_axis(const ulna_layer *layer);
 
-/* A checked 1x1 convolution without groups, stride or padding. Accepts NULL. */
+/* An inferred 1x1 convolution without groups, stride or padding. Accepts NULL. */
 bool ulna_is_pointwise(const ulna_layer *layer);
 
 /* True, with its order, for a sound transpose whose rank is known. Accepts NULL for the layer. */

@@ -12,7 +12,7 @@ bool ulna_simplify_matmul(ulna_optimizer *run, ulna_layer *layer)
     const ulna_shape shape = matrix->shape;
     if (params->transpose_a || !ulna_is_weights(matrix) || shape.rank < 2 || ulna_tensor_count(matrix) == 0)
         return false;
-    if (!ulna_is_real_float(x) && !ulna_is_byte_type(matrix->type))
+    if (!ulna_is_fp32_or_fp16(x) && !ulna_is_byte_type(matrix->type))
         return false;
     if (shape.rank > 2) {
         if (ulna_shape_span(&shape, 0, shape.rank - 2) != 1 || x->shape.rank < shape.rank ||
@@ -23,8 +23,9 @@ bool ulna_simplify_matmul(ulna_optimizer *run, ulna_layer *layer)
     }
     if (matrix && !params->transpose_b)
         matrix = ulna_add_transpose(run, layer, matrix->name, matrix, &(ulna_axes){2, {1, 0}});
-    const ulna_fully_connected_params dense = {.keep_dims = true, .clamp = ULNA_NO_CLAMP};
-    return ulna_rewrite(run, layer, layer->name, &ulna_op_fully_connected, &dense, ULNA_TENSORS(x, matrix));
+    const ulna_fully_connected_params fully_connected = {.keep_dims = true, .clamp = ULNA_NO_CLAMP};
+    return ulna_rewrite(run, layer, layer->name, &ulna_op_fully_connected, &fully_connected,
+                        ULNA_TENSORS(x, matrix));
 }
 
 /* What is left of the transpose, if anything, keeps the last axis and so copies whole rows. */

@@ -13,27 +13,27 @@ enum { MAX_PASSES = 12 };
 /* One stage may open the way for an earlier one, so they repeat until all in a row change nothing. */
 enum { MAX_ROUNDS = 8 };
 
-/* All that the contract needs. The rest only saves time. */
+/* What optimize.h promises needs only these. The other passes save time at inference. */
 static ulna_pass *const essentials[MAX_PASSES] = {ulna_resolve_branch, ulna_fold_constants};
 
 static ulna_pass *const stages[][MAX_PASSES] = {
     /* Weights stay quantized until the QDQ pass has seen them. */
-    {ulna_resolve_branch, ulna_merge_siblings, ulna_fold_keeping_quantized, ulna_remove_identity,
+    {ulna_resolve_branch, ulna_merge_duplicates, ulna_fold_keeping_quantized, ulna_remove_identity,
      ulna_cancel_conversions, ulna_simplify_arithmetic},
     /* Nothing folds here, so that layers which share a matrix share its transpose too. */
-    {ulna_merge_siblings, ulna_simplify_matmul, ulna_adopt_bias},
-    {ulna_merge_siblings, ulna_fold_keeping_quantized, ulna_remove_identity, ulna_fuse_qdq},
+    {ulna_merge_duplicates, ulna_simplify_matmul, ulna_fuse_bias},
+    {ulna_merge_duplicates, ulna_fold_keeping_quantized, ulna_remove_identity, ulna_fuse_qdq},
     /* Patterns are read before the layout changes them. */
-    {ulna_merge_siblings, ulna_fold_constants, ulna_find_shuffle, ulna_find_layer_norm,
+    {ulna_merge_duplicates, ulna_fold_constants, ulna_find_shuffle, ulna_find_layer_norm,
      ulna_split_batch_norm},
-    {ulna_merge_siblings, ulna_fold_constants, ulna_remove_identity, ulna_merge_transposes,
+    {ulna_merge_duplicates, ulna_fold_constants, ulna_remove_identity, ulna_merge_transposes,
      ulna_compose_transposes, ulna_sink_transpose},
     {ulna_fold_constants, ulna_undo_batching, ulna_find_depthwise, ulna_fold_pad, ulna_fold_affine,
      ulna_fuse_clamp, ulna_find_activation, ulna_hoist_over_view, ulna_hoist_scale},
     /* Late, because a reshape hides what a transpose shows. */
-    {ulna_remove_identity, ulna_simplify_views, ulna_keep_row_as_image, ulna_transpose_matmul,
+    {ulna_remove_identity, ulna_simplify_views, ulna_keep_1d_as_image, ulna_transpose_matmul,
      ulna_convolve_before_upsampling, ulna_gather_before_convolving},
-    {ulna_join_neighbours},
+    {ulna_move_next_to_reader},
 };
 
 static ulna_status infer_if_new(ulna_layer *layer, ulna_error *err)
@@ -46,15 +46,15 @@ static ulna_status infer_if_new(ulna_layer *layer, ulna_error *err)
     return status;
 }
 
-static void note_visit(ulna_optimizer *run, ulna_layer *layer)
+static void record_visit(ulna_optimizer *run, ulna_layer *layer)
 {
     bool channels_last = layer->op->is_spatial;
     for (size_t i = 0; i < layer->input_count && layer->op != &ulna_op_transpose; i++)
-        channels_last |= layer->inputs[i] && ulna_notes_on(run, layer->inputs[i])->channels_last;
+        channels_last |= layer->inputs[i] && ulna_state_of(run, layer->inputs[i])->channels_last;
     for (size_t i = 0; i < layer->output_count; i++) {
-        ulna_notes *notes = ulna_notes_on(run, layer->outputs[i]);
-        notes->swept = run->sweep;
-        notes->channels_last = channels_last && layer->op != &ulna_op_shape;
+        ulna_tensor_state *state = ulna_state_of(run, layer->outputs[i]);
+        state->swept = run->sweep;
+        state->channels_last = channels_last && layer->op != &ulna_op_shape;
     }
     run->visited = layer;
 }
@@ -83,7 +83,7 @@ static void remove_dead(ulna_optimizer *run)
 }
 
 /* A large graph outgrows the cache, and a sweep then mostly waits for memory. */
-static void fetch_ahead(const ulna_layer *next)
+static void prefetch(const ulna_layer *next)
 {
     if (!next)
         return;
@@ -104,12 +104,13 @@ static bool sweep(ulna_optimizer *run, ulna_pass *const *passes)
         ulna_layer *layer = run->visited ? run->visited->next : run->graph->first;
         if (!layer || run->status || run->graph->out_of_memory)
             break;
-        fetch_ahead(layer->next);
+        prefetch(layer->next);
         if (visit(run, run->rewrites_left ? passes : essentials, layer)) {
             changed = true;
-            run->rewrites_left -= run->rewrites_left > 0;
+            if (run->rewrites_left > 0)
+                run->rewrites_left--;
         } else {
-            note_visit(run, layer);
+            record_visit(run, layer);
         }
     }
     if (changed)
@@ -117,18 +118,18 @@ static bool sweep(ulna_optimizer *run, ulna_pass *const *passes)
     return changed;
 }
 
-static void start(ulna_optimizer *run, ulna_outlet *outlets)
+static void start(ulna_optimizer *run, ulna_output_link *output_links)
 {
     for (size_t i = 0; i < run->graph->outputs.count; i++) {
-        outlets[i] = (ulna_outlet){&run->graph->outputs.at[i], &outlets[i]};
-        ulna_give_outlets(run, outlets[i].port->tensor, &outlets[i]);
+        output_links[i] = (ulna_output_link){&run->graph->outputs.at[i], &output_links[i]};
+        ulna_add_output_links(run, output_links[i].port->tensor, &output_links[i]);
     }
     run->rewrites_left = ULNA_REWRITES_PER_TENSOR * run->graph->tensor_count;
     for (size_t i = 0; i < run->graph->inputs.count; i++) {
         const ulna_port *port = &run->graph->inputs.at[i];
-        ulna_notes_on(run, port->tensor)->is_port = true;
+        ulna_state_of(run, port->tensor)->is_port = true;
         if (port->initial)
-            ulna_notes_on(run, port->initial)->is_port = true;
+            ulna_state_of(run, port->initial)->is_port = true;
     }
     for (ulna_layer *layer = run->graph->first; layer; layer = layer->next)
         ulna_forget_shapes(layer);
@@ -139,9 +140,9 @@ static void update_outputs(ulna_optimizer *run)
 {
     for (size_t i = 0; i < run->graph->tensor_count; i++) {
         ulna_tensor *tensor = run->graph->tensors[i];
-        const ulna_outlet *outlet = ulna_notes_on(run, tensor)->outlets;
-        for (size_t left = tensor->output_uses; outlet && left; left--, outlet = outlet->next)
-            outlet->port->tensor = tensor;
+        const ulna_output_link *link = ulna_state_of(run, tensor)->output_links;
+        for (size_t left = tensor->output_uses; link && left; left--, link = link->next)
+            link->port->tensor = tensor;
     }
 }
 
@@ -154,7 +155,7 @@ static ulna_status finish(ulna_optimizer *run)
         ULNA_TRY(infer_if_new(layer, run->err));
     for (size_t i = 0; i < run->graph->outputs.count; i++) {
         const ulna_port *port = &run->graph->outputs.at[i];
-        if (ulna_notes_on(run, port->tensor)->not_taken)
+        if (ulna_state_of(run, port->tensor)->not_taken)
             return ulna_fail(run->err, ULNA_INVALID, "output '%s' lies on a branch that is not taken",
                              port->name);
     }
@@ -166,17 +167,17 @@ ulna_status ulna_optimize(ulna_graph *graph, const ulna_optimize_options *option
     ULNA_TRY(ulna_graph_status(graph, err));
     ulna_optimizer run = {
         .graph = graph, .evaluate = options->evaluate, .bytes_left = options->max_bytes, .err = err};
-    ulna_outlet *outlets = ulna_calloc(graph->outputs.count + 1, sizeof *outlets);
-    if (!outlets)
+    ulna_output_link *output_links = ulna_calloc(graph->outputs.count + 1, sizeof *output_links);
+    if (!output_links)
         return ulna_no_memory(err);
-    start(&run, outlets);
+    start(&run, output_links);
     size_t idle = 0;
     for (size_t turn = 0; idle < ULNA_COUNT(stages) && turn < MAX_ROUNDS * ULNA_COUNT(stages); turn++)
         idle = sweep(&run, stages[turn % ULNA_COUNT(stages)]) ? 0 : idle + 1;
     if (idle < ULNA_COUNT(stages))
         sweep(&run, essentials);
     const ulna_status status = finish(&run);
-    ulna_free(run.notes);
-    ulna_free(outlets);
+    ulna_free(run.states);
+    ulna_free(output_links);
     return status;
 }

@@ -1,8 +1,8 @@
-/* A backend fuses layers that are neighbours. So a convolution or a product, with the line of layers that
+/* A backend fuses layers that are neighbours. So a convolution or a product, with the chain of layers that
  * leads to it, moves next to its only reader when unrelated layers lie between. */
 #include "engine/optimize/passes.h"
 
-enum { MAX_LINE = 8 };
+enum { MAX_CHAIN = 8 };
 
 static bool feeds_only(const ulna_layer *layer, const ulna_layer *reader)
 {
@@ -14,25 +14,25 @@ static bool is_fusable(const ulna_layer *layer)
     return layer->op == &ulna_op_unary || ulna_weights_axis(layer) >= 0;
 }
 
-static bool move_line(ulna_optimizer *run, ulna_layer *last, ulna_layer *reader)
+static bool move_chain(ulna_optimizer *run, ulna_layer *last, ulna_layer *reader)
 {
-    ulna_layer *line[MAX_LINE] = {last};
+    ulna_layer *chain[MAX_CHAIN] = {last};
     int count = 1;
-    for (; feeds_only(line[count - 1]->previous, line[count - 1]) && line[count - 1]->previous->op->infer;
+    for (; feeds_only(chain[count - 1]->previous, chain[count - 1]) && chain[count - 1]->previous->op->infer;
          count++) {
-        if (count == MAX_LINE)
+        if (count == MAX_CHAIN)
             return false;
-        line[count] = line[count - 1]->previous;
+        chain[count] = chain[count - 1]->previous;
     }
     while (count--) {
-        if (!ulna_clone(run, reader, line[count], line[count]->outputs[0]))
+        if (!ulna_clone(run, reader, chain[count], chain[count]->outputs[0]))
             return false;
-        ulna_discard(run, line[count]);
+        ulna_discard(run, chain[count]);
     }
     return true;
 }
 
-bool ulna_join_neighbours(ulna_optimizer *run, ulna_layer *layer)
+bool ulna_move_next_to_reader(ulna_optimizer *run, ulna_layer *layer)
 {
     const bool adds = ulna_is_binary(layer, ULNA_BINARY_ADD);
     if ((!adds && !is_fusable(layer)) || (feeds_only(layer->previous, layer) && is_fusable(layer->previous)))
@@ -40,7 +40,7 @@ bool ulna_join_neighbours(ulna_optimizer *run, ulna_layer *layer)
     for (size_t i = 0; i < (adds ? 2 : 1); i++) {
         ulna_layer *producer = layer->inputs[i]->producer;
         if (feeds_only(producer, layer) && ulna_weights_axis(producer) >= 0)
-            return move_line(run, producer, layer);
+            return move_chain(run, producer, layer);
     }
     return false;
 }

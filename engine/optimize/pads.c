@@ -6,7 +6,7 @@
 #include "engine/optimize/passes.h"
 
 /* In stored values, as is the next. */
-static double filler_of(const ulna_layer *pad)
+static double pad_value_of(const ulna_layer *pad)
 {
     const ulna_tensor *value = pad->inputs[2];
     return !value        ? pad->inputs[0]->quant.zero_point
@@ -17,13 +17,13 @@ static double filler_of(const ulna_layer *pad)
 static double lowest_in(const ulna_tensor *tensor)
 {
     ulna_clamp bounds = ULNA_NO_CLAMP;
-    if (tensor->producer && ulna_clamp_in(tensor->producer))
-        bounds = *ulna_clamp_in(tensor->producer);
+    if (tensor->producer && ulna_fused_clamp(tensor->producer))
+        bounds = *ulna_fused_clamp(tensor->producer);
     else if (!ulna_is_clamp(tensor->producer, &bounds))
         bounds.min = -INFINITY;
     if (ulna_is_quantized(tensor))
         return ulna_target_of(tensor, bounds).min;
-    return ulna_is_real_float(tensor) ? bounds.min : -INFINITY;
+    return ulna_is_fp32_or_fp16(tensor) ? bounds.min : -INFINITY;
 }
 
 static bool fills_with_zero(const ulna_layer *pad)
@@ -31,7 +31,7 @@ static bool fills_with_zero(const ulna_layer *pad)
     const ulna_tensor *x = pad->inputs[0];
     const ulna_type_info *type = &ulna_types[x->type];
     const int32_t zero = x->quant.zero_point;
-    return filler_of(pad) == zero && (type->is_float || (zero >= type->min && zero <= type->max));
+    return pad_value_of(pad) == zero && (type->is_float || (zero >= type->min && zero <= type->max));
 }
 
 static bool is_neutral_for_pooling(const ulna_layer *pad, const ulna_layer *layer)
@@ -46,7 +46,7 @@ static bool is_neutral_for_pooling(const ulna_layer *pad, const ulna_layer *laye
         if (params->algorithm != ULNA_POOL_MAX && !params->count_padding && (axis.before || axis.after))
             return false;
     }
-    return params->algorithm == ULNA_POOL_MAX ? filler_of(pad) <= lowest_in(pad->inputs[0])
+    return params->algorithm == ULNA_POOL_MAX ? pad_value_of(pad) <= lowest_in(pad->inputs[0])
                                               : fills_with_zero(pad);
 }
 
@@ -76,7 +76,7 @@ bool ulna_fold_pad(ulna_optimizer *run, ulna_layer *layer)
 {
     const bool pools = layer->op == &ulna_op_pooling2d;
     if ((!pools && layer->op != &ulna_op_convolution2d && layer->op != &ulna_op_depthwise_convolution2d) ||
-        !ulna_is_checked(layer))
+        !ulna_is_inferred(layer))
         return false;
 
     /* A network that starts with a pad has its first transpose after that. */

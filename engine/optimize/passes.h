@@ -5,7 +5,7 @@
 #include "engine/optimize/rewrite.h"
 
 ulna_pass ulna_find_activation;                             /* activations.c */
-ulna_pass ulna_fold_affine, ulna_adopt_bias;                /* affine.c */
+ulna_pass ulna_fold_affine, ulna_fuse_bias;                 /* affine.c */
 ulna_pass ulna_simplify_arithmetic;                         /* arithmetic.c */
 ulna_pass ulna_split_batch_norm;                            /* batch_norm.c */
 ulna_pass ulna_undo_batching;                               /* batching.c */
@@ -18,14 +18,14 @@ ulna_pass ulna_remove_identity;                             /* identities.c */
 ulna_pass ulna_find_layer_norm;                             /* layer_norm.c */
 ulna_pass ulna_sink_transpose;                              /* layout.c */
 ulna_pass ulna_simplify_matmul, ulna_transpose_matmul;      /* matmul.c */
-ulna_pass ulna_join_neighbours;                             /* order.c */
+ulna_pass ulna_move_next_to_reader;                         /* order.c */
 ulna_pass ulna_fold_pad;                                    /* pads.c */
-ulna_pass ulna_gather_before_convolving;                    /* pixels.c */
+ulna_pass ulna_gather_before_convolving;                    /* gathers.c */
 ulna_pass ulna_fuse_qdq;                                    /* qdq.c */
-ulna_pass ulna_keep_row_as_image;                           /* rows.c */
+ulna_pass ulna_keep_1d_as_image;                            /* convolution1d.c */
 ulna_pass ulna_hoist_scale;                                 /* scales.c */
 ulna_pass ulna_find_shuffle;                                /* shuffles.c */
-ulna_pass ulna_merge_siblings;                              /* siblings.c */
+ulna_pass ulna_merge_duplicates;                            /* duplicates.c */
 ulna_pass ulna_merge_transposes, ulna_compose_transposes;   /* transposes.c */
 ulna_pass ulna_convolve_before_upsampling;                  /* upsampling.c */
 ulna_pass ulna_simplify_views, ulna_hoist_over_view;        /* views.c */

@@ -9,7 +9,7 @@
 #include "engine/layers/shape.h"
 
 /* `permuted->order` starts as the order of the transpose before the layer. */
-typedef bool restater(const ulna_layer *layer, ulna_permuted *permuted);
+typedef bool permuter(const ulna_layer *layer, ulna_permuted *permuted);
 
 static int32_t *axis_param(const ulna_layer *layer)
 {
@@ -27,7 +27,7 @@ static int32_t source_axis(const ulna_axes *order, int64_t axis)
                : order->values[axis < 0 ? axis + order->count : axis];
 }
 
-/* Restates the axes that an input lists. When it is absent they are the first `implied`. */
+/* Maps the axes that an input lists. When it is absent they are the first `implied`. */
 static bool map_axes(const ulna_layer *layer, size_t input, size_t implied, ulna_permuted *permuted)
 {
     ulna_axes *list = &permuted->list;
@@ -142,7 +142,8 @@ static bool unsqueeze(const ulna_layer *layer, ulna_permuted *permuted)
         return false;
     const int place = at < old.count ? old.values[at] : old.values[at - 1] + 1;
     for (int i = 0; i < old.count; i++)
-        permuted->order.values[i + (i >= at)] = old.values[i] + (old.values[i] >= place);
+        permuted->order.values[i < at ? i : i + 1] =
+            old.values[i] < place ? old.values[i] : old.values[i] + 1;
     permuted->order.values[at] = place;
     permuted->order.count++;
     permuted->list_input = 1;
@@ -185,7 +186,7 @@ static bool tile(const ulna_layer *layer, ulna_permuted *permuted)
 
 typedef struct {
     const ulna_op *op;
-    restater *restate;
+    permuter *permute;
     bool all_inputs;
 } rule;
 
@@ -231,13 +232,13 @@ bool ulna_permute(const ulna_layer *layer, const ulna_axes *order, ulna_permuted
 {
     const rule *found = rule_for(layer);
     *permuted = (ulna_permuted){.order = *order, .axis = -1};
-    return found && found->restate(layer, permuted);
+    return found && found->permute(layer, permuted);
 }
 
-void ulna_apply_permuted(ulna_optimizer *run, ulna_layer *twin, const ulna_permuted *permuted)
+void ulna_apply_permuted(ulna_optimizer *run, ulna_layer *clone, const ulna_permuted *permuted)
 {
     if (permuted->axis >= 0)
-        *axis_param(twin) = permuted->axis;
+        *axis_param(clone) = permuted->axis;
     if (permuted->list_input)
-        ulna_rewire(run, twin, permuted->list_input, ulna_axes_constant(run, &permuted->list));
+        ulna_rewire(run, clone, permuted->list_input, ulna_axes_constant(run, &permuted->list));
 }

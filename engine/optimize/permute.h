@@ -1,4 +1,4 @@
-/* Restates a layer that reads a transposed tensor as one that reads the tensor before the transpose. */
+/* Rewrites a layer that reads a transposed tensor as one that reads the tensor before the transpose. */
 #ifndef ULNA_OPTIMIZE_PERMUTE_H
 #define ULNA_OPTIMIZE_PERMUTE_H
 
@@ -14,13 +14,13 @@ typedef struct {
     ulna_axes list;
 } ulna_permuted;
 
-/* How many of the layer's first inputs share its layout; 0 for a kind that cannot be restated. */
+/* How many of the layer's first inputs share its layout; 0 for a kind that cannot be rewritten so. */
 size_t ulna_permuted_inputs(const ulna_layer *layer);
 
-/* False when this layer cannot be restated after all. */
+/* False when this layer cannot be rewritten so after all. */
 bool ulna_permute(const ulna_layer *layer, const ulna_axes *order, ulna_permuted *permuted);
 
-/* Gives a twin of the layer the new axis and list. */
-void ulna_apply_permuted(ulna_optimizer *run, ulna_layer *twin, const ulna_permuted *permuted);
+/* Gives a clone of the layer the new axis and list. */
+void ulna_apply_permuted(ulna_optimizer *run, ulna_layer *clone, const ulna_permuted *permuted);
 
 #endif

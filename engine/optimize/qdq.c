@@ -49,7 +49,7 @@ static int follow_axis(const ulna_layer *layer, int axis)
 {
     const ulna_shape *from = &layer->inputs[0]->shape, *to = &layer->outputs[0]->shape;
     ulna_axes order;
-    if (axis < 0 || axis >= from->rank || !ulna_is_checked(layer))
+    if (axis < 0 || axis >= from->rank || !ulna_is_inferred(layer))
         return -1;
     if (ulna_is_transpose(layer, &order))
         return ulna_inverse_order(&order).values[axis];
@@ -86,18 +86,18 @@ static ulna_tensor *keep_quantized(ulna_optimizer *run, ulna_layer *before, cons
     ulna_tensor *tensor = found->source;
     for (int step = found->move_count; step--;) {
         const ulna_layer *layer = found->moved[step]->producer;
-        ulna_layer *twin = ulna_clone(run, before, layer, NULL);
-        if (!twin)
+        ulna_layer *clone = ulna_clone(run, before, layer, NULL);
+        if (!clone)
             return NULL;
-        ulna_rewire(run, twin, 0, tensor);
+        ulna_rewire(run, clone, 0, tensor);
         if (layer->op == &ulna_op_pad)
-            ulna_rewire(run, twin, 2, NULL);
-        for (size_t i = 0; i < twin->output_count; i++) {
-            twin->outputs[i]->type = found->source->type;
-            twin->outputs[i]->quant = found->source->quant;
-            twin->outputs[i]->quant.axis = found->axes[step];
+            ulna_rewire(run, clone, 2, NULL);
+        for (size_t i = 0; i < clone->output_count; i++) {
+            clone->outputs[i]->type = found->source->type;
+            clone->outputs[i]->quant = found->source->quant;
+            clone->outputs[i]->quant.axis = found->axes[step];
             if (layer->outputs[i] == found->moved[step])
-                tensor = twin->outputs[i];
+                tensor = clone->outputs[i];
         }
     }
     return tensor;
@@ -115,7 +115,7 @@ static size_t quantized_inputs(const ulna_layer *layer)
     if (op == &ulna_op_binary)
         return ((const ulna_binary_params *)layer->params)->function <= ULNA_BINARY_PRELU ? 2 : 0;
     if (op == &ulna_op_reduce)
-        return ((const ulna_reduce_params *)layer->params)->function <= ULNA_REDUCE_MIN;
+        return ((const ulna_reduce_params *)layer->params)->function <= ULNA_REDUCE_MIN ? 1 : 0;
     if (op == &ulna_op_concat || op == &ulna_op_stack)
         return layer->input_count;
     if (is_product(layer))
@@ -140,7 +140,7 @@ static bool has_quantized_form(const ulna_layer *layer, size_t input, const ulna
 static bool quantize_bias(const ulna_layer *layer, int32_t *steps)
 {
     const ulna_tensor *bias = layer->inputs[BIAS];
-    while (bias->producer && ulna_is_view(bias->producer) && ulna_is_checked(bias->producer))
+    while (bias->producer && ulna_is_view(bias->producer) && ulna_is_inferred(bias->producer))
         bias = bias->producer->inputs[0];
     if (ulna_made_by(bias, &ulna_op_dequantize))
         bias = bias->producer->inputs[0];

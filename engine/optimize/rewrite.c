@@ -6,42 +6,42 @@
 #include "engine/layers/shape.h"
 
 /* Shape arithmetic must fold even when the budget is spent. */
-enum { ALWAYS_AFFORDABLE = 256 };
+enum { ALWAYS_ALLOWED_BYTES = 256 };
 
 /* This bounds the stack. What lies further back goes at the end of the sweep. */
 enum { DISCARD_DEPTH = 64 };
 
-ulna_notes *ulna_notes_on(ulna_optimizer *run, const ulna_tensor *tensor)
+ulna_tensor_state *ulna_state_of(ulna_optimizer *run, const ulna_tensor *tensor)
 {
-    if (tensor->id >= run->note_count) {
+    if (tensor->id >= run->state_count) {
         const size_t count = 2 * run->graph->tensor_count;
-        ulna_notes *notes = ulna_realloc(run->notes, count * sizeof *notes);
-        if (!notes) {
+        ulna_tensor_state *states = ulna_realloc(run->states, count * sizeof *states);
+        if (!states) {
             run->graph->out_of_memory = true;
-            return &run->no_notes;
+            return &run->dummy_state;
         }
-        memset(notes + run->note_count, 0, (count - run->note_count) * sizeof *notes);
-        run->notes = notes;
-        run->note_count = count;
+        memset(states + run->state_count, 0, (count - run->state_count) * sizeof *states);
+        run->states = states;
+        run->state_count = count;
     }
-    return &run->notes[tensor->id];
+    return &run->states[tensor->id];
 }
 
-bool ulna_afford(ulna_optimizer *run, size_t bytes)
+bool ulna_reserve_bytes(ulna_optimizer *run, size_t bytes)
 {
     if (bytes > run->bytes_left)
-        return bytes <= ALWAYS_AFFORDABLE;
+        return bytes <= ALWAYS_ALLOWED_BYTES;
     run->bytes_left -= bytes;
     return true;
 }
 
-void ulna_give_outlets(ulna_optimizer *run, const ulna_tensor *tensor, ulna_outlet *ring)
+void ulna_add_output_links(ulna_optimizer *run, const ulna_tensor *tensor, ulna_output_link *ring)
 {
-    ulna_outlet **own = &ulna_notes_on(run, tensor)->outlets;
+    ulna_output_link **own = &ulna_state_of(run, tensor)->output_links;
     if (!*own) {
         *own = ring;
     } else if (ring) {
-        ulna_outlet *second = ring->next;
+        ulna_output_link *second = ring->next;
         ring->next = (*own)->next;
         (*own)->next = second;
     }
@@ -51,9 +51,9 @@ void ulna_replace(ulna_optimizer *run, ulna_tensor *old, ulna_tensor *replacemen
 {
     if (run->graph->out_of_memory || old == replacement)
         return;
-    ulna_outlet *ring = ulna_notes_on(run, old)->outlets;
-    ulna_notes_on(run, old)->outlets = NULL;
-    ulna_give_outlets(run, replacement, ring);
+    ulna_output_link *ring = ulna_state_of(run, old)->output_links;
+    ulna_state_of(run, old)->output_links = NULL;
+    ulna_add_output_links(run, replacement, ring);
     replacement->output_uses += old->output_uses;
     old->output_uses = 0;
     ulna_graph_replace(run->graph, old, replacement);
@@ -61,7 +61,7 @@ void ulna_replace(ulna_optimizer *run, ulna_tensor *old, ulna_tensor *replacemen
 
 void ulna_drop_if_unused(ulna_optimizer *run, ulna_tensor *tensor)
 {
-    if (tensor->blob && !ulna_is_used(tensor) && !ulna_notes_on(run, tensor)->is_port)
+    if (tensor->blob && !ulna_is_used(tensor) && !ulna_state_of(run, tensor)->is_port)
         ulna_tensor_set_blob(tensor, NULL);
 }
 
@@ -139,13 +139,13 @@ ulna_layer *ulna_clone(ulna_optimizer *run, ulna_layer *before, const ulna_layer
     for (size_t i = 0; outputs && i < layer->output_count; i++)
         outputs[i] =
             output ? output : ulna_graph_tensor_like(run->graph, layer->outputs[i]->name, layer->outputs[i]);
-    ulna_layer *twin = ulna_graph_layer(run->graph, before, layer->op, layer->params, layer->inputs,
-                                        layer->input_count, outputs, layer->output_count);
-    if (twin) {
-        twin->name = layer->name;
-        ulna_forget_shapes(twin);
+    ulna_layer *clone = ulna_graph_layer(run->graph, before, layer->op, layer->params, layer->inputs,
+                                         layer->input_count, outputs, layer->output_count);
+    if (clone) {
+        clone->name = layer->name;
+        ulna_forget_shapes(clone);
     }
-    return twin;
+    return clone;
 }
 
 ulna_tensor *ulna_add_transpose(ulna_optimizer *run, ulna_layer *before, const char *name, ulna_tensor *x,

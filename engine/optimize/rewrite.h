@@ -10,32 +10,32 @@
 enum { ULNA_REWRITES_PER_TENSOR = 64 };
 
 /* The outputs that one tensor gives form a ring, so that they move to another at once, however many. */
-typedef struct ulna_outlet {
+typedef struct ulna_output_link {
     ulna_port *port;
-    struct ulna_outlet *next;
-} ulna_outlet;
+    struct ulna_output_link *next;
+} ulna_output_link;
 
-/* What a run has learnt about a tensor. */
+/* What the optimizer knows of a tensor. */
 typedef struct {
-    ulna_outlet *outlets; /* the graph's ports are out of date until the run ends */
-    size_t swept;         /* the last sweep that has gone past its producer */
-    bool is_port;         /* an input or an initial state: it keeps its data, read or not */
-    bool channels_last;   /* it follows from a spatial layer, with no transpose between */
-    bool not_taken;       /* it follows from the side of a switch that is not taken */
-} ulna_notes;
+    ulna_output_link *output_links; /* the graph's ports are out of date until the run ends */
+    size_t swept;                   /* the last sweep that has gone past its producer */
+    bool is_port;                   /* an input or an initial state: it keeps its data, read or not */
+    bool channels_last;             /* it follows from a spatial layer, with no transpose between */
+    bool not_taken;                 /* it follows from the side of a switch that is not taken */
+} ulna_tensor_state;
 
 typedef struct {
     ulna_graph *graph;
     ulna_evaluator *evaluate;
-    size_t bytes_left;     /* for new constants */
-    size_t inlined_layers; /* so far */
-    size_t rewrites_left;  /* a guard against passes that undo each other */
-    size_t sweep;          /* counts from 1 */
-    ulna_layer *visited;   /* the sweep goes on after this layer; NULL at its start */
-    ulna_notes *notes;     /* by tensor id */
-    size_t note_count;
-    ulna_notes no_notes; /* stands in when memory runs out */
-    ulna_status status;  /* a failure that ends the run */
+    size_t bytes_left;         /* for new constants */
+    size_t inlined_layers;     /* so far */
+    size_t rewrites_left;      /* a guard against passes that undo each other */
+    size_t sweep;              /* counts from 1 */
+    ulna_layer *visited;       /* the sweep goes on after this layer; NULL at its start */
+    ulna_tensor_state *states; /* by tensor id */
+    size_t state_count;
+    ulna_tensor_state dummy_state; /* is used when memory runs out */
+    ulna_status status;            /* a failure that ends the run */
     ulna_error *err;
 } ulna_optimizer;
 
@@ -44,16 +44,16 @@ typedef struct {
 typedef bool ulna_pass(ulna_optimizer *run, ulna_layer *layer);
 
 /* Valid until the next call. */
-ulna_notes *ulna_notes_on(ulna_optimizer *run, const ulna_tensor *tensor);
+ulna_tensor_state *ulna_state_of(ulna_optimizer *run, const ulna_tensor *tensor);
 
 /* Takes room for a new constant from the budget; false when there is none. */
-bool ulna_afford(ulna_optimizer *run, size_t bytes);
+bool ulna_reserve_bytes(ulna_optimizer *run, size_t bytes);
 
 /* The sweep runs the shape rule of a layer whose outputs have no shapes. */
 void ulna_forget_shapes(ulna_layer *layer);
 
 /* Joins a ring to those of the tensor. Accepts NULL. */
-void ulna_give_outlets(ulna_optimizer *run, const ulna_tensor *tensor, ulna_outlet *ring);
+void ulna_add_output_links(ulna_optimizer *run, const ulna_tensor *tensor, ulna_output_link *ring);
 
 /* As ulna_graph_replace, which passes must not call, without its search of the outputs. */
 void ulna_replace(ulna_optimizer *run, ulna_tensor *old, ulna_tensor *replacement);
@@ -78,7 +78,7 @@ bool ulna_rewrite_as_reshape(ulna_optimizer *run, ulna_layer *layer, ulna_tensor
 /* Changes an input of a layer, which the sweep then checks again. */
 bool ulna_rewire(ulna_optimizer *run, ulna_layer *layer, size_t index, ulna_tensor *tensor);
 
-/* A twin of `layer` ahead of `before`, with the same inputs and with `output`, or with new outputs like its
+/* A clone of `layer` ahead of `before`, with the same inputs and with `output`, or with new outputs like its
  * own when that is NULL. It is NULL when memory runs out. */
 ulna_layer *ulna_clone(ulna_optimizer *run, ulna_layer *before, const ulna_layer *layer, ulna_tensor *output);
 

@@ -14,10 +14,11 @@ enum { MAX_STEPS = 6, MAX_READERS = 8 };
 static bool has_one_reader_of_values(const ulna_tensor *tensor)
 {
     int readers = 0, seen = 0;
-    for (const ulna_use *use = tensor->uses; use; use = use->next) {
-        readers += use->layer->op != &ulna_op_shape;
-        if (++seen > MAX_READERS)
+    for (const ulna_use *use = tensor->uses; use; use = use->next, seen++) {
+        if (seen == MAX_READERS)
             return false;
+        if (use->layer->op != &ulna_op_shape)
+            readers++;
     }
     return readers == 1 && !tensor->output_uses;
 }
@@ -25,7 +26,7 @@ static bool has_one_reader_of_values(const ulna_tensor *tensor)
 static bool is_scalable(const ulna_layer *layer)
 {
     const ulna_tensor *bias = ulna_layer_input(layer, 2);
-    return ulna_weights_axis(layer) >= 0 && ulna_is_open(*ulna_clamp_in(layer)) &&
+    return ulna_weights_axis(layer) >= 0 && ulna_is_unbounded(*ulna_fused_clamp(layer)) &&
            ulna_is_float_constant(layer->inputs[1]) && (!bias || ulna_is_float_constant(bias));
 }
 
@@ -63,10 +64,10 @@ bool ulna_hoist_scale(ulna_optimizer *run, ulna_layer *layer)
         layer->outputs[0]->type != ULNA_FLOAT32)
         return false;
     double value = 0;
-    ulna_tensor *x = divides ? ulna_beside_scalar(layer, 1, &value) : ulna_beside_any_scalar(layer, &value);
+    ulna_tensor *x = divides ? ulna_match_scalar(layer, 1, &value) : ulna_match_any_scalar(layer, &value);
     const bool is_modest = fabs(value) >= 1 / MAX_RATIO && fabs(value) <= MAX_RATIO;
     ulna_layer *target = x && is_modest && x->type == ULNA_FLOAT32 ? find_weights(x) : NULL;
-    if (!target || !ulna_afford(run, ulna_tensor_bytes(target->inputs[1])))
+    if (!target || !ulna_reserve_bytes(run, ulna_tensor_bytes(target->inputs[1])))
         return false;
     for (size_t i = 1; i <= 2; i++)
         scale_input(run, target, i, (float)(divides ? 1 / value : value));

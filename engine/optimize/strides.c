@@ -93,7 +93,7 @@ static bool follow(const ulna_tensor *output, ulna_strides *strides)
 
 static bool only_arranges(const ulna_layer *layer)
 {
-    if (!layer || !ulna_is_checked(layer))
+    if (!layer || !ulna_is_inferred(layer))
         return false;
     const bool picks_one =
         layer->op == &ulna_op_gather && layer->inputs[1]->data && ulna_tensor_count(layer->inputs[1]) == 1;

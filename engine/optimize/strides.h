@@ -18,7 +18,7 @@ typedef struct {
     int64_t offset;
 } ulna_strides;
 
-/* The checked layers that lead to a tensor and only pick or arrange elements, the last one first. */
+/* The inferred layers that lead to a tensor and only pick or arrange elements, the last one first. */
 typedef struct {
     int count;
     const ulna_tensor *outputs[ULNA_MAX_CHAIN];

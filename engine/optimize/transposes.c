@@ -44,8 +44,10 @@ bool ulna_compose_transposes(ulna_optimizer *run, ulna_layer *layer)
     while (length < chain.count && ulna_is_view(chain.outputs[length]->producer))
         length++;
     ulna_strides strides;
-    if (length >= chain.count || chain.outputs[length++]->producer->op != &ulna_op_transpose ||
-        !ulna_chain_strides(&chain, length, &strides) || strides.count > ULNA_MAX_RANK)
+    if (length >= chain.count || chain.outputs[length]->producer->op != &ulna_op_transpose)
+        return false;
+    length++;
+    if (!ulna_chain_strides(&chain, length, &strides) || strides.count > ULNA_MAX_RANK)
         return false;
     ulna_tensor *source = ulna_chain_source(&chain, length);
     return ulna_rewrite_as_reshape(

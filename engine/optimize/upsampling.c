@@ -42,11 +42,11 @@ static ulna_tensor *resize_like(ulna_optimizer *run, ulna_layer *before, const u
 static bool swap(ulna_optimizer *run, ulna_layer *layer)
 {
     const ulna_layer *resize = layer->inputs[0]->producer;
-    const ulna_clamp clamp = *ulna_clamp_in(layer), open = ULNA_NO_CLAMP;
-    const bool clamps_early =
-        ulna_is_open(clamp) || ((const ulna_resize_params *)resize->params)->method == ULNA_RESIZE_NEAREST;
+    const ulna_clamp clamp = *ulna_fused_clamp(layer), no_clamp = ULNA_NO_CLAMP;
+    const bool clamps_early = ulna_is_unbounded(clamp) ||
+                              ((const ulna_resize_params *)resize->params)->method == ULNA_RESIZE_NEAREST;
     ulna_tensor *small = convolve(run, layer, resize->inputs[0], layer->inputs[1], layer->inputs[2],
-                                  clamps_early ? clamp : open);
+                                  clamps_early ? clamp : no_clamp);
     ulna_tensor *large = resize_like(run, layer, resize, small);
     const ulna_unary_params late = {ULNA_UNARY_CLAMP, clamp.min, clamp.max};
     return clamps_early ? ulna_bypass(run, layer, large)
@@ -72,20 +72,20 @@ static bool split(ulna_optimizer *run, ulna_layer *layer, const ulna_layer *conc
 {
     const ulna_layer *resize = concat->inputs[part]->producer;
     const int64_t end = first + concat->inputs[part]->shape.dims[3];
-    const ulna_clamp open = ULNA_NO_CLAMP;
+    const ulna_clamp no_clamp = ULNA_NO_CLAMP;
     ulna_tensor *small =
-        convolve(run, layer, resize->inputs[0], weights_between(run, layer, first, end), NULL, open);
+        convolve(run, layer, resize->inputs[0], weights_between(run, layer, first, end), NULL, no_clamp);
     ulna_tensor *large = resize_like(run, layer, resize, small);
 
     ulna_tensor **others = ulna_graph_array(run->graph, concat->input_count, sizeof(ulna_tensor *));
     for (size_t i = 0; others && i + 1 < concat->input_count; i++)
-        others[i] = concat->inputs[i + (i >= part)];
+        others[i] = concat->inputs[i < part ? i : i + 1];
     ulna_tensor *x = join_channels(run, layer, concat->name, others, concat->input_count - 1);
     ulna_tensor *sides[] = {weights_between(run, layer, 0, first),
                             weights_between(run, layer, end, INT64_MAX)};
     ulna_tensor *weights = join_channels(run, layer, layer->inputs[1]->name, sides, 2);
-    ulna_tensor *rest = convolve(run, layer, x, weights, layer->inputs[2], open);
-    const ulna_binary_params add = {ULNA_BINARY_ADD, *ulna_clamp_in(layer)};
+    ulna_tensor *rest = convolve(run, layer, x, weights, layer->inputs[2], no_clamp);
+    const ulna_binary_params add = {ULNA_BINARY_ADD, *ulna_fused_clamp(layer)};
     return ulna_rewrite(run, layer, layer->name, &ulna_op_binary, &add, ULNA_TENSORS(rest, large));
 }
 
@@ -100,10 +100,11 @@ bool ulna_convolve_before_upsampling(ulna_optimizer *run, ulna_layer *layer)
     if (!concat || !ulna_sole_reader(x) || ulna_tensor_bytes(layer->inputs[1]) > MAX_SPLIT_BYTES)
         return false;
     int64_t first = 0;
-    for (size_t i = 0; i < concat->input_count; first += concat->inputs[i++]->shape.dims[3]) {
+    for (size_t i = 0; i < concat->input_count; i++) {
         /* Only a concat of channels has parts with fewer of them. */
         if (concat->inputs[i]->shape.dims[3] < x->shape.dims[3] && is_upsampled(concat->inputs[i]))
             return split(run, layer, concat, i, first);
+        first += concat->inputs[i]->shape.dims[3];
     }
     return false;
 }

@@ -19,7 +19,7 @@ bool ulna_simplify_views(ulna_optimizer *run, ulna_layer *layer)
         return ulna_bypass(run, layer, layer->inputs[0]->producer->inputs[0]);
     ulna_axes order;
     const bool transposes = ulna_is_transpose(layer, &order);
-    if ((!transposes && !ulna_is_view(layer)) || !ulna_is_checked(layer) || !ulna_keeps_encoding(layer))
+    if ((!transposes && !ulna_is_view(layer)) || !ulna_is_inferred(layer) || !ulna_keeps_encoding(layer))
         return false;
     ulna_tensor *x = layer->inputs[0];
     if (transposes)
@@ -32,7 +32,7 @@ bool ulna_simplify_views(ulna_optimizer *run, ulna_layer *layer)
 static bool keeps_last_axis(const ulna_layer *view)
 {
     const ulna_shape *from = &view->inputs[0]->shape, *to = &view->outputs[0]->shape;
-    if (ulna_is_checked(view))
+    if (ulna_is_inferred(view))
         return from->rank && to->rank && from->dims[from->rank - 1] == to->dims[to->rank - 1];
     const ulna_tensor *axes = view->op == &ulna_op_squeeze ? view->inputs[1] : NULL;
     if (!ulna_is_constant(axes) || axes->type != ULNA_INT64 || ulna_tensor_count(axes) != 1 ||
@@ -51,7 +51,7 @@ static bool is_channel_vector(const ulna_tensor *operand, const ulna_layer *view
     const ulna_shape *shape = &operand->shape;
     const int64_t count = (int64_t)ulna_tensor_count(operand);
     const int64_t channels = source->inputs[1]->shape.dims[ulna_weights_axis(source)];
-    if (shape->rank > (ulna_is_checked(view) ? view->outputs[0]->shape.rank : 3))
+    if (shape->rank > (ulna_is_inferred(view) ? view->outputs[0]->shape.rank : 3))
         return false;
     return count == 1 || (count == channels && shape->dims[shape->rank - 1] == count);
 }
@@ -66,13 +66,13 @@ static const ulna_layer *view_of_product(const ulna_tensor *tensor)
     return x->producer && ulna_sole_reader(x) && ulna_weights_axis(x->producer) >= 0 ? view : NULL;
 }
 
-/* An activation, or arithmetic for each channel, moves next to the layer that can take it in. */
+/* An activation, or arithmetic for each channel, moves next to the layer that can fuse it. */
 bool ulna_hoist_over_view(ulna_optimizer *run, ulna_layer *layer)
 {
     const bool is_binary = layer->op == &ulna_op_binary;
     if ((!is_binary && layer->op != &ulna_op_unary) || layer->outputs[0]->quant.channels)
         return false;
-    const size_t side = is_binary && layer->inputs[0]->data;
+    const size_t side = is_binary && layer->inputs[0]->data ? 1 : 0;
     const ulna_layer *view = view_of_product(layer->inputs[side]);
     if (!view || (is_binary && !is_channel_vector(layer->inputs[1 - side], view)))
         return false;

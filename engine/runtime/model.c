@@ -168,7 +168,7 @@ static void note_backends(ulna_model *model, const ulna_plan *plan, const ulna_b
 static ulna_status prepare(ulna_model *model, const ulna_load_options *options, ulna_error *err)
 {
     ulna_graph *graph = model->graph;
-    ULNA_TRY(ulna_refuse_stand_ins(graph, err));
+    ULNA_TRY(ulna_refuse_unsupported(graph, err));
     ULNA_TRY(ulna_plan_optimize(graph, options, err));
 
     ulna_model_info *info = &model->info;

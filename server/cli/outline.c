@@ -6,7 +6,7 @@
 
 ulna_layer_facts ulna_facts_of(const ulna_layer *layer, const ulna_backends *backends)
 {
-    ulna_layer_facts facts = {.is_supported = layer->op != &ulna_op_stand_in};
+    ulna_layer_facts facts = {.is_supported = layer->op != &ulna_op_unsupported};
     if (!facts.is_supported) {
         facts.reason = layer->note;
     } else if (!layer->op->infer) {

@@ -119,7 +119,7 @@ static ulna_tensor *forks(ulna_graph *graph, ulna_type type)
 
 static ulna_tensor *pooling(ulna_graph *graph, ulna_type type)
 {
-    ulna_pooling_params params = {(ulna_scheduler_algorithm)test_between(0, 1),
+    ulna_pooling_params params = {(ulna_pool_algorithm)test_between(0, 1),
                                   {test_between(1, 5), test_between(1, 5)},
                                   ULNA_PLAIN_WINDOW,
                                   test_between(0, 1),

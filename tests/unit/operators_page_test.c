@@ -43,7 +43,7 @@ static void print_operators(FILE *page, const ulna_format *format)
     for (size_t i = 0; i < count; i++)
         fprintf(list, "`%s` ", names[i]);
     fclose(list);
-    fprintf(page, "### %s files: %zu operators\n\n", format->ending, count);
+    fprintf(page, "### %s files: %zu operators\n\n", format->extension, count);
     print_paragraph(page, text);
     free(text);
 }

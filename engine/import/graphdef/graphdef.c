@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     const char *type;
-    bool is_consumed, is_stand_in;
+    bool is_consumed, is_unsupported;
     ulna_tensor **outputs;
     size_t output_count;
     guard guard; /* of all its outputs; for a Switch only the condition is set */
@@ -62,7 +62,7 @@ const char *ulna_graphdef_operator_name(size_t index)
     return NULL;
 }
 
-static bool is(const node_state *state, const char *type)
+static bool has_type(const node_state *state, const char *type)
 {
     return strcmp(state->type, type) == 0;
 }
@@ -72,11 +72,12 @@ static bool resolve(const importer *in, const char *text, reference *out)
     const bool is_control = *text == '^';
     const char *colon = strrchr(text, ':');
     const bool has_port = colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")];
-    const size_t length = (has_port ? (size_t)(colon - text) : strlen(text)) - is_control;
-    char *name = ulna_reading_new(in->e->reading, char, length + 1);
+    const char *start = is_control ? text + 1 : text;
+    const size_t length = has_port ? (size_t)(colon - start) : strlen(start);
+    char *name = ulna_reader_new(in->e->reader, char, length + 1);
     if (!name || !in->states)
         return false;
-    ulna_vertex *vertex = ulna_names_find(&in->names, strncat(name, text + is_control, length));
+    ulna_vertex *vertex = ulna_names_find(&in->names, strncat(name, start, length));
     if (!vertex) {
         emit_invalid(in->e, "no node is named '%.200s'", name);
         return false;
@@ -94,30 +95,30 @@ static bool next_input(const importer *in, ulna_proto *rest, reference *out)
 
 /* A control input only matters where it may tie a node to one side of a Switch. Leaving out the edge that
  * closes a loop lets its operators be reported as missing, rather than as a cycle. */
-static bool matters(const node_state *reader, const reference *input)
+static bool is_dependency(const node_state *consumer, const reference *input)
 {
-    return !is(reader, "NextIteration") && (!input->is_control || is(input->state, "Identity"));
+    return !has_type(consumer, "NextIteration") && (!input->is_control || has_type(input->state, "Identity"));
 }
 
 static void read_nodes(importer *in, ulna_proto graph)
 {
     in->vertices = ulna_vertices_of(graph, GRAPH_NODE, &in->count);
-    in->states = ulna_reading_new(in->e->reading, node_state, in->count);
+    in->states = ulna_reader_new(in->e->reader, node_state, in->count);
     in->count = in->states ? in->count : 0;
     for (size_t i = 0; i < in->count; i++) {
         in->vertices[i].name = ulna_proto_text(in->vertices[i].proto, NODE_NAME);
         in->states[i].type = ulna_proto_text(in->vertices[i].proto, NODE_OPERATOR);
-        ulna_reading_define(in->e->reading, &in->names, in->vertices[i].name, &in->vertices[i]);
+        ulna_reader_define(in->e->reader, &in->names, in->vertices[i].name, &in->vertices[i]);
     }
     for (size_t i = 0; i < in->count && !emit_failed(in->e); i++) {
         reference input;
         for (ulna_proto rest = in->vertices[i].proto; next_input(in, &rest, &input);) {
             input.state->is_consumed = true;
-            if (matters(&in->states[i], &input))
-                ulna_vertex_needs(&in->vertices[i], input.vertex);
+            if (is_dependency(&in->states[i], &input))
+                ulna_vertex_add_dependency(&in->vertices[i], input.vertex);
         }
         if (emit_failed(in->e))
-            ulna_error_prefix(in->e->reading->err, "node '%.200s'", in->vertices[i].name);
+            ulna_error_prefix(in->e->reader->err, "node '%.200s'", in->vertices[i].name);
     }
 }
 
@@ -125,12 +126,12 @@ static void read_nodes(importer *in, ulna_proto graph)
 static bool is_default_output(const importer *in, size_t index)
 {
     const node_state *state = &in->states[index];
-    if (state->is_consumed || is(state, "NoOp") || is(state, "Assert") || is(state, "Switch") ||
-        is(state, "Placeholder"))
+    if (state->is_consumed || has_type(state, "NoOp") || has_type(state, "Assert") ||
+        has_type(state, "Switch") || has_type(state, "Placeholder"))
         return false;
     reference input;
     ulna_proto rest = in->vertices[index].proto;
-    return !(is(state, "Identity") && next_input(in, &rest, &input) && is(input.state, "Switch"));
+    return !(has_type(state, "Identity") && next_input(in, &rest, &input) && has_type(input.state, "Switch"));
 }
 
 static void add_input(const importer *in, size_t index)
@@ -142,7 +143,7 @@ static void add_input(const importer *in, size_t index)
     if (shape.rank == 0 && in->producer <= 21)
         shape = ULNA_UNKNOWN_SHAPE;
     node_state *state = &in->states[index];
-    state->outputs = ulna_reading_new(in->e->reading, ulna_tensor *, 1);
+    state->outputs = ulna_reader_new(in->e->reader, ulna_tensor *, 1);
     if (state->outputs)
         state->outputs[state->output_count++] = emit_input(
             in->e, in->vertices[index].name, graphdef_type(&node, "dtype", GRAPHDEF_FLOAT), &shape);
@@ -150,7 +151,7 @@ static void add_input(const importer *in, size_t index)
 
 static ulna_tensor *tensor_of(const importer *in, const reference *source)
 {
-    const size_t port = source->state->is_stand_in ? 0 : source->port;
+    const size_t port = source->state->is_unsupported ? 0 : source->port;
     if (port < source->state->output_count)
         return source->state->outputs[port];
     return emit_unsupported(in->e, "output %zu of %.80s", port, source->state->type);
@@ -162,18 +163,18 @@ static ulna_tensor *guarded(ulna_emitter *e, ulna_tensor *x, guard by)
 {
     ulna_tensor *sides[2] = {emit_tensor(e, x), emit_tensor(e, x)};
     emit_layer(e, &ulna_op_switch, NULL, ULNA_TENSORS(x, by.condition), sides, 2);
-    return sides[by.side != 0];
+    return sides[by.side ? 1 : 0];
 }
 
 static void read_inputs(const importer *in, node_state *state, graphdef_node *node)
 {
-    const bool is_merge = is(state, "Merge");
+    const bool is_merge = has_type(state, "Merge");
     reference input;
     for (ulna_proto rest = node->proto; next_input(in, &rest, &input);) {
-        if (!matters(state, &input))
+        if (!is_dependency(state, &input))
             continue;
         guard by = input.state->guard;
-        by.side = is(input.state, "Switch") ? input.port : by.side;
+        by.side = has_type(input.state, "Switch") ? input.port : by.side;
         if (by.condition && !is_merge && (input.is_control || !state->guard.condition))
             state->guard = by;
         if (!input.is_control) {
@@ -188,8 +189,8 @@ static void lower_node(const importer *in, const ulna_vertex *vertex)
     ulna_emitter *e = in->e;
     node_state *state = &in->states[vertex - in->vertices];
     graphdef_node node = {e, vertex->proto, find_operator(state->type)};
-    node.in = ulna_reading_new(e->reading, ulna_tensor *, ulna_proto_count(vertex->proto, NODE_INPUT));
-    ulna_tensor **result = ulna_reading_new(e->reading, ulna_tensor *, 1);
+    node.in = ulna_reader_new(e->reader, ulna_tensor *, ulna_proto_count(vertex->proto, NODE_INPUT));
+    ulna_tensor **result = ulna_reader_new(e->reader, ulna_tensor *, 1);
     if (!node.in || !result)
         return;
 
@@ -203,14 +204,14 @@ static void lower_node(const importer *in, const ulna_vertex *vertex)
         graphdef_check_known(&node);
     if (node.row && !emit_failed(e))
         *result = node.row->lower(&node);
-    state->is_stand_in = emit_failed(e);
-    if (!state->is_stand_in && is(state, "Switch"))
+    state->is_unsupported = emit_failed(e);
+    if (!state->is_unsupported && has_type(state, "Switch"))
         state->guard = (guard){node.in[1]};
 
     char what[100];
     snprintf(what, sizeof what, "%s", state->type);
     emit_end_node(e, what, node.in, node.input_count, result, 1);
-    const bool has_several = node.out && !state->is_stand_in;
+    const bool has_several = node.out && !state->is_unsupported;
     state->outputs = has_several ? node.out : result;
     state->output_count = has_several ? node.output_count : 1;
     if (*result)
@@ -227,7 +228,7 @@ static void add_default_outputs(const importer *in, size_t index)
 {
     const node_state *state = &in->states[index];
     const char *name = in->vertices[index].name;
-    const size_t count = is(state, "Merge") ? ULNA_MIN(state->output_count, 1) : state->output_count;
+    const size_t count = has_type(state, "Merge") ? ULNA_MIN(state->output_count, 1) : state->output_count;
     for (size_t port = 0; port < count; port++) {
         char with_port[256];
         snprintf(with_port, sizeof with_port, "%.200s:%zu", name, port);
@@ -243,10 +244,10 @@ static void import_nodes(const importer *in, const ulna_source *source)
             chosen.vertex->wanted = true;
     for (size_t i = 0; !source->output_count && i < in->count; i++)
         in->vertices[i].wanted = is_default_output(in, i);
-    const ulna_vertex *first = ulna_vertices_order(in->vertices, in->count);
+    const ulna_vertex *first = ulna_topological_sort(in->vertices, in->count);
 
     for (size_t i = 0; i < in->count; i++)
-        if (is(&in->states[i], "Placeholder") && (in->vertices[i].wanted || !source->output_count))
+        if (has_type(&in->states[i], "Placeholder") && (in->vertices[i].wanted || !source->output_count))
             add_input(in, i);
     for (const ulna_vertex *vertex = first; vertex && !emit_failed(in->e); vertex = vertex->next)
         if (!in->states[vertex - in->vertices].outputs)
@@ -264,9 +265,9 @@ ulna_status ulna_import_graphdef(const ulna_source *source, ulna_graph *graph, u
                                  ulna_error *err)
 {
     (void)metadata;
-    ulna_reading reading = {.err = err, .max_bytes = source->max_bytes};
-    ulna_emitter e = {&reading, graph};
-    const ulna_proto proto = ulna_proto_open(&reading, source->bytes, source->size);
+    ulna_reader reader = {.err = err, .max_bytes = source->max_bytes};
+    ulna_emitter e = {&reader, graph};
+    const ulna_proto proto = ulna_proto_open(&reader, source->bytes, source->size);
     importer in = {&e, .producer =
                            ulna_proto_integer(ulna_proto_get(proto, GRAPH_VERSIONS), VERSIONS_PRODUCER, 0)};
     read_nodes(&in, proto);

@@ -9,8 +9,8 @@ bool graphdef_outputs(graphdef_node *n, int64_t count, const ulna_tensor *like)
         return false;
     }
     /* A few bytes of the file can ask for them all. */
-    ulna_reading_spend(n->e->reading, (uint64_t)count * (sizeof(ulna_tensor) + 2 * sizeof(ulna_facts)));
-    n->out = ulna_reading_new(n->e->reading, ulna_tensor *, (size_t)count);
+    ulna_reader_reserve(n->e->reader, (uint64_t)count * (sizeof(ulna_tensor) + 2 * sizeof(ulna_facts)));
+    n->out = ulna_reader_new(n->e->reader, ulna_tensor *, (size_t)count);
     n->output_count = n->out ? (size_t)count : 0;
     for (size_t i = 0; i < n->output_count; i++)
         n->out[i] = emit_tensor(n->e, like);

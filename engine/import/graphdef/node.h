@@ -34,7 +34,7 @@ struct graphdef_node {
 /* Gives the node `count` new outputs like `like`. False after a failure. */
 bool graphdef_outputs(graphdef_node *n, int64_t count, const ulna_tensor *like);
 
-/* Fails the reading as unsupported if an attribute is unknown. */
+/* Fails the import as unsupported if an attribute is unknown. */
 void graphdef_check_known(const graphdef_node *n);
 
 /* Files leave out attributes that have their default. */

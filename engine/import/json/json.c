@@ -164,22 +164,23 @@ static ulna_status read_state(scope *in, list_entry entry)
 typedef struct {
     const ulna_layer *layer;
     const ulna_tensor *data; /* the first that holds neither truth values nor indices, or NULL */
-} bare_operands;
+} literal_operands;
 
-static bare_operands bare_operands_of(const ulna_layer *layer)
+static literal_operands literal_operands_of(const ulna_layer *layer)
 {
     for (size_t i = 0; i < layer->input_count; i++)
         if (layer->inputs[i] && layer->inputs[i]->type != ULNA_BOOL &&
             !ulna_jsongraph_takes_integers(layer->op, i))
-            return (bare_operands){layer, layer->inputs[i]};
-    return (bare_operands){layer};
+            return (literal_operands){layer, layer->inputs[i]};
+    return (literal_operands){layer};
 }
 
 /* Values written in place of a name are INT64 where the layer wants integers, and else like its data. */
-static ulna_status read_bare_values(scope *in, const cJSON *values, const bare_operands *bare, size_t index)
+static ulna_status read_literal_values(scope *in, const cJSON *values, const literal_operands *literal,
+                                       size_t index)
 {
-    const ulna_layer *layer = bare->layer;
-    const ulna_tensor *data = bare->data;
+    const ulna_layer *layer = literal->layer;
+    const ulna_tensor *data = literal->data;
     ulna_tensor *tensor = layer->inputs[index];
     const cJSON *first = values;
     while (cJSON_IsArray(first))
@@ -197,7 +198,7 @@ static ulna_status read_bare_values(scope *in, const cJSON *values, const bare_o
     return ulna_jsongraph_data(values, tensor, in->err);
 }
 
-static bool is_bare(const cJSON *entry)
+static bool is_literal(const cJSON *entry)
 {
     return cJSON_IsArray(entry) || cJSON_IsNumber(entry) || cJSON_IsBool(entry) ||
            ulna_jsongraph_is_quoted_number(entry);
@@ -213,7 +214,7 @@ static ulna_status add_unnamed(scope *in, const ulna_layer *layer, size_t index)
 static ulna_status read_typed_operand(scope *in, list_entry entry)
 {
     const ulna_layer *layer = entry.context;
-    if (cJSON_IsString(entry.json) && !is_bare(entry.json))
+    if (cJSON_IsString(entry.json) && !is_literal(entry.json))
         return look_up(in, entry.json, &layer->inputs[entry.index]);
     if (!cJSON_IsObject(entry.json))
         return ULNA_OK;
@@ -221,23 +222,23 @@ static ulna_status read_typed_operand(scope *in, list_entry entry)
     return ulna_jsongraph_constant(in->graph, entry.json, layer->inputs[entry.index], in->err);
 }
 
-static ulna_status read_bare_operand(scope *in, list_entry entry)
+static ulna_status read_literal_operand(scope *in, list_entry entry)
 {
-    const bare_operands *bare = entry.context;
-    if (!is_bare(entry.json))
+    const literal_operands *literal = entry.context;
+    if (!is_literal(entry.json))
         return ULNA_OK;
-    ULNA_TRY(add_unnamed(in, bare->layer, entry.index));
-    return read_bare_values(in, entry.json, bare, entry.index);
+    ULNA_TRY(add_unnamed(in, literal->layer, entry.index));
+    return read_literal_values(in, entry.json, literal, entry.index);
 }
 
 static ulna_status read_result(scope *in, list_entry entry)
 {
     static const char *const keys[] = {ULNA_JSON_ENCODING_KEYS, NULL};
     const ulna_layer *layer = entry.context;
-    const ulna_tensor usual = ulna_jsongraph_usual_output(layer, entry.index);
+    const ulna_tensor inherited = ulna_jsongraph_default_output(layer, entry.index);
     if (cJSON_IsObject(entry.json))
         ULNA_TRY(ulna_jsongraph_expect_keys(entry.json, keys, in->err));
-    ULNA_TRY(declare(in, entry.json, &usual, &layer->outputs[entry.index]));
+    ULNA_TRY(declare(in, entry.json, &inherited, &layer->outputs[entry.index]));
     return ulna_jsongraph_encoding(in->graph, entry.json, layer->outputs[entry.index], in->err);
 }
 
@@ -273,17 +274,18 @@ static ulna_status add_layer(scope *in, const ulna_layer *draft, const cJSON *na
     ulna_graph *graph = in->graph;
     const int rank = draft->input_count && draft->inputs[0] && draft->output_count ? channels_first_rank : 0;
     ulna_tensor *result = draft->output_count ? draft->outputs[0] : NULL;
-    ulna_transpose_params turn = {{rank}};
+    ulna_transpose_params transpose = {{rank}};
     if (rank) {
         ULNA_REQUIRE(!draft->inputs[0]->quant.channels, in->err,
                      "its input has a scale for each channel, expected one scale with this layout");
         for (int i = 1; i < rank; i++)
-            turn.order.values[i] = i % (rank - 1) + 1;
+            transpose.order.values[i] = i % (rank - 1) + 1;
         const char *before = ulna_region_print(&graph->region, "%s/channels_last", draft->inputs[0]->name);
         const char *after = ulna_region_print(&graph->region, "%s/channels_last", result->name);
         if (!before || !after)
             return ulna_no_memory(in->err);
-        draft->inputs[0] = ulna_graph_apply(graph, NULL, before, &ulna_op_transpose, &turn, draft->inputs, 1);
+        draft->inputs[0] =
+            ulna_graph_apply(graph, NULL, before, &ulna_op_transpose, &transpose, draft->inputs, 1);
         draft->outputs[0] = ulna_graph_tensor_like(graph, after, result);
     }
     ulna_layer *layer = ulna_graph_layer(graph, NULL, draft->op, draft->params, draft->inputs,
@@ -292,13 +294,13 @@ static ulna_status add_layer(scope *in, const ulna_layer *draft, const cJSON *na
         return ulna_no_memory(in->err);
     if (name || result)
         layer->name = ulna_graph_text(graph, name ? name->valuestring : result->name);
-    if (layer->op == &ulna_op_stand_in)
+    if (layer->op == &ulna_op_unsupported)
         layer->note = layer->name;
     for (size_t i = 0; i < ULNA_MAX_SUBGRAPHS; i++)
         layer->subgraphs[i] = ulna_graph_retain(draft->subgraphs[i]);
-    turn.inverse = true;
+    transpose.inverse = true;
     if (rank)
-        ulna_graph_layer(graph, NULL, &ulna_op_transpose, &turn, draft->outputs, 1, &result, 1);
+        ulna_graph_layer(graph, NULL, &ulna_op_transpose, &transpose, draft->outputs, 1, &result, 1);
     return ulna_graph_status(graph, in->err);
 }
 
@@ -323,8 +325,8 @@ static ulna_status read_layer(scope *in, list_entry entry)
     ULNA_TRY(ulna_jsongraph_params(entry.json, draft.op, draft.params, in->err));
     ULNA_TRY(read_layout(ulna_jsongraph_member(entry.json, "layout"), &rank, in->err));
     ULNA_TRY(read_each(in, entry.json, "inputs", &draft, read_typed_operand));
-    bare_operands bare = bare_operands_of(&draft);
-    ULNA_TRY(read_each(in, entry.json, "inputs", &bare, read_bare_operand));
+    literal_operands literal = literal_operands_of(&draft);
+    ULNA_TRY(read_each(in, entry.json, "inputs", &literal, read_literal_operand));
     for (size_t i = 0; i < ULNA_MAX_SUBGRAPHS && draft.op->subgraphs[i]; i++) {
         const char *key = draft.op->subgraphs[i];
         ULNA_TRY_KEY(key, read_subgraph(in, ulna_jsongraph_member(entry.json, key), &draft, i), in->err);
@@ -337,9 +339,10 @@ static ulna_status read_layer(scope *in, list_entry entry)
 
 static ulna_status read_parts(scope *in, const cJSON *object)
 {
+    enum { TOP_LEVEL_KEYS = 2 }; /* the first, which a subgraph lacks */
     static const char *const keys[] = {"ulna_graph", "state",   "inputs", "constants",
                                        "layers",     "outputs", NULL};
-    ULNA_TRY(ulna_jsongraph_expect_keys(object, in->depth ? keys + 2 : keys, in->err));
+    ULNA_TRY(ulna_jsongraph_expect_keys(object, in->depth ? keys + TOP_LEVEL_KEYS : keys, in->err));
     ULNA_TRY(read_each(in, object, "inputs", NULL, read_input));
     ULNA_TRY(read_each(in, object, "state", NULL, read_state));
     ULNA_TRY(read_each(in, object, "constants", NULL, read_constant));

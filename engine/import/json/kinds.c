@@ -154,7 +154,7 @@ ulna_status ulna_jsongraph_params(const cJSON *layer, const ulna_op *op, void *p
         ULNA_TRY_KEY(param->name, read_param(value, param, field, err), err);
         /* A function brings its own defaults for the a and b that follow it. */
         if (param->words == ulna_unary_words)
-            *(ulna_unary_params *)field = ulna_unary_usual(((ulna_unary_params *)field)->function);
+            *(ulna_unary_params *)field = ulna_unary_defaults(((ulna_unary_params *)field)->function);
     }
     return ULNA_OK;
 }
@@ -215,7 +215,7 @@ static bool gives_bools(const ulna_layer *layer)
            ((const ulna_binary_params *)layer->params)->function >= ULNA_BINARY_EQUAL;
 }
 
-static const ulna_tensor *model_for_output(const ulna_layer *layer, size_t index)
+static const ulna_tensor *template_for_output(const ulna_layer *layer, size_t index)
 {
     const ulna_op *op = layer->op;
     if (op == &ulna_op_if)
@@ -227,7 +227,7 @@ static const ulna_tensor *model_for_output(const ulna_layer *layer, size_t index
                                                             : 0);
 }
 
-ulna_tensor ulna_jsongraph_usual_output(const ulna_layer *layer, size_t index)
+ulna_tensor ulna_jsongraph_default_output(const ulna_layer *layer, size_t index)
 {
     static const struct {
         const ulna_op *op;
@@ -252,7 +252,7 @@ ulna_tensor ulna_jsongraph_usual_output(const ulna_layer *layer, size_t index)
     for (size_t i = 0; i < ULNA_COUNT(fixed); i++)
         if (fixed[i].op == layer->op && index >= fixed[i].from)
             return (ulna_tensor){.type = fixed[i].type};
-    const ulna_tensor *model = model_for_output(layer, index);
+    const ulna_tensor *model = template_for_output(layer, index);
     if (!model || gives_bools(layer))
         return (ulna_tensor){.type = model ? ULNA_BOOL : ULNA_FLOAT32};
     return (ulna_tensor){.type = model->type,

@@ -26,6 +26,6 @@ ulna_status ulna_jsongraph_check_fp64_params(const cJSON *layer, const ulna_op *
 bool ulna_jsongraph_takes_integers(const ulna_op *op, size_t index);
 
 /* Without a name or shape, the encoding that an output has unless the graph says otherwise. */
-ulna_tensor ulna_jsongraph_usual_output(const ulna_layer *layer, size_t index);
+ulna_tensor ulna_jsongraph_default_output(const ulna_layer *layer, size_t index);
 
 #endif

@@ -15,7 +15,7 @@ enum { EXACT_DIGITS = 15, NODE_BYTES = sizeof(cJSON) + 16 };
 
 static bool is_integer_text(const char *text, size_t length)
 {
-    size_t i = length && text[0] == '-';
+    size_t i = length && text[0] == '-' ? 1 : 0;
     const size_t first = i;
     while (i < length && isdigit((unsigned char)text[i]))
         i++;
@@ -48,7 +48,8 @@ static size_t token_length(const char *text, size_t size)
     size_t length = 0;
     if (text[0] == '"') {
         for (length = 1; length < size && text[length] != '"'; length++)
-            length += text[length] == '\\';
+            if (text[length] == '\\')
+                length++;
         return ULNA_MIN(length + 1, size);
     }
     while (length < size &&
@@ -58,20 +59,21 @@ static size_t token_length(const char *text, size_t size)
 }
 
 /* Returns the length of the result, which it writes to `out` unless that is NULL. */
-static size_t quote_odd_numbers(const char *text, size_t size, char *out, size_t *values)
+static size_t quote_special_numbers(const char *text, size_t size, char *out, size_t *values)
 {
     size_t written = 0;
     *values = 0;
     for (size_t at = 0, length; at < size; at += length) {
         const char *token = text + at;
         length = token_length(token, size - at);
-        const bool odd = needs_quotes(token, length);
-        *values += *token == ',' || *token == '[' || *token == ':';
-        if (out && odd)
+        const size_t quote = needs_quotes(token, length) ? 1 : 0;
+        if (*token == ',' || *token == '[' || *token == ':')
+            (*values)++;
+        if (out && quote)
             out[written] = out[written + length + 1] = '"';
         if (out)
-            memcpy(out + written + odd, token, length);
-        written += length + (odd ? 2 : 0);
+            memcpy(out + written + quote, token, length);
+        written += length + 2 * quote;
     }
     return written;
 }
@@ -80,14 +82,14 @@ ulna_status ulna_jsongraph_parse(const char *text, size_t size, size_t max_bytes
                                  ulna_error *err)
 {
     size_t values;
-    const size_t length = quote_odd_numbers(text, size, NULL, &values);
+    const size_t length = quote_special_numbers(text, size, NULL, &values);
     if (values > max_bytes / NODE_BYTES)
         return ulna_fail(err, ULNA_TOO_LARGE, "the graph has %zu values, past the limit of %zu for JSON",
                          values, max_bytes / NODE_BYTES);
     char *quoted = ulna_malloc(length + 1);
     if (!quoted)
         return ulna_no_memory(err);
-    quote_odd_numbers(text, size, quoted, &values);
+    quote_special_numbers(text, size, quoted, &values);
     const ulna_status status =
         ulna_json_parse((ulna_bytes){(const uint8_t *)quoted, length}, root, &(size_t){0}, err);
     ulna_free(quoted);

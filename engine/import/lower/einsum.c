@@ -177,7 +177,8 @@ static labels read_equation(ulna_emitter *e, const char *equation, operand *oper
         term += length;
         if ((*term == ',') != (i + 1 < count))
             emit_invalid(e, "its equation does not have a term for each of its %zu inputs", count);
-        term += *term == ',';
+        if (*term == ',')
+            term++;
     }
     if (strncmp(term, "->", 2) != 0)
         return *term ? parse(e, term, 1, 0) : implied_result(e, equation, most_ellipsis_axes);

@@ -9,34 +9,34 @@
 
 bool emit_failed(ulna_emitter *e)
 {
-    if (!e->reading->status)
-        e->reading->status = ulna_graph_status(e->graph, e->reading->err);
-    return e->reading->status != ULNA_OK;
+    if (!e->reader->status)
+        e->reader->status = ulna_graph_status(e->graph, e->reader->err);
+    return e->reader->status != ULNA_OK;
 }
 
 ulna_status emit_finish(ulna_emitter *e)
 {
-    if (emit_failed(e) && e->reading->status == ULNA_UNSUPPORTED)
-        ulna_error_prefix(e->reading->err, "an input or output is of a kind that Ulna lacks");
-    ulna_region_free(&e->reading->scratch);
-    return e->reading->status;
+    if (emit_failed(e) && e->reader->status == ULNA_UNSUPPORTED)
+        ulna_error_prefix(e->reader->err, "an input or output is of a kind that Ulna lacks");
+    ulna_region_free(&e->reader->scratch);
+    return e->reader->status;
 }
 
-ulna_tensor *emit_blank(ulna_emitter *e)
+ulna_tensor *emit_dummy(ulna_emitter *e)
 {
-    e->blank = (ulna_tensor){.name = "", .shape = ULNA_UNKNOWN_SHAPE, .id = SIZE_MAX};
-    return &e->blank;
+    e->dummy = (ulna_tensor){.name = "", .shape = ULNA_UNKNOWN_SHAPE, .id = SIZE_MAX};
+    return &e->dummy;
 }
 
 ulna_emitter *emit_subgraph(ulna_emitter *e)
 {
-    ulna_emitter *inner = ulna_reading_new(e->reading, ulna_emitter, 1);
+    ulna_emitter *inner = ulna_reader_new(e->reader, ulna_emitter, 1);
     if (!inner)
         return NULL;
-    *inner = (ulna_emitter){e->reading, ulna_graph_create_in(&e->reading->scratch), e->label};
+    *inner = (ulna_emitter){e->reader, ulna_graph_create_in(&e->reader->scratch), e->label};
     if (inner->graph)
         return inner;
-    e->reading->status = ulna_no_memory(e->reading->err);
+    e->reader->status = ulna_no_memory(e->reader->err);
     return NULL;
 }
 
@@ -56,27 +56,27 @@ void emit_name(ulna_emitter *e, ulna_tensor *tensor, const char *name)
 void emit_end_node(ulna_emitter *e, const char *what, ulna_tensor *const *inputs, size_t input_count,
                    ulna_tensor **outputs, size_t output_count)
 {
-    ulna_reading *reading = e->reading;
+    ulna_reader *reader = e->reader;
     if (!emit_failed(e))
         return;
-    if (reading->status != ULNA_UNSUPPORTED) {
-        if (!reading->names_node)
-            ulna_error_prefix(reading->err, "node '%.200s', %s", e->label, what);
-        reading->names_node = true;
+    if (reader->status != ULNA_UNSUPPORTED) {
+        if (!reader->names_node)
+            ulna_error_prefix(reader->err, "node '%.200s', %s", e->label, what);
+        reader->names_node = true;
         return;
     }
     char note[512];
-    snprintf(note, sizeof note, *reading->err->message ? "%s (%.200s)" : "%s", what, reading->err->message);
-    reading->status = ULNA_OK;
+    snprintf(note, sizeof note, *reader->err->message ? "%s (%.200s)" : "%s", what, reader->err->message);
+    reader->status = ULNA_OK;
 
-    ulna_tensor **present = ulna_reading_new(reading, ulna_tensor *, input_count);
+    ulna_tensor **present = ulna_reader_new(reader, ulna_tensor *, input_count);
     size_t count = 0;
     for (size_t i = 0; present && i < input_count; i++)
-        if (inputs[i] && inputs[i] != &e->blank)
+        if (inputs[i] && inputs[i] != &e->dummy)
             present[count++] = inputs[i];
     for (size_t i = 0; i < output_count; i++)
         outputs[i] = emit_tensor(e, EMIT_PLAIN(ULNA_FLOAT32));
-    ulna_layer *layer = emit_layer(e, &ulna_op_stand_in, NULL, present, count, outputs, output_count);
+    ulna_layer *layer = emit_layer(e, &ulna_op_unsupported, NULL, present, count, outputs, output_count);
     if (layer)
         layer->note = ulna_graph_text(e->graph, note);
 }
@@ -87,7 +87,7 @@ void emit_set_facts(ulna_emitter *e, const ulna_tensor *tensor, ulna_facts facts
         return;
     if (tensor->id >= e->fact_capacity) {
         const size_t capacity = 2 * tensor->id + 16;
-        ulna_facts *larger = ulna_reading_new(e->reading, ulna_facts, capacity);
+        ulna_facts *larger = ulna_reader_new(e->reader, ulna_facts, capacity);
         if (!larger)
             return;
         for (size_t i = 0; i < capacity; i++)
@@ -98,18 +98,18 @@ void emit_set_facts(ulna_emitter *e, const ulna_tensor *tensor, ulna_facts facts
     e->facts[tensor->id] = facts;
 }
 
-static ulna_tensor *or_blank(ulna_emitter *e, ulna_tensor *tensor)
+static ulna_tensor *or_dummy(ulna_emitter *e, ulna_tensor *tensor)
 {
-    return emit_failed(e) || !tensor ? emit_blank(e) : tensor;
+    return emit_failed(e) || !tensor ? emit_dummy(e) : tensor;
 }
 
 ulna_tensor *emit_tensor(ulna_emitter *e, const ulna_tensor *like)
 {
-    if (emit_failed(e) || !ulna_reading_spend(e->reading, (size_t)like->quant.channels * 2 * sizeof(float)))
-        return emit_blank(e);
+    if (emit_failed(e) || !ulna_reader_reserve(e->reader, (size_t)like->quant.channels * 2 * sizeof(float)))
+        return emit_dummy(e);
     char name[256];
     snprintf(name, sizeof name, "%.200s/%zu", e->label ? e->label : "", e->graph->tensor_count - e->first_id);
-    return or_blank(e, ulna_graph_tensor_like(e->graph, name, like));
+    return or_dummy(e, ulna_graph_tensor_like(e->graph, name, like));
 }
 
 ulna_layer *emit_layer(ulna_emitter *e, const ulna_op *op, const void *params, ulna_tensor *const *inputs,
@@ -138,7 +138,7 @@ ulna_tensor *emit_as(ulna_emitter *e, const ulna_tensor *like, const ulna_op *op
 {
     ulna_tensor *output = emit_tensor(e, like);
     emit_layer(e, op, params, inputs, input_count, &output, 1);
-    return or_blank(e, output);
+    return or_dummy(e, output);
 }
 
 ulna_tensor *emit(ulna_emitter *e, const ulna_op *op, const void *params, ulna_tensor *const *inputs,
@@ -147,22 +147,29 @@ ulna_tensor *emit(ulna_emitter *e, const ulna_op *op, const void *params, ulna_t
     return emit_as(e, inputs[0], op, params, inputs, input_count);
 }
 
+bool emit_check_shape(ulna_emitter *e, const ulna_shape *shape, ulna_type type)
+{
+    if (!emit_failed(e))
+        e->reader->status = ulna_shape_check(shape, type, e->reader->err);
+    return e->reader->status == ULNA_OK;
+}
+
 ulna_tensor *emit_constant(ulna_emitter *e, ulna_type type, const ulna_shape *shape)
 {
-    if (emit_failed(e) || (e->reading->status = ulna_shape_check(shape, type, e->reading->err)) ||
-        !ulna_reading_spend(e->reading, ulna_shape_span(shape, 0, shape->rank) * ulna_types[type].size))
-        return emit_blank(e);
-    return or_blank(e, ulna_graph_constant(e->graph, "", type, shape, NULL));
+    if (!emit_check_shape(e, shape, type) ||
+        !ulna_reader_reserve(e->reader, ulna_shape_span(shape, 0, shape->rank) * ulna_types[type].size))
+        return emit_dummy(e);
+    return or_dummy(e, ulna_graph_constant(e->graph, "", type, shape, NULL));
 }
 
 ulna_tensor *emit_scalar(ulna_emitter *e, ulna_type type, double value)
 {
-    return or_blank(e, ulna_graph_scalar(e->graph, type, value));
+    return or_dummy(e, ulna_graph_scalar(e->graph, type, value));
 }
 
 ulna_tensor *emit_integers(ulna_emitter *e, const int64_t *values, size_t count)
 {
-    return or_blank(e, ulna_graph_integers(e->graph, values, count));
+    return or_dummy(e, ulna_graph_integers(e->graph, values, count));
 }
 
 ulna_tensor *emit_shared(ulna_emitter *e, const ulna_tensor *source, const ulna_tensor *like)

@@ -1,11 +1,11 @@
-/* Adds layers to a graph, so that an operator's lowering reads as a formula. Once the reading has failed
- * nothing more is added, and a function that makes a tensor returns a blank one, never NULL. */
+/* Adds layers to a graph, so that an operator's lowering reads as a formula. Once the import has failed
+ * nothing more is added, and a function that makes a tensor returns a dummy, never NULL. */
 #ifndef ULNA_IMPORT_LOWER_EMIT_H
 #define ULNA_IMPORT_LOWER_EMIT_H
 
 #include "engine/base/util.h"
 #include "engine/graph/graph.h"
-#include "engine/import/protobuf/reading.h"
+#include "engine/import/protobuf/reader.h"
 
 /* What is known of a tensor before any shape rule has run. */
 typedef struct {
@@ -16,38 +16,39 @@ typedef struct {
 
 /* Set the first two fields and zero the rest. */
 typedef struct {
-    ulna_reading *reading;
+    ulna_reader *reader;
     ulna_graph *graph;
-    const char *label; /* the node in hand, which names its layers */
+    const char *label; /* the current node, which names its layers */
     size_t first_id;   /* of the tensors made for it */
     ulna_facts *facts; /* by tensor id */
     size_t fact_capacity;
-    ulna_tensor blank;
+    ulna_tensor dummy;
 } ulna_emitter;
 
-/* An emitter for a new graph, which lives as long as the reading unless it is retained. NULL after a failure.
+/* An emitter for a new graph, which lives as long as the reader unless it is retained. NULL after a failure.
  */
 ulna_emitter *emit_subgraph(ulna_emitter *e);
 
 void emit_begin_node(ulna_emitter *e, const char *label);
 
-/* Names a result, unless it is older than the node in hand. */
+/* Names a result, unless it is older than the current node. */
 void emit_name(ulna_emitter *e, ulna_tensor *tensor, const char *name);
 
-/* If the reading has failed as ULNA_UNSUPPORTED, takes that back and stands in for the node, noting `what` it
- * is and the reason, if there is one. Any other failure is put down to the node. */
+/* If the import has failed as ULNA_UNSUPPORTED, takes that back and adds a placeholder for the node, noting
+ * `what` it is and the reason, if there is one. Any other failure is put down to the node. */
 void emit_end_node(ulna_emitter *e, const char *what, ulna_tensor *const *inputs, size_t input_count,
                    ulna_tensor **outputs, size_t output_count);
 
-/* Ends the reading of a whole model: frees its scratch memory and returns its status. */
+/* Ends the import of a whole model: frees its scratch memory and returns its status. */
 ulna_status emit_finish(ulna_emitter *e);
 
 /* Also notices a graph that has run out of memory. */
 bool emit_failed(ulna_emitter *e);
-ulna_tensor *emit_blank(ulna_emitter *e);
+bool emit_check_shape(ulna_emitter *e, const ulna_shape *shape, ulna_type type); /* false after a failure */
+ulna_tensor *emit_dummy(ulna_emitter *e);
 
-/* These fail the reading, and are expressions that give the blank tensor. */
-#define emit_fail(e, status, ...) (ulna_reading_fail((e)->reading, status, __VA_ARGS__), emit_blank(e))
+/* These fail the import, and are expressions that give the dummy tensor. */
+#define emit_fail(e, status, ...) (ulna_reader_fail((e)->reader, status, __VA_ARGS__), emit_dummy(e))
 #define emit_invalid(e, ...) emit_fail(e, ULNA_INVALID, __VA_ARGS__)
 #define emit_unsupported(e, ...) emit_fail(e, ULNA_UNSUPPORTED, __VA_ARGS__)
 
@@ -78,7 +79,7 @@ ulna_tensor *emit_as(ulna_emitter *e, const ulna_tensor *like, const ulna_op *op
 ulna_tensor *emit(ulna_emitter *e, const ulna_op *op, const void *params, ulna_tensor *const *inputs,
                   size_t input_count);
 
-/* Constants. The first counts against the reading's limit; its caller fills the data, unless it is NULL. */
+/* Constants. The first counts against the reader's limit; its caller fills the data, unless it is NULL. */
 ulna_tensor *emit_constant(ulna_emitter *e, ulna_type type, const ulna_shape *shape);
 ulna_tensor *emit_scalar(ulna_emitter *e, ulna_type type, double value);
 ulna_tensor *emit_integers(ulna_emitter *e, const int64_t *values, size_t count);

@@ -57,7 +57,7 @@ ulna_tensor *emit_scaled(ulna_emitter *e, ulna_tensor *x, double factor)
     return factor == 1 ? x : emit_binary_scalar(e, ULNA_BINARY_MUL, x, factor);
 }
 
-ulna_tensor *emit_plus(ulna_emitter *e, ulna_tensor *x, ulna_tensor *addend)
+ulna_tensor *emit_add(ulna_emitter *e, ulna_tensor *x, ulna_tensor *addend)
 {
     return addend ? emit_binary(e, ULNA_BINARY_ADD, x, addend) : x;
 }
@@ -176,7 +176,8 @@ ulna_tensor *emit_move_axis(ulna_emitter *e, ulna_tensor *x, int rank, int from,
         return emit_unsupported(e, "more than %d axes", ULNA_MAX_RANK);
     ulna_axes order = {rank};
     for (int i = 0, next = 0; i < rank; i++) {
-        next += next == from;
+        if (next == from)
+            next++;
         order.values[i] = i == to ? from : next++;
     }
     return from == to ? x : emit_transpose(e, x, order);
@@ -199,7 +200,7 @@ ulna_tensor *emit_gather(ulna_emitter *e, ulna_tensor *x, int32_t axis, ulna_ten
     return emit(e, &ulna_op_gather, &(ulna_gather_params){axis}, ULNA_TENSORS(x, indices));
 }
 
-ulna_tensor *emit_pick(ulna_emitter *e, ulna_tensor *x, int64_t index)
+ulna_tensor *emit_index(ulna_emitter *e, ulna_tensor *x, int64_t index)
 {
     return emit_gather(e, x, 0, emit_scalar(e, ULNA_INT64, (double)index));
 }

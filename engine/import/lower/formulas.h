@@ -18,7 +18,7 @@ ulna_tensor *emit_binary_scalar(ulna_emitter *e, ulna_binary_function function, 
 ulna_tensor *emit_chain(ulna_emitter *e, ulna_binary_function function, ulna_tensor *const *inputs,
                         size_t count);
 ulna_tensor *emit_scaled(ulna_emitter *e, ulna_tensor *x, double factor);
-ulna_tensor *emit_plus(ulna_emitter *e, ulna_tensor *x, ulna_tensor *addend); /* which may be NULL */
+ulna_tensor *emit_add(ulna_emitter *e, ulna_tensor *x, ulna_tensor *addend); /* which may be NULL */
 ulna_tensor *emit_select(ulna_emitter *e, ulna_tensor *condition, ulna_tensor *yes, ulna_tensor *no);
 
 /* NULL axes are all. */
@@ -49,7 +49,7 @@ ulna_tensor *emit_move_axis(ulna_emitter *e, ulna_tensor *x, int rank, int from,
 ulna_tensor *emit_concat(ulna_emitter *e, int32_t axis, ulna_tensor *const *inputs, size_t count);
 ulna_tensor *emit_slice(ulna_emitter *e, ulna_tensor *x, int64_t axis, int64_t first, int64_t end);
 ulna_tensor *emit_gather(ulna_emitter *e, ulna_tensor *x, int32_t axis, ulna_tensor *indices);
-ulna_tensor *emit_pick(ulna_emitter *e, ulna_tensor *x, int64_t index); /* x[index] */
+ulna_tensor *emit_index(ulna_emitter *e, ulna_tensor *x, int64_t index); /* x[index] */
 
 /* The first `count` rows, where that is a tensor of shape [1]. */
 ulna_tensor *emit_first_rows(ulna_emitter *e, ulna_tensor *x, ulna_tensor *count);

@@ -92,7 +92,8 @@ static ulna_shape joined(const ulna_emitter *e, const ulna_layer *layer)
         rank = ULNA_MAX(rank, emit_rank(e, layer->inputs[i]));
         count = known_sum(count, 1, emit_count(e, layer->inputs[i]));
     }
-    rank += layer->op == &ulna_op_stack && rank >= 0;
+    if (layer->op == &ulna_op_stack && rank >= 0)
+        rank++;
     return rank == 1 ? vector(count) : ulna_shape_of_rank(rank);
 }
 
@@ -154,7 +155,7 @@ static int64_t infer_rank(const ulna_emitter *e, const ulna_layer *layer)
     if (op == &ulna_op_flatten)
         return 2;
     if (op == &ulna_op_range || op == &ulna_op_rank)
-        return op == &ulna_op_range;
+        return op == &ulna_op_range ? 1 : 0;
     if (op == &ulna_op_broadcast)
         return rank < 0 || second_count < 0 ? -1 : ULNA_MAX(rank, second_count);
     if (op == &ulna_op_one_hot)
@@ -162,13 +163,13 @@ static int64_t infer_rank(const ulna_emitter *e, const ulna_layer *layer)
     if (op == &ulna_op_reduce)
         return reduced_rank(layer->params, rank, second, second_count);
     if (op == &ulna_op_arg_extreme)
-        return known_sum(rank, -1, !((const ulna_arg_extreme_params *)layer->params)->keep_dims);
+        return known_sum(rank, -1, ((const ulna_arg_extreme_params *)layer->params)->keep_dims ? 0 : 1);
     if (op == &ulna_op_fully_connected)
         return ((const ulna_fully_connected_params *)layer->params)->keep_dims ? rank : 2;
     if (rank < 1 || second_rank < 0)
         return ULNA_UNKNOWN_RANK;
     if (op == &ulna_op_batch_matmul)
-        return ULNA_MAX(rank, second_rank) - (rank == 1 || second_rank == 1);
+        return ULNA_MAX(rank, second_rank) - (rank == 1 || second_rank == 1 ? 1 : 0);
     if (op == &ulna_op_gather || op == &ulna_op_gather_nd) {
         const int64_t consumed = op == &ulna_op_gather ? 1 : known_sum(emit_length(e, second, -1), 1, 1);
         const int64_t batch_axes = ((const ulna_gather_params *)layer->params)->batch_axes;
@@ -179,7 +180,7 @@ static int64_t infer_rank(const ulna_emitter *e, const ulna_layer *layer)
 
 static ulna_shape infer_shape(const ulna_emitter *e, const ulna_layer *layer)
 {
-    static const ulna_op *const shape_keepers[] = {
+    static const ulna_op *const same_shape_ops[] = {
         &ulna_op_unary,      &ulna_op_cast,     &ulna_op_quantize,         &ulna_op_dequantize,
         &ulna_op_softmax,    &ulna_op_triangle, &ulna_op_l2_normalization, &ulna_op_layer_normalization,
         &ulna_op_scatter_nd, &ulna_op_switch,   &ulna_op_cumulative_sum,
@@ -187,8 +188,8 @@ static ulna_shape infer_shape(const ulna_emitter *e, const ulna_layer *layer)
     const ulna_op *op = layer->op;
     const ulna_tensor *first = ulna_layer_input(layer, 0), *second = ulna_layer_input(layer, 1);
     const ulna_shape x = emit_facts(e, first).shape;
-    for (size_t i = 0; i < ULNA_COUNT(shape_keepers); i++)
-        if (op == shape_keepers[i])
+    for (size_t i = 0; i < ULNA_COUNT(same_shape_ops); i++)
+        if (op == same_shape_ops[i])
             return x;
     if (op == &ulna_op_binary || op == &ulna_op_select)
         return broadcast(e, layer);

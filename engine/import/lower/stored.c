@@ -9,14 +9,14 @@
 const ulna_stored_type *emit_stored_type(ulna_emitter *e, const ulna_stored_type *table, size_t count,
                                          int64_t number)
 {
-    static const ulna_stored_type harmless = {"", ULNA_STORED_AS_IS, ULNA_FLOAT32, 32};
+    static const ulna_stored_type dummy = {"", ULNA_STORED_AS_IS, ULNA_FLOAT32, 32};
     if (number < 0 || (uint64_t)number >= count || !table[number].name)
         emit_unsupported(e, "tensors of type %" PRId64, number);
     else if (table[number].kind == ULNA_STORED_UNREADABLE)
         emit_unsupported(e, "tensors of type %s", table[number].name);
     else
         return &table[number];
-    return &harmless;
+    return &dummy;
 }
 
 void emit_append_axis(ulna_emitter *e, ulna_shape *shape, int64_t length)
@@ -41,7 +41,7 @@ ulna_tensor *emit_input(ulna_emitter *e, const char *name, const ulna_stored_typ
     const ulna_type type = stored->kind == ULNA_STORED_HALF ? ULNA_FLOAT16 : stored->type;
     ulna_tensor *tensor = ulna_graph_tensor(e->graph, name, type);
     if (!tensor || !ulna_graph_add_input(e->graph, name, tensor, declared))
-        return emit_blank(e);
+        return emit_dummy(e);
     emit_set_facts(e, tensor, (ulna_facts){*declared, false, stored});
     emit_begin_node(e, name);
     return emit_cast(e, tensor, stored->type);
@@ -49,7 +49,7 @@ ulna_tensor *emit_input(ulna_emitter *e, const char *name, const ulna_stored_typ
 
 uint64_t emit_stored_size(ulna_emitter *e, const ulna_stored_type *stored, const ulna_shape *shape)
 {
-    if (emit_failed(e) || (e->reading->status = ulna_shape_check(shape, stored->type, e->reading->err)))
+    if (!emit_check_shape(e, shape, stored->type))
         return 0;
     return ((uint64_t)ulna_shape_span(shape, 0, shape->rank) * stored->bits + 7) / 8;
 }

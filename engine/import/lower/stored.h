@@ -24,7 +24,7 @@ typedef struct ulna_stored_type {
     ulna_wire list_wire;
 } ulna_stored_type;
 
-/* The entry of a format's table for a type's number. One that is unreadable fails the reading as unsupported.
+/* The entry of a format's table for a type's number. One that is unreadable fails the import as unsupported.
  */
 const ulna_stored_type *emit_stored_type(ulna_emitter *e, const ulna_stored_type *table, size_t count,
                                          int64_t number);

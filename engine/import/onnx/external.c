@@ -25,8 +25,8 @@ static uint64_t number_entry(ulna_proto tensor, const char *key, uint64_t otherw
 {
     const char *text = entry(tensor, key);
     if (text[strspn(text, "0123456789")])
-        ulna_reading_fail(tensor.reading, ULNA_INVALID, "its external %s is '%.40s', expected a number", key,
-                          text);
+        ulna_reader_fail(tensor.reader, ULNA_INVALID, "its external %s is '%.40s', expected a number", key,
+                         text);
     return *text ? strtoull(text, NULL, 10) : otherwise;
 }
 
@@ -36,22 +36,22 @@ static int folder_length(const char *path)
     return slash ? (int)(slash + 1 - path) : 0;
 }
 
-static bool join_beside(const char *path, const char *name, char joined[PATH_MAX])
+static bool join_to_folder_of(const char *path, const char *name, char joined[PATH_MAX])
 {
     errno = ENAMETOOLONG;
     return snprintf(joined, PATH_MAX, "%.*s%s", folder_length(path), path, name) < PATH_MAX;
 }
 
-static bool lies_beside(const char *path, const char *resolved)
+static bool is_in_folder_of(const char *path, const char *resolved)
 {
     char joined[PATH_MAX], folder[PATH_MAX];
-    if (!join_beside(path, ".", joined) || !realpath(joined, folder))
+    if (!join_to_folder_of(path, ".", joined) || !realpath(joined, folder))
         return false;
     const size_t length = strcmp(folder, "/") ? strlen(folder) : 0;
     return strncmp(resolved, folder, length) == 0 && resolved[length] == '/';
 }
 
-static bool climbs(const char *location)
+static bool leaves_folder(const char *location)
 {
     for (const char *part = location; *part; part += strspn(part, "/")) {
         const size_t length = strcspn(part, "/");
@@ -62,20 +62,21 @@ static bool climbs(const char *location)
     return *location == '/';
 }
 
-static ulna_status open_beside(const char *model_path, const char *location, const ulna_file_observer *files,
-                               int *file, ulna_error *err)
+static ulna_status open_in_folder_of(const char *model_path, const char *location,
+                                     const ulna_file_observer *files, int *file, ulna_error *err)
 {
     char joined[PATH_MAX], resolved[PATH_MAX], model[PATH_MAX];
     if (!model_path)
         return ulna_fail(err, ULNA_INVALID, "the model did not come from a folder");
-    if (climbs(location))
+    if (leaves_folder(location))
         return ulna_fail(err, ULNA_INVALID, "it is outside the model's folder");
-    const bool is_joined = join_beside(model_path, location, joined);
+    const bool is_joined = join_to_folder_of(model_path, location, joined);
     if (is_joined && files->note)
         files->note(files->context, joined);
     if (!is_joined || !realpath(joined, resolved))
         return ulna_fail(err, ULNA_NOT_FOUND, "%s", strerror(errno));
-    if (!lies_beside(model_path, resolved) && !(realpath(model_path, model) && lies_beside(model, resolved)))
+    if (!is_in_folder_of(model_path, resolved) &&
+        !(realpath(model_path, model) && is_in_folder_of(model, resolved)))
         return ulna_fail(err, ULNA_INVALID, "it links to a place outside the model's folder");
     /* Opening a FIFO must not wait for a writer. */
     *file = open(resolved, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
@@ -105,28 +106,28 @@ static ulna_status read_range(int file, uint64_t offset, size_t size, uint8_t **
 
 uint8_t *onnx_read_external(const char *model_path, ulna_proto tensor, uint64_t size)
 {
-    ulna_reading *reading = tensor.reading;
+    ulna_reader *reader = tensor.reader;
     const char *location = entry(tensor, "location");
     const uint64_t offset = number_entry(tensor, "offset", 0), length = number_entry(tensor, "length", 0);
     if (length && length != size)
-        ulna_reading_fail(reading, ULNA_INVALID, "its external length is %" PRIu64 ", expected %" PRIu64,
-                          length, size);
-    /* The constant that is made of the bytes spends them; this only keeps a huge read from starting. */
-    if (size > reading->max_bytes - reading->constant_bytes)
-        ulna_reading_spend(reading, size);
-    if (reading->status)
+        ulna_reader_fail(reader, ULNA_INVALID, "its external length is %" PRIu64 ", expected %" PRIu64,
+                         length, size);
+    /* The constant that is made of the bytes reserves them; this only keeps a huge read from starting. */
+    if (size > reader->max_bytes - reader->constant_bytes)
+        ulna_reader_reserve(reader, size);
+    if (reader->status)
         return NULL;
 
     int file;
     uint8_t *bytes = NULL;
-    reading->status = open_beside(model_path, location, reading->files, &file, reading->err);
-    if (!reading->status) {
-        reading->status = read_range(file, offset, (size_t)size, &bytes, reading->err);
+    reader->status = open_in_folder_of(model_path, location, reader->files, &file, reader->err);
+    if (!reader->status) {
+        reader->status = read_range(file, offset, (size_t)size, &bytes, reader->err);
         close(file);
     }
-    if (!reading->status)
+    if (!reader->status)
         return bytes;
-    ulna_error_prefix(reading->err, "external data file '%.200s'", location);
+    ulna_error_prefix(reader->err, "external data file '%.200s'", location);
     ulna_free(bytes);
     return NULL;
 }

@@ -12,9 +12,9 @@
 enum { MAX_TEXT = 4 << 20 };
 
 /* Changes the quotes around Python's strings, and puts quotes around its numbers. JSON passes as it is. */
-static const char *as_json(ulna_reading *reading, const char *text)
+static const char *as_json(ulna_reader *reader, const char *text)
 {
-    char *json = ulna_reading_new(reading, char, 3 * strlen(text) + 1), *end = json, quote = 0;
+    char *json = ulna_reader_new(reader, char, 3 * strlen(text) + 1), *end = json, quote = 0;
     for (const char *at = text; json && *at; at++) {
         if (quote ? *at == quote : *at == '\'' || *at == '"') {
             quote = (char)(quote ? 0 : *at);
@@ -26,7 +26,8 @@ static const char *as_json(ulna_reading *reading, const char *text)
             *end++ = '"';
             at += digits - 1;
         } else if (*at == '"' || (*at == '\\' && at[1])) {
-            at += *at == '\\';
+            if (*at == '\\')
+                at++;
             end = stpcpy(end, *at == '\'' ? "" : *at == 'x' ? "\\u00" : "\\");
             if (*at != 'x')
                 *end++ = *at;
@@ -37,10 +38,10 @@ static const char *as_json(ulna_reading *reading, const char *text)
     return json ? json : "";
 }
 
-static const char *as_lines(ulna_reading *reading, const cJSON *root)
+static const char *as_lines(ulna_reader *reader, const cJSON *root)
 {
     const size_t count = (size_t)cJSON_GetArraySize(root);
-    const char **names = ulna_reading_new(reading, const char *, count);
+    const char **names = ulna_reader_new(reader, const char *, count);
     if (!names || !count)
         return NULL;
     size_t size = 1, position = 0;
@@ -54,7 +55,7 @@ static const char *as_lines(ulna_reading *reading, const cJSON *root)
         names[index] = item->valuestring;
         size += strlen(item->valuestring) + 1;
     }
-    char *lines = ulna_reading_new(reading, char, size), *end = lines;
+    char *lines = ulna_reader_new(reader, char, size), *end = lines;
     for (size_t i = 0; lines && i < count && names[i]; i++)
         end = stpcpy(stpcpy(end, names[i]), "\n");
     return lines;
@@ -68,13 +69,13 @@ const char *onnx_labels(ulna_proto model)
         const ulna_proto value = ulna_proto_get(ulna_proto_find(model, MODEL_METADATA, keys[i]), ENTRY_VALUE);
         if (!value.size || value.size > MAX_TEXT)
             continue;
-        const char *json = as_json(model.reading, ulna_proto_as_text(value));
+        const char *json = as_json(model.reader, ulna_proto_as_text(value));
         cJSON *root;
         ulna_error unused; /* Metadata is free text, so what is no list of names is no fault. */
         const ulna_status status = ulna_json_parse(ulna_bytes_of(json), &root, &(size_t){0}, &unused);
         if (status == ULNA_NO_MEMORY)
-            ulna_reading_fail(model.reading, status, "%s", unused.message);
-        lines = root ? as_lines(model.reading, root) : NULL;
+            ulna_reader_fail(model.reader, status, "%s", unused.message);
+        lines = root ? as_lines(model.reader, root) : NULL;
         cJSON_Delete(root);
     }
     return lines;

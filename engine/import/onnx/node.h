@@ -43,7 +43,7 @@ struct onnx_node {
     size_t input_count, output_count;
 };
 
-/* Fails the reading as unsupported if the node's opset, or one of its attributes, is unknown. */
+/* Fails the import as unsupported if the node's opset, or one of its attributes, is unknown. */
 void onnx_check_known(const onnx_node *n, const char *domain);
 
 /* An attribute whose value is in this field, or of any kind for 0. */

@@ -11,10 +11,10 @@ static void read_opsets(ulna_emitter *e, onnx_model *model, ulna_proto rest, uin
     for (ulna_proto opset; ulna_proto_next(&rest, field, &opset);) {
         const char *domain = ulna_proto_text(opset, OPSET_DOMAIN);
         domain = *domain ? domain : "ai.onnx";
-        int *version = ulna_names_find(&model->opsets, domain) ? NULL : ulna_reading_new(e->reading, int, 1);
+        int *version = ulna_names_find(&model->opsets, domain) ? NULL : ulna_reader_new(e->reader, int, 1);
         if (version) {
             *version = emit_int32(e, ulna_proto_integer(opset, OPSET_VERSION, 0));
-            ulna_reading_define(e->reading, &model->opsets, domain, version);
+            ulna_reader_define(e->reader, &model->opsets, domain, version);
         }
     }
 }
@@ -22,13 +22,13 @@ static void read_opsets(ulna_emitter *e, onnx_model *model, ulna_proto rest, uin
 static void read_functions(ulna_emitter *e, onnx_model *model, ulna_proto rest)
 {
     for (ulna_proto function; ulna_proto_next(&rest, MODEL_FUNCTION, &function);) {
-        const char *name = onnx_qualified_name(e->reading, ulna_proto_text(function, FUNCTION_DOMAIN),
+        const char *name = onnx_qualified_name(e->reader, ulna_proto_text(function, FUNCTION_DOMAIN),
                                                ulna_proto_text(function, FUNCTION_NAME),
                                                ulna_proto_text(function, FUNCTION_OVERLOAD));
-        ulna_proto *kept = ulna_reading_new(e->reading, ulna_proto, 1);
+        ulna_proto *kept = ulna_reader_new(e->reader, ulna_proto, 1);
         if (kept)
             *kept = function;
-        ulna_reading_define(e->reading, &model->functions, name, kept);
+        ulna_reader_define(e->reader, &model->functions, name, kept);
         read_opsets(e, model, function, FUNCTION_OPSET);
     }
 }
@@ -80,9 +80,9 @@ static void add_outputs(onnx_scope *scope, const ulna_source *source)
 ulna_status ulna_import_onnx(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,
                              ulna_error *err)
 {
-    ulna_reading reading = {.err = err, .max_bytes = source->max_bytes, .files = &source->files};
-    ulna_emitter e = {&reading, graph};
-    const ulna_proto proto = ulna_proto_open(&reading, source->bytes, source->size);
+    ulna_reader reader = {.err = err, .max_bytes = source->max_bytes, .files = &source->files};
+    ulna_emitter e = {&reader, graph};
+    const ulna_proto proto = ulna_proto_open(&reader, source->bytes, source->size);
     onnx_model model = {.path = source->path, .size = source->size, .max_opset = source->max_opset};
 
     const ulna_proto main_graph = ulna_proto_get(proto, MODEL_GRAPH);

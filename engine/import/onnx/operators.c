@@ -31,10 +31,10 @@ ulna_tensor *onnx_lower_as(const onnx_node *n, const char *name, ulna_tensor *co
 {
     onnx_node other = *n;
     other.row = onnx_find_operator(name);
-    other.in = ulna_reading_new(n->e->reading, ulna_tensor *, count + ONNX_SPARE_INPUTS);
+    other.in = ulna_reader_new(n->e->reader, ulna_tensor *, count + ONNX_SPARE_INPUTS);
     other.input_count = count;
     if (!other.in || !other.row)
-        return emit_blank(n->e);
+        return emit_dummy(n->e);
     memcpy(other.in, inputs, count * sizeof(ulna_tensor *));
     return other.row->lower(&other);
 }

@@ -3,7 +3,7 @@
 #include "engine/graph/element.h"
 #include "engine/import/lower/formulas.h"
 
-ulna_tensor *onnx_relabel(ulna_emitter *e, ulna_tensor *x, ulna_quant quant)
+ulna_tensor *onnx_with_quant(ulna_emitter *e, ulna_tensor *x, ulna_quant quant)
 {
     if (ulna_quant_equal(&x->quant, &quant))
         return x;
@@ -38,8 +38,8 @@ bool onnx_constant_quant(ulna_emitter *e, const ulna_tensor *x, onnx_scaling sca
     if (scaling.block || (scale_count != 1 && scale_count != count) ||
         (zero_count != 1 && zero_count != count) || !count || (count > 1 && axis < 0))
         return false;
-    float *scales = ulna_reading_new(e->reading, float, count);
-    int32_t *zero_points = ulna_reading_new(e->reading, int32_t, count);
+    float *scales = ulna_reader_new(e->reader, float, count);
+    int32_t *zero_points = ulna_reader_new(e->reader, int32_t, count);
     if (!scales || !zero_points)
         return false;
     for (size_t i = 0; i < count; i++) {
@@ -55,13 +55,13 @@ bool onnx_constant_quant(ulna_emitter *e, const ulna_tensor *x, onnx_scaling sca
 }
 
 /* A scale or zero point in FP32, shaped to broadcast against x. */
-static ulna_tensor *spread(ulna_emitter *e, ulna_tensor *values, ulna_tensor *x, onnx_scaling scaling)
+static ulna_tensor *broadcastable(ulna_emitter *e, ulna_tensor *values, ulna_tensor *x, onnx_scaling scaling)
 {
     values = emit_cast(e, values, ULNA_FLOAT32);
     if (emit_count(e, values) == 1)
         return emit_to_scalar(e, values);
     if (scaling.block) {
-        ulna_tensor *places = emit_iota(e, emit_pick(e, emit_shape(e, x), scaling.axis));
+        ulna_tensor *places = emit_iota(e, emit_index(e, emit_shape(e, x), scaling.axis));
         return emit_gather(e, values, scaling.axis,
                            emit_binary_scalar(e, ULNA_BINARY_DIV, places, scaling.block));
     }
@@ -75,11 +75,12 @@ ulna_tensor *onnx_dequantize(ulna_emitter *e, ulna_tensor *x, onnx_scaling scali
     ulna_quant quant;
     if (!ulna_types[x->type].is_float && onnx_constant_quant(e, x, scaling, &quant))
         return emit_as(e, EMIT_PLAIN(type), &ulna_op_dequantize, NULL,
-                       ULNA_TENSORS(onnx_relabel(e, x, quant)));
-    ulna_tensor *steps = emit_cast(e, onnx_relabel(e, x, (ulna_quant){0}), ULNA_FLOAT32);
+                       ULNA_TENSORS(onnx_with_quant(e, x, quant)));
+    ulna_tensor *steps = emit_cast(e, onnx_with_quant(e, x, (ulna_quant){0}), ULNA_FLOAT32);
     if (scaling.zero_point)
-        steps = emit_binary(e, ULNA_BINARY_SUB, steps, spread(e, scaling.zero_point, x, scaling));
-    return emit_cast(e, emit_binary(e, ULNA_BINARY_MUL, steps, spread(e, scaling.scale, x, scaling)), type);
+        steps = emit_binary(e, ULNA_BINARY_SUB, steps, broadcastable(e, scaling.zero_point, x, scaling));
+    return emit_cast(e, emit_binary(e, ULNA_BINARY_MUL, steps, broadcastable(e, scaling.scale, x, scaling)),
+                     type);
 }
 
 /* round(x / scale) + zero point */
@@ -87,16 +88,16 @@ static ulna_tensor *unsaturated(ulna_emitter *e, ulna_tensor *x, onnx_scaling sc
 {
     if (x->type == ULNA_FLOAT64)
         return emit_unsupported(e, "on FP64 tensors");
-    ulna_tensor *scale = spread(e, scaling.scale, x, scaling);
+    ulna_tensor *scale = broadcastable(e, scaling.scale, x, scaling);
     ulna_tensor *steps = emit_binary(e, ULNA_BINARY_DIV, emit_cast(e, x, ULNA_FLOAT32), scale);
-    ulna_tensor *zero_point = scaling.zero_point ? spread(e, scaling.zero_point, x, scaling) : NULL;
+    ulna_tensor *zero_point = scaling.zero_point ? broadcastable(e, scaling.zero_point, x, scaling) : NULL;
     if (!zero_point || emit_facts(e, zero_point).is_constant)
-        return emit_plus(e, emit_unary(e, ULNA_UNARY_ROUND, steps), zero_point);
+        return emit_add(e, emit_unary(e, ULNA_UNARY_ROUND, steps), zero_point);
     /* Dynamic quantization, where speed counts. Adding 1.5 * 2^23 rounds whatever will not saturate, and
      * every backend can add. With a constant zero point the optimizer could join the two additions. */
     const double rounder = 0x1.8p23;
-    return emit_plus(e, emit_binary_scalar(e, ULNA_BINARY_ADD, steps, rounder),
-                     emit_binary_scalar(e, ULNA_BINARY_SUB, zero_point, rounder));
+    return emit_add(e, emit_binary_scalar(e, ULNA_BINARY_ADD, steps, rounder),
+                    emit_binary_scalar(e, ULNA_BINARY_SUB, zero_point, rounder));
 }
 
 ulna_tensor *onnx_quantize(ulna_emitter *e, ulna_tensor *x, onnx_scaling scaling, ulna_type type)
@@ -108,10 +109,10 @@ ulna_tensor *onnx_quantize(ulna_emitter *e, ulna_tensor *x, onnx_scaling scaling
         x = unsaturated(e, x, scaling);
         like.quant = (ulna_quant){.scale = 1};
     }
-    x = ulna_types[x->type].is_float ? x : emit_cast(e, onnx_relabel(e, x, (ulna_quant){0}), ULNA_FLOAT32);
+    x = ulna_types[x->type].is_float ? x : emit_cast(e, onnx_with_quant(e, x, (ulna_quant){0}), ULNA_FLOAT32);
     ulna_tensor *y = emit_as(e, &like, &ulna_op_quantize, NULL, &x, 1);
     /* Scales along an axis could not follow the tensor through a reshape. */
-    return like.quant.channels ? onnx_relabel(e, y, (ulna_quant){0}) : y;
+    return like.quant.channels ? onnx_with_quant(e, y, (ulna_quant){0}) : y;
 }
 
 ulna_tensor *onnx_quantize_narrow(ulna_emitter *e, ulna_tensor *x, onnx_scaling scaling,

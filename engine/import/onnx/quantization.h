@@ -11,7 +11,7 @@ typedef struct {
 } onnx_scaling;
 
 /* The same stored values with another quantization, or none. */
-ulna_tensor *onnx_relabel(ulna_emitter *e, ulna_tensor *x, ulna_quant quant);
+ulna_tensor *onnx_with_quant(ulna_emitter *e, ulna_tensor *x, ulna_quant quant);
 
 /* False when a quantized tensor cannot express the scaling, as when it is known only at run time. A NULL
  * scale is 1. The arrays are in scratch memory. */

@@ -7,7 +7,7 @@
 #include "engine/import/onnx/quantization.h"
 #include "engine/import/onnx/tensor.h"
 
-enum { MAX_DEPTH = 24, MAX_UNFOLDED_MIB = 16, MAX_UNFOLDED_TIMES = 100, FREE_INPUTS = 8 };
+enum { MAX_DEPTH = 24, MAX_INLINED_MIB = 16, MAX_INLINED_TIMES = 100, FREE_INPUTS = 8 };
 
 /* An initializer gets its tensor when it is first read. */
 typedef struct {
@@ -17,12 +17,12 @@ typedef struct {
     bool is_sparse;
 } value;
 
-const char *onnx_qualified_name(ulna_reading *reading, const char *domain, const char *name,
+const char *onnx_qualified_name(ulna_reader *reader, const char *domain, const char *name,
                                 const char *overload)
 {
     domain = strcmp(domain, "ai.onnx") ? domain : "";
     const size_t size = strlen(domain) + strlen(name) + strlen(overload) + 3;
-    char *text = ulna_reading_new(reading, char, size);
+    char *text = ulna_reader_new(reader, char, size);
     if (text)
         snprintf(text, size, "%s%s%s%s%s", domain, *domain ? "." : "", name, *overload ? ":" : "", overload);
     return text ? text : "";
@@ -30,10 +30,10 @@ const char *onnx_qualified_name(ulna_reading *reading, const char *domain, const
 
 static void add_value(onnx_scope *scope, const char *name, value initial)
 {
-    value *added = *name ? ulna_reading_new(scope->e->reading, value, 1) : NULL;
+    value *added = *name ? ulna_reader_new(scope->e->reader, value, 1) : NULL;
     if (added) {
         *added = initial;
-        ulna_reading_define(scope->e->reading, &scope->values, name, added);
+        ulna_reader_define(scope->e->reader, &scope->values, name, added);
     }
 }
 
@@ -44,11 +44,11 @@ void onnx_define(onnx_scope *scope, const char *name, ulna_tensor *tensor)
 
 static onnx_scope *open_scope(onnx_scope initial)
 {
-    ulna_reading *reading = initial.e->reading;
+    ulna_reader *reader = initial.e->reader;
     if (initial.depth > MAX_DEPTH)
-        ulna_reading_fail(reading, ULNA_TOO_LARGE, "subgraphs and functions nest past the limit of %d levels",
-                          MAX_DEPTH);
-    onnx_scope *scope = ulna_reading_new(reading, onnx_scope, 1);
+        ulna_reader_fail(reader, ULNA_TOO_LARGE, "subgraphs and functions nest past the limit of %d levels",
+                         MAX_DEPTH);
+    onnx_scope *scope = ulna_reader_new(reader, onnx_scope, 1);
     if (scope)
         *scope = initial;
     return scope;
@@ -96,7 +96,7 @@ static ulna_tensor *capture(onnx_scope *scope, const char *name, ulna_tensor *ou
     emit_name(e, inner, name);
     emit_set_facts(e, inner, emit_facts(scope->parent->e, outer));
     onnx_define(scope, name, inner);
-    onnx_capture *added = outer->data ? NULL : ulna_reading_new(e->reading, onnx_capture, 1);
+    onnx_capture *added = outer->data ? NULL : ulna_reader_new(e->reader, onnx_capture, 1);
     if (added) {
         *added = (onnx_capture){outer, inner, scope->captures};
         scope->captures = added;
@@ -124,8 +124,8 @@ static ulna_tensor *find(onnx_scope *scope, const char *name)
         emit_name(e, constant, name);
         if (!emit_failed(e))
             found->tensor = constant;
-        else if (e->reading->status != ULNA_UNSUPPORTED)
-            ulna_error_prefix(e->reading->err, "initializer '%.200s'", name);
+        else if (e->reader->status != ULNA_UNSUPPORTED)
+            ulna_error_prefix(e->reader->err, "initializer '%.200s'", name);
     }
     return found->tensor;
 }
@@ -135,17 +135,17 @@ static void call_function(onnx_node *node, ulna_proto function)
 {
     const ulna_emitter before = *node->e;
     onnx_model *model = node->scope->model;
-    model->unfolded_bytes += function.size + node->proto.size;
-    if (model->unfolded_bytes > (uint64_t)model->size + (MAX_UNFOLDED_MIB << 20))
+    model->inlined_bytes += function.size + node->proto.size;
+    if (model->inlined_bytes > (uint64_t)model->size + (MAX_INLINED_MIB << 20))
         emit_fail(node->e, ULNA_TOO_LARGE, "functions unfold past the limit of %d MiB more than the file",
-                  MAX_UNFOLDED_MIB);
-    if (model->unfolded_bytes > (uint64_t)model->size * MAX_UNFOLDED_TIMES)
+                  MAX_INLINED_MIB);
+    if (model->inlined_bytes > (uint64_t)model->size * MAX_INLINED_TIMES)
         emit_fail(node->e, ULNA_TOO_LARGE, "functions unfold past the limit of %d times the file's size",
-                  MAX_UNFOLDED_TIMES);
+                  MAX_INLINED_TIMES);
     onnx_scope *scope = open_scope((onnx_scope){model, node->e, function, .depth = node->scope->depth + 1,
                                                 .call = node, .function = function});
     const size_t count = ULNA_MIN(ulna_proto_count(function, FUNCTION_OUTPUT), node->output_count);
-    const char **names = ulna_reading_new(node->e->reading, const char *, count);
+    const char **names = ulna_reader_new(node->e->reader, const char *, count);
     if (!scope || !names)
         return;
     ulna_proto rest = function, name;
@@ -171,7 +171,7 @@ static void apply_operator(onnx_node *node, const char *domain)
             emit_invalid(node->e, "input %zu is missing", i);
     for (size_t i = row->flags & ONNX_KEEPS_SCALE ? 1 : 0; i < node->input_count; i++)
         if (node->in[i] && !(row->flags & ONNX_SETS_SCALES))
-            node->in[i] = onnx_relabel(node->e, node->in[i], (ulna_quant){0});
+            node->in[i] = onnx_with_quant(node->e, node->in[i], (ulna_quant){0});
     if (!emit_failed(node->e))
         node->out[0] = row->lower(node);
 }
@@ -186,10 +186,10 @@ static void read_inputs(onnx_node *node)
 static void lower_node(onnx_scope *scope, const ulna_vertex *vertex)
 {
     ulna_emitter *e = scope->e;
-    ulna_reading *reading = e->reading;
+    ulna_reader *reader = e->reader;
     const ulna_proto proto = vertex->proto;
     const char *domain = ulna_proto_text(proto, NODE_DOMAIN), *type = ulna_proto_text(proto, NODE_OPERATOR);
-    const char *name = onnx_qualified_name(reading, domain, type, ulna_proto_text(proto, NODE_OVERLOAD));
+    const char *name = onnx_qualified_name(reader, domain, type, ulna_proto_text(proto, NODE_OVERLOAD));
     domain = *domain ? domain : "ai.onnx";
     const int *opset = ulna_names_find(&scope->model->opsets, domain);
     const ulna_proto *function = ulna_names_find(&scope->model->functions, name);
@@ -201,9 +201,9 @@ static void lower_node(onnx_scope *scope, const ulna_vertex *vertex)
                       opset ? *opset : 1,
                       .input_count = ulna_proto_count(proto, NODE_INPUT),
                       .output_count = ulna_proto_count(proto, NODE_OUTPUT)};
-    node.in = ulna_reading_new(reading, ulna_tensor *, node.input_count + ONNX_SPARE_INPUTS);
-    node.out = ulna_reading_new(reading, ulna_tensor *, node.output_count + ONNX_SPARE_OUTPUTS);
-    const char **names = ulna_reading_new(reading, const char *, node.output_count);
+    node.in = ulna_reader_new(reader, ulna_tensor *, node.input_count + ONNX_SPARE_INPUTS);
+    node.out = ulna_reader_new(reader, ulna_tensor *, node.output_count + ONNX_SPARE_OUTPUTS);
+    const char **names = ulna_reader_new(reader, const char *, node.output_count);
     if (!node.in || !node.out || !names)
         return;
     ulna_proto rest = proto, output;
@@ -240,25 +240,25 @@ static ulna_vertex *producer_of(const onnx_scope *scope, const char *name)
     return found ? found->producer : NULL;
 }
 
-static void need(const onnx_scope *scope, ulna_vertex *vertex, const char *name, bool in_subgraph)
+static void link_producer(const onnx_scope *scope, ulna_vertex *vertex, const char *name, bool in_subgraph)
 {
     /* Some exporters give a branch's result the name of the node's own output. */
     ulna_vertex *producer = producer_of(scope, name);
     if (producer && !(in_subgraph && producer == vertex))
-        ulna_vertex_needs(vertex, producer);
+        ulna_vertex_add_dependency(vertex, producer);
 }
 
 /* A node needs its inputs, and whatever its subgraphs read from this scope. */
-static void link_needs(const onnx_scope *scope, ulna_vertex *vertex, ulna_proto node, bool in_subgraph)
+static void link_dependencies(const onnx_scope *scope, ulna_vertex *vertex, ulna_proto node, bool in_subgraph)
 {
     for (ulna_proto rest = node, name; ulna_proto_next(&rest, NODE_INPUT, &name);)
-        need(scope, vertex, ulna_proto_as_text(name), in_subgraph);
+        link_producer(scope, vertex, ulna_proto_as_text(name), in_subgraph);
     for (ulna_proto attribute; ulna_proto_next(&node, NODE_ATTRIBUTE, &attribute);) {
         const ulna_proto graph = ulna_proto_get(attribute, ATTRIBUTE_GRAPH);
         for (ulna_proto rest = graph, inner; ulna_proto_next(&rest, GRAPH_NODE, &inner);)
-            link_needs(scope, vertex, inner, true);
+            link_dependencies(scope, vertex, inner, true);
         for (ulna_proto rest = graph, info; ulna_proto_next(&rest, GRAPH_OUTPUT, &info);)
-            need(scope, vertex, ulna_proto_text(info, VALUE_NAME), true);
+            link_producer(scope, vertex, ulna_proto_text(info, VALUE_NAME), true);
     }
 }
 
@@ -286,13 +286,13 @@ static ulna_vertex *order_nodes(onnx_scope *scope, const char *const *names, siz
         }
     }
     for (size_t i = 0; i < count; i++)
-        link_needs(scope, &vertices[i], vertices[i].proto, false);
+        link_dependencies(scope, &vertices[i], vertices[i].proto, false);
     for (size_t i = 0; i < name_count; i++) {
         ulna_vertex *producer = producer_of(scope, names[i]);
         if (producer)
             producer->wanted = true;
     }
-    return ulna_vertices_order(vertices, count);
+    return ulna_topological_sort(vertices, count);
 }
 
 ulna_tensor **onnx_lower_names(onnx_scope *scope, const char *const *names, size_t count)
@@ -301,17 +301,19 @@ ulna_tensor **onnx_lower_names(onnx_scope *scope, const char *const *names, size
     for (ulna_vertex *vertex = order_nodes(scope, names, count); vertex && !emit_failed(e);
          vertex = vertex->next)
         lower_node(scope, vertex);
-    ulna_tensor **tensors = ulna_reading_new(e->reading, ulna_tensor *, count);
-    for (size_t i = 0; tensors && i < count; i++)
-        if (!(tensors[i] = find(scope, names[i])))
+    ulna_tensor **tensors = ulna_reader_new(e->reader, ulna_tensor *, count);
+    for (size_t i = 0; tensors && i < count; i++) {
+        tensors[i] = find(scope, names[i]);
+        if (!tensors[i])
             emit_invalid(e, "output %zu of a graph has no value", i);
+    }
     return emit_failed(e) ? NULL : tensors;
 }
 
 ulna_tensor **onnx_lower_outputs(onnx_scope *scope, size_t *count)
 {
     *count = ulna_proto_count(scope->proto, GRAPH_OUTPUT);
-    const char **names = ulna_reading_new(scope->e->reading, const char *, *count);
+    const char **names = ulna_reader_new(scope->e->reader, const char *, *count);
     ulna_proto rest = scope->proto, info;
     for (size_t i = 0; names && i < *count; i++)
         names[i] = ulna_proto_next(&rest, GRAPH_OUTPUT, &info) ? ulna_proto_text(info, VALUE_NAME) : "";

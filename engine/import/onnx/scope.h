@@ -1,5 +1,5 @@
 /* The names of one ONNX graph or function body, and the walk that lowers its nodes. Scopes live in the
- * reading's scratch memory, and a function that opens one returns NULL when the reading has failed. */
+ * reading's scratch memory, and a function that opens one returns NULL when the import has failed. */
 #ifndef ULNA_IMPORT_ONNX_SCOPE_H
 #define ULNA_IMPORT_ONNX_SCOPE_H
 
@@ -13,7 +13,7 @@ typedef struct {
     size_t size;          /* of the file */
     size_t max_opset;     /* from the settings; 0 without one */
     size_t node_count;
-    uint64_t unfolded_bytes; /* of the functions called so far */
+    uint64_t inlined_bytes; /* of the functions called so far */
 } onnx_model;
 
 /* A tensor of the enclosing graph that a subgraph reads by name, and its counterpart there. */
@@ -36,7 +36,7 @@ struct onnx_scope {
 };
 
 /* "domain.name:overload", without the parts that are empty or the default. */
-const char *onnx_qualified_name(ulna_reading *reading, const char *domain, const char *name,
+const char *onnx_qualified_name(ulna_reader *reader, const char *domain, const char *name,
                                 const char *overload);
 
 onnx_scope *onnx_open_graph(onnx_model *model, ulna_emitter *e, ulna_proto graph);

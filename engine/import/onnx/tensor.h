@@ -15,7 +15,7 @@ ulna_shape onnx_declared_shape(ulna_emitter *e, ulna_proto info);
 ulna_tensor *onnx_tensor(ulna_emitter *e, const char *path, ulna_proto tensor);
 ulna_tensor *onnx_sparse_tensor(ulna_emitter *e, const char *path, ulna_proto sparse);
 
-/* An external tensor's `size` bytes, which the caller frees. NULL when the reading has failed. */
+/* An external tensor's `size` bytes, which the caller frees. NULL when the import has failed. */
 uint8_t *onnx_read_external(const char *model_path, ulna_proto tensor, uint64_t size);
 
 #endif

@@ -6,7 +6,7 @@
 
 static bool damaged(const ulna_proto *message, const char *cause)
 {
-    ulna_reading_fail(message->reading, ULNA_INVALID, "the file is damaged or cut short: %s", cause);
+    ulna_reader_fail(message->reader, ULNA_INVALID, "the file is damaged or cut short: %s", cause);
     return false;
 }
 
@@ -52,9 +52,9 @@ static bool has_wire(const ulna_proto *field, ulna_wire wire)
     return field->present && (field->wire == wire || damaged(field, "a field has the wrong wire type"));
 }
 
-ulna_proto ulna_proto_open(ulna_reading *reading, const uint8_t *bytes, size_t size)
+ulna_proto ulna_proto_open(ulna_reader *reader, const uint8_t *bytes, size_t size)
 {
-    return (ulna_proto){reading, true, ULNA_WIRE_BYTES, .bytes = bytes, .size = size};
+    return (ulna_proto){reader, true, ULNA_WIRE_BYTES, .bytes = bytes, .size = size};
 }
 
 bool ulna_proto_next(ulna_proto *rest, uint32_t number, ulna_proto *field)
@@ -62,11 +62,11 @@ bool ulna_proto_next(ulna_proto *rest, uint32_t number, ulna_proto *field)
     if (!has_wire(rest, ULNA_WIRE_BYTES))
         return false;
     if (rest->depth >= ULNA_PROTO_MAX_DEPTH)
-        ulna_reading_fail(rest->reading, ULNA_TOO_LARGE, "its messages nest past the limit of %d levels",
-                          ULNA_PROTO_MAX_DEPTH);
+        ulna_reader_fail(rest->reader, ULNA_TOO_LARGE, "its messages nest past the limit of %d levels",
+                         ULNA_PROTO_MAX_DEPTH);
     uint64_t tag;
-    while (rest->size && !rest->reading->status && take_varint(rest, &tag)) {
-        ulna_proto next = {rest->reading, true, (ulna_wire)(tag & 7), rest->depth + 1};
+    while (rest->size && !rest->reader->status && take_varint(rest, &tag)) {
+        ulna_proto next = {rest->reader, true, (ulna_wire)(tag & 7), rest->depth + 1};
         if (tag >> 3 == 0)
             return damaged(rest, "a field has the number 0");
         if (next.wire == ULNA_WIRE_BYTES) {
@@ -95,7 +95,7 @@ size_t ulna_proto_count(ulna_proto message, uint32_t number)
 
 ulna_proto ulna_proto_get(ulna_proto message, uint32_t number)
 {
-    ulna_proto last = {message.reading};
+    ulna_proto last = {message.reader};
     for (ulna_proto field; ulna_proto_next(&message, number, &field);)
         last = field;
     return last;
@@ -117,7 +117,7 @@ const char *ulna_proto_as_text(ulna_proto field)
 {
     if (!has_wire(&field, ULNA_WIRE_BYTES) || !field.size)
         return "";
-    char *text = ulna_reading_new(field.reading, char, field.size + 1);
+    char *text = ulna_reader_new(field.reader, char, field.size + 1);
     return text ? memcpy(text, field.bytes, field.size) : "";
 }
 
@@ -129,7 +129,7 @@ const char *ulna_proto_text(ulna_proto message, uint32_t number)
 ulna_proto ulna_proto_find(ulna_proto message, uint32_t number, const char *key)
 {
     const size_t length = strlen(key);
-    ulna_proto last = {message.reading};
+    ulna_proto last = {message.reader};
     for (ulna_proto entry; ulna_proto_next(&message, number, &entry);) {
         const ulna_proto name = ulna_proto_get(entry, 1);
         if (name.bytes && name.size == length && memcmp(name.bytes, key, length) == 0)

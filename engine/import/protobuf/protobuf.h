@@ -1,9 +1,9 @@
-/* Reads the protobuf wire format in place, a field at a time. Damage fails the reading, after which every
+/* Reads the protobuf wire format in place, a field at a time. Damage fails the import, after which every
  * message looks empty. An absent field reads as an empty message, empty text or the given default. */
 #ifndef ULNA_IMPORT_PROTOBUF_PROTOBUF_H
 #define ULNA_IMPORT_PROTOBUF_PROTOBUF_H
 
-#include "engine/import/protobuf/reading.h"
+#include "engine/import/protobuf/reader.h"
 
 enum { ULNA_PROTO_MAX_DEPTH = 100 };
 
@@ -11,7 +11,7 @@ typedef enum { ULNA_WIRE_VARINT, ULNA_WIRE_FIXED64, ULNA_WIRE_BYTES, ULNA_WIRE_F
 
 /* A field, which may be a message with fields of its own. It borrows the file's bytes. */
 typedef struct {
-    ulna_reading *reading;
+    ulna_reader *reader;
     bool present;
     ulna_wire wire;
     int depth;
@@ -20,14 +20,14 @@ typedef struct {
     size_t size;
 } ulna_proto;
 
-ulna_proto ulna_proto_open(ulna_reading *reading, const uint8_t *bytes, size_t size);
+ulna_proto ulna_proto_open(ulna_reader *reader, const uint8_t *bytes, size_t size);
 
 /* Takes the next field of this number off the front of a message:
  * for (ulna_proto rest = graph, node; ulna_proto_next(&rest, GRAPH_NODE, &node);) */
 bool ulna_proto_next(ulna_proto *rest, uint32_t number, ulna_proto *field);
 size_t ulna_proto_count(ulna_proto message, uint32_t number);
 
-/* These read the last field of the number, as protobuf prescribes. Text is in the reading's scratch memory.
+/* These read the last field of the number, as protobuf prescribes. Text is in the reader's scratch memory.
  */
 ulna_proto ulna_proto_get(ulna_proto message, uint32_t number);
 int64_t ulna_proto_integer(ulna_proto message, uint32_t number, int64_t otherwise);

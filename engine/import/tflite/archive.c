@@ -17,7 +17,8 @@ typedef struct {
 
 static void *open_cursor(void *opaque, const void *path, int mode)
 {
-    (void)path, (void)mode;
+    (void)path;
+    (void)mode;
     return opaque;
 }
 
@@ -52,7 +53,8 @@ static long seek_cursor(void *opaque, void *stream, ZPOS64_T offset, int origin)
 
 static int do_nothing(void *opaque, void *stream)
 {
-    (void)opaque, (void)stream;
+    (void)opaque;
+    (void)stream;
     return 0;
 }
 
@@ -93,7 +95,8 @@ static bool has_entry_header(const flat_buffer *file, const char *name)
 {
     const size_t length = strlen(name);
     const uint8_t *end = file->bytes + file->size;
-    for (const uint8_t *at = file->bytes; (at = memmem(at, (size_t)(end - at), "PK\3\4", 4)); at++)
+    const uint8_t *at = memmem(file->bytes, file->size, "PK\3\4", 4);
+    for (; at; at = memmem(at + 1, (size_t)(end - at - 1), "PK\3\4", 4))
         if ((size_t)(end - at) >= ENTRY_HEADER_BYTES + length &&
             memcmp(at + ENTRY_HEADER_BYTES, name, ULNA_MIN(length, UINT8_MAX)) == 0)
             return true;

@@ -1,4 +1,4 @@
-/* Hands each operator to the lowering in its row, or puts a stand-in in its place. */
+/* Hands each operator to the lowering in its row, or puts a placeholder in its place. */
 #include "engine/import/tflite/subgraph.h"
 
 #include <ctype.h>
@@ -87,7 +87,7 @@ static ulna_status identify(tflite_operator *op, const char **kind)
     op->row = find_row(name, builtin == BUILTIN_CUSTOM);
     op->version = flat_int(code, CODE_VERSION, 1);
     if (!op->row && builtin == BUILTIN_CUSTOM)
-        op->lacks = advice_for_custom(name);
+        op->unsupported = advice_for_custom(name);
     return ULNA_OK;
 }
 
@@ -101,23 +101,23 @@ static ulna_status gather_operands(tflite_operator *op)
     const bool has_most = op->row && op->row->inputs[1] != ULNA_ANY_COUNT;
     const size_t places = ULNA_MAX(inputs.count, has_most ? op->row->inputs[1] : 0);
     op->in = ulna_region_new(scratch, ulna_tensor *, places + outputs.count);
-    op->from = ulna_region_new(scratch, tflite_tensor *, places + outputs.count);
-    if (!op->in || !op->from)
+    op->file_in = ulna_region_new(scratch, tflite_tensor *, places + outputs.count);
+    if (!op->in || !op->file_in)
         return ulna_no_memory(op->err);
     op->out = op->in + places;
-    op->to = op->from + places;
+    op->file_out = op->file_in + places;
     for (size_t i = 0; i < inputs.count; i++) {
         if (flat_integer_at(inputs, i) == -1)
             continue;
-        ULNA_TRY(tflite_listed_tensor(scope, inputs, i, &op->from[i]));
-        ULNA_TRY(tflite_read_tensor(scope, op->from[i], &op->in[i]));
+        ULNA_TRY(tflite_listed_tensor(scope, inputs, i, &op->file_in[i]));
+        ULNA_TRY(tflite_read_tensor(scope, op->file_in[i], &op->in[i]));
         op->input_count = i + 1;
     }
     for (; op->output_count < outputs.count; op->output_count++) {
-        ULNA_TRY(tflite_listed_tensor(scope, outputs, op->output_count, &op->to[op->output_count]));
-        op->out[op->output_count] = tflite_new_value(scope, op->to[op->output_count]);
+        ULNA_TRY(tflite_listed_tensor(scope, outputs, op->output_count, &op->file_out[op->output_count]));
+        op->out[op->output_count] = tflite_new_value(scope, op->file_out[op->output_count]);
     }
-    op->name = op->output_count ? op->to[0]->described.name : "";
+    op->name = op->output_count ? op->file_out[0]->described.name : "";
     return ulna_graph_status(op->graph, op->err);
 }
 
@@ -134,9 +134,9 @@ static ulna_status check_operands(const tflite_operator *op)
 
 static ulna_status lower_by_row(tflite_operator *op)
 {
-    for (tflite_tensor *const *operand = op->from; operand < op->to + op->output_count; operand++)
-        if (*operand && (*operand)->foreign && !(op->row->takes_handle && (*operand)->is_resource))
-            return tflite_unsupported(op, "on %s tensors", (*operand)->foreign);
+    for (tflite_tensor *const *operand = op->file_in; operand < op->file_out + op->output_count; operand++)
+        if (*operand && (*operand)->unsupported_kind && !(op->row->takes_handle && (*operand)->is_resource))
+            return tflite_unsupported(op, "on %s tensors", (*operand)->unsupported_kind);
     const int32_t newest = tflite_newest_version(op->row->name);
     if (op->version > newest)
         return tflite_unsupported(op, "version %d; Ulna knows up to %d", op->version, newest);
@@ -146,7 +146,7 @@ static ulna_status lower_by_row(tflite_operator *op)
     return op->row->lower(op);
 }
 
-static void add_stand_in(tflite_operator *op, const char *kind)
+static void add_placeholder(tflite_operator *op, const char *kind)
 {
     size_t count = 0;
     for (size_t i = 0; i < op->input_count; i++)
@@ -154,28 +154,28 @@ static void add_stand_in(tflite_operator *op, const char *kind)
             op->in[count++] = op->in[i];
     char note[256];
     const int length = snprintf(note, sizeof note, "%.64s", *kind ? kind : "CUSTOM");
-    if (op->lacks)
-        snprintf(note + length, sizeof note - (size_t)length, " (%s)", op->lacks);
+    if (op->unsupported)
+        snprintf(note + length, sizeof note - (size_t)length, " (%s)", op->unsupported);
     for (char *c = note; *c; c++)
         *c = isprint((unsigned char)*c) ? *c : '?';
-    ulna_layer *layer =
-        ulna_graph_layer(op->graph, NULL, &ulna_op_stand_in, NULL, op->in, count, op->out, op->output_count);
+    ulna_layer *layer = ulna_graph_layer(op->graph, NULL, &ulna_op_unsupported, NULL, op->in, count, op->out,
+                                         op->output_count);
     if (layer)
         layer->note = ulna_graph_text(op->graph, note);
-    op->scope->model->has_stand_ins = true;
+    op->scope->model->has_unsupported = true;
 }
 
 static ulna_status lower(tflite_operator *op, const char *kind)
 {
     ULNA_TRY(gather_operands(op));
     const ulna_status status = op->row ? lower_by_row(op) : ULNA_OK;
-    if (!op->row || op->lacks)
-        add_stand_in(op, kind);
+    if (!op->row || op->unsupported)
+        add_placeholder(op, kind);
     else if (status)
         return status;
     for (size_t i = 0; i < op->output_count; i++) {
-        op->to[i]->value = op->out[i];
-        op->to[i]->as_float = NULL;
+        op->file_out[i]->value = op->out[i];
+        op->file_out[i]->as_float = NULL;
     }
     return ulna_graph_status(op->graph, op->err);
 }

@@ -13,7 +13,7 @@ flat_buffer flat_open(const uint8_t *bytes, size_t size)
     return (flat_buffer){bytes, size, READS_OF_EACH_BYTE * (uint64_t)size + (1 << 20), false};
 }
 
-static bool holds(flat_buffer *buffer, uint64_t offset, uint64_t size)
+static bool in_bounds(flat_buffer *buffer, uint64_t offset, uint64_t size)
 {
     const bool inside = offset <= buffer->size && size <= buffer->size - offset;
     buffer->damaged |= !inside;
@@ -23,7 +23,7 @@ static bool holds(flat_buffer *buffer, uint64_t offset, uint64_t size)
 static uint64_t load(flat_buffer *buffer, uint64_t offset, size_t size)
 {
     uint64_t value = 0;
-    if (holds(buffer, offset, size))
+    if (in_bounds(buffer, offset, size))
         memcpy(&value, buffer->bytes + offset, size);
     return value;
 }
@@ -40,17 +40,17 @@ flat_table flat_root(flat_buffer *buffer)
 
 flat_vector flat_span(flat_buffer *buffer, uint64_t offset, uint64_t size)
 {
-    if (holds(buffer, offset, size))
-        buffer->allowance -= size < buffer->allowance ? size : buffer->allowance;
-    buffer->damaged |= buffer->allowance == 0;
+    if (in_bounds(buffer, offset, size))
+        buffer->read_budget -= size < buffer->read_budget ? size : buffer->read_budget;
+    buffer->damaged |= buffer->read_budget == 0;
     if (buffer->damaged)
         return (flat_vector){buffer, NULL, 0, 1};
     return (flat_vector){buffer, buffer->bytes + offset, (size_t)size, 1};
 }
 
-/* A table starts with the distance back to its layout: two sizes, then the fields' places within the table.
+/* A table starts with the distance back to its vtable: two sizes, then the fields' offsets within the table.
  */
-static uint64_t layout_of(flat_table table)
+static uint64_t vtable_of(flat_table table)
 {
     return table.at - (uint64_t)(int64_t)(int32_t)load(table.buffer, table.at, 4);
 }
@@ -58,13 +58,13 @@ static uint64_t layout_of(flat_table table)
 /* Where a field lies, or 0. */
 static uint64_t locate(flat_table table, int field)
 {
-    if (!table.buffer || !holds(table.buffer, table.at, 4))
+    if (!table.buffer || !in_bounds(table.buffer, table.at, 4))
         return 0;
-    const uint64_t layout = layout_of(table);
+    const uint64_t vtable = vtable_of(table);
     const uint64_t entry = 4 + 2 * (uint64_t)field;
-    if (entry + 2 > load(table.buffer, layout, 2))
+    if (entry + 2 > load(table.buffer, vtable, 2))
         return 0;
-    const uint64_t place = load(table.buffer, layout + entry, 2);
+    const uint64_t place = load(table.buffer, vtable + entry, 2);
     return place ? table.at + place : 0;
 }
 
@@ -72,8 +72,8 @@ int flat_last_field(flat_table table)
 {
     if (!table.buffer)
         return -1;
-    const uint64_t layout = layout_of(table);
-    const flat_vector entries = flat_span(table.buffer, layout, load(table.buffer, layout, 2));
+    const uint64_t vtable = vtable_of(table);
+    const flat_vector entries = flat_span(table.buffer, vtable, load(table.buffer, vtable, 2));
     int field = (int)(entries.count / 2) - 3;
     while (field >= 0 && !locate(table, field))
         field--;

@@ -15,7 +15,7 @@ typedef struct {
     size_t size;
     /* Many fields may point at one vector. Each vector or span that is handed out counts against this, so a
      * caller that does linear work on each does linear work on the whole. */
-    uint64_t allowance;
+    uint64_t read_budget;
     bool damaged;
 } flat_buffer;
 

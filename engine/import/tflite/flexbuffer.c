@@ -20,7 +20,7 @@ enum {
     FLEX_BOOL = 26,
 };
 
-static bool holds(flex_value in, uint64_t at, uint64_t size)
+static bool in_bounds(flex_value in, uint64_t at, uint64_t size)
 {
     return at <= in.size && size <= in.size - at;
 }
@@ -28,7 +28,7 @@ static bool holds(flex_value in, uint64_t at, uint64_t size)
 static uint64_t load(flex_value in, uint64_t at, size_t width)
 {
     uint64_t value = 0;
-    if (width && width <= sizeof value && holds(in, at, width))
+    if (width && width <= sizeof value && in_bounds(in, at, width))
         memcpy(&value, in.bytes + at, width);
     return value;
 }
@@ -41,7 +41,7 @@ static uint64_t target_of(flex_value value)
 /* `packed` has the type above two bits for the inner width. */
 static flex_value value_at(flex_value in, uint64_t at, uint64_t width, uint64_t packed)
 {
-    if (width == 0 || width > 8 || !holds(in, at, width))
+    if (width == 0 || width > 8 || !in_bounds(in, at, width))
         return (flex_value){0};
     return (flex_value){
         in.bytes, in.size, at, (uint8_t)width, (uint8_t)(packed >> 2), (uint8_t)(1 << (packed & 3))};
@@ -73,7 +73,7 @@ bool flex_is_text(flex_value value, const char *text)
 {
     const uint64_t start = target_of(value);
     const size_t size = strlen(text) + 1;
-    return (value.type == FLEX_KEY || value.type == FLEX_STRING) && holds(value, start, size) &&
+    return (value.type == FLEX_KEY || value.type == FLEX_STRING) && in_bounds(value, start, size) &&
            memcmp(value.bytes + start, text, size) == 0;
 }
 
@@ -93,7 +93,7 @@ const char *flex_key(flex_value map, size_t index)
     enum { LONGEST_KEY = 256 }; /* keeps the search for its end short */
     const flex_value key = flex_item(keys_of(map), index);
     const uint64_t start = target_of(key);
-    if (key.type != FLEX_KEY || !holds(key, start, 1))
+    if (key.type != FLEX_KEY || !in_bounds(key, start, 1))
         return NULL;
     const uint8_t *text = key.bytes + start;
     return memchr(text, 0, ULNA_MIN((size_t)(key.size - start), (size_t)LONGEST_KEY)) ? (const char *)text

@@ -67,9 +67,9 @@ static const char *labels_file(flat_vector outputs)
         const flat_vector files = flat_words(flat_table_at(outputs, i), PORT_FILES);
         for (size_t j = 0; j < files.count; j++) {
             const flat_table file = flat_table_at(files, j);
-            const int liking = preference(file);
-            if (liking > best) {
-                best = liking;
+            const int rating = preference(file);
+            if (rating > best) {
+                best = rating;
                 name = flat_text(file, FILE_NAME);
             }
         }

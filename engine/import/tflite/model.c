@@ -10,7 +10,7 @@ enum { TYPE_RESOURCE = 13, MAX_PARTS = 1 << 20, MAX_PARTS_PER_BYTE = 4, PART_BYT
 /* By the schema's TensorType. Integers of a few `bits` are packed, and are widened when they are constants.
  */
 static const struct {
-    const char *foreign;
+    const char *unsupported_kind;
     ulna_type type;
     int bits;
 } file_types[] = {
@@ -130,20 +130,20 @@ static ulna_status describe(tflite_model *model, tflite_tensor *tensor)
         return ulna_fail(model->err, ULNA_UNSUPPORTED, "its type %d is unknown", type);
     described->type = file_types[type].type;
     tensor->is_resource = type == TYPE_RESOURCE;
-    tensor->foreign = file_types[type].foreign;
+    tensor->unsupported_kind = file_types[type].unsupported_kind;
     if (file_types[type].bits && buffer_of(tensor) && tflite_buffer_bytes(model, buffer_of(tensor)).count)
-        tensor->foreign = NULL;
+        tensor->unsupported_kind = NULL;
     if (flat_byte(quantization, QUANTIZATION_DETAILS_TYPE, 0))
-        tensor->foreign = "block-quantized";
+        tensor->unsupported_kind = "block-quantized";
     if (flat_int(tensor->table, TENSOR_EXTERNAL_BUFFER, 0))
-        tensor->foreign = "externally stored";
-    if (tensor->foreign || ulna_types[described->type].is_float || described->type == ULNA_BOOL ||
+        tensor->unsupported_kind = "externally stored";
+    if (tensor->unsupported_kind || ulna_types[described->type].is_float || described->type == ULNA_BOOL ||
         described->type == ULNA_COMPLEX64)
         return ULNA_OK;
     return describe_quantization(model, quantization, described);
 }
 
-static ulna_status blame(tflite_model *model, const tflite_tensor *tensor, ulna_status status)
+static ulna_status name_tensor_in_error(tflite_model *model, const tflite_tensor *tensor, ulna_status status)
 {
     return status ? ulna_fail_in(model->err, status, "tensor '%s'", tensor->described.name) : ULNA_OK;
 }
@@ -157,7 +157,7 @@ ulna_status tflite_listed_tensor(tflite_scope *scope, flat_vector list, size_t i
     if ((*tensor)->table.buffer)
         return ULNA_OK;
     (*tensor)->table = flat_table_at(scope->tensor_tables, (size_t)number);
-    ULNA_TRY(blame(scope->model, *tensor, describe(scope->model, *tensor)));
+    ULNA_TRY(name_tensor_in_error(scope->model, *tensor, describe(scope->model, *tensor)));
     /* Its name and scales are copied at each use of its subgraph, so long ones count as several parts. */
     const ulna_tensor *described = &(*tensor)->described;
     const size_t scales = (size_t)described->quant.channels * (sizeof(float) + sizeof(int32_t));
@@ -265,9 +265,11 @@ ulna_status tflite_load(tflite_scope *scope, tflite_tensor *tensor)
 {
     if (tensor->value)
         return ULNA_OK;
-    tensor->value =
-        tensor->foreign ? ulna_graph_scalar(scope->graph, ULNA_FLOAT32, 0) : tflite_new_value(scope, tensor);
+    tensor->value = tensor->unsupported_kind ? ulna_graph_scalar(scope->graph, ULNA_FLOAT32, 0)
+                                             : tflite_new_value(scope, tensor);
     if (!tensor->value)
         return ulna_no_memory(scope->model->err);
-    return tensor->foreign ? ULNA_OK : blame(scope->model, tensor, load_constant(scope->model, tensor));
+    return tensor->unsupported_kind
+               ? ULNA_OK
+               : name_tensor_in_error(scope->model, tensor, load_constant(scope->model, tensor));
 }

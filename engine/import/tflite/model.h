@@ -22,7 +22,7 @@ typedef struct {
     struct tflite_subgraph *imported; /* by subgraph */
     size_t depth, deepest;            /* of the subgraph being read, and of any so far */
     size_t parts;                     /* tensors, operators and operands; a subgraph's count at each use */
-    bool has_stand_ins, has_handles;
+    bool has_unsupported, has_handles;
 
     tflite_variable *variables; /* the latest first */
     ulna_names variables_by_name;
@@ -32,8 +32,8 @@ typedef struct {
 /* One of the file's tensors. */
 typedef struct {
     flat_table table;
-    ulna_tensor described; /* its name, type, shape and quantization as the file has them */
-    const char *foreign;   /* what kind of tensor it is, if Ulna has no such kind */
+    ulna_tensor described;        /* its name, type, shape and quantization as the file has them */
+    const char *unsupported_kind; /* what kind of tensor it is, if Ulna has no such kind */
     bool is_resource;
 
     ulna_tensor *as_float;     /* a constant's, once an operator has needed that */

@@ -15,8 +15,8 @@ ulna_status tflite_unsupported(tflite_operator *op, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    op->lacks = ulna_region_print(&op->scope->model->scratch, "%s", reason);
-    return op->lacks ? ULNA_UNSUPPORTED : ulna_no_memory(op->err);
+    op->unsupported = ulna_region_print(&op->scope->model->scratch, "%s", reason);
+    return op->unsupported ? ULNA_UNSUPPORTED : ulna_no_memory(op->err);
 }
 
 ulna_status tflite_flex_options(tflite_operator *op, const char *keys, flex_value *options)
@@ -79,7 +79,7 @@ ulna_tensor *tflite_step(tflite_operator *op, const ulna_op *kind, const void *p
     return tflite_step_as(op, inputs[0], kind, params, inputs, input_count);
 }
 
-ulna_tensor *tflite_combine(tflite_operator *op, int binary_function, ulna_tensor *a, ulna_tensor *b)
+ulna_tensor *tflite_binary(tflite_operator *op, int binary_function, ulna_tensor *a, ulna_tensor *b)
 {
     const ulna_binary_params params = {binary_function, ULNA_NO_CLAMP};
     return tflite_step_as(op, binary_function >= ULNA_BINARY_EQUAL ? TFLITE_PLAIN(ULNA_BOOL) : a,
@@ -104,7 +104,7 @@ static bool is_mislabelled(const tflite_operator *op, const ulna_tensor *weights
 ulna_tensor *tflite_as_float(tflite_operator *op, size_t input)
 {
     ulna_tensor *stored = op->in[input];
-    tflite_tensor *tensor = op->from[input];
+    tflite_tensor *tensor = op->file_in[input];
     if (!stored || stored->type == ULNA_FLOAT32)
         return stored;
     if (stored->data && tensor->as_float)
@@ -138,7 +138,7 @@ void tflite_store(tflite_operator *op, ulna_tensor *real, ulna_tensor *output)
 
 int tflite_rank(const tflite_operator *op, size_t input)
 {
-    return op->from[input]->described.shape.rank;
+    return op->file_in[input]->described.shape.rank;
 }
 
 ulna_status tflite_constant_axis(tflite_operator *op, size_t input, int32_t *axis)

@@ -43,9 +43,9 @@ struct tflite_operator {
     /* The graph's tensors, and the file's. Absent inputs are NULL, up to the most that the row allows. */
     size_t input_count, output_count;
     ulna_tensor **in, **out;
-    tflite_tensor **from, **to;
+    tflite_tensor **file_in, **file_out;
 
-    const char *lacks; /* why it is unsupported, or NULL */
+    const char *unsupported; /* why it is unsupported, or NULL */
 };
 
 /* Has a placeholder take the operator's place, for a reason such as "with shuffled weights". Call it before
@@ -69,7 +69,7 @@ ulna_tensor *tflite_step_as(tflite_operator *op, const ulna_tensor *like, const 
                             const void *params, ulna_tensor *const *inputs, size_t input_count);
 ulna_tensor *tflite_step(tflite_operator *op, const ulna_op *kind, const void *params,
                          ulna_tensor *const *inputs, size_t input_count);
-ulna_tensor *tflite_combine(tflite_operator *op, int binary_function, ulna_tensor *a, ulna_tensor *b);
+ulna_tensor *tflite_binary(tflite_operator *op, int binary_function, ulna_tensor *a, ulna_tensor *b);
 
 #define TFLITE_INTEGERS(op, ...)                                     \
     ulna_graph_integers((op)->graph, (const int64_t[]){__VA_ARGS__}, \

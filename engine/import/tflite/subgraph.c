@@ -67,7 +67,7 @@ ulna_status tflite_read_graph(tflite_scope *scope)
 }
 
 /* Notes that subgraphs reach `height` below the one being read. */
-static ulna_status descend(tflite_model *model, size_t height)
+static ulna_status check_depth(tflite_model *model, size_t height)
 {
     if (model->depth + height > MAX_DEPTH)
         return ulna_fail(model->err, ULNA_TOO_LARGE, "subgraphs call themselves, or nest more than %d deep",
@@ -87,7 +87,7 @@ static ulna_status read_subgraph(tflite_model *model, int32_t subgraph, tflite_c
     ULNA_TRY(tflite_open_scope(model, subgraph, graph, &scope));
     scope.call = call;
     model->deepest = 0;
-    ULNA_TRY(descend(model, 1));
+    ULNA_TRY(check_depth(model, 1));
     model->depth++;
     ULNA_TRY(tflite_read_graph(&scope));
     model->depth--;
@@ -108,7 +108,7 @@ ulna_status tflite_subgraph_graph(tflite_model *model, int32_t subgraph, tflite_
     struct tflite_subgraph *known = &model->imported[subgraph];
     if (known->graph && !model->has_handles) {
         /* Whatever walks the graph will meet it again. */
-        ULNA_TRY(descend(model, known->height));
+        ULNA_TRY(check_depth(model, known->height));
         ULNA_TRY(tflite_count_parts(model, known->parts));
     } else {
         ULNA_TRY(read_subgraph(model, subgraph, call, known));
@@ -122,7 +122,7 @@ ulna_status tflite_inline_subgraph(tflite_scope *caller, int32_t subgraph, ulna_
 {
     tflite_model *model = caller->model;
     tflite_scope scope;
-    ULNA_TRY(descend(model, 1));
+    ULNA_TRY(check_depth(model, 1));
     ULNA_TRY(tflite_open_scope(model, subgraph, caller->graph, &scope));
     scope.call = caller->call;
     const flat_vector takes = flat_words(scope.table, SUBGRAPH_INPUTS),

@@ -10,7 +10,7 @@
 enum { SCHEMA_VERSION = 3 };
 
 /* In a file that never says so, a tensor without axes may be a scalar or of unknown rank. */
-static bool tells_ranks(const tflite_scope *scope)
+static bool has_rank_flags(const tflite_scope *scope)
 {
     for (size_t i = 0; i < scope->tensor_tables.count; i++)
         if (flat_byte(flat_table_at(scope->tensor_tables, i), TENSOR_HAS_RANK, 0))
@@ -55,9 +55,9 @@ static ulna_status describe_ports(tflite_scope *scope, const port_list *list)
     for (size_t i = 0; i < list->tensors.count; i++) {
         ulna_port *port = &list->ports->at[i];
         const tflite_tensor *tensor = &scope->tensors[flat_integer_at(list->tensors, i)];
-        if (tensor->foreign && !scope->model->has_stand_ins)
+        if (tensor->unsupported_kind && !scope->model->has_unsupported)
             return ulna_fail(scope->model->err, ULNA_UNSUPPORTED, "%s '%s' is a %s tensor, which Ulna lacks",
-                             list->word, port->name, tensor->foreign);
+                             list->word, port->name, tensor->unsupported_kind);
         port->declared = tflite_declared_shape(tensor);
         if (port->declared.rank == 0 && list->may_lack_rank && !flat_byte(tensor->table, TENSOR_HAS_RANK, 0))
             port->declared = ULNA_UNKNOWN_SHAPE;
@@ -93,9 +93,9 @@ static ulna_status read_model(tflite_model *model, const char *signature_name, u
     tflite_scope scope;
     ULNA_TRY(tflite_open_scope(model, subgraph, graph, &scope));
     ULNA_TRY(tflite_read_graph(&scope));
-    ULNA_TRY(
-        describe_ports(&scope, &(port_list){"input", &graph->inputs, flat_words(scope.table, SUBGRAPH_INPUTS),
-                                            flat_words(signature, SIGNATURE_INPUTS), tells_ranks(&scope)}));
+    ULNA_TRY(describe_ports(&scope,
+                            &(port_list){"input", &graph->inputs, flat_words(scope.table, SUBGRAPH_INPUTS),
+                                         flat_words(signature, SIGNATURE_INPUTS), has_rank_flags(&scope)}));
     ULNA_TRY(describe_ports(&scope,
                             &(port_list){"output", &graph->outputs, flat_words(scope.table, SUBGRAPH_OUTPUTS),
                                          flat_words(signature, SIGNATURE_OUTPUTS), true}));
@@ -110,9 +110,9 @@ ulna_status ulna_import_tflite(const ulna_source *source, ulna_graph *graph, uln
         return ulna_fail(err, ULNA_INVALID, "the file is not a TFLite model: it lacks the mark TFL3");
     tflite_model model = {flat_open(source->bytes, source->size), .err = err, .max_bytes = source->max_bytes};
     ulna_status status = read_model(&model, source->signature, graph, metadata);
-    if (model.file.allowance == 0)
+    if (model.file.read_budget == 0)
         status = ulna_fail(err, ULNA_TOO_LARGE, "the TFLite file refers to the same data too many times");
-    else if (model.file.damaged) /* then any other complaint is only its echo */
+    else if (model.file.damaged) /* any other error then follows from that */
         status = ulna_fail(
             err, ULNA_INVALID,
             "the TFLite file is damaged or cut short: its %zu bytes do not hold all that it refers to",

@@ -126,14 +126,14 @@ ulna_status tflite_assign_variable(tflite_scope *scope, tflite_variable *variabl
 ulna_status tflite_read_tensor(tflite_scope *scope, tflite_tensor *tensor, ulna_tensor **value)
 {
     const bool is_variable =
-        !tensor->value && !tensor->foreign && flat_byte(tensor->table, TENSOR_IS_VARIABLE, 0);
+        !tensor->value && !tensor->unsupported_kind && flat_byte(tensor->table, TENSOR_IS_VARIABLE, 0);
     if (is_variable && !scope->call) {
         tensor->variable = tensor->variable ? tensor->variable : new_variable(scope->model);
         return tensor->variable ? tflite_read_variable(scope, tensor->variable, tensor, value)
                                 : ulna_no_memory(scope->model->err);
     }
     if (is_variable)
-        tensor->foreign = "a branch's or loop's own variable";
+        tensor->unsupported_kind = "a branch's or loop's own variable";
     ULNA_TRY(tflite_load(scope, tensor));
     *value = tensor->value;
     return ULNA_OK;

@@ -19,7 +19,7 @@ typedef struct tflite_capture {
 struct tflite_call {
     tflite_tensor *const *arguments;
     size_t argument_count;
-    int side; /* which subgraph is in hand */
+    int side; /* which subgraph is being read */
     tflite_capture *captures;
     size_t capture_count;
 };

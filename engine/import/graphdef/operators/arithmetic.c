@@ -38,8 +38,7 @@ static ulna_tensor *clip(graphdef_node *n)
 static ulna_tensor *bias_add(graphdef_node *n)
 {
     const bool channels_first = graphdef_choice(n, "data_format", EMIT_WORDS("NHWC", "NCHW"));
-    return emit_plus(n->e, n->in[0],
-                     channels_first ? emit_along_axis(n->e, n->in[1], n->in[0], 1) : n->in[1]);
+    return emit_add(n->e, n->in[0], channels_first ? emit_along_axis(n->e, n->in[1], n->in[0], 1) : n->in[1]);
 }
 
 static ulna_tensor *select_elements(graphdef_node *n)
@@ -116,8 +115,8 @@ static ulna_tensor *dequantize(graphdef_node *n)
     const double min = graphdef_number(n, 1), max = graphdef_number(n, 2), lowest = (double)type->min;
     double step = (max - min) / 255, first = mode == MIN_FIRST && step ? round(min / step) * step : min;
     if (mode == SCALED) {
-        step = fmax(max / (double)type->max,
-                    lowest ? min / (lowest + graphdef_bool(n, "narrow_range", false)) : 0);
+        const double lowest_used = graphdef_bool(n, "narrow_range", false) ? lowest + 1 : lowest;
+        step = fmax(max / (double)type->max, lowest ? min / lowest_used : 0);
         first = lowest * step;
     }
     const ulna_unary_params line = {ULNA_UNARY_LINEAR, (float)step, (float)(first - lowest * step)};

@@ -31,28 +31,28 @@ static ulna_tensor *pack(graphdef_node *n)
     return emit(n->e, &ulna_op_stack, &(ulna_axis_params){graphdef_int(n, "axis", 0)}, n->in, n->input_count);
 }
 
-static ulna_tensor *cut(graphdef_node *n, const ulna_op *op, const char *count, int32_t axis,
-                        ulna_tensor *const *inputs, size_t input_count)
+static ulna_tensor *split_with(graphdef_node *n, const ulna_op *op, const char *count, int32_t axis,
+                               ulna_tensor *const *inputs, size_t input_count)
 {
     if (!graphdef_outputs(n, graphdef_int(n, count, 0), inputs[0]))
-        return emit_blank(n->e);
+        return emit_dummy(n->e);
     emit_layer(n->e, op, &(ulna_axis_params){axis}, inputs, input_count, n->out, n->output_count);
     return n->out[0];
 }
 
 static ulna_tensor *split(graphdef_node *n)
 {
-    return cut(n, &ulna_op_split, "num_split", graphdef_axis(n, 0), n->in + 1, 1);
+    return split_with(n, &ulna_op_split, "num_split", graphdef_axis(n, 0), n->in + 1, 1);
 }
 
 static ulna_tensor *split_by_lengths(graphdef_node *n)
 {
-    return cut(n, &ulna_op_split, "num_split", graphdef_axis(n, 2), n->in, 2);
+    return split_with(n, &ulna_op_split, "num_split", graphdef_axis(n, 2), n->in, 2);
 }
 
 static ulna_tensor *unpack(graphdef_node *n)
 {
-    return cut(n, &ulna_op_unstack, "num", graphdef_int(n, "axis", 0), n->in, 1);
+    return split_with(n, &ulna_op_unstack, "num", graphdef_int(n, "axis", 0), n->in, 1);
 }
 
 static ulna_tensor *slice(graphdef_node *n)
@@ -115,7 +115,7 @@ static ulna_tensor *fill_like(graphdef_node *n)
 }
 
 /* Without a layer it is the number of elements. */
-static ulna_tensor *measure(graphdef_node *n)
+static ulna_tensor *shape_query(graphdef_node *n)
 {
     const ulna_type type = graphdef_type(n, "out_type", GRAPHDEF_INT32)->type;
     if (!n->row->layer)
@@ -141,12 +141,12 @@ const graphdef_operator graphdef_array[] = {
     {"Pad", pad, 2},
     {"PadV2", pad, 3},
     {"Range", directly, 3, .layer = &ulna_op_range},
-    {"Rank", measure, 1, .layer = &ulna_op_rank},
+    {"Rank", shape_query, 1, .layer = &ulna_op_rank},
     {"Reshape", directly, 2, .layer = &ulna_op_reshape},
     {"ReverseV2", directly, 2, .layer = &ulna_op_reverse},
     {"ScatterNd", scatter_into_zeros, 3, .attributes = "bad_indices_policy"},
-    {"Shape", measure, 1, .layer = &ulna_op_shape},
-    {"Size", measure, 1},
+    {"Shape", shape_query, 1, .layer = &ulna_op_shape},
+    {"Size", shape_query, 1},
     {"Slice", slice, 3},
     {"SpaceToBatchND", directly, 3, .layer = &ulna_op_space_to_batch},
     {"Split", split, 2, .attributes = "num_split"},

@@ -22,7 +22,7 @@ static ulna_tensor *identities(graphdef_node *n)
 static ulna_tensor *switch_sides(graphdef_node *n)
 {
     if (!graphdef_outputs(n, 2, n->in[0]))
-        return emit_blank(n->e);
+        return emit_dummy(n->e);
     /* Weights pass to both sides, so that they stay constants; what reads them is guarded all the same. A
      * condition may not, as the guards of an inner branch hang on it. */
     if (n->in[0]->data && n->in[0]->type != ULNA_BOOL)
@@ -35,7 +35,7 @@ static ulna_tensor *switch_sides(graphdef_node *n)
 static ulna_tensor *merge(graphdef_node *n)
 {
     if (!graphdef_outputs(n, 2, n->in[0]))
-        return emit_blank(n->e);
+        return emit_dummy(n->e);
     n->out[1]->type = ULNA_INT32;
     emit_layer(n->e, &ulna_op_merge, NULL, n->in, n->input_count, n->out, 2);
     int rank = emit_rank(n->e, n->in[0]);

@@ -12,53 +12,53 @@
 typedef struct {
     int axes;
     bool channels_first;
-} layout;
+} data_layout;
 
-static layout layout_of(const graphdef_node *n, int axes)
+static data_layout layout_of(const graphdef_node *n, int axes)
 {
     enum { NHWC, NCHW, NDHWC, NCDHW };
     const int word = graphdef_choice(n, "data_format", EMIT_WORDS("NHWC", "NCHW", "NDHWC", "NCDHW"));
-    return (layout){word == NDHWC || word == NCDHW ? 3 : axes, word == NCHW || word == NCDHW};
+    return (data_layout){word == NDHWC || word == NCDHW ? 3 : axes, word == NCHW || word == NCDHW};
 }
 
 /* Runs a layer with its first input brought to channels last, and its output back. */
-static ulna_tensor *spatial(const graphdef_node *n, layout of, const ulna_op *op, const void *params,
+static ulna_tensor *spatial(const graphdef_node *n, data_layout format, const ulna_op *op, const void *params,
                             ulna_tensor *const *inputs, size_t count)
 {
-    ulna_tensor *turned[5];
-    memcpy(turned, inputs, count * sizeof(ulna_tensor *));
-    turned[0] = of.channels_first ? emit_channels_last(n->e, inputs[0], of.axes) : inputs[0];
-    ulna_tensor *y = emit(n->e, op, params, turned, count);
-    return of.channels_first ? emit_channels_first(n->e, y, of.axes) : y;
+    ulna_tensor *converted[5];
+    memcpy(converted, inputs, count * sizeof(ulna_tensor *));
+    converted[0] = format.channels_first ? emit_channels_last(n->e, inputs[0], format.axes) : inputs[0];
+    ulna_tensor *y = emit(n->e, op, params, converted, count);
+    return format.channels_first ? emit_channels_first(n->e, y, format.axes) : y;
 }
 
 /* Reads the spatial part of a list with `each` entries for every axis. The other entries must be `neutral`.
  */
-static void read_spatial(const graphdef_node *n, layout of, const char *name, int each, int32_t neutral,
-                         int32_t *values)
+static void read_spatial(const graphdef_node *n, data_layout format, const char *name, int each,
+                         int32_t neutral, int32_t *values)
 {
     int32_t all[2 * 5];
-    const int expected = each * (of.axes + 2), first = each * (of.channels_first ? 2 : 1);
+    const int expected = each * (format.axes + 2), first = each * (format.channels_first ? 2 : 1);
     const int count = emit_read_list(n->e, graphdef_ints(n, name), name, all, (int)ULNA_COUNT(all));
     if (count && count != expected)
         emit_invalid(n->e, "'%s' has %d values, expected %d", name, count, expected);
     for (int i = 0; count == expected && i < count; i++) {
-        if (i >= first && i < first + each * of.axes)
+        if (i >= first && i < first + each * format.axes)
             values[i - first] = all[i];
         else if (all[i] != neutral)
             emit_unsupported(n->e, "%s across the batch or the channels", name);
     }
 }
 
-static ulna_window window_of(const graphdef_node *n, layout of)
+static ulna_window window_of(const graphdef_node *n, data_layout format)
 {
     enum { VALID, SAME, EXPLICIT };
     ulna_window window = ULNA_PLAIN_WINDOW;
-    read_spatial(n, of, "strides", 1, 1, window.stride);
-    read_spatial(n, of, "dilations", 1, 1, window.dilation);
+    read_spatial(n, format, "strides", 1, 1, window.stride);
+    read_spatial(n, format, "dilations", 1, 1, window.dilation);
     const int padding = graphdef_choice(n, "padding", EMIT_WORDS("VALID", "SAME", "EXPLICIT"));
     if (padding == EXPLICIT)
-        read_spatial(n, of, "explicit_paddings", 2, 0, window.pad);
+        read_spatial(n, format, "explicit_paddings", 2, 0, window.pad);
     window.padding = padding == SAME ? ULNA_PADDING_SAME : ULNA_PADDING_EXPLICIT;
     return window;
 }
@@ -66,21 +66,22 @@ static ulna_window window_of(const graphdef_node *n, layout of)
 /* The filter is [window..., inputs, outputs]. */
 static ulna_tensor *convolution(graphdef_node *n)
 {
-    const layout of = layout_of(n, n->row->axes);
-    return spatial(n, of, of.axes == 3 ? &ulna_op_convolution3d : &ulna_op_convolution2d,
-                   &(ulna_convolution_params){window_of(n, of), ULNA_NO_CLAMP},
-                   ULNA_TENSORS(n->in[0], emit_move_axis(n->e, n->in[1], of.axes + 2, of.axes + 1, 0)));
+    const data_layout format = layout_of(n, n->row->axes);
+    return spatial(
+        n, format, format.axes == 3 ? &ulna_op_convolution3d : &ulna_op_convolution2d,
+        &(ulna_convolution_params){window_of(n, format), ULNA_NO_CLAMP},
+        ULNA_TENSORS(n->in[0], emit_move_axis(n->e, n->in[1], format.axes + 2, format.axes + 1, 0)));
 }
 
 /* The filter is [height, width, channels, multiplier]. */
 static ulna_tensor *depthwise_convolution(graphdef_node *n)
 {
     ulna_emitter *e = n->e;
-    const layout of = layout_of(n, 2);
+    const data_layout format = layout_of(n, 2);
     ulna_tensor *shape = emit_concat(
         e, 0, ULNA_TENSORS(EMIT_INTEGERS(e, 1), emit_dims(e, n->in[1], 0, 2), EMIT_INTEGERS(e, -1)));
-    return spatial(n, of, &ulna_op_depthwise_convolution2d,
-                   &(ulna_convolution_params){window_of(n, of), ULNA_NO_CLAMP},
+    return spatial(n, format, &ulna_op_depthwise_convolution2d,
+                   &(ulna_convolution_params){window_of(n, format), ULNA_NO_CLAMP},
                    ULNA_TENSORS(n->in[0], emit_reshape(e, n->in[1], shape)));
 }
 
@@ -88,21 +89,22 @@ static ulna_tensor *depthwise_convolution(graphdef_node *n)
 static ulna_tensor *transposed_convolution(graphdef_node *n)
 {
     ulna_emitter *e = n->e;
-    const layout of = layout_of(n, n->row->axes);
-    const int leading = of.channels_first ? 2 : 1;
-    const int first = emit_count(e, n->in[0]) == of.axes ? 0 : leading;
-    return spatial(n, of, of.axes == 3 ? &ulna_op_transpose_convolution3d : &ulna_op_transpose_convolution2d,
-                   &(ulna_transpose_convolution_params){{window_of(n, of), ULNA_NO_CLAMP}},
-                   ULNA_TENSORS(n->in[2], emit_move_axis(e, n->in[1], of.axes + 2, of.axes, 0), NULL,
-                                emit_slice(e, n->in[0], 0, first, first + of.axes)));
+    const data_layout format = layout_of(n, n->row->axes);
+    const int leading = format.channels_first ? 2 : 1;
+    const int first = emit_count(e, n->in[0]) == format.axes ? 0 : leading;
+    return spatial(n, format,
+                   format.axes == 3 ? &ulna_op_transpose_convolution3d : &ulna_op_transpose_convolution2d,
+                   &(ulna_transpose_convolution_params){{window_of(n, format), ULNA_NO_CLAMP}},
+                   ULNA_TENSORS(n->in[2], emit_move_axis(e, n->in[1], format.axes + 2, format.axes, 0), NULL,
+                                emit_slice(e, n->in[0], 0, first, first + format.axes)));
 }
 
 static ulna_tensor *pool(graphdef_node *n)
 {
-    const layout of = layout_of(n, n->row->axes);
-    ulna_pooling_params params = {n->row->variant, {1, 1, 1}, window_of(n, of), .clamp = ULNA_NO_CLAMP};
-    read_spatial(n, of, "ksize", 1, 1, params.size);
-    return spatial(n, of, of.axes == 3 ? &ulna_op_pooling3d : &ulna_op_pooling2d, &params, n->in, 1);
+    const data_layout format = layout_of(n, n->row->axes);
+    ulna_pooling_params params = {n->row->variant, {1, 1, 1}, window_of(n, format), .clamp = ULNA_NO_CLAMP};
+    read_spatial(n, format, "ksize", 1, 1, params.size);
+    return spatial(n, format, format.axes == 3 ? &ulna_op_pooling3d : &ulna_op_pooling2d, &params, n->in, 1);
 }
 
 /* In training mode the batch's own mean and variance are used; Keras's instance normalization relies on it.
@@ -110,18 +112,18 @@ static ulna_tensor *pool(graphdef_node *n)
 static ulna_tensor *batch_normalization(graphdef_node *n)
 {
     ulna_emitter *e = n->e;
-    const layout of = layout_of(n, 2);
+    const data_layout format = layout_of(n, 2);
     ulna_tensor *x = n->in[0], *mean = n->in[3], *variance = n->in[4];
     if (graphdef_bool(n, "is_training", true)) {
         const int64_t *others =
-            of.channels_first ? (const int64_t[]){0, 2, 3, 4} : (const int64_t[]){0, 1, 2, 3};
-        ulna_tensor *axes = emit_integers(e, others, (size_t)of.axes + 1);
+            format.channels_first ? (const int64_t[]){0, 2, 3, 4} : (const int64_t[]){0, 1, 2, 3};
+        ulna_tensor *axes = emit_integers(e, others, (size_t)format.axes + 1);
         mean = emit_reduce(e, ULNA_REDUCE_MEAN, x, axes, true);
         variance = emit_reduce(e, ULNA_REDUCE_MEAN, emit_binary(e, ULNA_BINARY_SQUARED_DIFFERENCE, x, mean),
                                axes, false);
         mean = emit_to_vector(e, mean);
     }
-    return spatial(n, of, &ulna_op_batch_normalization,
+    return spatial(n, format, &ulna_op_batch_normalization,
                    &(ulna_batch_normalization_params){graphdef_float(n, "epsilon", 1e-4f)},
                    ULNA_TENSORS(x, n->in[1], n->in[2], mean, variance));
 }

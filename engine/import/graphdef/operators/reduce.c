@@ -17,7 +17,7 @@ static ulna_tensor *arg_extreme(graphdef_node *n)
 static ulna_tensor *top_k(graphdef_node *n)
 {
     if (!graphdef_outputs(n, 2, n->in[0]))
-        return emit_blank(n->e);
+        return emit_dummy(n->e);
     n->out[1]->type = graphdef_type(n, "index_type", GRAPHDEF_INT32)->type;
     emit_layer(n->e, &ulna_op_top_k, &(ulna_top_k_params){-1}, n->in, 2, n->out, 2);
     return n->out[0];

@@ -37,7 +37,7 @@ static ulna_tensor *grouped_product(ulna_emitter *e, ulna_tensor *a, ulna_tensor
                         emit_concat(e, 0, ULNA_TENSORS(emit_dims(e, a, 0, 3), EMIT_INTEGERS(e, -1))));
 }
 
-static ulna_tensor *barrier(ulna_emitter *e, ulna_tensor *allowed, ulna_type type)
+static ulna_tensor *additive_mask(ulna_emitter *e, ulna_tensor *allowed, ulna_type type)
 {
     return emit_select(e, allowed, emit_scalar(e, type, 0), emit_scalar(e, type, -INFINITY));
 }
@@ -48,7 +48,8 @@ static ulna_tensor *score_bias(const onnx_node *n, ulna_tensor *scores)
     ulna_emitter *e = n->e;
     ulna_tensor *bias = n->in[MASK], *keys = emit_dims(e, scores, 3, 4);
     if (bias) {
-        bias = bias->type == ULNA_BOOL ? barrier(e, bias, scores->type) : emit_cast(e, bias, scores->type);
+        bias =
+            bias->type == ULNA_BOOL ? additive_mask(e, bias, scores->type) : emit_cast(e, bias, scores->type);
         ulna_tensor *missing = emit_binary(e, ULNA_BINARY_SUB, keys, emit_dims(e, bias, -1, INT64_MAX));
         ulna_tensor *amounts =
             emit_unsqueeze(e, emit_concat(e, 0, ULNA_TENSORS(EMIT_INTEGERS(e, 0), missing)), 0);
@@ -58,9 +59,10 @@ static ulna_tensor *score_bias(const onnx_node *n, ulna_tensor *scores)
     if (!onnx_int(n, "is_causal", 0))
         return bias;
     ulna_tensor *steps = emit_unsqueeze(e, emit_iota(e, emit_dims(e, scores, 2, 3)), 1);
-    steps = emit_plus(e, steps, n->in[PAST_KEY] ? emit_dims(e, n->in[PAST_KEY], 2, 3) : NULL);
-    return emit_plus(
-        e, barrier(e, emit_binary(e, ULNA_BINARY_LESS_EQUAL, emit_iota(e, keys), steps), scores->type), bias);
+    steps = emit_add(e, steps, n->in[PAST_KEY] ? emit_dims(e, n->in[PAST_KEY], 2, 3) : NULL);
+    return emit_add(
+        e, additive_mask(e, emit_binary(e, ULNA_BINARY_LESS_EQUAL, emit_iota(e, keys), steps), scores->type),
+        bias);
 }
 
 static ulna_tensor *attention(onnx_node *n)
@@ -91,7 +93,7 @@ static ulna_tensor *attention(onnx_node *n)
                     ? emit_unary_with(e, (ulna_unary_params){ULNA_UNARY_SCALED_TANH, cap, 1 / cap}, stages[0])
                     : stages[0];
     ulna_tensor *bias = score_bias(n, stages[1]);
-    stages[2] = emit_plus(e, stages[1], bias);
+    stages[2] = emit_add(e, stages[1], bias);
     stages[3] = emit(e, &ulna_op_softmax, &(ulna_softmax_params){-1, 1}, &stages[2], 1);
     if (n->in[MASK]) { /* A query that may see nothing gives zeros. */
         ulna_tensor *best = emit_reduce(e, ULNA_REDUCE_MAX, bias, EMIT_INTEGERS(e, -1), true);
@@ -119,19 +121,20 @@ static ulna_tensor *rotary_embedding(onnx_node *n)
     ulna_tensor *x = merged ? split_heads(e, n->in[0], onnx_required_int(n, "num_heads")) : n->in[0];
     const int32_t given = onnx_int(n, "rotary_embedding_dim", 0);
     ulna_tensor *zero = EMIT_INTEGERS(e, 0),
-                *turned = given ? EMIT_INTEGERS(e, given) : emit_dims(e, x, 3, 4);
-    ulna_tensor *half = emit_binary_scalar(e, ULNA_BINARY_DIV, turned, 2), *waves[2];
+                *rotary_width = given ? EMIT_INTEGERS(e, given) : emit_dims(e, x, 3, 4);
+    ulna_tensor *half = emit_binary_scalar(e, ULNA_BINARY_DIV, rotary_width, 2), *cos_sin[2];
     for (size_t i = 0; i < 2; i++) {
-        waves[i] = n->in[3] ? emit_gather(e, n->in[1 + i], 0, n->in[3]) : n->in[1 + i];
-        waves[i] = emit_unsqueeze(e, columns(e, waves[i], zero, half, 1), 1);
+        cos_sin[i] = n->in[3] ? emit_gather(e, n->in[1 + i], 0, n->in[3]) : n->in[1 + i];
+        cos_sin[i] = emit_unsqueeze(e, columns(e, cos_sin[i], zero, half, 1), 1);
     }
-    ulna_tensor *a = columns(e, x, zero, interleaved ? turned : half, 1 + interleaved);
-    ulna_tensor *b = columns(e, x, interleaved ? EMIT_INTEGERS(e, 1) : half, turned, 1 + interleaved);
+    ulna_tensor *a = columns(e, x, zero, interleaved ? rotary_width : half, interleaved ? 2 : 1);
+    ulna_tensor *b =
+        columns(e, x, interleaved ? EMIT_INTEGERS(e, 1) : half, rotary_width, interleaved ? 2 : 1);
     ulna_tensor *pair[2];
     for (size_t i = 0; i < 2; i++)
         pair[i] = emit_binary(e, i ? ULNA_BINARY_ADD : ULNA_BINARY_SUB,
-                              emit_binary(e, ULNA_BINARY_MUL, a, waves[i]),
-                              emit_binary(e, ULNA_BINARY_MUL, b, waves[!i]));
+                              emit_binary(e, ULNA_BINARY_MUL, a, cos_sin[i]),
+                              emit_binary(e, ULNA_BINARY_MUL, b, cos_sin[1 - i]));
     ulna_tensor *y = emit(e, &ulna_op_stack, &(ulna_axis_params){interleaved ? 4 : 3}, pair, 2);
     y = reshape_keeping(e, y, EMIT_INTEGERS(e, 0, 0, 0, -1));
     y = given ? emit_concat(e, 3, ULNA_TENSORS(y, emit_slice(e, x, 3, given, INT64_MAX))) : y;

@@ -16,9 +16,9 @@ static void add_output(ulna_emitter *e, ulna_tensor *tensor)
         ulna_graph_add_output(e->graph, tensor->name, tensor);
 }
 
-static ulna_tensor *plain(ulna_emitter *e, ulna_tensor *x)
+static ulna_tensor *unquantized(ulna_emitter *e, ulna_tensor *x)
 {
-    return onnx_relabel(e, x, (ulna_quant){0});
+    return onnx_with_quant(e, x, (ulna_quant){0});
 }
 
 static void attach(ulna_layer *layer, ulna_emitter *first, ulna_emitter *second)
@@ -36,25 +36,26 @@ static ulna_tensor *branch(onnx_node *n)
     onnx_scope *sides[2] = {onnx_open_subgraph(n, "then_branch"), onnx_open_subgraph(n, "else_branch")};
     ulna_tensor **results[2];
     for (size_t side = 0, count; side < 2; side++) {
-        if (!sides[side] || !(results[side] = onnx_lower_outputs(sides[side], &count)))
-            return emit_blank(e);
+        results[side] = sides[side] ? onnx_lower_outputs(sides[side], &count) : NULL;
+        if (!results[side])
+            return emit_dummy(e);
         if (count != n->output_count)
             return emit_invalid(e, "a branch has %zu outputs, expected %zu", count, n->output_count);
         for (size_t i = 0; i < count; i++)
-            add_output(sides[side]->e, plain(sides[side]->e, results[side][i]));
+            add_output(sides[side]->e, unquantized(sides[side]->e, results[side][i]));
     }
 
     ulna_tensor **inputs =
-        ulna_reading_new(e->reading, ulna_tensor *, 1 + sides[0]->capture_count + sides[1]->capture_count);
+        ulna_reader_new(e->reader, ulna_tensor *, 1 + sides[0]->capture_count + sides[1]->capture_count);
     if (!inputs)
-        return emit_blank(e);
+        return emit_dummy(e);
     size_t count = 0;
     inputs[count++] = n->in[0];
     for (size_t side = 0; side < 2; side++) {
         for (const onnx_capture *capture = sides[side]->captures; capture; capture = capture->next) {
             inputs[count++] = capture->outer;
             add_input(sides[side]->e, capture->inner);
-            add_input(sides[!side]->e, emit_tensor(sides[!side]->e, capture->inner));
+            add_input(sides[1 - side]->e, emit_tensor(sides[1 - side]->e, capture->inner));
         }
     }
     for (size_t i = 0; i < n->output_count; i++) {
@@ -103,58 +104,61 @@ static void name_body_inputs(const onnx_node *n, onnx_scope *body, const loop_va
     }
 }
 
-/* What the iterations yield grows as a vector, and the next value holds the shape of one yield. */
-static void collect(ulna_emitter *e, loop_values *values, ulna_tensor *yield)
+/* A scan output grows as a vector, and the next value holds the shape that one iteration adds. */
+static void add_scan_output(ulna_emitter *e, loop_values *values, ulna_tensor *scan_output)
 {
     ulna_emitter *body = values->body;
-    const size_t all = add_value(values, emit_constant(e, yield->type, &(ulna_shape){1, {0}}), NULL);
-    values->after[all] =
-        emit_concat(body, 0, ULNA_TENSORS(values->before[all], emit_to_vector(body, plain(body, yield))));
-    const int rank = ULNA_MAX(emit_rank(body, yield), 0);
+    const size_t all = add_value(values, emit_constant(e, scan_output->type, &(ulna_shape){1, {0}}), NULL);
+    values->after[all] = emit_concat(
+        body, 0, ULNA_TENSORS(values->before[all], emit_to_vector(body, unquantized(body, scan_output))));
+    const int rank = ULNA_MAX(emit_rank(body, scan_output), 0);
     const size_t shape =
         add_value(values, emit_integers(e, (const int64_t[ULNA_MAX_RANK]){0}, (size_t)rank), NULL);
-    values->after[shape] = emit_shape(body, yield);
+    values->after[shape] = emit_shape(body, scan_output);
 }
 
 /* iteration < limit, and the condition if the node has one. */
-static ulna_emitter *make_test(const onnx_node *n, const loop_values *values, size_t limit)
+static ulna_emitter *make_condition_graph(const onnx_node *n, const loop_values *values, size_t limit)
 {
     ulna_emitter *test = emit_subgraph(n->e);
-    ulna_tensor **inputs = ulna_reading_new(n->e->reading, ulna_tensor *, values->count);
+    ulna_tensor **inputs = ulna_reader_new(n->e->reader, ulna_tensor *, values->count);
     if (!test || !inputs)
         return NULL;
-    for (size_t i = 0; i < values->count; i++)
-        add_input(test, inputs[i] = emit_tensor(test, values->initial[i]));
-    ulna_tensor *goes_on = emit_binary(test, ULNA_BINARY_LESS, inputs[ITERATION], inputs[limit]);
-    add_output(test,
-               n->in[CONDITION] ? emit_binary(test, ULNA_BINARY_AND, goes_on, inputs[CONDITION]) : goes_on);
+    for (size_t i = 0; i < values->count; i++) {
+        inputs[i] = emit_tensor(test, values->initial[i]);
+        add_input(test, inputs[i]);
+    }
+    ulna_tensor *continues = emit_binary(test, ULNA_BINARY_LESS, inputs[ITERATION], inputs[limit]);
+    add_output(test, n->in[CONDITION] ? emit_binary(test, ULNA_BINARY_AND, continues, inputs[CONDITION])
+                                      : continues);
     return test;
 }
 
-/* Inputs: the limit, the condition, the carried values. The body gives the condition, those, then yields. */
+/* Inputs: the limit, the condition, the carried values. The body gives the condition, those, then scan
+ * outputs. */
 static ulna_tensor *run_loop(onnx_node *n, onnx_scope *body, loop_values *values, ulna_tensor **results,
                              size_t result_count)
 {
     ulna_emitter *e = n->e;
-    const size_t carried = values->count - CARRIED, first_yield = values->count;
+    const size_t carried = values->count - CARRIED, first_scan = values->count;
     if (result_count != 1 + n->output_count || n->output_count < carried)
         return emit_invalid(e, "its body has %zu outputs, which does not fit its own", result_count);
     values->after[ITERATION] = emit_binary_scalar(body->e, ULNA_BINARY_ADD, values->before[ITERATION], 1);
-    for (size_t i = CONDITION; i < first_yield; i++) {
-        values->after[i] = plain(body->e, results[i - CONDITION]);
+    for (size_t i = CONDITION; i < first_scan; i++) {
+        values->after[i] = unquantized(body->e, results[i - CONDITION]);
         if (values->after[i]->type != values->initial[i]->type)
             return emit_unsupported(e, "a value whose type changes");
     }
     for (size_t i = 1 + carried; i < result_count; i++)
-        collect(e, values, results[i]);
+        add_scan_output(e, values, results[i]);
     const size_t limit = add_value(values, n->in[0] ? n->in[0] : EMIT_INTEGERS(e, INT64_MAX), NULL);
     for (const onnx_capture *capture = body->captures; capture; capture = capture->next)
         add_value(values, capture->outer, capture->inner);
 
-    ulna_emitter *test = make_test(n, values, limit);
-    ulna_tensor **final = ulna_reading_new(e->reading, ulna_tensor *, values->count);
+    ulna_emitter *test = make_condition_graph(n, values, limit);
+    ulna_tensor **final = ulna_reader_new(e->reader, ulna_tensor *, values->count);
     if (!test || !final)
-        return emit_blank(e);
+        return emit_dummy(e);
     for (size_t i = 0; i < values->count; i++) {
         add_input(body->e, values->before[i]);
         add_output(body->e, values->after[i]);
@@ -164,7 +168,7 @@ static ulna_tensor *run_loop(onnx_node *n, onnx_scope *body, loop_values *values
            body->e);
     for (size_t i = 0; i < carried; i++)
         n->out[i] = final[CARRIED + i];
-    for (size_t i = carried, all = first_yield; i < n->output_count; i++, all += 2) {
+    for (size_t i = carried, all = first_scan; i < n->output_count; i++, all += 2) {
         ulna_tensor *shape =
             emit_concat(e, 0, ULNA_TENSORS(emit_to_vector(e, final[ITERATION]), final[all + 1]));
         n->out[i] = emit_reshape(e, final[all], shape);
@@ -172,11 +176,11 @@ static ulna_tensor *run_loop(onnx_node *n, onnx_scope *body, loop_values *values
     return n->out[0];
 }
 
-static bool reserve(ulna_reading *reading, loop_values *values, size_t capacity)
+static bool reserve(ulna_reader *reader, loop_values *values, size_t capacity)
 {
     ulna_tensor ***arrays[] = {&values->initial, &values->before, &values->after};
     for (size_t i = 0; i < ULNA_COUNT(arrays); i++) {
-        ulna_tensor **larger = ulna_reading_new(reading, ulna_tensor *, capacity);
+        ulna_tensor **larger = ulna_reader_new(reader, ulna_tensor *, capacity);
         if (!larger)
             return false;
         for (size_t j = 0; j < values->count; j++)
@@ -191,8 +195,8 @@ static ulna_tensor *loop(onnx_node *n)
     ulna_emitter *e = n->e;
     onnx_scope *body = onnx_open_subgraph(n, "body");
     loop_values values = {body ? body->e : NULL};
-    if (!body || !reserve(e->reading, &values, CARRIED + n->input_count))
-        return emit_blank(e);
+    if (!body || !reserve(e->reader, &values, CARRIED + n->input_count))
+        return emit_dummy(e);
     if (!n->in[0] && !n->in[CONDITION])
         return emit_invalid(e, "it has neither a limit nor a condition, so it would never end");
     add_value(&values, emit_scalar(e, ULNA_INT64, 0), NULL);
@@ -203,8 +207,8 @@ static ulna_tensor *loop(onnx_node *n)
 
     size_t count;
     ulna_tensor **results = onnx_lower_outputs(body, &count);
-    if (!results || !reserve(e->reading, &values, values.count + 2 * count + 1 + body->capture_count))
-        return emit_blank(e);
+    if (!results || !reserve(e->reader, &values, values.count + 2 * count + 1 + body->capture_count))
+        return emit_dummy(e);
     return run_loop(n, body, &values, results, count);
 }
 

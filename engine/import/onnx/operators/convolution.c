@@ -12,7 +12,8 @@ static ulna_tensor *convolution(onnx_node *n)
 }
 
 /* From [inputs, outputs of a group, window...] to [outputs, window..., inputs of a group]. */
-static ulna_tensor *spreading_weights(ulna_emitter *e, ulna_tensor *weights, int rank, int32_t groups)
+static ulna_tensor *reorder_transposed_weights(ulna_emitter *e, ulna_tensor *weights, int rank,
+                                               int32_t groups)
 {
     if (groups == 1)
         return emit_move_axis(e, weights, rank, 0, rank - 1);
@@ -41,7 +42,7 @@ static ulna_tensor *transposed_convolution(onnx_node *n)
         sizes = NULL;
     }
     ulna_tensor *weights = w.axes == 1 ? emit_unsqueeze(e, n->in[1], 2) : n->in[1];
-    weights = spreading_weights(e, weights, ULNA_MAX(w.axes, 2) + 2, onnx_int(n, "group", 1));
+    weights = reorder_transposed_weights(e, weights, ULNA_MAX(w.axes, 2) + 2, onnx_int(n, "group", 1));
     ulna_tensor *y =
         emit(e, w.axes == 3 ? &ulna_op_transpose_convolution3d : &ulna_op_transpose_convolution2d, &params,
              ULNA_TENSORS(emit_channels_last(e, n->in[0], w.axes), weights, n->in[2], sizes));

@@ -66,7 +66,7 @@ static ulna_tensor *gelu(onnx_node *n)
 {
     const bool approximate = onnx_choice(n, "approximate", EMIT_WORDS("none", "tanh"));
     return emit_unary(n->e, approximate ? ULNA_UNARY_GELU_TANH : n->row->variant,
-                      emit_plus(n->e, n->in[0], n->in[1]));
+                      emit_add(n->e, n->in[0], n->in[1]));
 }
 
 static ulna_tensor *swish(onnx_node *n)

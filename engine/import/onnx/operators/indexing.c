@@ -53,9 +53,9 @@ static ulna_tensor *one_hot(onnx_node *n)
     ulna_tensor *depth = emit_to_scalar(e, emit_cast(e, n->in[1], ULNA_INT64));
     if (n->opset >= 11)
         indices = emit_select(e, emit_binary_scalar(e, ULNA_BINARY_LESS, indices, 0),
-                              emit_plus(e, indices, depth), indices);
+                              emit_add(e, indices, depth), indices);
     return emit_as(e, n->in[2], &ulna_op_one_hot, &(ulna_one_hot_params){onnx_int(n, "axis", -1)},
-                   ULNA_TENSORS(indices, depth, emit_pick(e, n->in[2], 1), emit_pick(e, n->in[2], 0)));
+                   ULNA_TENSORS(indices, depth, emit_index(e, n->in[2], 1), emit_index(e, n->in[2], 0)));
 }
 
 static ulna_tensor *nonzero(onnx_node *n)
@@ -89,7 +89,7 @@ static ulna_tensor *reverse_sequence(onnx_node *n)
     ulna_tensor *mirrored = emit_binary(e, ULNA_BINARY_SUB, last, steps);
     ulna_tensor *sources =
         emit_select(e, emit_binary_scalar(e, ULNA_BINARY_LESS, mirrored, 0), steps, mirrored);
-    return pick_elements(e, x, time, emit_plus(e, emit_fill(e, ULNA_INT64, 0, emit_shape(e, x)), sources));
+    return pick_elements(e, x, time, emit_add(e, emit_fill(e, ULNA_INT64, 0, emit_shape(e, x)), sources));
 }
 
 static ulna_tensor *non_max_suppression(onnx_node *n)

@@ -7,53 +7,56 @@
 
 static const ulna_quant unit = {.scale = 1};
 
-/* One side of a product. Its zero point is either in `quant` or, as INT32, in `late`. */
+/* One operand of a product. Its zero point is either in `quant` or, as INT32, in `dynamic_zero`. */
 typedef struct {
-    ulna_tensor *tensor, *late;
+    ulna_tensor *tensor, *dynamic_zero;
     ulna_quant quant;
-} side;
+} operand;
 
-static side side_of(ulna_emitter *e, ulna_tensor *tensor, ulna_tensor *zero_point, bool may_have_channels)
+static operand operand_of(ulna_emitter *e, ulna_tensor *tensor, ulna_tensor *zero_point,
+                          bool may_have_channels)
 {
-    side made = {tensor};
+    operand made = {tensor};
     if (onnx_constant_quant(e, tensor, (onnx_scaling){NULL, zero_point}, &made.quant) &&
         (may_have_channels || !made.quant.channels))
         return made;
-    ulna_tensor *late = zero_point ? emit_cast(e, zero_point, ULNA_INT32) : NULL;
-    return (side){tensor, emit_count(e, late) == 1 ? emit_to_scalar(e, late) : late, unit};
+    ulna_tensor *dynamic_zero = zero_point ? emit_cast(e, zero_point, ULNA_INT32) : NULL;
+    return (operand){tensor,
+                     emit_count(e, dynamic_zero) == 1 ? emit_to_scalar(e, dynamic_zero) : dynamic_zero, unit};
 }
 
 static ulna_tensor *ones(ulna_emitter *e, const ulna_tensor *like, ulna_tensor *shape)
 {
-    return onnx_relabel(e, emit_fill(e, like->type, 1, shape), unit);
+    return onnx_with_quant(e, emit_fill(e, like->type, 1, shape), unit);
 }
 
-static ulna_tensor *less_product(ulna_emitter *e, ulna_tensor *y, ulna_tensor *a, ulna_tensor *b)
+static ulna_tensor *subtract_product(ulna_emitter *e, ulna_tensor *y, ulna_tensor *a, ulna_tensor *b)
 {
     return emit_binary(e, ULNA_BINARY_SUB, y, emit_binary(e, ULNA_BINARY_MUL, a, b));
 }
 
-static ulna_tensor *times_rows(ulna_emitter *e, ulna_tensor *x, ulna_tensor *rows)
+static ulna_tensor *fully_connected(ulna_emitter *e, ulna_tensor *x, ulna_tensor *rows)
 {
     return emit_as(e, EMIT_PLAIN(ULNA_INT32), &ulna_op_fully_connected,
                    &(ulna_fully_connected_params){true, ULNA_NO_CLAMP}, ULNA_TENSORS(x, rows));
 }
 
-static ulna_tensor *times(ulna_emitter *e, ulna_tensor *a, ulna_tensor *b)
+static ulna_tensor *batch_matmul(ulna_emitter *e, ulna_tensor *a, ulna_tensor *b)
 {
     return emit_as(e, EMIT_PLAIN(ULNA_INT32), &ulna_op_batch_matmul, NULL, ULNA_TENSORS(a, b));
 }
 
-/* `sums` of weights with `depth` values each, less what a late zero point adds to them. */
-static ulna_tensor *centred(ulna_emitter *e, ulna_tensor *sums, const side *w, ulna_tensor *depth)
+/* `sums` of weights with `depth` values each, less what a dynamic zero point adds to them. */
+static ulna_tensor *centred(ulna_emitter *e, ulna_tensor *sums, const operand *w, ulna_tensor *depth)
 {
-    return w->late ? less_product(e, sums, w->late, emit_cast(e, depth, ULNA_INT32)) : sums;
+    return w->dynamic_zero ? subtract_product(e, sums, w->dynamic_zero, emit_cast(e, depth, ULNA_INT32))
+                           : sums;
 }
 
-static ulna_tensor *row_sums(ulna_emitter *e, const side *w, ulna_tensor *rows)
+static ulna_tensor *row_sums(ulna_emitter *e, const operand *w, ulna_tensor *rows)
 {
     ulna_tensor *depth = emit_dims(e, rows, 1, 2);
-    return centred(e, times_rows(e, ones(e, rows, depth), rows), w, depth);
+    return centred(e, fully_connected(e, ones(e, rows, depth), rows), w, depth);
 }
 
 static ulna_tensor *matmul(ulna_emitter *e, ulna_tensor *a, ulna_tensor *b, ulna_tensor *a_zero,
@@ -65,19 +68,21 @@ static ulna_tensor *matmul(ulna_emitter *e, ulna_tensor *a, ulna_tensor *b, ulna
     if (emit_rank(e, a) == 1 && !is_matrix)
         return emit_squeeze(e, matmul(e, emit_unsqueeze(e, a, 0), b, a_zero, b_zero), -2);
 
-    const side x = side_of(e, a, a_zero, false);
-    const side w = side_of(e, is_matrix ? emit_move_axis(e, b, 2, 0, 1) : b, b_zero, is_matrix);
-    ulna_tensor *left = onnx_relabel(e, x.tensor, x.quant), *right = onnx_relabel(e, w.tensor, w.quant);
-    ulna_tensor *y = is_matrix ? times_rows(e, left, right) : times(e, left, right);
+    const operand x = operand_of(e, a, a_zero, false);
+    const operand w = operand_of(e, is_matrix ? emit_move_axis(e, b, 2, 0, 1) : b, b_zero, is_matrix);
+    ulna_tensor *left = onnx_with_quant(e, x.tensor, x.quant), *right = onnx_with_quant(e, w.tensor, w.quant);
+    ulna_tensor *y = is_matrix ? fully_connected(e, left, right) : batch_matmul(e, left, right);
     ulna_tensor *depth = emit_dims(e, b, -2, -1),
                 *row = emit_concat(e, 0, ULNA_TENSORS(EMIT_INTEGERS(e, 1), depth));
-    if (w.late)
-        y = less_product(e, y, w.late, times_rows(e, left, ones(e, b, row)));
-    if (!x.late)
+    if (w.dynamic_zero)
+        y = subtract_product(e, y, w.dynamic_zero, fully_connected(e, left, ones(e, b, row)));
+    if (!x.dynamic_zero)
         return y;
     ulna_tensor *sums =
-        is_matrix ? row_sums(e, &w, right) : centred(e, times(e, ones(e, a, row), right), &w, depth);
-    return less_product(e, y, emit_rank(e, x.late) == 1 ? emit_unsqueeze(e, x.late, 1) : x.late, sums);
+        is_matrix ? row_sums(e, &w, right) : centred(e, batch_matmul(e, ones(e, a, row), right), &w, depth);
+    return subtract_product(
+        e, y, emit_rank(e, x.dynamic_zero) == 1 ? emit_unsqueeze(e, x.dynamic_zero, 1) : x.dynamic_zero,
+        sums);
 }
 
 static ulna_tensor *matmul_integer(onnx_node *n)
@@ -89,21 +94,21 @@ static ulna_tensor *conv_integer(onnx_node *n)
 {
     ulna_emitter *e = n->e;
     onnx_window window = onnx_read_window(n, n->in[1]);
-    const side x = side_of(e, n->in[0], n->in[2], false), w = side_of(e, n->in[1], n->in[3], true);
-    ulna_tensor *input = onnx_relabel(e, x.tensor, x.quant);
-    if (x.late) /* Padding must hold the zero point like any other cell. */
+    const operand x = operand_of(e, n->in[0], n->in[2], false), w = operand_of(e, n->in[1], n->in[3], true);
+    ulna_tensor *input = onnx_with_quant(e, x.tensor, x.quant);
+    if (x.dynamic_zero) /* Padding must hold the zero point like any other cell. */
         input = onnx_pad_first(e, input, &window, emit_dims(e, w.tensor, 2, INT64_MAX), n->in[2]);
     ulna_tensor *y = onnx_convolve(n, &window, input, w.tensor, w.quant, NULL, ULNA_INT32);
-    if (w.late) {
+    if (w.dynamic_zero) {
         ulna_tensor *all = emit_fill(e, w.tensor->type, 1, emit_shape(e, w.tensor));
-        y = less_product(e, y, emit_along_axis(e, w.late, y, -1 - window.axes),
-                         onnx_convolve(n, &window, input, all, unit, NULL, ULNA_INT32));
+        y = subtract_product(e, y, emit_along_axis(e, w.dynamic_zero, y, -1 - window.axes),
+                             onnx_convolve(n, &window, input, all, unit, NULL, ULNA_INT32));
     }
-    if (!x.late)
+    if (!x.dynamic_zero)
         return y;
     ulna_tensor *shape = emit_concat(e, 0, ULNA_TENSORS(emit_dims(e, w.tensor, 0, 1), EMIT_INTEGERS(e, -1)));
-    ulna_tensor *sums = row_sums(e, &w, onnx_relabel(e, emit_reshape(e, w.tensor, shape), w.quant));
-    return less_product(e, y, x.late, emit_along_axis(e, sums, y, -1 - window.axes));
+    ulna_tensor *sums = row_sums(e, &w, onnx_with_quant(e, emit_reshape(e, w.tensor, shape), w.quant));
+    return subtract_product(e, y, x.dynamic_zero, emit_along_axis(e, sums, y, -1 - window.axes));
 }
 
 /* Gives the UINT8 values, their scale and their zero point. The range always holds 0. */
@@ -117,7 +122,7 @@ static void quantize_to_fit(ulna_emitter *e, ulna_tensor *x, ulna_tensor **resul
         emit_select(e, emit_binary_scalar(e, ULNA_BINARY_EQUAL, step, 0), emit_scalar(e, x->type, 1), step);
     ulna_tensor *zero_point =
         onnx_quantize(e, emit_unary(e, ULNA_UNARY_NEG, min), (onnx_scaling){results[1]}, ULNA_UINT8);
-    results[2] = onnx_relabel(e, zero_point, (ulna_quant){0});
+    results[2] = onnx_with_quant(e, zero_point, (ulna_quant){0});
     results[0] = onnx_quantize(e, x, (onnx_scaling){results[1], results[2]}, ULNA_UINT8);
 }
 
@@ -131,7 +136,7 @@ static ulna_tensor *to_real(ulna_emitter *e, ulna_tensor *sums, ulna_tensor *a_s
                             ulna_tensor *bias)
 {
     ulna_tensor *scale = emit_binary(e, ULNA_BINARY_MUL, a_scale, b_scale);
-    return emit_plus(e, emit_binary(e, ULNA_BINARY_MUL, emit_cast(e, sums, scale->type), scale), bias);
+    return emit_add(e, emit_binary(e, ULNA_BINARY_MUL, emit_cast(e, sums, scale->type), scale), bias);
 }
 
 /* Inputs: a, b, their scales, their zero points, a bias. */

@@ -23,7 +23,7 @@ static ulna_tensor *gemm(onnx_node *n)
     const ulna_facts bias = emit_facts(e, c);
     if (!layer || !bias.is_constant || bias.shape.rank != 1 || bias.shape.dims[0] < 0 ||
         bias.shape.dims[0] != emit_length(e, layer->inputs[1], 0))
-        return emit_plus(e, product, c);
+        return emit_add(e, product, c);
     ulna_layer_set_input(layer, 2, c);
     return product;
 }

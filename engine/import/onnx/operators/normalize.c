@@ -16,7 +16,7 @@ static ulna_tensor *softmax_along(const onnx_node *n, ulna_tensor *x, int32_t ax
     ulna_tensor *best =
         emit_as(e, EMIT_PLAIN(ULNA_INT64), &ulna_op_arg_extreme, &(ulna_arg_extreme_params){axis}, &x, 1);
     return emit_as(e, x, &ulna_op_one_hot, &(ulna_one_hot_params){axis},
-                   ULNA_TENSORS(best, emit_pick(e, emit_shape(e, x), axis), emit_scalar(e, x->type, 1),
+                   ULNA_TENSORS(best, emit_index(e, emit_shape(e, x), axis), emit_scalar(e, x->type, 1),
                                 emit_scalar(e, x->type, 0)));
 }
 
@@ -69,7 +69,7 @@ static ulna_tensor *batch_normalization_as_arithmetic(const onnx_node *n, bool a
         scale = emit_along_axis(e, scale, x, 1);
         offset = emit_along_axis(e, offset, x, 1);
     }
-    return emit_plus(e, emit_binary(e, ULNA_BINARY_MUL, x, scale), offset);
+    return emit_add(e, emit_binary(e, ULNA_BINARY_MUL, x, scale), offset);
 }
 
 static ulna_tensor *batch_normalization(onnx_node *n)
@@ -147,7 +147,7 @@ static ulna_tensor *layer_normalization(onnx_node *n)
 static ulna_tensor *skip_layer_normalization(onnx_node *n)
 {
     const ulna_layer_normalization_params params = {-1, onnx_float(n, "epsilon", 1e-12f)};
-    n->out[3] = emit_plus(n->e, emit_plus(n->e, n->in[0], n->in[4]), n->in[1]);
+    n->out[3] = emit_add(n->e, emit_add(n->e, n->in[0], n->in[4]), n->in[1]);
     return emit(n->e, &ulna_op_layer_normalization, &params, ULNA_TENSORS(n->out[3], n->in[2], n->in[3]));
 }
 

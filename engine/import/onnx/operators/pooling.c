@@ -14,35 +14,35 @@ static ulna_pooling_params params_of(const onnx_node *n, const onnx_window *w)
                                  ULNA_NO_CLAMP};
 }
 
-static ulna_tensor *slide(ulna_emitter *e, const ulna_pooling_params *params, ulna_tensor *x, int axes)
+static ulna_tensor *add_pooling(ulna_emitter *e, const ulna_pooling_params *params, ulna_tensor *x, int axes)
 {
     const ulna_op *op = axes == 3 ? &ulna_op_pooling3d : &ulna_op_pooling2d;
     return emit_channels_first(e, emit(e, op, params, ULNA_TENSORS(emit_channels_last(e, x, axes))), axes);
 }
 
-/* Turns a place counted row by row into one counted with the first spatial axis running fastest. */
-static ulna_tensor *by_columns(ulna_emitter *e, ulna_tensor *places, ulna_tensor *x, int axes)
+/* Turns a row-major index into one with the first spatial axis running fastest. */
+static ulna_tensor *to_column_major(ulna_emitter *e, ulna_tensor *indices, ulna_tensor *x, int axes)
 {
-    ulna_tensor *turned = emit_scalar(e, ULNA_INT64, 0);
+    ulna_tensor *result = emit_scalar(e, ULNA_INT64, 0);
     for (int axis = axes + 1; axis >= 2; axis--) {
         ulna_tensor *length = emit_dims(e, x, axis, axis + 1);
-        turned = emit_plus(e, emit_binary(e, ULNA_BINARY_MUL, turned, length),
-                           emit_binary(e, ULNA_BINARY_MOD, places, length));
-        places = emit_binary(e, ULNA_BINARY_DIV, places, length);
+        result = emit_add(e, emit_binary(e, ULNA_BINARY_MUL, result, length),
+                          emit_binary(e, ULNA_BINARY_MOD, indices, length));
+        indices = emit_binary(e, ULNA_BINARY_DIV, indices, length);
     }
-    return turned;
+    return result;
 }
 
-/* ONNX counts the place of a maximum through the whole tensor. */
-static ulna_tensor *places_of_maxima(const onnx_node *n, const ulna_pooling_params *params, int axes)
+/* ONNX counts the index of a maximum through the whole tensor. */
+static ulna_tensor *indices_of_maxima(const onnx_node *n, const ulna_pooling_params *params, int axes)
 {
     ulna_emitter *e = n->e;
     ulna_tensor *x = n->in[0];
-    ulna_tensor *places = emit_as(e, EMIT_PLAIN(ULNA_INT64),
-                                  axes == 3 ? &ulna_op_arg_max_pooling3d : &ulna_op_arg_max_pooling2d, params,
-                                  ULNA_TENSORS(emit_channels_last(e, x, axes)));
-    places = emit_channels_first(e, places, axes);
-    places = onnx_int(n, "storage_order", 0) ? by_columns(e, places, x, axes) : places;
+    ulna_tensor *indices = emit_as(e, EMIT_PLAIN(ULNA_INT64),
+                                   axes == 3 ? &ulna_op_arg_max_pooling3d : &ulna_op_arg_max_pooling2d,
+                                   params, ULNA_TENSORS(emit_channels_last(e, x, axes)));
+    indices = emit_channels_first(e, indices, axes);
+    indices = onnx_int(n, "storage_order", 0) ? to_column_major(e, indices, x, axes) : indices;
 
     ulna_tensor *planes = emit_dims(e, x, 0, 2);
     ulna_tensor *shape =
@@ -50,7 +50,7 @@ static ulna_tensor *places_of_maxima(const onnx_node *n, const ulna_pooling_para
     ulna_tensor *plane =
         emit_reshape(e, emit_iota(e, emit_reduce(e, ULNA_REDUCE_PROD, planes, NULL, false)), shape);
     ulna_tensor *cells = emit_reduce(e, ULNA_REDUCE_PROD, emit_dims(e, x, 2, INT64_MAX), NULL, false);
-    return emit_plus(e, places, emit_binary(e, ULNA_BINARY_MUL, plane, cells));
+    return emit_add(e, indices, emit_binary(e, ULNA_BINARY_MUL, plane, cells));
 }
 
 static ulna_tensor *pool(onnx_node *n)
@@ -58,8 +58,8 @@ static ulna_tensor *pool(onnx_node *n)
     const onnx_window w = onnx_read_window(n, NULL);
     const ulna_pooling_params params = params_of(n, &w);
     if (n->output_count > 1)
-        n->out[1] = places_of_maxima(n, &params, w.axes);
-    return slide(n->e, &params, n->in[0], w.axes);
+        n->out[1] = indices_of_maxima(n, &params, w.axes);
+    return add_pooling(n->e, &params, n->in[0], w.axes);
 }
 
 static ulna_tensor *powers(const onnx_node *n)
@@ -88,7 +88,7 @@ static ulna_tensor *lp_pool(onnx_node *n)
     }
     params.rounding = ULNA_ROUND_FLOOR;
     params.count_padding = true;
-    return root(n, emit_scaled(n->e, slide(n->e, &params, powers(n), w.axes), cells));
+    return root(n, emit_scaled(n->e, add_pooling(n->e, &params, powers(n), w.axes), cells));
 }
 
 static ulna_tensor *global_pool(onnx_node *n)
@@ -96,7 +96,7 @@ static ulna_tensor *global_pool(onnx_node *n)
     ulna_emitter *e = n->e;
     ulna_tensor *x = n->in[0];
     if (emit_rank(e, x) == 4)
-        return slide(
+        return add_pooling(
             e, &(ulna_pooling_params){n->row->variant, .window = ULNA_PLAIN_WINDOW, .clamp = ULNA_NO_CLAMP},
             x, 2);
     return emit_reduce(e, n->row->variant == ULNA_POOL_MAX ? ULNA_REDUCE_MAX : ULNA_REDUCE_MEAN, x,
@@ -122,7 +122,7 @@ static ulna_tensor *unpool(onnx_node *n)
     const size_t rank = (size_t)w.axes + 2;
     ulna_tensor *shape = n->in[2];
     if (!shape)
-        shape = emit_plus(
+        shape = emit_add(
             e, emit_binary(e, ULNA_BINARY_MUL, emit_shape(e, n->in[0]), emit_integers(e, factors, rank)),
             emit_integers(e, terms, rank));
     ulna_tensor *zeros = emit_to_vector(e, emit_fill(e, n->in[0]->type, 0, shape));

@@ -1,5 +1,5 @@
-/* A QLinear operator is its float twin between dequantize and quantize layers. That is the QDQ form, which
- * the optimizer turns into one quantized layer. */
+/* A QLinear operator is the float operator between dequantize and quantize layers. That is the QDQ form,
+ * which the optimizer turns into one quantized layer. */
 #include "engine/import/onnx/node.h"
 #include "engine/import/onnx/operators/window.h"
 #include "engine/import/onnx/quantization.h"
@@ -71,7 +71,7 @@ static ulna_tensor *real_bias(const onnx_node *n, ulna_tensor *bias, float alpha
 }
 
 /* The name of the float operator: what follows "QLinear". */
-static const char *twin_of(const onnx_node *n)
+static const char *float_operator_of(const onnx_node *n)
 {
     return strchr(n->row->name, 'Q') + strlen("QLinear");
 }
@@ -87,12 +87,12 @@ static ulna_tensor *convolution(onnx_node *n)
 static ulna_tensor *binary(onnx_node *n)
 {
     ulna_tensor *a = real_input(n, 0, -2), *b = real_input(n, 3, -1);
-    return stored_output(n, onnx_lower_as(n, twin_of(n), ULNA_TENSORS(a, b)), 6, n->in[0]);
+    return stored_output(n, onnx_lower_as(n, float_operator_of(n), ULNA_TENSORS(a, b)), 6, n->in[0]);
 }
 
 static ulna_tensor *gemm(onnx_node *n)
 {
-    ulna_tensor *a = real_input(n, 0, 0), *b = real_input(n, 3, !onnx_int(n, "transB", 0));
+    ulna_tensor *a = real_input(n, 0, 0), *b = real_input(n, 3, onnx_int(n, "transB", 0) ? 0 : 1);
     ulna_tensor *y =
         onnx_lower_as(n, "Gemm", ULNA_TENSORS(a, b, real_bias(n, n->in[6], onnx_float(n, "alpha", 1))));
     return n->in[7] ? stored_output(n, y, 7, n->in[0]) : y;
@@ -106,7 +106,8 @@ static ulna_tensor *unary(onnx_node *n)
     if (rank < 2)
         return emit_unsupported(e, "channels_last for an input whose rank is not known before a run");
     n->opset = onnx_int(n, "opset", 13);
-    ulna_tensor *y = onnx_lower_as(n, twin_of(n), ULNA_TENSORS(emit_move_axis(e, x, rank, rank - 1, 1)));
+    ulna_tensor *y =
+        onnx_lower_as(n, float_operator_of(n), ULNA_TENSORS(emit_move_axis(e, x, rank, rank - 1, 1)));
     return stored_output(n, emit_move_axis(e, y, rank, 1, rank - 1), 3, n->in[0]);
 }
 
@@ -119,9 +120,9 @@ static ulna_tensor *where(onnx_node *n)
 static ulna_tensor *concat(onnx_node *n)
 {
     const size_t count = n->input_count / 3;
-    ulna_tensor **parts = ulna_reading_new(n->e->reading, ulna_tensor *, count);
+    ulna_tensor **parts = ulna_reader_new(n->e->reader, ulna_tensor *, count);
     if (!parts)
-        return emit_blank(n->e);
+        return emit_dummy(n->e);
     for (size_t i = 0; i < count; i++)
         parts[i] = real_input(n, 2 + 3 * i, 0);
     return stored_output(n, onnx_lower_as(n, "Concat", parts, count), 0, n->in[2]);

@@ -88,7 +88,7 @@ static void lower_direction(const onnx_node *n, int direction, ulna_recurrent_pa
                             activations *lists, ulna_tensor **outputs)
 {
     ulna_emitter *e = n->e;
-    const int kind = n->row->variant, state_axis = !params.time_major;
+    const int kind = n->row->variant, state_axis = params.time_major ? 0 : 1;
     ulna_tensor *in[ULNA_LSTM_INPUT_COUNT] = {
         [ULNA_RECURRENT_X] = n->in[X],
         [ULNA_RECURRENT_INPUT_WEIGHTS] = part_for(n, WEIGHTS, 0, direction),
@@ -99,7 +99,7 @@ static void lower_direction(const onnx_node *n, int direction, ulna_recurrent_pa
     ulna_tensor *biases[2] = {NULL};
     if (n->in[BIAS]) {
         split_evenly(e, part_for(n, BIAS, 0, direction), biases, 2);
-        in[ULNA_RECURRENT_BIAS] = kind == GRU ? biases[0] : emit_plus(e, biases[0], biases[1]);
+        in[ULNA_RECURRENT_BIAS] = kind == GRU ? biases[0] : emit_add(e, biases[0], biases[1]);
     }
     for (size_t i = 0; i < 3; i++)
         outputs[i] = emit_tensor(e, n->in[X]);
@@ -148,7 +148,7 @@ static ulna_tensor *recurrent(onnx_node *n)
         lower_direction(n, i, params, &lists, results[i]);
     }
     for (int i = 0; i < (n->row->variant == LSTM ? 3 : 2); i++) {
-        const int32_t axis = (i == 0) + !params.time_major;
+        const int32_t state_axis = params.time_major ? 0 : 1, axis = i == 0 ? state_axis + 1 : state_axis;
         n->out[i] = count == 1 ? emit_unsqueeze(n->e, results[0][i], axis)
                                : emit(n->e, &ulna_op_stack, &(ulna_axis_params){axis},
                                       ULNA_TENSORS(results[0][i], results[1][i]));

@@ -53,7 +53,7 @@ static ulna_tensor *log_sum_exp(onnx_node *n)
                                  limit);
     ulna_tensor *total = sum(n, emit_unary(e, ULNA_UNARY_EXP, emit_binary(e, ULNA_BINARY_SUB, x, largest)));
     ulna_tensor *y =
-        emit_plus(e, emit_unary(e, ULNA_UNARY_LOG, total), emit_reshape(e, largest, emit_shape(e, total)));
+        emit_add(e, emit_unary(e, ULNA_UNARY_LOG, total), emit_reshape(e, largest, emit_shape(e, total)));
     return emit_cast(e, y, n->in[0]->type);
 }
 

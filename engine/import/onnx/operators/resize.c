@@ -9,7 +9,7 @@ typedef struct {
     ulna_tensor *ratios; /* that place the cells, when sizes were rounded from them; or NULL */
     int rank;
     bool stays[ULNA_MAX_RANK], changes[ULNA_MAX_RANK]; /* neither, when only a run can tell */
-} resizing;
+} resize_request;
 
 static bool are_ratios(const ulna_tensor *targets)
 {
@@ -26,7 +26,7 @@ static ulna_resize_method method_of(const onnx_node *n, ulna_resize_method other
 
 /* One ratio for all the listed axes, the largest or smallest that fits their sizes. Returns the sizes that it
  * gives, rounded. */
-static ulna_tensor *keep_aspect(ulna_emitter *e, resizing *r, ulna_tensor *sizes, ulna_tensor *lengths,
+static ulna_tensor *keep_aspect(ulna_emitter *e, resize_request *r, ulna_tensor *sizes, ulna_tensor *lengths,
                                 bool not_larger)
 {
     lengths = emit_cast(e, lengths, ULNA_FLOAT32);
@@ -39,16 +39,16 @@ static ulna_tensor *keep_aspect(ulna_emitter *e, resizing *r, ulna_tensor *sizes
 }
 
 /* From a value for each listed axis to one for each axis. */
-static ulna_tensor *spread(ulna_emitter *e, const resizing *r, ulna_tensor *x, ulna_tensor *listed,
-                           const int64_t *sources)
+static ulna_tensor *to_all_axes(ulna_emitter *e, const resize_request *r, ulna_tensor *x, ulna_tensor *listed,
+                                const int64_t *sources)
 {
-    ulna_tensor *alone =
+    ulna_tensor *unchanged =
         are_ratios(listed) ? emit_fill(e, listed->type, 1, EMIT_INTEGERS(e, r->rank)) : emit_shape(e, x);
-    return emit_gather(e, emit_concat(e, 0, ULNA_TENSORS(alone, listed)), 0,
+    return emit_gather(e, emit_concat(e, 0, ULNA_TENSORS(unchanged, listed)), 0,
                        emit_integers(e, sources, (size_t)r->rank));
 }
 
-static void read_targets(const onnx_node *n, resizing *r, ulna_tensor *given)
+static void read_targets(const onnx_node *n, resize_request *r, ulna_tensor *given)
 {
     ulna_emitter *e = n->e;
     ulna_tensor *x = n->in[0];
@@ -87,9 +87,9 @@ static void read_targets(const onnx_node *n, resizing *r, ulna_tensor *given)
         given = keep_aspect(e, r, given,
                             emit_gather(e, emit_shape(e, x), 0, emit_integers(e, places, (size_t)expected)),
                             policy == 1);
-    r->targets = listed ? spread(e, r, x, given, sources) : given;
+    r->targets = listed ? to_all_axes(e, r, x, given, sources) : given;
     if (listed && r->ratios)
-        r->ratios = spread(e, r, x, r->ratios, sources);
+        r->ratios = to_all_axes(e, r, x, r->ratios, sources);
 }
 
 /* One axis's value, and 1 for the width. Accepts NULL. */
@@ -102,7 +102,7 @@ static ulna_tensor *as_height(ulna_emitter *e, ulna_tensor *values, int axis)
 }
 
 /* Every method is separable, so any axis can be resized as the height of [before, length, 1, after]. */
-static ulna_tensor *resize_axis(ulna_emitter *e, const resizing *r, ulna_tensor *x, int axis)
+static ulna_tensor *resize_axis(ulna_emitter *e, const resize_request *r, ulna_tensor *x, int axis)
 {
     ulna_tensor *before = emit_dims(e, x, 0, axis), *after = emit_dims(e, x, axis + 1, r->rank);
     ulna_tensor *shape = emit_concat(e, 0,
@@ -117,7 +117,7 @@ static ulna_tensor *resize_axis(ulna_emitter *e, const resizing *r, ulna_tensor 
 }
 
 /* Resizes two neighbours among four axes, from `first` on, as the height and width of an image. */
-static ulna_tensor *resize_pair(ulna_emitter *e, const resizing *r, ulna_tensor *x, int first)
+static ulna_tensor *resize_pair(ulna_emitter *e, const resize_request *r, ulna_tensor *x, int first)
 {
     const ulna_axes to_image = first == 2 ? (ulna_axes){4, {0, 2, 3, 1}} : (ulna_axes){4, {2, 0, 1, 3}};
     const ulna_axes back = first == 2 ? (ulna_axes){4, {0, 3, 1, 2}} : (ulna_axes){4, {1, 2, 0, 3}};
@@ -130,7 +130,7 @@ static ulna_tensor *resize_pair(ulna_emitter *e, const resizing *r, ulna_tensor 
 
 /* The batch and the channels nearly always stay, but with sizes only the input's shape can tell. They get a
  * resize of their own, which the optimizer drops once it sees that. */
-static ulna_tensor *resize_image(ulna_emitter *e, const resizing *r, ulna_tensor *x)
+static ulna_tensor *resize_image(ulna_emitter *e, const resize_request *r, ulna_tensor *x)
 {
     if (r->stays[0] && r->stays[1])
         return resize_pair(e, r, x, 2);
@@ -146,7 +146,7 @@ static ulna_tensor *resize_image(ulna_emitter *e, const resizing *r, ulna_tensor
 static ulna_tensor *resize_to(const onnx_node *n, ulna_resize_params params, ulna_tensor *given)
 {
     ulna_emitter *e = n->e;
-    resizing r = {params};
+    resize_request r = {params};
     if (!given)
         return emit_invalid(e, "it has neither scales nor sizes");
     read_targets(n, &r, given);
@@ -230,10 +230,10 @@ static ulna_tensor *affine_grid(onnx_node *n)
     ulna_tensor *grid = emit_gather(e, theta, -1, emit_scalar(e, ULNA_INT64, 2));
     for (int i = 0; i < 2; i++) {
         ulna_tensor *line =
-            grid_line(e, emit_pick(e, n->in[1], 3 - i), theta->type, onnx_int(n, "align_corners", 0));
+            grid_line(e, emit_index(e, n->in[1], 3 - i), theta->type, onnx_int(n, "align_corners", 0));
         ulna_tensor *column = emit_gather(e, theta, -1, emit_scalar(e, ULNA_INT64, i));
-        grid = emit_plus(e, grid,
-                         emit_binary(e, ULNA_BINARY_MUL, column, emit_along_axis(e, line, column, 2 - i)));
+        grid = emit_add(e, grid,
+                        emit_binary(e, ULNA_BINARY_MUL, column, emit_along_axis(e, line, column, 2 - i)));
     }
     return grid;
 }

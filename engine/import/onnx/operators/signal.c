@@ -77,11 +77,11 @@ static ulna_tensor *short_time_fourier(onnx_node *n)
     ulna_tensor *x = emit_rank(e, n->in[0]) == 2 ? emit_unsqueeze(e, n->in[0], 2) : n->in[0];
     ulna_tensor *step = as_index(e, n->in[1]), *window = n->in[2], *samples = emit_dims(e, x, 1, 2);
     ulna_tensor *length = window ? emit_shape(e, window) : n->in[3] ? as_index(e, n->in[3]) : samples;
-    ulna_tensor *room = emit_plus(e, emit_binary(e, ULNA_BINARY_SUB, samples, length), step);
+    ulna_tensor *room = emit_add(e, emit_binary(e, ULNA_BINARY_SUB, samples, length), step);
     ulna_tensor *starts =
         emit_binary(e, ULNA_BINARY_MUL, emit_iota(e, emit_binary(e, ULNA_BINARY_DIV, room, step)), step);
     ulna_tensor *frames =
-        emit_gather(e, x, 1, emit_plus(e, emit_unsqueeze(e, starts, 1), emit_iota(e, length)));
+        emit_gather(e, x, 1, emit_add(e, emit_unsqueeze(e, starts, 1), emit_iota(e, length)));
     frames = window ? emit_binary(e, ULNA_BINARY_MUL, frames, emit_unsqueeze(e, window, 1)) : frames;
     return transform(e, frames, length, onnx_int(n, "onesided", 1), false);
 }

@@ -32,7 +32,7 @@ static int spatial_axes(const onnx_node *n, const ulna_tensor *weights)
 onnx_window onnx_read_window(const onnx_node *n, const ulna_tensor *weights)
 {
     const int axes = spatial_axes(n, weights);
-    onnx_window w = {axes, axes == 1, {1, 1, 1}, ULNA_PLAIN_WINDOW};
+    onnx_window w = {axes, .first = axes == 1 ? 1 : 0, .size = {1, 1, 1}, .window = ULNA_PLAIN_WINDOW};
     onnx_window_list(n, &w, "kernel_shape", w.size);
     onnx_window_list(n, &w, "strides", w.window.stride);
     onnx_window_list(n, &w, "dilations", w.window.dilation);
@@ -82,9 +82,9 @@ ulna_tensor *onnx_pad_first(ulna_emitter *e, ulna_tensor *x, onnx_window *w, uln
     ulna_tensor *sides[2] = {per_axis(e, w, window->pad, 2), per_axis(e, w, window->pad + 1, 2)};
     if (window->padding != ULNA_PADDING_EXPLICIT) {
         ulna_tensor *total = same_padding(e, x, w, size);
-        const bool smaller = window->padding == ULNA_PADDING_SAME_LOWER;
+        const int smaller = window->padding == ULNA_PADDING_SAME_LOWER ? 1 : 0;
         sides[smaller] = emit_binary_scalar(e, ULNA_BINARY_DIV, total, 2);
-        sides[!smaller] = emit_binary(e, ULNA_BINARY_SUB, total, sides[smaller]);
+        sides[1 - smaller] = emit_binary(e, ULNA_BINARY_SUB, total, sides[smaller]);
     }
     window->padding = ULNA_PADDING_EXPLICIT;
     memset(window->pad, 0, sizeof window->pad);
@@ -109,6 +109,6 @@ ulna_tensor *onnx_convolve(const onnx_node *n, const onnx_window *w, ulna_tensor
     quant.axis = is_depthwise && quant.channels ? 3 : 0;
     ulna_tensor *y =
         emit_as(e, EMIT_PLAIN(type), op, &(ulna_convolution_params){w->window, ULNA_NO_CLAMP},
-                ULNA_TENSORS(emit_channels_last(e, x, w->axes), onnx_relabel(e, weights, quant), bias));
+                ULNA_TENSORS(emit_channels_last(e, x, w->axes), onnx_with_quant(e, weights, quant), bias));
     return emit_channels_first(e, y, w->axes);
 }

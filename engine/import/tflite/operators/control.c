@@ -26,11 +26,12 @@ static ulna_status take_operands(tflite_operator *op, size_t captures, control_l
     if (!layer->in || !layer->out)
         return ulna_no_memory(op->err);
     for (size_t i = 0; i < op->input_count; i++)
-        if (!op->from[i]->is_resource)
+        if (!op->file_in[i]->is_resource)
             layer->in[layer->input_count++] = op->in[i];
     for (size_t i = 0; i < op->output_count; i++) {
-        if (op->to[i]->is_resource) {
-            op->to[i]->variable = layer->is_loop && i < op->input_count ? op->from[i]->variable : NULL;
+        if (op->file_out[i]->is_resource) {
+            op->file_out[i]->variable =
+                layer->is_loop && i < op->input_count ? op->file_in[i]->variable : NULL;
             op->out[i] = NULL;
         } else {
             layer->out[layer->output_count++] = op->out[i];
@@ -43,13 +44,13 @@ static ulna_status pass_variable(tflite_operator *op, const tflite_capture *capt
 {
     const bool assigns[2] = {capture->now[0] != capture->at_start[0],
                              capture->now[1] != capture->at_start[1]};
-    const bool comes_out = layer->is_loop || assigns[0] || assigns[1];
+    const bool is_output = layer->is_loop || assigns[0] || assigns[1];
     ulna_tensor *before = NULL, *after = NULL;
     if (layer->is_loop && assigns[0])
         return ulna_fail(op->err, ULNA_UNSUPPORTED, "its condition assigns to a variable");
     ULNA_TRY(tflite_read_variable(op->scope, capture->variable, capture->as, &before));
     layer->in[layer->input_count++] = before;
-    if (comes_out) {
+    if (is_output) {
         after = tflite_temporary(op, before);
         layer->out[layer->output_count++] = after;
     }
@@ -58,7 +59,7 @@ static ulna_status pass_variable(tflite_operator *op, const tflite_capture *capt
         ulna_tensor *at_start =
             capture->at_start[side] ? capture->at_start[side] : ulna_graph_tensor_like(graph, "", before);
         ulna_graph_add_input(graph, "", at_start, &ULNA_UNKNOWN_SHAPE);
-        if (comes_out && !(layer->is_loop && side == 0))
+        if (is_output && !(layer->is_loop && side == 0))
             ulna_graph_add_output(graph, "", assigns[side] ? capture->now[side] : at_start);
         ULNA_TRY(ulna_graph_status(graph, op->err));
     }
@@ -87,8 +88,8 @@ static ulna_status lower_with_subgraphs(tflite_operator *op)
 {
     control_layer made = {.is_loop = op->row->layer == &ulna_op_while};
     const size_t first = made.is_loop ? 0 : 1;
-    tflite_call call = {op->from + first, op->input_count - first};
-    if (!made.is_loop && op->from[0]->is_resource)
+    tflite_call call = {op->file_in + first, op->input_count - first};
+    if (!made.is_loop && op->file_in[0]->is_resource)
         return ulna_fail(op->err, ULNA_INVALID, "its condition is a handle");
     for (; call.side < 2; call.side++)
         ULNA_TRY(tflite_subgraph_graph(op->scope->model, flat_int(op->options, call.side, 0), &call,
@@ -132,16 +133,16 @@ static ulna_status lower_handle(tflite_operator *op)
     const char *container = flat_text(op->options, 0), *shared_name = flat_text(op->options, 1);
     const char *name =
         ulna_region_print(&model->scratch, "%zu:%s%s", strlen(container), container, shared_name);
-    if (!op->to[0]->is_resource)
+    if (!op->file_out[0]->is_resource)
         return ulna_fail(op->err, ULNA_INVALID, "its output is not a RESOURCE");
-    op->to[0]->variable = name ? tflite_named_variable(model, name) : NULL;
+    op->file_out[0]->variable = name ? tflite_named_variable(model, name) : NULL;
     op->out[0] = NULL;
-    return op->to[0]->variable ? ULNA_OK : ulna_no_memory(op->err);
+    return op->file_out[0]->variable ? ULNA_OK : ulna_no_memory(op->err);
 }
 
 static ulna_status expect_handle(tflite_operator *op)
 {
-    if (!op->from[0]->is_resource || !op->from[0]->variable)
+    if (!op->file_in[0]->is_resource || !op->file_in[0]->variable)
         return tflite_unsupported(op, "with a handle that is not from VAR_HANDLE");
     return ULNA_OK;
 }
@@ -150,7 +151,7 @@ static ulna_status lower_read_variable(tflite_operator *op)
 {
     ulna_tensor *value = NULL;
     ULNA_TRY(expect_handle(op));
-    ULNA_TRY(tflite_read_variable(op->scope, op->from[0]->variable, op->to[0], &value));
+    ULNA_TRY(tflite_read_variable(op->scope, op->file_in[0]->variable, op->file_out[0], &value));
     if (value->type != op->out[0]->type)
         return ulna_fail(op->err, ULNA_INVALID, "it reads %s from a variable that holds %s",
                          ulna_types[op->out[0]->type].name, ulna_types[value->type].name);
@@ -161,7 +162,7 @@ static ulna_status lower_read_variable(tflite_operator *op)
 static ulna_status lower_assign_variable(tflite_operator *op)
 {
     ULNA_TRY(expect_handle(op));
-    return tflite_assign_variable(op->scope, op->from[0]->variable, op->from[1], op->in[1]);
+    return tflite_assign_variable(op->scope, op->file_in[0]->variable, op->file_in[1], op->in[1]);
 }
 
 const tflite_row tflite_control_rows[] = {

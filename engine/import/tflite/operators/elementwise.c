@@ -17,7 +17,7 @@ static ulna_status lower_add_n(tflite_operator *op)
 {
     ulna_tensor *sum = op->in[0];
     for (size_t i = 1; i + 1 < op->input_count; i++)
-        sum = tflite_combine(op, ULNA_BINARY_ADD, sum, op->in[i]);
+        sum = tflite_binary(op, ULNA_BINARY_ADD, sum, op->in[i]);
     return tflite_finish(op, &ulna_op_binary, &(ulna_binary_params){ULNA_BINARY_ADD, ULNA_NO_CLAMP},
                          ULNA_TENSORS(sum, op->in[op->input_count - 1]));
 }
@@ -29,7 +29,7 @@ static ulna_status finish_unary(tflite_operator *op, ulna_unary_params params)
 
 static ulna_status lower_unary(tflite_operator *op)
 {
-    return finish_unary(op, ulna_unary_usual(op->row->variant));
+    return finish_unary(op, ulna_unary_defaults(op->row->variant));
 }
 
 enum { RELU, RELU6, RELU_N1_TO_1, RELU_0_TO_1 };
@@ -55,7 +55,7 @@ static ulna_status lower_gelu(tflite_operator *op)
 /* Unlike other wide integers, those that QUANTIZE makes keep their scale. */
 static ulna_status lower_quantize(tflite_operator *op)
 {
-    const ulna_tensor *described = &op->to[0]->described;
+    const ulna_tensor *described = &op->file_out[0]->described;
     if (described->type == ULNA_INT32)
         op->out[0]->quant = (ulna_quant){described->quant.scale, described->quant.zero_point};
     return tflite_lower_directly(op);

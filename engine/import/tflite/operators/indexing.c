@@ -79,7 +79,7 @@ static ulna_status lower_embedding_lookup(tflite_operator *op)
     ulna_tensor *rows = tflite_step(op, &ulna_op_gather, &along_rows, ULNA_TENSORS(stored, ids));
     rows = tflite_step_as(op, TFLITE_PLAIN(ULNA_FLOAT32), &ulna_op_cast, NULL, &rows, 1);
     if (!is_symmetric)
-        rows = tflite_combine(
+        rows = tflite_binary(
             op, ULNA_BINARY_SUB, rows,
             of_picked_rows(op, ULNA_INT32, quant->channels ? quant->zero_points : &quant->zero_point));
     ulna_tensor *scales = of_picked_rows(op, ULNA_FLOAT32, quant->channels ? quant->scales : &quant->scale);

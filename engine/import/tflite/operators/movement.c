@@ -27,7 +27,7 @@ static ulna_status lower_reshape(tflite_operator *op)
     if (listed.count == 1 && flat_integer_at(listed, 0) == 0)
         listed.count = 0;
     if (!listed.items)
-        listed = flat_words(op->to[0]->table, TENSOR_SHAPE);
+        listed = flat_words(op->file_out[0]->table, TENSOR_SHAPE);
     if (!shape || (tflite_rank(op, 1) != 1 && (shape->data || op->options.buffer)))
         ULNA_TRY(read_list(op, listed, &shape));
     return tflite_finish(op, &ulna_op_reshape, &(ulna_reshape_params){0}, ULNA_TENSORS(op->in[0], shape));

@@ -12,7 +12,7 @@
 #include "engine/layers/resize.h"
 
 /* A float operator may have quantized or FP16 weights. It then runs wholly in float. */
-static void widen_weights(tflite_operator *op, size_t first)
+static void dequantize_weights(tflite_operator *op, size_t first)
 {
     for (size_t i = first; op->out[0]->type == ULNA_FLOAT32 && i < op->input_count; i++)
         op->in[i] = tflite_as_float(op, i);
@@ -59,7 +59,7 @@ static ulna_status lower_convolution(tflite_operator *op)
     const bool is_3d = op->row->layer == &ulna_op_convolution3d;
     ulna_convolution_params params;
     ULNA_TRY(read_convolution(op, is_3d ? 3 : 2, true, &params));
-    widen_weights(op, 1);
+    dequantize_weights(op, 1);
     if (is_3d)
         op->in[1] = reorder(op, op->in[1], (ulna_axes){5, {4, 0, 1, 2, 3}});
     return tflite_finish(op, op->row->layer, &params, op->in, 3);
@@ -71,7 +71,7 @@ static ulna_status lower_transpose_convolution(tflite_operator *op)
     const bool is_3d = op->row->layer == &ulna_op_transpose_convolution3d;
     ulna_transpose_convolution_params params = {0};
     ULNA_TRY(read_convolution(op, is_3d ? 3 : 2, is_3d, &params.convolution));
-    widen_weights(op, 1);
+    dequantize_weights(op, 1);
     if (is_3d)
         op->in[1] = reorder(op, op->in[1], (ulna_axes){5, {3, 0, 1, 2, 4}});
     return tflite_finish(op, op->row->layer, &params,
@@ -99,7 +99,7 @@ static ulna_status lower_transpose_convolution_with_bias(tflite_operator *op)
                                 .dilation = {1, 1, 1},
                                 .padding =
                                     options.padding == SAME ? ULNA_PADDING_SAME : ULNA_PADDING_EXPLICIT};
-    widen_weights(op, 1);
+    dequantize_weights(op, 1);
     return tflite_finish(op, &ulna_op_transpose_convolution2d,
                          &(ulna_transpose_convolution_params){{window, ULNA_NO_CLAMP}}, op->in, 3);
 }
@@ -114,7 +114,7 @@ static ulna_status lower_fully_connected(tflite_operator *op)
         return tflite_unsupported(op, "with the option quant_spec");
     ULNA_TRY(tflite_require_outputs(op, 1));
     ULNA_TRY(tflite_fused_clamp(op, ACTIVATION, &params.clamp));
-    widen_weights(op, 0);
+    dequantize_weights(op, 0);
     return tflite_finish(op, &ulna_op_fully_connected, &params, op->in, 3);
 }
 
@@ -122,7 +122,7 @@ static ulna_status lower_batch_matmul(tflite_operator *op)
 {
     const ulna_batch_matmul_params params = {flat_byte(op->options, 0, false),
                                              flat_byte(op->options, 1, false)};
-    widen_weights(op, 0);
+    dequantize_weights(op, 0);
     return tflite_finish(op, &ulna_op_batch_matmul, &params, op->in, 2);
 }
 

@@ -10,13 +10,13 @@
 #include "engine/layers/reduce.h"
 #include "engine/layers/shape.h"
 
-enum { GATES = 4, NOWHERE = 0 };
+enum { GATES = 4, ABSENT = 0 };
 
 /* Where one LSTM's tensors lie among the operator's inputs. From `weights` on they are: input weights, state
  * weights, three peepholes, biases, the projection and its bias. The cell state follows the hidden one. */
 typedef struct {
     size_t weights, hidden, normalization;
-} lstm_places;
+} lstm_inputs;
 
 enum { STATE_WEIGHTS = 4, PEEPHOLES = 8, BIASES = 11, PROJECTION = 15, PROJECTION_BIAS };
 
@@ -37,8 +37,8 @@ static ulna_status read_activation(tflite_operator *op, int field, ulna_unary_pa
 /* Outside a call an assignment cannot fail. */
 static void update_state(tflite_operator *op, size_t input, ulna_tensor *value)
 {
-    if (op->from[input]->variable && !op->scope->call)
-        (void)tflite_assign_variable(op->scope, op->from[input]->variable, op->from[input], value);
+    if (op->file_in[input]->variable && !op->scope->call)
+        (void)tflite_assign_variable(op->scope, op->file_in[input]->variable, op->file_in[input], value);
 }
 
 static ulna_tensor *join(tflite_operator *op, int32_t axis, ulna_tensor *const *parts, size_t count)
@@ -94,25 +94,27 @@ static ulna_status read_inner_scales(tflite_operator *op, bool is_normalized, ul
     const flat_vector intermediates = flat_words(op->table, OPERATOR_INTERMEDIATES);
     if (intermediates.count != GATES + 1)
         return tflite_unsupported(op, "with integers, but not in the form with five intermediate tensors");
-    tflite_tensor *carrier = NULL;
-    for (size_t gate = params->coupled; gate < GATES; gate++) {
-        ULNA_TRY(tflite_listed_tensor(op->scope, intermediates, gate, &carrier));
-        params->gate_scales[gate - params->coupled] =
-            is_normalized ? carrier->described.quant.scale : 0x1p-12F;
+    tflite_tensor *intermediate = NULL;
+    const size_t first_gate = params->coupled ? 1 : 0;
+    for (size_t gate = first_gate; gate < GATES; gate++) {
+        ULNA_TRY(tflite_listed_tensor(op->scope, intermediates, gate, &intermediate));
+        params->gate_scales[gate - first_gate] =
+            is_normalized ? intermediate->described.quant.scale : 0x1p-12F;
     }
-    ULNA_TRY(tflite_listed_tensor(op->scope, intermediates, GATES, &carrier));
-    params->hidden_scale = carrier->described.quant.scale;
-    params->hidden_zero_point = carrier->described.quant.zero_point;
+    ULNA_TRY(tflite_listed_tensor(op->scope, intermediates, GATES, &intermediate));
+    params->hidden_scale = intermediate->described.quant.scale;
+    params->hidden_zero_point = intermediate->described.quant.zero_point;
     return ULNA_OK;
 }
 
-static ulna_status add_lstm(tflite_operator *op, lstm_places at, ulna_lstm_params params, ulna_tensor *output)
+static ulna_status add_lstm(tflite_operator *op, lstm_inputs at, ulna_lstm_params params, ulna_tensor *output)
 {
     ULNA_TRY(tflite_require_inputs(op, at.weights + 1, at.weights + GATES));
     ULNA_TRY(tflite_require_inputs(op, at.weights + STATE_WEIGHTS + 1, at.weights + STATE_WEIGHTS + GATES));
     ULNA_TRY(tflite_require_inputs(op, at.hidden, at.hidden + 2));
     params.coupled = !op->in[at.weights];
-    const size_t first = at.weights + params.coupled, end = at.weights + GATES;
+    const size_t first_gate = params.coupled ? 1 : 0;
+    const size_t first = at.weights + first_gate, end = at.weights + GATES;
     const bool is_integer = ulna_is_quantized(op->in[0]);
     ulna_status (*stack)(tflite_operator *, size_t, size_t, ulna_tensor **) =
         is_integer ? stack_integers : stack_floats;
@@ -130,8 +132,8 @@ static ulna_status add_lstm(tflite_operator *op, lstm_places at, ulna_lstm_param
     ULNA_TRY(stack(op, first + STATE_WEIGHTS, end + STATE_WEIGHTS, &in[ULNA_RECURRENT_STATE_WEIGHTS]));
     ULNA_TRY(stack_floats(op, first + PEEPHOLES, end + PEEPHOLES - 1, &in[ULNA_LSTM_PEEPHOLE]));
     ULNA_TRY(stack_floats(op, first + BIASES, end + BIASES, &in[ULNA_RECURRENT_BIAS]));
-    if (at.normalization != NOWHERE)
-        ULNA_TRY(stack_floats(op, at.normalization + params.coupled, at.normalization + GATES,
+    if (at.normalization != ABSENT)
+        ULNA_TRY(stack_floats(op, at.normalization + first_gate, at.normalization + GATES,
                               &in[ULNA_LSTM_NORMALIZATION]));
     if (is_integer)
         ULNA_TRY(read_inner_scales(op, in[ULNA_LSTM_NORMALIZATION], &params));
@@ -179,10 +181,10 @@ static ulna_status lower_basic_lstm(tflite_operator *op)
     ulna_graph_layer(op->graph, NULL, &ulna_op_split, &(ulna_axis_params){-1}, &sums, 1, gate, GATES);
     for (int i = 0; i < GATES; i++)
         gate[i] = apply(op, i == CANDIDATE ? squash : sigmoid, gate[i]);
-    ulna_tensor *kept = tflite_combine(op, ULNA_BINARY_MUL, gate[FORGET], tflite_as_float(op, 4));
-    ulna_tensor *cell = tflite_combine(op, ULNA_BINARY_ADD, kept,
-                                       tflite_combine(op, ULNA_BINARY_MUL, gate[INPUT], gate[CANDIDATE]));
-    tflite_store(op, tflite_combine(op, ULNA_BINARY_MUL, gate[OUTPUT], apply(op, squash, cell)), op->out[0]);
+    ulna_tensor *kept = tflite_binary(op, ULNA_BINARY_MUL, gate[FORGET], tflite_as_float(op, 4));
+    ulna_tensor *cell = tflite_binary(op, ULNA_BINARY_ADD, kept,
+                                      tflite_binary(op, ULNA_BINARY_MUL, gate[INPUT], gate[CANDIDATE]));
+    tflite_store(op, tflite_binary(op, ULNA_BINARY_MUL, gate[OUTPUT], apply(op, squash, cell)), op->out[0]);
     tflite_store(op, cell, op->out[1]);
     update_state(op, 1, op->out[0]);
     update_state(op, 4, op->out[1]);
@@ -204,12 +206,12 @@ static ulna_status lower_lstm(tflite_operator *op)
         return tflite_unsupported(op, "with diagonal recurrent weights");
     ULNA_TRY(tflite_require_outputs(op, 1));
     ULNA_TRY(read_lstm_options(op, is_sequence && flat_byte(op->options, TIME_MAJOR, false), &params));
-    return add_lstm(op, (lstm_places){.weights = 1, .hidden = 18, .normalization = 20}, params, op->out[0]);
+    return add_lstm(op, (lstm_inputs){.weights = 1, .hidden = 18, .normalization = 20}, params, op->out[0]);
 }
 
 /* Where the two directions' results go: the operator's outputs, or halves of its only one. */
-static ulna_status open_directions(tflite_operator *op, bool merges, size_t first_auxiliary,
-                                   ulna_tensor *results[2])
+static ulna_status begin_bidirectional(tflite_operator *op, bool merges, size_t first_auxiliary,
+                                       ulna_tensor *results[2])
 {
     ULNA_TRY(tflite_require_outputs(op, merges ? 1 : 2));
     for (size_t i = first_auxiliary; i < op->input_count; i++)
@@ -222,7 +224,7 @@ static ulna_status open_directions(tflite_operator *op, bool merges, size_t firs
     return ULNA_OK;
 }
 
-static ulna_status close_directions(tflite_operator *op, ulna_tensor *results[2])
+static ulna_status finish_bidirectional(tflite_operator *op, ulna_tensor *results[2])
 {
     return op->output_count == 1 ? tflite_finish(op, &ulna_op_concat, &(ulna_axis_params){-1}, results, 2)
                                  : ULNA_OK;
@@ -233,12 +235,12 @@ static ulna_status lower_bidirectional_lstm(tflite_operator *op)
     enum { MERGES = 3, TIME_MAJOR, FIRST_AUXILIARY = 39 };
     ulna_tensor *results[2] = {NULL};
     ulna_lstm_params params;
-    ULNA_TRY(open_directions(op, flat_byte(op->options, MERGES, false), FIRST_AUXILIARY, results));
+    ULNA_TRY(begin_bidirectional(op, flat_byte(op->options, MERGES, false), FIRST_AUXILIARY, results));
     ULNA_TRY(read_lstm_options(op, flat_byte(op->options, TIME_MAJOR, true), &params));
-    ULNA_TRY(add_lstm(op, (lstm_places){.weights = 1, .hidden = 35}, params, results[0]));
+    ULNA_TRY(add_lstm(op, (lstm_inputs){.weights = 1, .hidden = 35}, params, results[0]));
     params.recurrent.reverse = true;
-    ULNA_TRY(add_lstm(op, (lstm_places){.weights = 18, .hidden = 37}, params, results[1]));
-    return close_directions(op, results);
+    ULNA_TRY(add_lstm(op, (lstm_inputs){.weights = 18, .hidden = 37}, params, results[1]));
+    return finish_bidirectional(op, results);
 }
 
 /* From `first` on the inputs are: input weights, state weights, bias, state. */
@@ -268,12 +270,12 @@ static ulna_status lower_bidirectional_rnn(tflite_operator *op)
     enum { TIME_MAJOR, ACTIVATION, MERGES, FIRST_AUXILIARY = 9 };
     ulna_tensor *results[2] = {NULL};
     ulna_recurrent_params params = {.time_major = flat_byte(op->options, TIME_MAJOR, false)};
-    ULNA_TRY(open_directions(op, flat_byte(op->options, MERGES, false), FIRST_AUXILIARY, results));
+    ULNA_TRY(begin_bidirectional(op, flat_byte(op->options, MERGES, false), FIRST_AUXILIARY, results));
     ULNA_TRY(read_activation(op, ACTIVATION, &params.candidate));
     add_rnn(op, 1, &params, results[0]);
     params.reverse = true;
     add_rnn(op, 5, &params, results[1]);
-    return close_directions(op, results);
+    return finish_bidirectional(op, results);
 }
 
 static ulna_tensor *reshape(tflite_operator *op, ulna_tensor *x, ulna_tensor *shape)
@@ -287,7 +289,7 @@ static ulna_status lower_svdf(tflite_operator *op)
 {
     enum { X, FEATURE_WEIGHTS, TIME_WEIGHTS, BIAS, STATE };
     const int32_t rank = flat_int(op->options, 0, 0);
-    const ulna_shape *memory = &op->from[TIME_WEIGHTS]->described.shape; /* [filters, steps] */
+    const ulna_shape *memory = &op->file_in[TIME_WEIGHTS]->described.shape; /* [filters, steps] */
     ulna_unary_params activation;
     ULNA_TRY(tflite_require_inputs(op, STATE, STATE + 1));
     if (memory->rank != 2 || rank < 1 || memory->dims[0] % rank)
@@ -306,12 +308,12 @@ static ulna_status lower_svdf(tflite_operator *op)
 
     if (op->in[STATE]->type != ULNA_FLOAT32)
         recent = tflite_step_as(op, TFLITE_PLAIN(ULNA_FLOAT32), &ulna_op_dequantize, NULL, &recent, 1);
-    ulna_tensor *y = tflite_combine(op, ULNA_BINARY_MUL, recent, tflite_as_float(op, TIME_WEIGHTS));
+    ulna_tensor *y = tflite_binary(op, ULNA_BINARY_MUL, recent, tflite_as_float(op, TIME_WEIGHTS));
     y = reshape(op, y, TFLITE_INTEGERS(op, 0, memory->dims[0] / rank, -1));
     y = tflite_step(op, &ulna_op_reduce, &(ulna_reduce_params){ULNA_REDUCE_SUM},
                     ULNA_TENSORS(y, TFLITE_INTEGERS(op, -1)));
     if (op->in[BIAS])
-        y = tflite_combine(op, ULNA_BINARY_ADD, y, tflite_as_float(op, BIAS));
+        y = tflite_binary(op, ULNA_BINARY_ADD, y, tflite_as_float(op, BIAS));
     /* TFLite's integer form demands a ReLU in the options, and leaves it to the output's range. */
     tflite_store(op, ulna_is_quantized(op->out[0]) ? y : apply(op, activation, y), op->out[0]);
     return ULNA_OK;

@@ -47,7 +47,7 @@ static ulna_tensor *add_last_axis(tflite_operator *op, ulna_tensor *x)
 }
 
 /* 0, 1, ... for each index along one axis of a shape. */
-static ulna_tensor *count_along(tflite_operator *op, ulna_tensor *shape, int axis)
+static ulna_tensor *iota_along(tflite_operator *op, ulna_tensor *shape, int axis)
 {
     return tflite_step(op, &ulna_op_range, NULL,
                        ULNA_TENSORS(TFLITE_INTEGERS(op, 0),
@@ -80,7 +80,7 @@ static double neutral_value(ulna_scatter_function function, ulna_type type)
         return type == ULNA_FLOAT32 ? -FLT_MAX : -INFINITY;
     if (function == ULNA_SCATTER_MIN)
         return type == ULNA_FLOAT32 ? FLT_MAX : INFINITY;
-    return function == ULNA_SCATTER_MUL;
+    return function == ULNA_SCATTER_MUL ? 1 : 0;
 }
 
 /* Inputs: x, a segment for each of its leading elements, and their number unless they are sorted. What has a
@@ -89,12 +89,12 @@ static ulna_status lower_segments(tflite_operator *op)
 {
     const ulna_scatter_params params = {op->row->variant};
     ulna_tensor *one = TFLITE_INTEGERS(op, 1), *zero = TFLITE_INTEGERS(op, 0);
-    ulna_tensor *rows = tflite_combine(op, ULNA_BINARY_ADD, to_int64(op, op->in[1]), one);
-    rows = tflite_combine(op, ULNA_BINARY_MAX, rows, zero);
+    ulna_tensor *rows = tflite_binary(op, ULNA_BINARY_ADD, to_int64(op, op->in[1]), one);
+    rows = tflite_binary(op, ULNA_BINARY_MAX, rows, zero);
     ulna_tensor *count =
         op->in[2] ? to_int64(op, op->in[2])
                   : tflite_step(op, &ulna_op_reduce, &(ulna_reduce_params){ULNA_REDUCE_MAX}, &rows, 1);
-    count = tflite_combine(op, ULNA_BINARY_ADD, tflite_combine(op, ULNA_BINARY_MAX, count, zero), one);
+    count = tflite_binary(op, ULNA_BINARY_ADD, tflite_binary(op, ULNA_BINARY_MAX, count, zero), one);
     ulna_tensor *shape =
         join(op, count, slice(op, shape_of(op, op->in[0]), ULNA_MAX(tflite_rank(op, 1), 1), INT32_MAX));
     ulna_tensor *empty =
@@ -106,7 +106,7 @@ static ulna_status lower_segments(tflite_operator *op)
 }
 
 /* A vector, laid along one axis of a tensor of this rank. */
-static ulna_tensor *lay_along(tflite_operator *op, ulna_tensor *vector, int axis, int rank)
+static ulna_tensor *reshape_along(tflite_operator *op, ulna_tensor *vector, int axis, int rank)
 {
     int64_t dims[ULNA_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
     dims[axis] = -1;
@@ -122,11 +122,11 @@ static ulna_status lower_reverse_sequence(tflite_operator *op)
         return ulna_fail(op->err, ULNA_INVALID, "axes %d and %d do not fit rank %d", time_axis, batch_axis,
                          rank);
     ulna_tensor *shape = shape_of(op, op->in[0]), *one = TFLITE_INTEGERS(op, 1);
-    ulna_tensor *steps = lay_along(op, count_along(op, shape, time_axis), time_axis, rank);
+    ulna_tensor *steps = reshape_along(op, iota_along(op, shape, time_axis), time_axis, rank);
     ulna_tensor *last =
-        tflite_combine(op, ULNA_BINARY_SUB, lay_along(op, to_int64(op, op->in[1]), batch_axis, rank), one);
-    ulna_tensor *is_inside = tflite_combine(op, ULNA_BINARY_LESS_EQUAL, steps, last);
-    ulna_tensor *mirrored = tflite_combine(op, ULNA_BINARY_SUB, last, steps);
+        tflite_binary(op, ULNA_BINARY_SUB, reshape_along(op, to_int64(op, op->in[1]), batch_axis, rank), one);
+    ulna_tensor *is_inside = tflite_binary(op, ULNA_BINARY_LESS_EQUAL, steps, last);
+    ulna_tensor *mirrored = tflite_binary(op, ULNA_BINARY_SUB, last, steps);
     ulna_tensor *sources =
         tflite_step_as(op, steps, &ulna_op_select, NULL, ULNA_TENSORS(is_inside, mirrored, steps));
     return tflite_finish(op, &ulna_op_gather_elements, &(ulna_gather_params){time_axis},
@@ -140,15 +140,15 @@ static ulna_status lower_update_slice(tflite_operator *op)
     if (rank == 0)
         return tflite_finish(op, &ulna_op_identity, NULL, &op->in[1], 1);
     ulna_tensor *shape = shape_of(op, op->in[1]), *coordinates[ULNA_MAX_RANK];
-    ulna_tensor *room = tflite_combine(op, ULNA_BINARY_SUB, shape_of(op, op->in[0]), shape);
-    ulna_tensor *start = tflite_combine(op, ULNA_BINARY_MIN, to_int64(op, op->in[2]), room);
-    start = tflite_combine(op, ULNA_BINARY_MAX, start, TFLITE_INTEGERS(op, 0));
+    ulna_tensor *room = tflite_binary(op, ULNA_BINARY_SUB, shape_of(op, op->in[0]), shape);
+    ulna_tensor *start = tflite_binary(op, ULNA_BINARY_MIN, to_int64(op, op->in[2]), room);
+    start = tflite_binary(op, ULNA_BINARY_MAX, start, TFLITE_INTEGERS(op, 0));
     for (int axis = 0; axis < rank; axis++)
-        coordinates[axis] = fill(op, lay_along(op, count_along(op, shape, axis), axis, rank), shape);
+        coordinates[axis] = fill(op, reshape_along(op, iota_along(op, shape, axis), axis, rank), shape);
     ulna_tensor *places = tflite_step(op, &ulna_op_stack, &(ulna_axis_params){-1}, coordinates, (size_t)rank);
     return tflite_finish(
         op, &ulna_op_scatter_nd, &(ulna_scatter_params){ULNA_SCATTER_UPDATE},
-        ULNA_TENSORS(op->in[0], tflite_combine(op, ULNA_BINARY_ADD, places, start), op->in[1]));
+        ULNA_TENSORS(op->in[0], tflite_binary(op, ULNA_BINARY_ADD, places, start), op->in[1]));
 }
 
 /* Inputs: the matrices, unless they are to be zeros; their diagonals. */
@@ -156,12 +156,12 @@ static ulna_status lower_diagonal(tflite_operator *op)
 {
     ulna_tensor *matrices = op->input_count == 2 ? op->in[0] : NULL, *diagonals = op->in[op->input_count - 1];
     ulna_tensor *shape = shape_of(op, op->in[0]);
-    ulna_tensor *rows = count_along(op, shape, matrices ? -2 : -1), *columns = count_along(op, shape, -1);
-    ulna_tensor *is_diagonal = tflite_combine(op, ULNA_BINARY_EQUAL, add_last_axis(op, rows), columns);
+    ulna_tensor *rows = iota_along(op, shape, matrices ? -2 : -1), *columns = iota_along(op, shape, -1);
+    ulna_tensor *is_diagonal = tflite_binary(op, ULNA_BINARY_EQUAL, add_last_axis(op, rows), columns);
     /* Each row takes its own entry, and rows below a tall matrix's diagonal take any. */
     ulna_tensor *last =
-        tflite_combine(op, ULNA_BINARY_SUB, slice(op, shape, -1, INT32_MAX), TFLITE_INTEGERS(op, 1));
-    ulna_tensor *entries = add_last_axis(op, tflite_combine(op, ULNA_BINARY_MIN, rows, last));
+        tflite_binary(op, ULNA_BINARY_SUB, slice(op, shape, -1, INT32_MAX), TFLITE_INTEGERS(op, 1));
+    ulna_tensor *entries = add_last_axis(op, tflite_binary(op, ULNA_BINARY_MIN, rows, last));
     ulna_tensor *values =
         tflite_step(op, &ulna_op_gather, &(ulna_gather_params){-1}, ULNA_TENSORS(diagonals, entries));
     return tflite_finish(
@@ -179,7 +179,7 @@ static ulna_status lower_bucketize(tflite_operator *op)
         TFLITE_PLAIN(op->in[0]->type == ULNA_FLOAT64 ? ULNA_FLOAT64 : ULNA_FLOAT32);
     ulna_tensor *x = tflite_step_as(op, compared_as, &ulna_op_cast, NULL, op->in, 1);
     boundaries = tflite_step_as(op, compared_as, &ulna_op_cast, NULL, &boundaries, 1);
-    ulna_tensor *passed = tflite_combine(op, ULNA_BINARY_GREATER_EQUAL, add_last_axis(op, x), boundaries);
+    ulna_tensor *passed = tflite_binary(op, ULNA_BINARY_GREATER_EQUAL, add_last_axis(op, x), boundaries);
     passed = tflite_step_as(op, op->out[0], &ulna_op_cast, NULL, &passed, 1);
     return tflite_finish(op, &ulna_op_reduce, &(ulna_reduce_params){ULNA_REDUCE_SUM},
                          ULNA_TENSORS(passed, TFLITE_INTEGERS(op, -1)));

@@ -6,7 +6,7 @@
 
 bool ulna_gather_before_convolving(ulna_optimizer *run, ulna_layer *layer)
 {
-    if (layer->op != &ulna_op_gather_nd || !ulna_is_checked(layer) ||
+    if (layer->op != &ulna_op_gather_nd || !ulna_is_inferred(layer) ||
         ((const ulna_gather_params *)layer->params)->batch_axes || !ulna_keeps_encoding(layer))
         return false;
     const ulna_tensor *map = layer->inputs[0];
@@ -21,7 +21,7 @@ bool ulna_gather_before_convolving(ulna_optimizer *run, ulna_layer *layer)
                                            ULNA_TENSORS(convolution->inputs[0], places));
     weights = ulna_add_reshape(run, layer, weights,
                                &(ulna_shape){2, {weights->shape.dims[0], weights->shape.dims[3]}});
-    const ulna_fully_connected_params dense = {true, *ulna_clamp_in(convolution)};
-    return ulna_rewrite(run, layer, convolution->name, &ulna_op_fully_connected, &dense,
+    const ulna_fully_connected_params params = {true, *ulna_fused_clamp(convolution)};
+    return ulna_rewrite(run, layer, convolution->name, &ulna_op_fully_connected, &params,
                         ULNA_TENSORS(pixels, weights, convolution->inputs[2]));
 }

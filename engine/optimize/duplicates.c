@@ -1,9 +1,9 @@
-/* Layers that compute the same from the same inputs become one. */
+/* Common subexpressions: layers that compute the same from the same inputs become one. */
 #include <string.h>
 
 #include "engine/optimize/passes.h"
 
-enum { MAX_STRANGERS = 32 }; /* keeps the search short */
+enum { MAX_SEARCHED = 32 }; /* keeps the search short */
 
 /* Field by field, as the padding between fields may hold anything. */
 static bool same_params(const ulna_layer *a, const ulna_layer *b)
@@ -19,7 +19,7 @@ static bool same_params(const ulna_layer *a, const ulna_layer *b)
     return true;
 }
 
-static bool are_twins(const ulna_layer *a, const ulna_layer *b)
+static bool are_duplicates(const ulna_layer *a, const ulna_layer *b)
 {
     if (a == b || a->op != b->op || a->input_count != b->input_count || a->output_count != b->output_count)
         return false;
@@ -32,15 +32,15 @@ static bool are_twins(const ulna_layer *a, const ulna_layer *b)
     return same_params(a, b);
 }
 
-static bool give_way(ulna_optimizer *run, ulna_layer *later, const ulna_layer *earlier)
+static bool replace_with(ulna_optimizer *run, ulna_layer *later, const ulna_layer *earlier)
 {
     for (size_t i = 0; i < later->output_count; i++)
         ulna_replace(run, later->outputs[i], earlier->outputs[i]);
     return ulna_discard(run, later);
 }
 
-/* Twins that are still to come are taken in now, so that a shared constant is folded once. */
-bool ulna_merge_siblings(ulna_optimizer *run, ulna_layer *layer)
+/* Duplicates that are still to come are taken in now, so that a shared constant is folded once. */
+bool ulna_merge_duplicates(ulna_optimizer *run, ulna_layer *layer)
 {
     if (!layer->op->infer || !layer->input_count || !layer->output_count)
         return false;
@@ -48,13 +48,13 @@ bool ulna_merge_siblings(ulna_optimizer *run, ulna_layer *layer)
     for (size_t i = 1; i < layer->input_count && shared->data; i++)
         if (layer->inputs[i] && !layer->inputs[i]->data)
             shared = layer->inputs[i];
-    int strangers = 0;
-    for (const ulna_use *use = shared->uses; use && strangers < MAX_STRANGERS; use = use->next, strangers++) {
+    int searched = 0;
+    for (const ulna_use *use = shared->uses; use && searched < MAX_SEARCHED; use = use->next, searched++) {
         ulna_layer *other = use->layer;
-        if (!are_twins(layer, other))
+        if (!are_duplicates(layer, other))
             continue;
-        const bool is_earlier = ulna_notes_on(run, other->outputs[0])->swept == run->sweep;
-        return is_earlier ? give_way(run, layer, other) : give_way(run, other, layer);
+        const bool is_earlier = ulna_state_of(run, other->outputs[0])->swept == run->sweep;
+        return is_earlier ? replace_with(run, layer, other) : replace_with(run, other, layer);
     }
     return false;
 }

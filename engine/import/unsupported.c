@@ -35,7 +35,7 @@ static void add_note(missing_list *list, const char *note)
 static void collect(const ulna_graph *graph, missing_list *list)
 {
     for (const ulna_layer *layer = graph->first; layer; layer = layer->next) {
-        if (layer->op == &ulna_op_stand_in)
+        if (layer->op == &ulna_op_unsupported)
             add_note(list, layer->note ? layer->note : layer->name);
         for (size_t i = 0; i < ULNA_MAX_SUBGRAPHS; i++)
             if (layer->subgraphs[i])
@@ -43,7 +43,7 @@ static void collect(const ulna_graph *graph, missing_list *list)
     }
 }
 
-ulna_status ulna_refuse_stand_ins(const ulna_graph *graph, ulna_error *err)
+ulna_status ulna_refuse_unsupported(const ulna_graph *graph, ulna_error *err)
 {
     missing_list list = {0};
     collect(graph, &list);
