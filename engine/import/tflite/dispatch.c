@@ -85,10 +85,15 @@ static ulna_status identify(tflite_operator *op, const char **kind)
         return ulna_no_memory(op->err);
     *kind = name;
     op->row = find_row(name, builtin == BUILTIN_CUSTOM);
-    op->version = flat_int(code, CODE_VERSION, 1);
-    if (!op->row && builtin == BUILTIN_CUSTOM)
-        op->unsupported = advice_for_custom(name);
-    return ULNA_OK;
+    if (!op->row) {
+        op->unsupported = builtin == BUILTIN_CUSTOM ? advice_for_custom(name) : NULL;
+        return ULNA_OK;
+    }
+    const int32_t version = flat_int(code, CODE_VERSION, 1), newest = tflite_newest_version(name);
+    if (version > newest)
+        return tflite_unsupported(op, "version %d; Ulna knows up to %d", version, newest);
+    ULNA_TRY(read_options(op, OPERATOR_OPTIONS_TYPE, 0));
+    return read_options(op, OPERATOR_LATER_OPTIONS_TYPE, TFLITE_LATER_OPTIONS);
 }
 
 static ulna_status gather_operands(tflite_operator *op)
@@ -137,11 +142,8 @@ static ulna_status lower_by_row(tflite_operator *op)
     for (tflite_tensor *const *operand = op->file_in; operand < op->file_out + op->output_count; operand++)
         if (*operand && (*operand)->unsupported_kind && !(op->row->takes_handle && (*operand)->is_resource))
             return tflite_unsupported(op, "on %s tensors", (*operand)->unsupported_kind);
-    const int32_t newest = tflite_newest_version(op->row->name);
-    if (op->version > newest)
-        return tflite_unsupported(op, "version %d; Ulna knows up to %d", op->version, newest);
-    ULNA_TRY(read_options(op, OPERATOR_OPTIONS_TYPE, 0));
-    ULNA_TRY(read_options(op, OPERATOR_LATER_OPTIONS_TYPE, TFLITE_LATER_OPTIONS));
+    if (op->unsupported)
+        return ULNA_UNSUPPORTED;
     ULNA_TRY(check_operands(op));
     return op->row->lower(op);
 }
@@ -186,7 +188,9 @@ ulna_status tflite_read_operators(tflite_scope *scope)
     for (size_t i = 0; i < tables.count && !scope->model->file.damaged; i++) {
         tflite_operator op = {scope, scope->graph, scope->model->err, .table = flat_table_at(tables, i)};
         const char *kind = NULL;
-        ULNA_TRY(identify(&op, &kind));
+        const ulna_status identified = identify(&op, &kind);
+        if (identified && !op.unsupported)
+            return identified;
         const ulna_status status = lower(&op, kind);
         if (status)
             return ulna_fail_in(op.err, status, "operator %zu (%.64s)", i, kind);

@@ -86,6 +86,11 @@ ulna_tensor *tflite_binary(tflite_operator *op, int binary_function, ulna_tensor
                           &ulna_op_binary, &params, ULNA_TENSORS(a, b));
 }
 
+ulna_tensor *tflite_cast(tflite_operator *op, ulna_tensor *x, ulna_type type)
+{
+    return tflite_step_as(op, TFLITE_PLAIN(type), &ulna_op_cast, NULL, &x, 1);
+}
+
 ulna_tensor *tflite_scalar_like(tflite_operator *op, const ulna_tensor *like, double stored)
 {
     ulna_tensor *scalar = like ? ulna_graph_scalar(op->graph, like->type, stored) : NULL;

@@ -37,7 +37,6 @@ struct tflite_operator {
     ulna_error *err;
     const tflite_row *row;
     const char *name; /* of its first output */
-    int32_t version;
     flat_table table, options;
 
     /* The graph's tensors, and the file's. Absent inputs are NULL, up to the most that the row allows. */
@@ -70,6 +69,7 @@ ulna_tensor *tflite_step_as(tflite_operator *op, const ulna_tensor *like, const 
 ulna_tensor *tflite_step(tflite_operator *op, const ulna_op *kind, const void *params,
                          ulna_tensor *const *inputs, size_t input_count);
 ulna_tensor *tflite_binary(tflite_operator *op, int binary_function, ulna_tensor *a, ulna_tensor *b);
+ulna_tensor *tflite_cast(tflite_operator *op, ulna_tensor *x, ulna_type type);
 
 #define TFLITE_INTEGERS(op, ...)                                     \
     ulna_graph_integers((op)->graph, (const int64_t[]){__VA_ARGS__}, \

@@ -4,7 +4,6 @@
 #include "engine/layers/binary.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/reduce.h"
-#include "engine/layers/unary.h"
 
 static const ulna_gather_params along_rows = {0};
 
@@ -34,7 +33,7 @@ static ulna_status lower_gather(tflite_operator *op)
     if (params.batch_axes < 0)
         params.batch_axes += tflite_rank(op, 1);
     if (op->in[1]->type == ULNA_INT16)
-        op->in[1] = tflite_step_as(op, TFLITE_PLAIN(ULNA_INT64), &ulna_op_cast, NULL, &op->in[1], 1);
+        op->in[1] = tflite_cast(op, op->in[1], ULNA_INT64);
     return tflite_finish(op, &ulna_op_gather, &params, op->in, 2);
 }
 
@@ -54,7 +53,7 @@ static ulna_tensor *of_picked_rows(tflite_operator *op, ulna_type type, const vo
     const ulna_shape scalar = {0};
     ulna_tensor *all =
         ulna_graph_constant(op->graph, "", type, table->quant.channels ? &column : &scalar, values);
-    all = tflite_step_as(op, TFLITE_PLAIN(ULNA_FLOAT32), &ulna_op_cast, NULL, &all, 1);
+    all = tflite_cast(op, all, ULNA_FLOAT32);
     return table->quant.channels ? tflite_step(op, &ulna_op_gather, &along_rows, ULNA_TENSORS(all, op->in[0]))
                                  : all;
 }
@@ -77,7 +76,7 @@ static ulna_status lower_embedding_lookup(tflite_operator *op)
         ulna_tensor_set_blob(stored, table->blob);
     }
     ulna_tensor *rows = tflite_step(op, &ulna_op_gather, &along_rows, ULNA_TENSORS(stored, ids));
-    rows = tflite_step_as(op, TFLITE_PLAIN(ULNA_FLOAT32), &ulna_op_cast, NULL, &rows, 1);
+    rows = tflite_cast(op, rows, ULNA_FLOAT32);
     if (!is_symmetric)
         rows = tflite_binary(
             op, ULNA_BINARY_SUB, rows,

@@ -41,11 +41,6 @@ static void update_state(tflite_operator *op, size_t input, ulna_tensor *value)
         (void)tflite_assign_variable(op->scope, op->file_in[input]->variable, op->file_in[input], value);
 }
 
-static ulna_tensor *join(tflite_operator *op, int32_t axis, ulna_tensor *const *parts, size_t count)
-{
-    return tflite_step(op, &ulna_op_concat, &(ulna_axis_params){axis}, parts, count);
-}
-
 /* Inputs `first` to `end`, one for each gate, as one FP32 tensor. NULL when the last is absent. */
 static ulna_status stack_floats(tflite_operator *op, size_t first, size_t end, ulna_tensor **stacked)
 {
@@ -55,7 +50,7 @@ static ulna_status stack_floats(tflite_operator *op, size_t first, size_t end, u
     ULNA_TRY(tflite_require_inputs(op, first, end));
     for (size_t i = first; i < end; i++)
         parts[i - first] = tflite_as_float(op, i);
-    *stacked = join(op, 0, parts, end - first);
+    *stacked = tflite_step(op, &ulna_op_concat, &(ulna_axis_params){0}, parts, end - first);
     return ULNA_OK;
 }
 
@@ -303,7 +298,8 @@ static ulna_status lower_svdf(tflite_operator *op)
     ulna_tensor *past = reshape(op, op->in[STATE], TFLITE_INTEGERS(op, 0, memory->dims[0], memory->dims[1]));
     past = tflite_step(op, &ulna_op_slice, &(ulna_slice_params){.end_mask = 7},
                        ULNA_TENSORS(past, TFLITE_INTEGERS(op, 0, 0, 1), TFLITE_INTEGERS(op, 0, 0, 0)));
-    ulna_tensor *recent = join(op, -1, ULNA_TENSORS(past, reshape(op, newest, TFLITE_INTEGERS(op, 0, 0, 1))));
+    ulna_tensor *recent = tflite_step(op, &ulna_op_concat, &(ulna_axis_params){-1},
+                                      ULNA_TENSORS(past, reshape(op, newest, TFLITE_INTEGERS(op, 0, 0, 1))));
     update_state(op, STATE, reshape(op, recent, TFLITE_INTEGERS(op, 0, -1)));
 
     if (op->in[STATE]->type != ULNA_FLOAT32)

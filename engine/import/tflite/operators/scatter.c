@@ -20,20 +20,10 @@ static ulna_tensor *shape_of(tflite_operator *op, ulna_tensor *x)
     return tflite_step_as(op, TFLITE_PLAIN(ULNA_INT64), &ulna_op_shape, NULL, &x, 1);
 }
 
-static ulna_tensor *to_int64(tflite_operator *op, ulna_tensor *x)
-{
-    return tflite_step_as(op, TFLITE_PLAIN(ULNA_INT64), &ulna_op_cast, NULL, &x, 1);
-}
-
 static ulna_tensor *slice(tflite_operator *op, ulna_tensor *x, int64_t begin, int64_t end)
 {
     return tflite_step(op, &ulna_op_slice, &(ulna_slice_params){0},
                        ULNA_TENSORS(x, TFLITE_INTEGERS(op, begin), TFLITE_INTEGERS(op, end)));
-}
-
-static ulna_tensor *join(tflite_operator *op, ulna_tensor *a, ulna_tensor *b)
-{
-    return tflite_step(op, &ulna_op_concat, &(ulna_axis_params){0}, ULNA_TENSORS(a, b));
 }
 
 static ulna_tensor *fill(tflite_operator *op, ulna_tensor *value, ulna_tensor *shape)
@@ -89,14 +79,14 @@ static ulna_status lower_segments(tflite_operator *op)
 {
     const ulna_scatter_params params = {op->row->variant};
     ulna_tensor *one = TFLITE_INTEGERS(op, 1), *zero = TFLITE_INTEGERS(op, 0);
-    ulna_tensor *rows = tflite_binary(op, ULNA_BINARY_ADD, to_int64(op, op->in[1]), one);
+    ulna_tensor *rows = tflite_binary(op, ULNA_BINARY_ADD, tflite_cast(op, op->in[1], ULNA_INT64), one);
     rows = tflite_binary(op, ULNA_BINARY_MAX, rows, zero);
     ulna_tensor *count =
-        op->in[2] ? to_int64(op, op->in[2])
+        op->in[2] ? tflite_cast(op, op->in[2], ULNA_INT64)
                   : tflite_step(op, &ulna_op_reduce, &(ulna_reduce_params){ULNA_REDUCE_MAX}, &rows, 1);
     count = tflite_binary(op, ULNA_BINARY_ADD, tflite_binary(op, ULNA_BINARY_MAX, count, zero), one);
-    ulna_tensor *shape =
-        join(op, count, slice(op, shape_of(op, op->in[0]), ULNA_MAX(tflite_rank(op, 1), 1), INT32_MAX));
+    ulna_tensor *rest = slice(op, shape_of(op, op->in[0]), ULNA_MAX(tflite_rank(op, 1), 1), INT32_MAX);
+    ulna_tensor *shape = tflite_step(op, &ulna_op_concat, &(ulna_axis_params){0}, ULNA_TENSORS(count, rest));
     ulna_tensor *empty =
         fill(op, tflite_scalar_like(op, op->out[0], neutral_value(params.function, op->out[0]->type)), shape);
     ulna_tensor *all = tflite_step(op, &ulna_op_scatter_nd, &params,
@@ -124,7 +114,8 @@ static ulna_status lower_reverse_sequence(tflite_operator *op)
     ulna_tensor *shape = shape_of(op, op->in[0]), *one = TFLITE_INTEGERS(op, 1);
     ulna_tensor *steps = reshape_along(op, iota_along(op, shape, time_axis), time_axis, rank);
     ulna_tensor *last =
-        tflite_binary(op, ULNA_BINARY_SUB, reshape_along(op, to_int64(op, op->in[1]), batch_axis, rank), one);
+        tflite_binary(op, ULNA_BINARY_SUB,
+                      reshape_along(op, tflite_cast(op, op->in[1], ULNA_INT64), batch_axis, rank), one);
     ulna_tensor *is_inside = tflite_binary(op, ULNA_BINARY_LESS_EQUAL, steps, last);
     ulna_tensor *mirrored = tflite_binary(op, ULNA_BINARY_SUB, last, steps);
     ulna_tensor *sources =
@@ -141,7 +132,7 @@ static ulna_status lower_update_slice(tflite_operator *op)
         return tflite_finish(op, &ulna_op_identity, NULL, &op->in[1], 1);
     ulna_tensor *shape = shape_of(op, op->in[1]), *coordinates[ULNA_MAX_RANK];
     ulna_tensor *room = tflite_binary(op, ULNA_BINARY_SUB, shape_of(op, op->in[0]), shape);
-    ulna_tensor *start = tflite_binary(op, ULNA_BINARY_MIN, to_int64(op, op->in[2]), room);
+    ulna_tensor *start = tflite_binary(op, ULNA_BINARY_MIN, tflite_cast(op, op->in[2], ULNA_INT64), room);
     start = tflite_binary(op, ULNA_BINARY_MAX, start, TFLITE_INTEGERS(op, 0));
     for (int axis = 0; axis < rank; axis++)
         coordinates[axis] = fill(op, reshape_along(op, iota_along(op, shape, axis), axis, rank), shape);
@@ -175,10 +166,9 @@ static ulna_status lower_bucketize(tflite_operator *op)
     const flat_vector listed = flat_words(op->options, 0);
     ulna_tensor *boundaries = ulna_graph_constant(op->graph, "", ULNA_FLOAT32,
                                                   &(ulna_shape){1, {(int64_t)listed.count}}, listed.items);
-    const ulna_tensor *compared_as =
-        TFLITE_PLAIN(op->in[0]->type == ULNA_FLOAT64 ? ULNA_FLOAT64 : ULNA_FLOAT32);
-    ulna_tensor *x = tflite_step_as(op, compared_as, &ulna_op_cast, NULL, op->in, 1);
-    boundaries = tflite_step_as(op, compared_as, &ulna_op_cast, NULL, &boundaries, 1);
+    const ulna_type compared_as = op->in[0]->type == ULNA_FLOAT64 ? ULNA_FLOAT64 : ULNA_FLOAT32;
+    ulna_tensor *x = tflite_cast(op, op->in[0], compared_as);
+    boundaries = tflite_cast(op, boundaries, compared_as);
     ulna_tensor *passed = tflite_binary(op, ULNA_BINARY_GREATER_EQUAL, add_last_axis(op, x), boundaries);
     passed = tflite_step_as(op, op->out[0], &ulna_op_cast, NULL, &passed, 1);
     return tflite_finish(op, &ulna_op_reduce, &(ulna_reduce_params){ULNA_REDUCE_SUM},
