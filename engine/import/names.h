@@ -1,10 +1,11 @@
-/* A symbol table. It is a balanced tree, so no choice of names makes it slow. It borrows the names. */
+/* Looking up names. One thread at a time. */
 #ifndef ULNA_IMPORT_NAMES_H
 #define ULNA_IMPORT_NAMES_H
 
 #include "engine/base/region.h"
 
-/* A zeroed struct is empty. It must stay in place until the region that holds its entries is freed. */
+/* A symbol table, which borrows its names. It is a balanced tree, so no choice of names makes it slow. A
+ * zeroed struct is empty. It must stay in place until the region that holds its entries is freed. */
 typedef struct {
     void *root;
 } ulna_names;

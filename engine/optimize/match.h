@@ -67,7 +67,7 @@ bool ulna_is_clamp(const ulna_layer *layer, ulna_clamp *bounds);
  * over its output channels. Otherwise -1. */
 int ulna_weights_axis(const ulna_layer *layer);
 
-/* An inferred 1x1 convolution without groups, stride or padding. Accepts NULL. */
+/* A 1x1 convolution of known shape without groups, stride or padding. Accepts NULL. */
 bool ulna_is_pointwise(const ulna_layer *layer);
 
 /* True, with its order, for a sound transpose whose rank is known. Accepts NULL for the layer. */

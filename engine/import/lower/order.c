@@ -27,7 +27,7 @@ void ulna_vertex_add_dependency(ulna_vertex *vertex, ulna_vertex *dependency)
     }
 }
 
-/* Here and below, `below` links a stack, as a chain of nodes may be deeper than the thread's own. */
+/* Both searches keep a stack of their own, as a chain of nodes may be deeper than the thread's. */
 static void mark_dependencies(ulna_vertex *top)
 {
     top->below = NULL;

@@ -1,7 +1,7 @@
+#include <string.h>
+
 #include "engine/import/formats.h"
 #include "engine/import/onnx/node.h"
-
-#include <string.h>
 
 static const onnx_operator *const families[] = {
     onnx_convolution, onnx_elementwise, onnx_movement,  onnx_generator, onnx_quantized, onnx_matmul,

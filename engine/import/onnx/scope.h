@@ -1,5 +1,5 @@
 /* The names of one ONNX graph or function body, and the walk that lowers its nodes. Scopes live in the
- * reading's scratch memory, and a function that opens one returns NULL when the import has failed. */
+ * reader's scratch memory, and a function that opens one returns NULL when the import has failed. */
 #ifndef ULNA_IMPORT_ONNX_SCOPE_H
 #define ULNA_IMPORT_ONNX_SCOPE_H
 

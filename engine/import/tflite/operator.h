@@ -52,6 +52,7 @@ struct tflite_operator {
 __attribute__((format(printf, 2, 3))) ulna_status tflite_unsupported(tflite_operator *op, const char *format,
                                                                      ...);
 
+/* These fail as ULNA_INVALID for an input from `first` up to `end` that is absent, or another count. */
 ulna_status tflite_require_inputs(const tflite_operator *op, size_t first, size_t end);
 ulna_status tflite_require_outputs(const tflite_operator *op, size_t count);
 
