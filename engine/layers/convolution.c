@@ -14,7 +14,7 @@ static int spatial_axes(const ulna_layer *layer)
     return layer->op == &ulna_op_convolution3d || layer->op == &ulna_op_transpose_convolution3d ? 3 : 2;
 }
 
-static ulna_status spread_axis(const ulna_layer *layer, int axis, ulna_window_axis *out, ulna_error *err)
+static ulna_status transposed_axis(const ulna_layer *layer, int axis, ulna_window_axis *out, ulna_error *err)
 {
     const ulna_transpose_convolution_params *params = layer->params;
     const ulna_window *window = &params->convolution.window;
@@ -26,7 +26,7 @@ static ulna_status spread_axis(const ulna_layer *layer, int axis, ulna_window_ax
     const int64_t whole = (int64_t)(out->input - 1) * out->stride + ulna_window_reach(out) + extra;
     const ulna_list sizes = ulna_list_of(ulna_layer_input(layer, 3));
     const bool same = window->padding != ULNA_PADDING_EXPLICIT;
-    const int64_t output = sizes.count ? sizes.at[axis + (sizes.count > spatial_axes(layer))]
+    const int64_t output = sizes.count ? sizes.at[sizes.count > spatial_axes(layer) ? axis + 1 : axis]
                            : same      ? (int64_t)out->input * out->stride
                                        : whole - out->before - out->after;
     ULNA_REQUIRE(output >= 1 && ULNA_MAX(output, whole) <= ULNA_MAX_WINDOW_SPAN, err,
@@ -44,7 +44,7 @@ static ulna_status resolve_axis(const ulna_layer *layer, int axis, ulna_window_a
 {
     const ulna_convolution_params *params = layer->params;
     if (is_transposed(layer))
-        return spread_axis(layer, axis, out, err);
+        return transposed_axis(layer, axis, out, err);
     return ulna_window_slide(&params->window, axis, layer->inputs[0]->shape.dims[axis + 1],
                              layer->inputs[1]->shape.dims[axis + 1], false, out, err);
 }
@@ -107,20 +107,20 @@ static uint64_t macs(const ulna_layer *layer)
     return (uint64_t)ulna_shape_span(places, 0, places->rank - 1) * ulna_tensor_count(layer->inputs[1]);
 }
 
-static const ulna_convolution_params defaults = {ULNA_PLAIN_WINDOW, ULNA_NO_CLAMP};
-static const ulna_transpose_convolution_params transpose_defaults = {{ULNA_PLAIN_WINDOW, ULNA_NO_CLAMP}};
-
 #define FIELDS(axes)                                                     \
     ULNA_WINDOW_FIELDS(offsetof(ulna_convolution_params, window), axes), \
         ULNA_CLAMP_FIELD(ulna_convolution_params)
 #define COMMON .is_spatial = true, .takes_fp64 = true, .infer = infer, .macs = macs
-#define FORWARD(axes) COMMON, ULNA_INPUTS(2, 3), ULNA_PARAMS(defaults, FIELDS(axes))
-#define TRANSPOSED(axes)                               \
-    COMMON, ULNA_INPUTS(2, 4),                         \
-        .shape_inputs = 1 << 3,                        \
-        ULNA_PARAMS(transpose_defaults, FIELDS(axes),  \
-                    {"output_padding", ULNA_PARAM_INT, \
-                     offsetof(ulna_transpose_convolution_params, output_padding), axes})
+#define FORWARD(axes)                                                                                \
+    COMMON, ULNA_INPUTS(2, 3),                                                                       \
+        ULNA_DEFAULTS(ulna_convolution_params, .window = ULNA_PLAIN_WINDOW, .clamp = ULNA_NO_CLAMP), \
+        ULNA_PARAMS(FIELDS(axes))
+#define TRANSPOSED(axes)                                                                                     \
+    COMMON, ULNA_INPUTS(2, 4),                                                                               \
+        .shape_inputs = 1 << 3,                                                                              \
+        ULNA_DEFAULTS(ulna_transpose_convolution_params, .convolution = {ULNA_PLAIN_WINDOW, ULNA_NO_CLAMP}), \
+        ULNA_PARAMS(FIELDS(axes), {"output_padding", ULNA_PARAM_INT,                                         \
+                                   offsetof(ulna_transpose_convolution_params, output_padding), axes})
 
 const ulna_op ulna_op_convolution2d = {
     .name = "convolution2d",

@@ -29,7 +29,7 @@ static ulna_status infer_postprocess(ulna_layer *layer, ulna_error *err)
     ULNA_TRY(ulna_expect_rank(offsets, 3, 3, err));
     ULNA_TRY(ulna_expect_rank(scores, 3, 3, err));
     const int64_t boxes = offsets->shape.dims[1];
-    const int64_t columns = (int64_t)params->classes + (scores->shape.dims[2] > params->classes);
+    const int64_t columns = (int64_t)params->classes + (scores->shape.dims[2] > params->classes ? 1 : 0);
     ULNA_TRY(
         ulna_expect_shape(offsets, &(ulna_shape){3, {1, boxes, ULNA_MAX(offsets->shape.dims[2], 4)}}, err));
     ULNA_TRY(ulna_expect_shape(scores, &(ulna_shape){3, {1, boxes, columns}}, err));
@@ -46,13 +46,6 @@ static ulna_status infer_postprocess(ulna_layer *layer, ulna_error *err)
     return ulna_expect_work((double)boxes * (double)kept * (params->regular ? params->classes : 1), err);
 }
 
-static const ulna_detection_postprocess_params postprocess_defaults = {.classes = 1,
-                                                                       .max_detections = 10,
-                                                                       .max_classes_per_detection = 1,
-                                                                       .detections_per_class = 100,
-                                                                       .iou_threshold = 0.5F,
-                                                                       .scales = {10, 10, 5, 5}};
-
 const ulna_op ulna_op_detection_postprocess = {
     .name = "detection_postprocess",
     .summary =
@@ -64,7 +57,10 @@ const ulna_op ulna_op_detection_postprocess = {
     .max_inputs = 3,
     .min_outputs = 4,
     .max_outputs = 4,
-    ULNA_PARAMS(postprocess_defaults, ULNA_FIELD(ulna_detection_postprocess_params, classes),
+    ULNA_DEFAULTS(ulna_detection_postprocess_params, .classes = 1, .max_detections = 10,
+                  .max_classes_per_detection = 1, .detections_per_class = 100, .iou_threshold = 0.5F,
+                  .scales = {10, 10, 5, 5}),
+    ULNA_PARAMS(ULNA_FIELD(ulna_detection_postprocess_params, classes),
                 ULNA_FIELD(ulna_detection_postprocess_params, max_detections),
                 ULNA_FIELD(ulna_detection_postprocess_params, max_classes_per_detection),
                 ULNA_FIELD(ulna_detection_postprocess_params, detections_per_class),
@@ -107,15 +103,13 @@ static ulna_status infer_suppression(ulna_layer *layer, ulna_error *err)
         boxes, is_batch ? &(ulna_shape){3, {(int64_t)n.batch, count, 4}} : &(ulna_shape){2, {count, 4}},
         err));
 
-    const ulna_shape shapes[] = {{1 + is_batch, {rows, 3}}, {is_batch, {1}}, {1, {rows}}};
+    const ulna_shape shapes[] = {{is_batch ? 2 : 1, {rows, 3}}, {is_batch ? 1 : 0, {1}}, {1, {rows}}};
     for (size_t i = 0; i < layer->output_count && i < ULNA_COUNT(shapes); i++) {
         ULNA_TRY(ulna_expect_kind(layer->outputs[i], i < 2 ? ULNA_INDICES : ULNA_REALS, err));
         layer->outputs[i]->shape = shapes[i];
     }
     return ulna_expect_work((double)ulna_tensor_count(scores) * (double)ULNA_MIN(n.limit, n.boxes), err);
 }
-
-static const ulna_non_max_suppression_params suppression_defaults;
 
 const ulna_op ulna_op_non_max_suppression = {
     .name = "non_max_suppression",
@@ -132,7 +126,8 @@ const ulna_op ulna_op_non_max_suppression = {
     .min_outputs = 2,
     .max_outputs = 3,
     .shape_inputs = 1 << ULNA_SUPPRESSION_LIMIT,
-    ULNA_PARAMS(suppression_defaults, ULNA_FIELD(ulna_non_max_suppression_params, centered),
+    ULNA_DEFAULTS(ulna_non_max_suppression_params, 0),
+    ULNA_PARAMS(ULNA_FIELD(ulna_non_max_suppression_params, centered),
                 ULNA_FIELD(ulna_non_max_suppression_params, inclusive)),
     .infer = infer_suppression,
 };

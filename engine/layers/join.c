@@ -24,7 +24,8 @@ static ulna_status infer_concat(ulna_layer *layer, ulna_error *err)
     for (size_t i = 0; i < layer->input_count; i++) {
         const ulna_tensor *part = layer->inputs[i];
         ULNA_TRY(ulna_expect_rank(part, shape.rank, shape.rank, err));
-        length += shape.dims[axis] = part->shape.dims[axis];
+        shape.dims[axis] = part->shape.dims[axis];
+        length += shape.dims[axis];
         ULNA_TRY(ulna_expect_shape(part, &shape, err));
         ULNA_TRY(expect_joinable(part, layer->outputs[0], err));
     }
@@ -102,9 +103,7 @@ static ulna_status infer_unstack(ulna_layer *layer, ulna_error *err)
     return ULNA_OK;
 }
 
-static const ulna_axis_params defaults;
-
-#define AXIS ULNA_PARAMS(defaults, ULNA_FIELD(ulna_axis_params, axis))
+#define AXIS ULNA_DEFAULTS(ulna_axis_params, 0), ULNA_PARAMS(ULNA_FIELD(ulna_axis_params, axis))
 #define CUT .min_inputs = 1, .min_outputs = 1, .max_outputs = ULNA_ANY_COUNT, AXIS
 
 const ulna_op ulna_op_concat = {

@@ -71,33 +71,33 @@ static uint64_t fully_connected_macs(const ulna_layer *layer)
     return (uint64_t)ulna_tensor_count(layer->inputs[0]) * (uint64_t)layer->inputs[1]->shape.dims[0];
 }
 
-static const ulna_fully_connected_params fully_connected_defaults = {.clamp = ULNA_NO_CLAMP};
-
 const ulna_op ulna_op_fully_connected = {
     .name = "fully_connected",
     .summary = "Rows of x times weights, giving [rows, outputs], or with `keep_dims` the shape of x with its "
                "last axis replaced. Inputs: x, weights [outputs, depth], an optional bias.",
     ULNA_INPUTS(2, 3),
-    ULNA_PARAMS(fully_connected_defaults, ULNA_FIELD(ulna_fully_connected_params, keep_dims),
+    ULNA_DEFAULTS(ulna_fully_connected_params, .clamp = ULNA_NO_CLAMP),
+    ULNA_PARAMS(ULNA_FIELD(ulna_fully_connected_params, keep_dims),
                 ULNA_CLAMP_FIELD(ulna_fully_connected_params)),
     .takes_fp64 = true,
     .infer = infer_fully_connected,
     .macs = fully_connected_macs,
 };
 
-/* One side of a product: `kept` is its rows or columns, and a vector has no such axis. */
+/* One operand of a product: `kept` is its rows or columns, and a vector has no such axis. */
 typedef struct {
     ulna_shape batch;
     int kept_axis;
     int64_t kept, depth;
-} side;
+} operand;
 
-static side side_of(const ulna_shape *shape, bool depth_is_last)
+static operand operand_of(const ulna_shape *shape, bool depth_is_last)
 {
     if (shape->rank == 1)
-        return (side){.kept_axis = -1, .kept = 1, .depth = shape->dims[0]};
-    const int kept_axis = shape->rank - 1 - depth_is_last, depth_axis = shape->rank - 2 + depth_is_last;
-    side matrices = {*shape, kept_axis, shape->dims[kept_axis], shape->dims[depth_axis]};
+        return (operand){.kept_axis = -1, .kept = 1, .depth = shape->dims[0]};
+    const int last = shape->rank - 1;
+    const int kept_axis = depth_is_last ? last - 1 : last, depth_axis = depth_is_last ? last : last - 1;
+    operand matrices = {*shape, kept_axis, shape->dims[kept_axis], shape->dims[depth_axis]};
     matrices.batch.rank -= 2;
     return matrices;
 }
@@ -105,8 +105,8 @@ static side side_of(const ulna_shape *shape, bool depth_is_last)
 ulna_matmul_sizes ulna_batch_matmul_sizes(const ulna_layer *layer)
 {
     const ulna_batch_matmul_params *params = layer->params;
-    const side a = side_of(&layer->inputs[0]->shape, !params->transpose_a);
-    const side b = side_of(&layer->inputs[1]->shape, params->transpose_b);
+    const operand a = operand_of(&layer->inputs[0]->shape, !params->transpose_a);
+    const operand b = operand_of(&layer->inputs[1]->shape, params->transpose_b);
     ulna_matmul_sizes sizes = {layer->outputs[0]->shape, a.batch, b.batch, a.kept, a.depth, b.kept};
     sizes.batch.rank = ULNA_MAX(a.batch.rank, b.batch.rank);
     return sizes;
@@ -118,15 +118,15 @@ static ulna_status infer_batch_matmul(ulna_layer *layer, ulna_error *err)
     const ulna_tensor *left = layer->inputs[0], *right = layer->inputs[1];
     ULNA_TRY(ulna_expect_rank(left, 1, ULNA_MAX_RANK, err));
     ULNA_TRY(ulna_expect_rank(right, 1, ULNA_MAX_RANK, err));
-    const side a = side_of(&left->shape, !params->transpose_a),
-               b = side_of(&right->shape, params->transpose_b);
+    const operand a = operand_of(&left->shape, !params->transpose_a),
+                  b = operand_of(&right->shape, params->transpose_b);
     ULNA_TRY(ulna_expect_product(layer, b.kept_axis, b.kept, (ulna_clamp)ULNA_NO_CLAMP, err));
     ULNA_REQUIRE(a.depth == b.depth, err, "shapes %s and %s do not multiply: %" PRId64 " against %" PRId64,
                  ulna_shape_text(&left->shape).text, ulna_shape_text(&right->shape).text, a.depth, b.depth);
     ulna_shape shape = a.batch;
     ULNA_TRY(ulna_broadcast(&shape, &b.batch, err));
-    ULNA_TRY(ulna_shape_append(&shape, &a.kept, a.kept_axis >= 0, err));
-    ULNA_TRY(ulna_shape_append(&shape, &b.kept, b.kept_axis >= 0, err));
+    ULNA_TRY(ulna_shape_append(&shape, &a.kept, a.kept_axis >= 0 ? 1 : 0, err));
+    ULNA_TRY(ulna_shape_append(&shape, &b.kept, b.kept_axis >= 0 ? 1 : 0, err));
     ULNA_TRY(ulna_shape_check(&shape, layer->outputs[0]->type, err));
     layer->outputs[0]->shape = shape;
     return ulna_expect_work((double)ulna_tensor_count(layer->outputs[0]) * (double)a.depth, err);
@@ -137,14 +137,13 @@ static uint64_t batch_matmul_macs(const ulna_layer *layer)
     return (uint64_t)ulna_tensor_count(layer->outputs[0]) * (uint64_t)ulna_batch_matmul_sizes(layer).depth;
 }
 
-static const ulna_batch_matmul_params batch_matmul_defaults;
-
 const ulna_op ulna_op_batch_matmul = {
     .name = "batch_matmul",
     .summary =
         "Matrix product as in NumPy: batch axes broadcast, and a side of rank 1 is a vector. Inputs: a, b.",
     ULNA_INPUTS(2, 2),
-    ULNA_PARAMS(batch_matmul_defaults, ULNA_FIELD(ulna_batch_matmul_params, transpose_a),
+    ULNA_DEFAULTS(ulna_batch_matmul_params, 0),
+    ULNA_PARAMS(ULNA_FIELD(ulna_batch_matmul_params, transpose_a),
                 ULNA_FIELD(ulna_batch_matmul_params, transpose_b)),
     .takes_fp64 = true,
     .infer = infer_batch_matmul,

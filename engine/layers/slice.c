@@ -9,7 +9,7 @@ typedef struct {
     const ulna_shape *x;
     ulna_list begin, end, steps;
     ulna_slice_box box;
-} slicing;
+} slice_state;
 
 static bool has(int32_t mask, int entry)
 {
@@ -19,7 +19,7 @@ static bool has(int32_t mask, int entry)
 /* A slice may stop one place outside the axis, on the side that it runs toward. */
 static int64_t within(int64_t index, int64_t length, int64_t step)
 {
-    return ULNA_MAX(ULNA_MIN(index, length - (step < 0)), -(step < 0));
+    return step < 0 ? ULNA_MAX(ULNA_MIN(index, length - 1), -1) : ULNA_MAX(ULNA_MIN(index, length), 0);
 }
 
 static int64_t bound(int64_t index, int64_t length, int64_t step)
@@ -27,7 +27,7 @@ static int64_t bound(int64_t index, int64_t length, int64_t step)
     return within(index < 0 ? index + length : index, length, step);
 }
 
-static ulna_status cut_axis(slicing *slice, int entry, int axis, ulna_error *err)
+static ulna_status cut_axis(slice_state *slice, int entry, int axis, ulna_error *err)
 {
     const ulna_slice_params *params = slice->params;
     const int64_t length = slice->x->dims[axis], step = slice->steps.count ? slice->steps.at[entry] : 1;
@@ -59,7 +59,8 @@ static ulna_status cut_axis(slicing *slice, int entry, int axis, ulna_error *err
     return ULNA_OK;
 }
 
-static ulna_status cut_named_axes(slicing *slice, const ulna_list *axes, ulna_shape *shape, ulna_error *err)
+static ulna_status cut_named_axes(slice_state *slice, const ulna_list *axes, ulna_shape *shape,
+                                  ulna_error *err)
 {
     ULNA_REQUIRE(!slice->params->ellipsis_mask && !slice->params->new_axis_mask, err,
                  "it names its axes, so it can have neither an ellipsis nor a new axis");
@@ -69,13 +70,13 @@ static ulna_status cut_named_axes(slicing *slice, const ulna_list *axes, ulna_sh
         const int axis = ulna_axis(axes->at[entry], cut.rank);
         ULNA_TRY(cut_axis(slice, entry, axis, err));
         cut.dims[axis] = slice->box.count[axis];
-        dropped |= (uint32_t)has(slice->params->shrink_mask, entry) << axis;
+        dropped |= has(slice->params->shrink_mask, entry) ? 1U << axis : 0;
     }
     *shape = ulna_shape_without(&cut, dropped, false);
     return ULNA_OK;
 }
 
-static ulna_status cut_leading_axes(slicing *slice, ulna_shape *shape, ulna_error *err)
+static ulna_status cut_leading_axes(slice_state *slice, ulna_shape *shape, ulna_error *err)
 {
     const ulna_slice_params *params = slice->params;
     const uint32_t entries = (1U << slice->begin.count) - 1,
@@ -94,8 +95,9 @@ static ulna_status cut_leading_axes(slicing *slice, ulna_shape *shape, ulna_erro
             ULNA_TRY(ulna_shape_insert(shape, shape->rank, 1, err));
         } else {
             ULNA_TRY(cut_axis(slice, entry, axis, err));
-            ULNA_TRY(
-                ulna_shape_append(shape, &slice->box.count[axis++], !has(params->shrink_mask, entry), err));
+            if (!has(params->shrink_mask, entry))
+                ULNA_TRY(ulna_shape_append(shape, &slice->box.count[axis], 1, err));
+            axis++;
         }
     }
     return ulna_shape_append(shape, slice->x->dims + axis, rank - axis, err);
@@ -104,8 +106,8 @@ static ulna_status cut_leading_axes(slicing *slice, ulna_shape *shape, ulna_erro
 static ulna_status resolve_slice(const ulna_layer *layer, ulna_slice_box *box, ulna_shape *shape,
                                  ulna_error *err)
 {
-    slicing slice = {layer->params, &layer->inputs[0]->shape, ulna_list_of(layer->inputs[1]),
-                     ulna_list_of(layer->inputs[2]), ulna_list_of(ulna_layer_input(layer, 3))};
+    slice_state slice = {layer->params, &layer->inputs[0]->shape, ulna_list_of(layer->inputs[1]),
+                         ulna_list_of(layer->inputs[2]), ulna_list_of(ulna_layer_input(layer, 3))};
     for (int i = 0; i < slice.x->rank; i++) {
         slice.box.step[i] = 1;
         slice.box.count[i] = slice.x->dims[i];
@@ -139,8 +141,6 @@ static ulna_status infer_slice(ulna_layer *layer, ulna_error *err)
     return ulna_keep_type(layer, &shape, err);
 }
 
-static const ulna_slice_params slice_defaults;
-
 const ulna_op ulna_op_slice = {
     .name = "slice",
     .summary =
@@ -151,11 +151,11 @@ const ulna_op ulna_op_slice = {
         "stand for.",
     ULNA_INPUTS(3, 5),
     .shape_inputs = 1 << 1 | 1 << 2 | 1 << 3 | 1 << 4,
-    ULNA_PARAMS(slice_defaults, ULNA_FIELD(ulna_slice_params, begin_mask),
-                ULNA_FIELD(ulna_slice_params, end_mask), ULNA_FIELD(ulna_slice_params, ellipsis_mask),
-                ULNA_FIELD(ulna_slice_params, new_axis_mask), ULNA_FIELD(ulna_slice_params, shrink_mask),
-                ULNA_FIELD(ulna_slice_params, end_is_size), ULNA_FIELD(ulna_slice_params, end_is_offset),
-                ULNA_FIELD(ulna_slice_params, clamps_begin)),
+    ULNA_DEFAULTS(ulna_slice_params, 0),
+    ULNA_PARAMS(ULNA_FIELD(ulna_slice_params, begin_mask), ULNA_FIELD(ulna_slice_params, end_mask),
+                ULNA_FIELD(ulna_slice_params, ellipsis_mask), ULNA_FIELD(ulna_slice_params, new_axis_mask),
+                ULNA_FIELD(ulna_slice_params, shrink_mask), ULNA_FIELD(ulna_slice_params, end_is_size),
+                ULNA_FIELD(ulna_slice_params, end_is_offset), ULNA_FIELD(ulna_slice_params, clamps_begin)),
     .takes_fp64 = true,
     .infer = infer_slice,
 };
@@ -198,7 +198,6 @@ static ulna_status infer_pad(ulna_layer *layer, ulna_error *err)
 }
 
 static const char *const modes[] = {"constant", "reflect", "symmetric", "edge", "wrap", NULL};
-static const ulna_pad_params pad_defaults;
 
 const ulna_op ulna_op_pad = {
     .name = "pad",
@@ -207,7 +206,8 @@ const ulna_op ulna_op_pad = {
                "without it; optional axes that the amounts stand for.",
     ULNA_INPUTS(2, 4),
     .shape_inputs = 1 << 1 | 1 << 3,
-    ULNA_PARAMS(pad_defaults, ULNA_CHOICE(ulna_pad_params, mode, modes)),
+    ULNA_DEFAULTS(ulna_pad_params, 0),
+    ULNA_PARAMS(ULNA_CHOICE(ulna_pad_params, mode, modes)),
     .takes_fp64 = true,
     .infer = infer_pad,
 };

@@ -1,21 +1,19 @@
 /* What older converters spell with batch_to_space: a dilated convolution, and depth_to_space. */
-#include "engine/graph/element.h"
 #include "engine/layers/convolution.h"
 #include "engine/layers/movement.h"
 #include "engine/optimize/passes.h"
 
 enum { MAX_LENGTH = 1 << 20 };
 
-static bool read_lengths(const ulna_tensor *tensor, size_t count, int32_t *lengths)
+static bool read_lengths(const ulna_tensor *tensor, int count, int32_t *lengths)
 {
-    if (!ulna_is_constant(tensor) || (tensor->type != ULNA_INT32 && tensor->type != ULNA_INT64) ||
-        ulna_tensor_count(tensor) != count)
+    ulna_axes list;
+    if (!ulna_read_constant_list(tensor, &list) || list.count != count)
         return false;
-    for (size_t i = 0; i < count; i++) {
-        const int64_t length = ulna_get_integer(tensor->type, tensor->data, i);
-        if (length < 0 || length > MAX_LENGTH)
+    for (int i = 0; i < count; i++) {
+        lengths[i] = list.values[i];
+        if (lengths[i] < 0 || lengths[i] > MAX_LENGTH)
             return false;
-        lengths[i] = (int32_t)length;
     }
     return true;
 }
@@ -54,12 +52,12 @@ static bool find_depth_to_space(ulna_optimizer *run, ulna_layer *layer, const in
 {
     const ulna_layer *transpose = layer->inputs[0]->producer;
     ulna_axes order;
-    if (!ulna_is_checked(layer) || !ulna_is_transpose(transpose, &order) || !ulna_keeps_encoding(transpose) ||
-        order.count != 4)
+    if (!ulna_is_inferred(layer) || !ulna_is_transpose(transpose, &order) ||
+        !ulna_keeps_encoding(transpose) || order.count != 4)
         return false;
     const int64_t *dims = layer->inputs[0]->shape.dims;
     return order.values[0] == 3 && order.values[1] == 1 && order.values[2] == 2 && block[0] == block[1] &&
-           !(crops[0] | crops[1] | crops[2] | crops[3]) && dims[3] == 1 &&
+           !(crops[0] || crops[1] || crops[2] || crops[3]) && dims[3] == 1 &&
            dims[0] == (int64_t)block[0] * block[1] &&
            ulna_rewrite(run, layer, layer->name, &ulna_op_depth_to_space,
                         &(ulna_block_params){block[0], false}, transpose->inputs, 1);

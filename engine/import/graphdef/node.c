@@ -9,8 +9,8 @@ bool graphdef_outputs(graphdef_node *n, int64_t count, const ulna_tensor *like)
         return false;
     }
     /* A few bytes of the file can ask for them all. */
-    ulna_reading_spend(n->e->reading, (uint64_t)count * (sizeof(ulna_tensor) + 2 * sizeof(ulna_facts)));
-    n->out = ulna_reading_new(n->e->reading, ulna_tensor *, (size_t)count);
+    ulna_reader_reserve(n->e->reader, (uint64_t)count * (sizeof(ulna_tensor) + 2 * sizeof(ulna_facts)));
+    n->out = ulna_reader_new(n->e->reader, ulna_tensor *, (size_t)count);
     n->output_count = n->out ? (size_t)count : 0;
     for (size_t i = 0; i < n->output_count; i++)
         n->out[i] = emit_tensor(n->e, like);
@@ -25,12 +25,12 @@ void graphdef_check_known(const graphdef_node *n)
     for (ulna_proto rest = n->proto, attribute; ulna_proto_next(&rest, NODE_ATTRIBUTE, &attribute);) {
         const char *name = ulna_proto_text(attribute, ENTRY_KEY);
         const bool is_annotation = name[0] == '_'; /* TensorFlow's own notes, such as _output_shapes */
-        if (!is_annotation && !emit_is_listed(types_and_counts, name) &&
-            !emit_is_listed(n->row->attributes, name))
+        if (!is_annotation && !ulna_name_is_listed(types_and_counts, name) &&
+            !ulna_name_is_listed(n->row->attributes, name))
             emit_unsupported(n->e, "unknown attribute '%.60s'", name);
     }
     /* The layers fail on an index out of range, so they cannot IGNORE it. */
-    if (emit_is_listed(n->row->attributes, "bad_indices_policy"))
+    if (ulna_name_is_listed(n->row->attributes, "bad_indices_policy"))
         graphdef_choice(n, "bad_indices_policy", EMIT_WORDS("DEFAULT", "ERROR"));
 }
 

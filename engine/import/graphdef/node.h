@@ -13,7 +13,8 @@ typedef struct {
     const char *name;
     ulna_tensor *(*lower)(graphdef_node *n);
     size_t min_inputs;
-    int variant;
+    const ulna_op *layer;
+    int variant, axes; /* the second counts the spatial ones */
     float a, b;
     /* All that it may have besides types and counts, with spaces between. `lower` reads each, or it cannot
      * change the result. A node with any other is refused. */
@@ -33,7 +34,7 @@ struct graphdef_node {
 /* Gives the node `count` new outputs like `like`. False after a failure. */
 bool graphdef_outputs(graphdef_node *n, int64_t count, const ulna_tensor *like);
 
-/* Fails the reading as unsupported if an attribute is unknown. */
+/* Fails the import as unsupported if an attribute is unknown. */
 void graphdef_check_known(const graphdef_node *n);
 
 /* Files leave out attributes that have their default. */
@@ -54,5 +55,9 @@ ulna_tensor *graphdef_tensor(ulna_emitter *e, ulna_proto tensor);
 /* The value of an input that a layer takes as a parameter, so that it must be a constant. */
 double graphdef_number(const graphdef_node *n, size_t input);
 int32_t graphdef_axis(const graphdef_node *n, size_t input);
+
+/* The operator tables, one for each family. Each ends with a row without a name. */
+extern const graphdef_operator graphdef_arithmetic[], graphdef_array[], graphdef_flow[], graphdef_image[],
+    graphdef_reduce[];
 
 #endif

@@ -1,13 +1,12 @@
-#include "engine/import/json/json.h"
+/* Ulna's own model format, which docs/json-graphs.md describes. */
+#include "engine/import/formats.h"
 
-#include <ctype.h>
-#include <search.h>
 #include <string.h>
 
-#include "engine/base/text.h"
 #include "engine/graph/element.h"
 #include "engine/import/json/kinds.h"
 #include "engine/import/json/tensors.h"
+#include "engine/import/names.h"
 #include "engine/layers/control.h"
 #include "engine/layers/movement.h"
 
@@ -16,7 +15,8 @@ enum { FORMAT_VERSION = 1, MAX_DEPTH = 16 };
 /* One graph being read. A subgraph sees none of the names around it. */
 typedef struct {
     ulna_graph *graph;
-    void *names; /* its tensors, in a tsearch tree */
+    ulna_names names; /* its tensors */
+    ulna_region scratch;
     int depth;
     size_t bytes_left;          /* for state that starts as zeros */
     ulna_tensor *const *passed; /* what the layer around a subgraph gives it */
@@ -25,11 +25,6 @@ typedef struct {
 } scope;
 
 static ulna_status read_graph(scope *in, const cJSON *object);
-
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(((const ulna_tensor *)a)->name, ((const ulna_tensor *)b)->name);
-}
 
 /* An entry is a name, or an object with one. */
 static const cJSON *name_in(const cJSON *entry)
@@ -41,9 +36,8 @@ static ulna_status look_up(const scope *in, const cJSON *name, ulna_tensor **ten
 {
     if (!cJSON_GetStringValue(name))
         return ulna_jsongraph_refuse(name, "a tensor's name", in->err);
-    ulna_tensor *const *found = tfind(&(ulna_tensor){.name = name->valuestring}, &in->names, by_name);
-    ULNA_REQUIRE(found, in->err, "no input, constant or earlier layer gives '%s'", name->valuestring);
-    *tensor = *found;
+    *tensor = ulna_names_find(&in->names, name->valuestring);
+    ULNA_REQUIRE(*tensor, in->err, "no input, constant or earlier layer gives '%s'", name->valuestring);
     return ULNA_OK;
 }
 
@@ -53,17 +47,23 @@ static ulna_status declare(scope *in, const cJSON *entry, const ulna_tensor *lik
     if (!name || !*name || ulna_jsongraph_is_quoted_number(name_in(entry)))
         return ulna_jsongraph_refuse(name_in(entry), "a tensor's name", in->err);
     *tensor = ulna_graph_tensor(in->graph, name, like->type);
-    ulna_tensor *const *found = *tensor ? tsearch(*tensor, &in->names, by_name) : NULL;
+    const ulna_tensor *found = *tensor ? ulna_names_add(&in->names, &in->scratch, name, *tensor) : NULL;
     if (!found)
         return ulna_no_memory(in->err);
-    ULNA_REQUIRE(*found == *tensor, in->err, "the name '%s' is taken by another tensor", name);
+    ULNA_REQUIRE(found == *tensor, in->err, "the name '%s' is taken by another tensor", name);
     (*tensor)->quant = like->quant; /* lists of scales are not copied: an entry must give its own */
     return ULNA_OK;
 }
 
+typedef struct {
+    cJSON *json;
+    size_t index;
+    void *context; /* what read_each was given */
+} list_entry;
+
 /* Calls `read` for each entry of the list under `key`, if there is one, and says which entry failed. */
 static ulna_status read_each(scope *in, const cJSON *object, const char *key, void *context,
-                             ulna_status (*read)(scope *in, cJSON *entry, size_t index, void *context))
+                             ulna_status (*read)(scope *in, list_entry entry))
 {
     const cJSON *list = ulna_jsongraph_member(object, key);
     if (list && !cJSON_IsArray(list))
@@ -71,7 +71,7 @@ static ulna_status read_each(scope *in, const cJSON *object, const char *key, vo
     size_t index = 0;
     cJSON *entry;
     cJSON_ArrayForEach (entry, list) {
-        const ulna_status status = read(in, entry, index, context);
+        const ulna_status status = read(in, (list_entry){entry, index, context});
         const cJSON *type = ulna_jsongraph_member(entry, "type");
         const char *label = cJSON_GetStringValue(type ? type : ulna_jsongraph_member(entry, "name"));
         if (status)
@@ -83,37 +83,35 @@ static ulna_status read_each(scope *in, const cJSON *object, const char *key, vo
 }
 
 /* A subgraph's input may be a bare name: it is like what the layer passes. */
-static ulna_status read_input(scope *in, cJSON *entry, size_t index, void *unused)
+static ulna_status read_input(scope *in, list_entry entry)
 {
     static const char *const keys[] = {ULNA_JSON_ENCODING_KEYS, "shape", NULL};
-    const ulna_tensor *passed = index < in->passed_count ? in->passed[index] : NULL;
-    const cJSON *shape = ulna_jsongraph_member(entry, "shape");
+    const ulna_tensor *passed = entry.index < in->passed_count ? in->passed[entry.index] : NULL;
+    const cJSON *shape = ulna_jsongraph_member(entry.json, "shape");
     ulna_tensor *tensor;
-    (void)unused;
-    if (!in->depth || !cJSON_IsString(entry))
-        ULNA_TRY(ulna_jsongraph_expect_keys(entry, keys, in->err));
-    ULNA_TRY(declare(in, entry, passed ? passed : &(ulna_tensor){0}, &tensor));
+    if (!in->depth || !cJSON_IsString(entry.json))
+        ULNA_TRY(ulna_jsongraph_expect_keys(entry.json, keys, in->err));
+    ULNA_TRY(declare(in, entry.json, passed ? passed : &(ulna_tensor){0}, &tensor));
     if (shape || !in->depth)
         ULNA_TRY_KEY("shape", ulna_jsongraph_shape(shape, &tensor->shape, in->err), in->err);
-    ULNA_TRY(ulna_jsongraph_encoding(in->graph, entry, tensor, in->err));
+    ULNA_TRY(ulna_jsongraph_encoding(in->graph, entry.json, tensor, in->err));
     const ulna_shape declared = tensor->shape;
     ulna_graph_add_input(in->graph, tensor->name, tensor, &declared);
     return ULNA_OK;
 }
 
-static ulna_status read_constant(scope *in, cJSON *entry, size_t index, void *unused)
+static ulna_status read_constant(scope *in, list_entry entry)
 {
     ulna_tensor *tensor;
-    (void)index, (void)unused;
-    ULNA_TRY(declare(in, entry, &(ulna_tensor){0}, &tensor));
-    return ulna_jsongraph_constant(in->graph, entry, tensor, in->err);
+    ULNA_TRY(declare(in, entry.json, &(ulna_tensor){0}, &tensor));
+    return ulna_jsongraph_constant(in->graph, entry.json, tensor, in->err);
 }
 
-static ulna_status read_output(scope *in, cJSON *entry, size_t index, void *key)
+static ulna_status read_output(scope *in, list_entry entry)
 {
     ulna_tensor *tensor;
-    (void)index;
-    ULNA_TRY(look_up(in, key ? ulna_jsongraph_member(entry, key) : entry, &tensor));
+    const char *key = entry.context;
+    ULNA_TRY(look_up(in, key ? ulna_jsongraph_member(entry.json, key) : entry.json, &tensor));
     ulna_graph_add_output(in->graph, tensor->name, tensor);
     return ULNA_OK;
 }
@@ -135,18 +133,17 @@ static ulna_status start_at_zero(scope *in, const ulna_tensor *state, ulna_tenso
     return ULNA_OK;
 }
 
-static ulna_status read_state(scope *in, cJSON *entry, size_t index, void *unused)
+static ulna_status read_state(scope *in, list_entry entry)
 {
     static const char *const keys[] = {ULNA_JSON_ENCODING_KEYS, "shape", "data", "next", NULL};
-    const cJSON *data = ulna_jsongraph_member(entry, "data");
+    const cJSON *data = ulna_jsongraph_member(entry.json, "data");
     ulna_tensor *tensor, *initial;
-    (void)index, (void)unused;
-    ULNA_TRY(ulna_jsongraph_expect_keys(entry, keys, in->err));
-    ULNA_TRY(declare(in, entry, &(ulna_tensor){0}, &tensor));
+    ULNA_TRY(ulna_jsongraph_expect_keys(entry.json, keys, in->err));
+    ULNA_TRY(declare(in, entry.json, &(ulna_tensor){0}, &tensor));
     ULNA_TRY_KEY("shape",
-                 ulna_jsongraph_shape(ulna_jsongraph_member(entry, "shape"), &tensor->shape, in->err),
+                 ulna_jsongraph_shape(ulna_jsongraph_member(entry.json, "shape"), &tensor->shape, in->err),
                  in->err);
-    ULNA_TRY(ulna_jsongraph_encoding(in->graph, entry, tensor, in->err));
+    ULNA_TRY(ulna_jsongraph_encoding(in->graph, entry.json, tensor, in->err));
     if (data) {
         initial = ulna_graph_tensor_like(in->graph, "", tensor);
         if (!initial)
@@ -167,22 +164,23 @@ static ulna_status read_state(scope *in, cJSON *entry, size_t index, void *unuse
 typedef struct {
     const ulna_layer *layer;
     const ulna_tensor *data; /* the first that holds neither truth values nor indices, or NULL */
-} bare_operands;
+} literal_operands;
 
-static bare_operands bare_operands_of(const ulna_layer *layer)
+static literal_operands literal_operands_of(const ulna_layer *layer)
 {
     for (size_t i = 0; i < layer->input_count; i++)
         if (layer->inputs[i] && layer->inputs[i]->type != ULNA_BOOL &&
             !ulna_jsongraph_takes_integers(layer->op, i))
-            return (bare_operands){layer, layer->inputs[i]};
-    return (bare_operands){layer};
+            return (literal_operands){layer, layer->inputs[i]};
+    return (literal_operands){layer};
 }
 
 /* Values written in place of a name are INT64 where the layer wants integers, and else like its data. */
-static ulna_status read_bare_values(scope *in, const cJSON *values, const bare_operands *bare, size_t index)
+static ulna_status read_literal_values(scope *in, const cJSON *values, const literal_operands *literal,
+                                       size_t index)
 {
-    const ulna_layer *layer = bare->layer;
-    const ulna_tensor *data = bare->data;
+    const ulna_layer *layer = literal->layer;
+    const ulna_tensor *data = literal->data;
     ulna_tensor *tensor = layer->inputs[index];
     const cJSON *first = values;
     while (cJSON_IsArray(first))
@@ -200,7 +198,7 @@ static ulna_status read_bare_values(scope *in, const cJSON *values, const bare_o
     return ulna_jsongraph_data(values, tensor, in->err);
 }
 
-static bool is_bare(const cJSON *entry)
+static bool is_literal(const cJSON *entry)
 {
     return cJSON_IsArray(entry) || cJSON_IsNumber(entry) || cJSON_IsBool(entry) ||
            ulna_jsongraph_is_quoted_number(entry);
@@ -213,49 +211,47 @@ static ulna_status add_unnamed(scope *in, const ulna_layer *layer, size_t index)
     return layer->inputs[index] ? ULNA_OK : ulna_no_memory(in->err);
 }
 
-static ulna_status read_typed_operand(scope *in, cJSON *entry, size_t index, void *context)
+static ulna_status read_typed_operand(scope *in, list_entry entry)
 {
-    const ulna_layer *layer = context;
-    if (cJSON_IsString(entry) && !is_bare(entry))
-        return look_up(in, entry, &layer->inputs[index]);
-    if (!cJSON_IsObject(entry))
+    const ulna_layer *layer = entry.context;
+    if (cJSON_IsString(entry.json) && !is_literal(entry.json))
+        return look_up(in, entry.json, &layer->inputs[entry.index]);
+    if (!cJSON_IsObject(entry.json))
         return ULNA_OK;
-    ULNA_TRY(add_unnamed(in, layer, index));
-    return ulna_jsongraph_constant(in->graph, entry, layer->inputs[index], in->err);
+    ULNA_TRY(add_unnamed(in, layer, entry.index));
+    return ulna_jsongraph_constant(in->graph, entry.json, layer->inputs[entry.index], in->err);
 }
 
-static ulna_status read_bare_operand(scope *in, cJSON *entry, size_t index, void *context)
+static ulna_status read_literal_operand(scope *in, list_entry entry)
 {
-    const bare_operands *bare = context;
-    if (!is_bare(entry))
+    const literal_operands *literal = entry.context;
+    if (!is_literal(entry.json))
         return ULNA_OK;
-    ULNA_TRY(add_unnamed(in, bare->layer, index));
-    return read_bare_values(in, entry, bare, index);
+    ULNA_TRY(add_unnamed(in, literal->layer, entry.index));
+    return read_literal_values(in, entry.json, literal, entry.index);
 }
 
-static ulna_status read_result(scope *in, cJSON *entry, size_t index, void *context)
+static ulna_status read_result(scope *in, list_entry entry)
 {
     static const char *const keys[] = {ULNA_JSON_ENCODING_KEYS, NULL};
-    const ulna_layer *layer = context;
-    const ulna_tensor usual = ulna_jsongraph_usual_output(layer, index);
-    if (cJSON_IsObject(entry))
-        ULNA_TRY(ulna_jsongraph_expect_keys(entry, keys, in->err));
-    ULNA_TRY(declare(in, entry, &usual, &layer->outputs[index]));
-    return ulna_jsongraph_encoding(in->graph, entry, layer->outputs[index], in->err);
-}
-
-static void release_graph(void *graph)
-{
-    ulna_graph_release(graph);
+    const ulna_layer *layer = entry.context;
+    const ulna_tensor inherited = ulna_jsongraph_default_output(layer, entry.index);
+    if (cJSON_IsObject(entry.json))
+        ULNA_TRY(ulna_jsongraph_expect_keys(entry.json, keys, in->err));
+    ULNA_TRY(declare(in, entry.json, &inherited, &layer->outputs[entry.index]));
+    return ulna_jsongraph_encoding(in->graph, entry.json, layer->outputs[entry.index], in->err);
 }
 
 /* The enclosing graph keeps a reference, so that a failure later on leaks nothing. */
 static ulna_status read_subgraph(const scope *in, const cJSON *object, ulna_layer *layer, size_t index)
 {
-    const size_t skipped = layer->op == &ulna_op_if && layer->input_count;
-    scope inner = {ulna_graph_create(),          NULL,   in->depth + 1, 0, layer->inputs + skipped,
-                   layer->input_count - skipped, in->err};
-    if (!inner.graph || !ulna_region_defer(&in->graph->region, release_graph, inner.graph))
+    const size_t skipped = layer->op == &ulna_op_if && layer->input_count ? 1 : 0; /* the condition */
+    scope inner = {.graph = ulna_graph_create_in(&in->graph->region),
+                   .depth = in->depth + 1,
+                   .passed = layer->inputs + skipped,
+                   .passed_count = layer->input_count - skipped,
+                   .err = in->err};
+    if (!inner.graph)
         return ulna_no_memory(in->err);
     ULNA_REQUIRE(inner.depth <= MAX_DEPTH, in->err, "graphs nest more than %d deep", MAX_DEPTH);
     layer->subgraphs[index] = inner.graph;
@@ -278,17 +274,18 @@ static ulna_status add_layer(scope *in, const ulna_layer *draft, const cJSON *na
     ulna_graph *graph = in->graph;
     const int rank = draft->input_count && draft->inputs[0] && draft->output_count ? channels_first_rank : 0;
     ulna_tensor *result = draft->output_count ? draft->outputs[0] : NULL;
-    ulna_transpose_params turn = {{rank}};
+    ulna_transpose_params transpose = {{rank}};
     if (rank) {
         ULNA_REQUIRE(!draft->inputs[0]->quant.channels, in->err,
                      "its input has a scale for each channel, expected one scale with this layout");
         for (int i = 1; i < rank; i++)
-            turn.order.values[i] = i % (rank - 1) + 1;
+            transpose.order.values[i] = i % (rank - 1) + 1;
         const char *before = ulna_region_print(&graph->region, "%s/channels_last", draft->inputs[0]->name);
         const char *after = ulna_region_print(&graph->region, "%s/channels_last", result->name);
         if (!before || !after)
             return ulna_no_memory(in->err);
-        draft->inputs[0] = ulna_graph_apply(graph, NULL, before, &ulna_op_transpose, &turn, draft->inputs, 1);
+        draft->inputs[0] =
+            ulna_graph_apply(graph, NULL, before, &ulna_op_transpose, &transpose, draft->inputs, 1);
         draft->outputs[0] = ulna_graph_tensor_like(graph, after, result);
     }
     ulna_layer *layer = ulna_graph_layer(graph, NULL, draft->op, draft->params, draft->inputs,
@@ -297,23 +294,23 @@ static ulna_status add_layer(scope *in, const ulna_layer *draft, const cJSON *na
         return ulna_no_memory(in->err);
     if (name || result)
         layer->name = ulna_graph_text(graph, name ? name->valuestring : result->name);
-    if (layer->op == &ulna_op_stand_in)
+    if (layer->op == &ulna_op_unsupported)
         layer->note = layer->name;
     for (size_t i = 0; i < ULNA_MAX_SUBGRAPHS; i++)
         layer->subgraphs[i] = ulna_graph_retain(draft->subgraphs[i]);
-    turn.inverse = true;
+    transpose.inverse = true;
     if (rank)
-        ulna_graph_layer(graph, NULL, &ulna_op_transpose, &turn, draft->outputs, 1, &result, 1);
+        ulna_graph_layer(graph, NULL, &ulna_op_transpose, &transpose, draft->outputs, 1, &result, 1);
     return ulna_graph_status(graph, in->err);
 }
 
-static ulna_status read_layer(scope *in, cJSON *entry, size_t index, void *unused)
+static ulna_status read_layer(scope *in, list_entry entry)
 {
-    const cJSON *name = ulna_jsongraph_member(entry, "name");
-    ulna_layer draft = {.input_count = (size_t)cJSON_GetArraySize(ulna_jsongraph_member(entry, "inputs")),
-                        .output_count = (size_t)cJSON_GetArraySize(ulna_jsongraph_member(entry, "outputs"))};
-    (void)index, (void)unused;
-    ULNA_TRY(ulna_jsongraph_kind(entry, &draft.op, in->err));
+    const cJSON *name = ulna_jsongraph_member(entry.json, "name");
+    ulna_layer draft = {
+        .input_count = (size_t)cJSON_GetArraySize(ulna_jsongraph_member(entry.json, "inputs")),
+        .output_count = (size_t)cJSON_GetArraySize(ulna_jsongraph_member(entry.json, "outputs"))};
+    ULNA_TRY(ulna_jsongraph_kind(entry.json, &draft.op, in->err));
     if (name && !cJSON_IsString(name))
         ULNA_TRY_KEY("name", ulna_jsongraph_refuse(name, "text", in->err), in->err);
     draft.params = ulna_graph_array(in->graph, 1, draft.op->params_size);
@@ -325,26 +322,27 @@ static ulna_status read_layer(scope *in, cJSON *entry, size_t index, void *unuse
         memcpy(draft.params, draft.op->defaults, draft.op->params_size);
 
     int rank;
-    ULNA_TRY(ulna_jsongraph_params(entry, draft.op, draft.params, in->err));
-    ULNA_TRY(read_layout(ulna_jsongraph_member(entry, "layout"), &rank, in->err));
-    ULNA_TRY(read_each(in, entry, "inputs", &draft, read_typed_operand));
-    bare_operands bare = bare_operands_of(&draft);
-    ULNA_TRY(read_each(in, entry, "inputs", &bare, read_bare_operand));
+    ULNA_TRY(ulna_jsongraph_params(entry.json, draft.op, draft.params, in->err));
+    ULNA_TRY(read_layout(ulna_jsongraph_member(entry.json, "layout"), &rank, in->err));
+    ULNA_TRY(read_each(in, entry.json, "inputs", &draft, read_typed_operand));
+    literal_operands literal = literal_operands_of(&draft);
+    ULNA_TRY(read_each(in, entry.json, "inputs", &literal, read_literal_operand));
     for (size_t i = 0; i < ULNA_MAX_SUBGRAPHS && draft.op->subgraphs[i]; i++) {
         const char *key = draft.op->subgraphs[i];
-        ULNA_TRY_KEY(key, read_subgraph(in, ulna_jsongraph_member(entry, key), &draft, i), in->err);
+        ULNA_TRY_KEY(key, read_subgraph(in, ulna_jsongraph_member(entry.json, key), &draft, i), in->err);
     }
-    ULNA_TRY(read_each(in, entry, "outputs", &draft, read_result));
+    ULNA_TRY(read_each(in, entry.json, "outputs", &draft, read_result));
     if (draft.input_count && draft.inputs[0] && draft.inputs[0]->type == ULNA_FLOAT64)
-        ULNA_TRY(ulna_jsongraph_check_fp64_params(entry, draft.op, in->err));
+        ULNA_TRY(ulna_jsongraph_check_fp64_params(entry.json, draft.op, in->err));
     return add_layer(in, &draft, name, rank);
 }
 
 static ulna_status read_parts(scope *in, const cJSON *object)
 {
+    enum { TOP_LEVEL_KEYS = 2 }; /* the first, which a subgraph lacks */
     static const char *const keys[] = {"ulna_graph", "state",   "inputs", "constants",
                                        "layers",     "outputs", NULL};
-    ULNA_TRY(ulna_jsongraph_expect_keys(object, in->depth ? keys + 2 : keys, in->err));
+    ULNA_TRY(ulna_jsongraph_expect_keys(object, in->depth ? keys + TOP_LEVEL_KEYS : keys, in->err));
     ULNA_TRY(read_each(in, object, "inputs", NULL, read_input));
     ULNA_TRY(read_each(in, object, "state", NULL, read_state));
     ULNA_TRY(read_each(in, object, "constants", NULL, read_constant));
@@ -353,15 +351,10 @@ static ulna_status read_parts(scope *in, const cJSON *object)
     return read_each(in, object, "state", "next", read_output);
 }
 
-static void keep(void *tensor)
-{
-    (void)tensor;
-}
-
 static ulna_status read_graph(scope *in, const cJSON *object)
 {
     const ulna_status status = read_parts(in, object);
-    tdestroy(in->names, keep);
+    ulna_region_free(&in->scratch);
     return status;
 }
 
@@ -379,22 +372,15 @@ static ulna_status expect_version(const cJSON *root, ulna_error *err)
     return ULNA_OK;
 }
 
-bool ulna_is_json(const uint8_t *bytes, size_t size)
+ulna_status ulna_import_json(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,
+                             ulna_error *err)
 {
-    const ulna_bytes text = ulna_bytes_trim((ulna_bytes){bytes, size});
-    /* A frozen TensorFlow graph may start with the bytes of a line feed and a brace too. */
-    return ulna_bytes_start_with(text, "{") &&
-           ulna_bytes_start_with(ulna_bytes_trim((ulna_bytes){text.at + 1, text.size - 1}), "\"");
-}
-
-ulna_status ulna_import_json(const ulna_source *source, ulna_graph *graph, ulna_error *err)
-{
-    const size_t max_bytes = source->max_bytes ? source->max_bytes : ULNA_MAX_TENSOR_BYTES;
+    (void)metadata;
     cJSON *root;
-    ULNA_TRY(ulna_jsongraph_parse((const char *)source->bytes, source->size, max_bytes, &root, err));
+    ULNA_TRY(ulna_jsongraph_parse((const char *)source->bytes, source->size, source->max_bytes, &root, err));
     ulna_status status = expect_version(root, err);
     if (!status)
-        status = read_graph(&(scope){graph, .bytes_left = max_bytes, .err = err}, root);
+        status = read_graph(&(scope){graph, .bytes_left = source->max_bytes, .err = err}, root);
     cJSON_Delete(root);
     return status;
 }

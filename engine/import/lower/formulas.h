@@ -18,7 +18,7 @@ ulna_tensor *emit_binary_scalar(ulna_emitter *e, ulna_binary_function function, 
 ulna_tensor *emit_chain(ulna_emitter *e, ulna_binary_function function, ulna_tensor *const *inputs,
                         size_t count);
 ulna_tensor *emit_scaled(ulna_emitter *e, ulna_tensor *x, double factor);
-ulna_tensor *emit_plus(ulna_emitter *e, ulna_tensor *x, ulna_tensor *addend); /* which may be NULL */
+ulna_tensor *emit_add(ulna_emitter *e, ulna_tensor *x, ulna_tensor *addend); /* which may be NULL */
 ulna_tensor *emit_select(ulna_emitter *e, ulna_tensor *condition, ulna_tensor *yes, ulna_tensor *no);
 
 /* NULL axes are all. */
@@ -49,7 +49,7 @@ ulna_tensor *emit_move_axis(ulna_emitter *e, ulna_tensor *x, int rank, int from,
 ulna_tensor *emit_concat(ulna_emitter *e, int32_t axis, ulna_tensor *const *inputs, size_t count);
 ulna_tensor *emit_slice(ulna_emitter *e, ulna_tensor *x, int64_t axis, int64_t first, int64_t end);
 ulna_tensor *emit_gather(ulna_emitter *e, ulna_tensor *x, int32_t axis, ulna_tensor *indices);
-ulna_tensor *emit_pick(ulna_emitter *e, ulna_tensor *x, int64_t index); /* x[index] */
+ulna_tensor *emit_index(ulna_emitter *e, ulna_tensor *x, int64_t index); /* x[index] */
 
 /* The first `count` rows, where that is a tensor of shape [1]. */
 ulna_tensor *emit_first_rows(ulna_emitter *e, ulna_tensor *x, ulna_tensor *count);
@@ -60,5 +60,8 @@ ulna_tensor *emit_nonzero(ulna_emitter *e, ulna_tensor *x);
 /* Between [N, C, spatial axes] and what spatial layers take, where a single axis gains a height of 1. */
 ulna_tensor *emit_channels_last(ulna_emitter *e, ulna_tensor *x, int spatial_axes);
 ulna_tensor *emit_channels_first(ulna_emitter *e, ulna_tensor *x, int spatial_axes);
+
+/* An Einstein sum in NumPy's notation, as transposes, sums and matrix products. `count` is at least 1. */
+ulna_tensor *emit_einsum(ulna_emitter *e, const char *equation, ulna_tensor *const *inputs, size_t count);
 
 #endif

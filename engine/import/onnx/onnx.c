@@ -1,7 +1,8 @@
-#include "engine/import/onnx/onnx.h"
+/* ONNX models of any opset: what an operator means follows from its inputs, its attributes and the opset. */
+#include "engine/import/formats.h"
 
 #include "engine/import/onnx/labels.h"
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/scope.h"
 #include "engine/import/onnx/tensor.h"
 
@@ -10,10 +11,10 @@ static void read_opsets(ulna_emitter *e, onnx_model *model, ulna_proto rest, uin
     for (ulna_proto opset; ulna_proto_next(&rest, field, &opset);) {
         const char *domain = ulna_proto_text(opset, OPSET_DOMAIN);
         domain = *domain ? domain : "ai.onnx";
-        int *version = ulna_names_find(model->opsets, domain) ? NULL : ulna_reading_new(e->reading, int, 1);
+        int *version = ulna_names_find(&model->opsets, domain) ? NULL : ulna_reader_new(e->reader, int, 1);
         if (version) {
             *version = emit_int32(e, ulna_proto_integer(opset, OPSET_VERSION, 0));
-            ulna_names_add(model->opsets, domain, version);
+            ulna_reader_define(e->reader, &model->opsets, domain, version);
         }
     }
 }
@@ -21,13 +22,13 @@ static void read_opsets(ulna_emitter *e, onnx_model *model, ulna_proto rest, uin
 static void read_functions(ulna_emitter *e, onnx_model *model, ulna_proto rest)
 {
     for (ulna_proto function; ulna_proto_next(&rest, MODEL_FUNCTION, &function);) {
-        const char *name = onnx_qualified_name(e->reading, ulna_proto_text(function, FUNCTION_DOMAIN),
+        const char *name = onnx_qualified_name(e->reader, ulna_proto_text(function, FUNCTION_DOMAIN),
                                                ulna_proto_text(function, FUNCTION_NAME),
                                                ulna_proto_text(function, FUNCTION_OVERLOAD));
-        ulna_proto *kept = ulna_reading_new(e->reading, ulna_proto, 1);
+        ulna_proto *kept = ulna_reader_new(e->reader, ulna_proto, 1);
         if (kept)
             *kept = function;
-        ulna_names_add(model->functions, name, kept);
+        ulna_reader_define(e->reader, &model->functions, name, kept);
         read_opsets(e, model, function, FUNCTION_OPSET);
     }
 }
@@ -38,7 +39,7 @@ static void add_inputs(onnx_scope *scope)
     ulna_emitter *e = scope->e;
     for (ulna_proto rest = scope->proto, info; ulna_proto_next(&rest, GRAPH_INPUT, &info);) {
         const char *name = ulna_proto_text(info, VALUE_NAME);
-        if (onnx_is_defined(scope, name))
+        if (ulna_names_find(&scope->values, name))
             continue;
         const ulna_proto type = onnx_tensor_type(info);
         if (!type.present)
@@ -79,11 +80,10 @@ static void add_outputs(onnx_scope *scope, const ulna_source *source)
 ulna_status ulna_import_onnx(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,
                              ulna_error *err)
 {
-    ulna_reading reading = {.err = err, .max_bytes = source->max_bytes, .files = &source->files};
-    ulna_emitter e = {&reading, graph};
-    const ulna_proto proto = ulna_proto_open(&reading, source->bytes, source->size);
-    onnx_model model = {source->path, ulna_names_create(&reading), ulna_names_create(&reading), source->size,
-                        source->max_opset};
+    ulna_reader reader = {.err = err, .max_bytes = source->max_bytes, .files = &source->files};
+    ulna_emitter e = {&reader, graph};
+    const ulna_proto proto = ulna_proto_open(&reader, source->bytes, source->size);
+    onnx_model model = {.path = source->path, .size = source->size, .max_opset = source->max_opset};
 
     const ulna_proto main_graph = ulna_proto_get(proto, MODEL_GRAPH);
     if (!main_graph.present || !ulna_proto_count(proto, MODEL_OPSET))
@@ -99,10 +99,4 @@ ulna_status ulna_import_onnx(const ulna_source *source, ulna_graph *graph, ulna_
     const char *labels = onnx_labels(proto);
     metadata->labels = labels ? ulna_graph_text(graph, labels) : NULL;
     return emit_finish(&e);
-}
-
-const char *ulna_onnx_operator_name(size_t index)
-{
-    const onnx_operator *row = onnx_operator_at(index);
-    return row ? row->name : NULL;
 }

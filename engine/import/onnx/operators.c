@@ -1,6 +1,7 @@
-#include "engine/import/onnx/operators.h"
-
 #include <string.h>
+
+#include "engine/import/formats.h"
+#include "engine/import/onnx/node.h"
 
 static const onnx_operator *const families[] = {
     onnx_convolution, onnx_elementwise, onnx_movement,  onnx_generator, onnx_quantized, onnx_matmul,
@@ -8,12 +9,12 @@ static const onnx_operator *const families[] = {
     onnx_recurrent,   onnx_control,     onnx_attention, onnx_signal,
 };
 
-const onnx_operator *onnx_operator_at(size_t index)
+const char *ulna_onnx_operator_name(size_t index)
 {
     for (size_t i = 0; i < ULNA_COUNT(families); i++)
         for (const onnx_operator *row = families[i]; row->name; row++)
             if (index-- == 0)
-                return row;
+                return row->name;
     return NULL;
 }
 
@@ -30,10 +31,10 @@ ulna_tensor *onnx_lower_as(const onnx_node *n, const char *name, ulna_tensor *co
 {
     onnx_node other = *n;
     other.row = onnx_find_operator(name);
-    other.in = ulna_reading_new(n->e->reading, ulna_tensor *, count + ONNX_SPARE_INPUTS);
+    other.in = ulna_reader_new(n->e->reader, ulna_tensor *, count + ONNX_SPARE_INPUTS);
     other.input_count = count;
     if (!other.in || !other.row)
-        return emit_blank(n->e);
+        return emit_dummy(n->e);
     memcpy(other.in, inputs, count * sizeof(ulna_tensor *));
     return other.row->lower(&other);
 }

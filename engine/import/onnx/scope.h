@@ -1,20 +1,19 @@
 /* The names of one ONNX graph or function body, and the walk that lowers its nodes. Scopes live in the
- * reading's scratch memory, and a function that opens one returns NULL when the reading has failed. */
+ * reader's scratch memory, and a function that opens one returns NULL when the import has failed. */
 #ifndef ULNA_IMPORT_ONNX_SCOPE_H
 #define ULNA_IMPORT_ONNX_SCOPE_H
 
-#include "engine/import/lower/names.h"
 #include "engine/import/onnx/node.h"
 
 /* What all scopes of a model share. */
 typedef struct {
     const char *path;
-    ulna_names *opsets;    /* by domain, each an int */
-    ulna_names *functions; /* by onnx_qualified_name, each a ulna_proto */
-    size_t size;           /* of the file */
-    size_t max_opset;      /* from the settings; 0 without one */
+    ulna_names opsets;    /* by domain, each an int */
+    ulna_names functions; /* by onnx_qualified_name, each a ulna_proto */
+    size_t size;          /* of the file */
+    size_t max_opset;     /* from the settings; 0 without one */
     size_t node_count;
-    uint64_t unfolded_bytes; /* of the functions called so far */
+    uint64_t inlined_bytes; /* of the functions called so far */
 } onnx_model;
 
 /* A tensor of the enclosing graph that a subgraph reads by name, and its counterpart there. */
@@ -27,7 +26,7 @@ struct onnx_scope {
     onnx_model *model;
     ulna_emitter *e;
     ulna_proto proto;
-    ulna_names *values;
+    ulna_names values;
     int depth;
     onnx_scope *parent; /* of a subgraph */
     onnx_capture *captures;
@@ -37,7 +36,7 @@ struct onnx_scope {
 };
 
 /* "domain.name:overload", without the parts that are empty or the default. */
-const char *onnx_qualified_name(ulna_reading *reading, const char *domain, const char *name,
+const char *onnx_qualified_name(ulna_reader *reader, const char *domain, const char *name,
                                 const char *overload);
 
 onnx_scope *onnx_open_graph(onnx_model *model, ulna_emitter *e, ulna_proto graph);
@@ -45,7 +44,6 @@ onnx_scope *onnx_open_graph(onnx_model *model, ulna_emitter *e, ulna_proto graph
 /* Its layers go into a graph from emit_subgraph. */
 onnx_scope *onnx_open_subgraph(const onnx_node *node, const char *attribute);
 
-bool onnx_is_defined(const onnx_scope *scope, const char *name);
 void onnx_define(onnx_scope *scope, const char *name, ulna_tensor *tensor);
 
 /* Lowers the nodes that these names need, and returns their tensors. NULL after a failure. */

@@ -3,6 +3,7 @@
 #define ULNA_IMPORT_TFLITE_MODEL_H
 
 #include "engine/graph/graph.h"
+#include "engine/import/names.h"
 #include "engine/import/tflite/flatbuffer.h"
 #include "engine/import/tflite/schema.h"
 
@@ -21,18 +22,18 @@ typedef struct {
     struct tflite_subgraph *imported; /* by subgraph */
     size_t depth, deepest;            /* of the subgraph being read, and of any so far */
     size_t parts;                     /* tensors, operators and operands; a subgraph's count at each use */
-    bool has_stand_ins, has_handles;
+    bool has_unsupported, has_handles;
 
     tflite_variable *variables; /* the latest first */
-    void *variables_by_name;    /* for tsearch */
-    bool is_initializing;       /* within CALL_ONCE */
+    ulna_names variables_by_name;
+    bool is_initializing; /* within CALL_ONCE */
 } tflite_model;
 
 /* One of the file's tensors. */
 typedef struct {
     flat_table table;
-    ulna_tensor described; /* its name, type, shape and quantization as the file has them */
-    const char *foreign;   /* what kind of tensor it is, if Ulna has no such kind */
+    ulna_tensor described;        /* its name, type, shape and quantization as the file has them */
+    const char *unsupported_kind; /* what kind of tensor it is, if Ulna has no such kind */
     bool is_resource;
 
     ulna_tensor *as_float;     /* a constant's, once an operator has needed that */
@@ -69,8 +70,10 @@ ulna_status tflite_load(tflite_scope *scope, tflite_tensor *tensor);
 
 /* Gives a new tensor a shape and data for the caller to fill, within the model's limit. Accepts NULL. */
 ulna_status tflite_make_constant(tflite_model *model, ulna_tensor *tensor, const ulna_shape *shape);
-void tflite_fill_with_zeros(ulna_tensor *constant); /* real ones */
 
 flat_vector tflite_buffer_bytes(tflite_model *model, size_t buffer);
+
+/* Fills the data of `dense` with the bytes of `values`, placed as `sparsity` says, and stored zeros. */
+ulna_status tflite_densify(flat_table sparsity, flat_vector values, ulna_tensor *dense, ulna_error *err);
 
 #endif

@@ -2,40 +2,48 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "engine/graph/element.h"
 #include "engine/layers/binary.h"
 #include "engine/layers/shape.h"
 #include "engine/layers/unary.h"
 
-ulna_status tflite_lack(tflite_operator *op, const char *reason)
-{
-    op->lacks = reason;
-    return ULNA_OK;
-}
-
-ulna_status tflite_lack_in_words(tflite_operator *op, const char *format, ...)
+ulna_status tflite_unsupported(tflite_operator *op, const char *format, ...)
 {
     char reason[160];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    op->lacks = ulna_region_print(&op->scope->model->scratch, "%s", reason);
-    return op->lacks ? ULNA_OK : ulna_no_memory(op->err);
+    op->unsupported = ulna_region_print(&op->scope->model->scratch, "%s", reason);
+    return op->unsupported ? ULNA_UNSUPPORTED : ulna_no_memory(op->err);
 }
 
-ulna_status tflite_check_keys(tflite_operator *op, flex_value options, const char *const *keys)
+ulna_status tflite_flex_options(tflite_operator *op, const char *keys, flex_value *options)
 {
-    const char *key;
-    for (size_t i = 0; (key = flex_key(options, i)); i++) {
-        bool is_known = key[0] == '_'; /* the converter's own notes, such as _output_quantized */
-        for (size_t j = 0; keys[j]; j++)
-            is_known |= strcmp(key, keys[j]) == 0;
-        if (!is_known)
-            return tflite_lack_in_words(op, "with unknown option '%.60s'", key);
+    const flat_vector bytes = tflite_custom_options(op);
+    *options = flex_root(bytes.items, bytes.count);
+    for (size_t i = 0; flex_key(*options, i); i++) {
+        const char *key = flex_key(*options, i);
+        const bool is_annotation = key[0] == '_'; /* the converter's own notes, such as _output_quantized */
+        if (!is_annotation && !ulna_name_is_listed(keys, key))
+            return tflite_unsupported(op, "with unknown option '%.60s'", key);
     }
+    return ULNA_OK;
+}
+
+ulna_status tflite_require_inputs(const tflite_operator *op, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++)
+        if (i >= op->input_count || !op->in[i])
+            return ulna_fail(op->err, ULNA_INVALID, "input %zu is missing", i);
+    return ULNA_OK;
+}
+
+ulna_status tflite_require_outputs(const tflite_operator *op, size_t count)
+{
+    if (op->output_count != count)
+        return ulna_fail(op->err, ULNA_INVALID, "it has %zu outputs, expected %zu", op->output_count, count);
     return ULNA_OK;
 }
 
@@ -71,11 +79,16 @@ ulna_tensor *tflite_step(tflite_operator *op, const ulna_op *kind, const void *p
     return tflite_step_as(op, inputs[0], kind, params, inputs, input_count);
 }
 
-ulna_tensor *tflite_combine(tflite_operator *op, int binary_function, ulna_tensor *a, ulna_tensor *b)
+ulna_tensor *tflite_binary(tflite_operator *op, int binary_function, ulna_tensor *a, ulna_tensor *b)
 {
     const ulna_binary_params params = {binary_function, ULNA_NO_CLAMP};
     return tflite_step_as(op, binary_function >= ULNA_BINARY_EQUAL ? TFLITE_PLAIN(ULNA_BOOL) : a,
                           &ulna_op_binary, &params, ULNA_TENSORS(a, b));
+}
+
+ulna_tensor *tflite_cast(tflite_operator *op, ulna_tensor *x, ulna_type type)
+{
+    return tflite_step_as(op, TFLITE_PLAIN(type), &ulna_op_cast, NULL, &x, 1);
 }
 
 ulna_tensor *tflite_scalar_like(tflite_operator *op, const ulna_tensor *like, double stored)
@@ -96,7 +109,7 @@ static bool is_mislabelled(const tflite_operator *op, const ulna_tensor *weights
 ulna_tensor *tflite_as_float(tflite_operator *op, size_t input)
 {
     ulna_tensor *stored = op->in[input];
-    tflite_tensor *tensor = op->from[input];
+    tflite_tensor *tensor = op->file_in[input];
     if (!stored || stored->type == ULNA_FLOAT32)
         return stored;
     if (stored->data && tensor->as_float)
@@ -130,32 +143,28 @@ void tflite_store(tflite_operator *op, ulna_tensor *real, ulna_tensor *output)
 
 int tflite_rank(const tflite_operator *op, size_t input)
 {
-    return op->from[input]->described.shape.rank;
+    return op->file_in[input]->described.shape.rank;
 }
 
-bool tflite_constant_axis(tflite_operator *op, size_t input, int32_t *axis)
+ulna_status tflite_constant_axis(tflite_operator *op, size_t input, int32_t *axis)
 {
     const ulna_tensor *tensor = op->in[input];
     if (!tensor->data || ulna_tensor_count(tensor) != 1 ||
-        (tensor->type != ULNA_INT32 && tensor->type != ULNA_INT64)) {
-        op->lacks = "with an axis that is not a constant integer";
-        return false;
-    }
+        (tensor->type != ULNA_INT32 && tensor->type != ULNA_INT64))
+        return tflite_unsupported(op, "with an axis that is not a constant integer");
     const int64_t value = ulna_get_integer(tensor->type, tensor->data, 0);
     *axis = (int32_t)ULNA_MAX(ULNA_MIN(value, INT32_MAX), INT32_MIN);
-    return true;
+    return ULNA_OK;
 }
 
-bool tflite_fused_clamp(tflite_operator *op, int field, ulna_clamp *clamp)
+ulna_status tflite_fused_clamp(tflite_operator *op, int field, ulna_clamp *clamp)
 {
     static const ulna_clamp clamps[] = {ULNA_NO_CLAMP, {0, INFINITY}, {-1, 1}, {0, 6}};
     const uint8_t activation = flat_byte(op->options, field, 0);
-    if (activation >= ULNA_COUNT(clamps)) {
-        op->lacks = "with a fused activation that is no ReLU";
-        return false;
-    }
+    if (activation >= ULNA_COUNT(clamps))
+        return tflite_unsupported(op, "with a fused activation that is no ReLU");
     *clamp = clamps[activation];
-    return true;
+    return ULNA_OK;
 }
 
 flat_vector tflite_custom_options(const tflite_operator *op)

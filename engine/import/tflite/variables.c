@@ -1,12 +1,10 @@
 #include "engine/import/tflite/variables.h"
 
-#include <search.h>
-#include <string.h>
-
+#include "engine/graph/element.h"
+#include "engine/graph/strided.h"
 #include "engine/layers/binary.h"
 
 struct tflite_variable {
-    const char *name;
     tflite_variable *next;
     ulna_tensor *initial;        /* its value before the first run */
     ulna_tensor *at_start, *now; /* its values in a run; the first is NULL unless it is read */
@@ -25,36 +23,21 @@ static tflite_variable *new_variable(tflite_model *model)
     return variable;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(((const tflite_variable *)a)->name, ((const tflite_variable *)b)->name);
-}
-
 tflite_variable *tflite_named_variable(tflite_model *model, const char *name)
 {
     tflite_variable *variable = new_variable(model);
-    if (!variable)
-        return NULL;
-    variable->name = name;
-    tflite_variable **found = tsearch(variable, &model->variables_by_name, compare_names);
-    return found ? *found : NULL;
-}
-
-static void leave_alone(void *variable)
-{
-    (void)variable;
-}
-
-void tflite_forget_variables(tflite_model *model)
-{
-    tdestroy(model->variables_by_name, leave_alone);
+    return variable ? ulna_names_add(&model->variables_by_name, &model->scratch, name, variable) : NULL;
 }
 
 static ulna_status make_zeros(tflite_scope *scope, const tflite_tensor *as, ulna_tensor **zeros)
 {
     *zeros = tflite_new_value(scope, as);
     ULNA_TRY(tflite_make_constant(scope->model, *zeros, &as->described.shape));
-    tflite_fill_with_zeros(*zeros);
+    ulna_tensor *constant = *zeros;
+    int64_t element = 0; /* room for one of any type */
+    if (ulna_is_quantized(constant))
+        ulna_set_integer(constant->type, &element, 0, constant->quant.zero_point);
+    ulna_fill(constant->data, &element, ulna_types[constant->type].size, ulna_tensor_count(constant));
     return ULNA_OK;
 }
 
@@ -143,14 +126,14 @@ ulna_status tflite_assign_variable(tflite_scope *scope, tflite_variable *variabl
 ulna_status tflite_read_tensor(tflite_scope *scope, tflite_tensor *tensor, ulna_tensor **value)
 {
     const bool is_variable =
-        !tensor->value && !tensor->foreign && flat_byte(tensor->table, TENSOR_IS_VARIABLE, 0);
+        !tensor->value && !tensor->unsupported_kind && flat_byte(tensor->table, TENSOR_IS_VARIABLE, 0);
     if (is_variable && !scope->call) {
         tensor->variable = tensor->variable ? tensor->variable : new_variable(scope->model);
         return tensor->variable ? tflite_read_variable(scope, tensor->variable, tensor, value)
                                 : ulna_no_memory(scope->model->err);
     }
     if (is_variable)
-        tensor->foreign = "a branch's or loop's own variable";
+        tensor->unsupported_kind = "a branch's or loop's own variable";
     ULNA_TRY(tflite_load(scope, tensor));
     *value = tensor->value;
     return ULNA_OK;

@@ -19,7 +19,7 @@ typedef struct tflite_capture {
 struct tflite_call {
     tflite_tensor *const *arguments;
     size_t argument_count;
-    int side; /* which subgraph is in hand */
+    int side; /* which subgraph is being read */
     tflite_capture *captures;
     size_t capture_count;
 };
@@ -41,7 +41,5 @@ void tflite_end_call(const tflite_call *call);
 
 /* After all other ports. */
 ulna_status tflite_add_state_ports(tflite_model *model, ulna_graph *graph);
-
-void tflite_forget_variables(tflite_model *model);
 
 #endif

@@ -90,10 +90,11 @@ static ulna_tensor read_type(reader *in)
 {
     ulna_tensor like = {.shape = ULNA_UNKNOWN_SHAPE};
     const word name = read_word(in);
-    while (like.type < ULNA_TYPE_COUNT - 1 && strcasecmp(name.text, ulna_types[like.type].name) != 0)
+    while (strcmp(ulna_types[like.type].name, name.text) != 0) {
+        if (like.type == ULNA_TYPE_COUNT - 1)
+            refuse(in, "a type");
         like.type++;
-    if (strcasecmp(name.text, ulna_types[like.type].name) != 0)
-        refuse(in, "a type");
+    }
     like.quant.scale = take(in, "@") ? (float)read_number(in) : 0;
     like.quant.zero_point = take(in, "/") ? (int32_t)read_number(in) : 0;
     const bool by_channel = take(in, "/");

@@ -1,4 +1,4 @@
-#include "engine/import/graphdef/operators.h"
+#include "engine/import/graphdef/node.h"
 
 static ulna_tensor *reduce(graphdef_node *n)
 {
@@ -17,7 +17,7 @@ static ulna_tensor *arg_extreme(graphdef_node *n)
 static ulna_tensor *top_k(graphdef_node *n)
 {
     if (!graphdef_outputs(n, 2, n->in[0]))
-        return emit_blank(n->e);
+        return emit_dummy(n->e);
     n->out[1]->type = graphdef_type(n, "index_type", GRAPHDEF_INT32)->type;
     emit_layer(n->e, &ulna_op_top_k, &(ulna_top_k_params){-1}, n->in, 2, n->out, 2);
     return n->out[0];
@@ -31,16 +31,16 @@ static ulna_tensor *cumulative_sum(graphdef_node *n)
 }
 
 const graphdef_operator graphdef_reduce[] = {
-    {"All", reduce, 2, ULNA_REDUCE_ALL, .attributes = "keep_dims"},
-    {"Any", reduce, 2, ULNA_REDUCE_ANY, .attributes = "keep_dims"},
-    {"ArgMax", arg_extreme, 2, LARGEST},
-    {"ArgMin", arg_extreme, 2, SMALLEST},
+    {"All", reduce, 2, .variant = ULNA_REDUCE_ALL, .attributes = "keep_dims"},
+    {"Any", reduce, 2, .variant = ULNA_REDUCE_ANY, .attributes = "keep_dims"},
+    {"ArgMax", arg_extreme, 2, .variant = LARGEST},
+    {"ArgMin", arg_extreme, 2, .variant = SMALLEST},
     {"Cumsum", cumulative_sum, 2, .attributes = "exclusive reverse"},
-    {"Max", reduce, 2, ULNA_REDUCE_MAX, .attributes = "keep_dims"},
-    {"Mean", reduce, 2, ULNA_REDUCE_MEAN, .attributes = "keep_dims"},
-    {"Min", reduce, 2, ULNA_REDUCE_MIN, .attributes = "keep_dims"},
-    {"Prod", reduce, 2, ULNA_REDUCE_PROD, .attributes = "keep_dims"},
-    {"Sum", reduce, 2, ULNA_REDUCE_SUM, .attributes = "keep_dims"},
+    {"Max", reduce, 2, .variant = ULNA_REDUCE_MAX, .attributes = "keep_dims"},
+    {"Mean", reduce, 2, .variant = ULNA_REDUCE_MEAN, .attributes = "keep_dims"},
+    {"Min", reduce, 2, .variant = ULNA_REDUCE_MIN, .attributes = "keep_dims"},
+    {"Prod", reduce, 2, .variant = ULNA_REDUCE_PROD, .attributes = "keep_dims"},
+    {"Sum", reduce, 2, .variant = ULNA_REDUCE_SUM, .attributes = "keep_dims"},
     {"TopKV2", top_k, 2, .attributes = "sorted"},
     {0},
 };

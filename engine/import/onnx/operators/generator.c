@@ -1,7 +1,7 @@
 /* Operators that make a tensor from attributes or shapes. */
 #include <string.h>
 
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/scope.h"
 #include "engine/import/onnx/tensor.h"
 #include "engine/layers/shape.h"
@@ -99,10 +99,10 @@ const onnx_operator onnx_generator[] = {
          "sparse_value value value_float value_floats value_int value_ints value_string value_strings"},
     {"ConstantOfShape", constant_of_shape, 1, .attributes = "value"},
     {"EyeLike", eye_like, 1, .attributes = "dtype k"},
-    {"RandomNormal", noise, 0, 0, NORMAL, .attributes = "dtype mean scale seed shape"},
-    {"RandomNormalLike", noise, 1, 0, NORMAL, .attributes = "dtype mean scale seed"},
-    {"RandomUniform", noise, 0, 0, UNIFORM, .attributes = "dtype high low seed shape"},
-    {"RandomUniformLike", noise, 1, 0, UNIFORM, .attributes = "dtype high low seed"},
+    {"RandomNormal", noise, 0, .variant = NORMAL, .attributes = "dtype mean scale seed shape"},
+    {"RandomNormalLike", noise, 1, .variant = NORMAL, .attributes = "dtype mean scale seed"},
+    {"RandomUniform", noise, 0, .variant = UNIFORM, .attributes = "dtype high low seed shape"},
+    {"RandomUniformLike", noise, 1, .variant = UNIFORM, .attributes = "dtype high low seed"},
     {"Range", range, 3, .attributes = "stash_type"},
     {"Shape", shape, 1, ONNX_KEEPS_SCALE, .attributes = "end start"},
     {"Size", size, 1, ONNX_KEEPS_SCALE},

@@ -1,5 +1,6 @@
 #include "engine/layers/recurrent.h"
-#include "engine/import/onnx/operators.h"
+#include "engine/graph/element.h"
+#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/quantization.h"
 #include "engine/layers/movement.h"
 
@@ -40,9 +41,9 @@ static ulna_unary_params next_activation(ulna_emitter *e, activations *lists, ul
     ulna_unary_params params = kinds[kind].params;
     uint64_t bits;
     if (kinds[kind].numbers > 0 && ulna_proto_list_next(&lists->alphas, &bits))
-        params.a = ulna_proto_bits_to_float(bits);
+        params.a = ulna_float_from_bits(bits);
     if (kinds[kind].numbers > 1 && ulna_proto_list_next(&lists->betas, &bits))
-        params.b = ulna_proto_bits_to_float(bits);
+        params.b = ulna_float_from_bits(bits);
     return params;
 }
 
@@ -87,7 +88,7 @@ static void lower_direction(const onnx_node *n, int direction, ulna_recurrent_pa
                             activations *lists, ulna_tensor **outputs)
 {
     ulna_emitter *e = n->e;
-    const int kind = n->row->variant, state_axis = !params.time_major;
+    const int kind = n->row->variant, state_axis = params.time_major ? 0 : 1;
     ulna_tensor *in[ULNA_LSTM_INPUT_COUNT] = {
         [ULNA_RECURRENT_X] = n->in[X],
         [ULNA_RECURRENT_INPUT_WEIGHTS] = part_for(n, WEIGHTS, 0, direction),
@@ -98,7 +99,7 @@ static void lower_direction(const onnx_node *n, int direction, ulna_recurrent_pa
     ulna_tensor *biases[2] = {NULL};
     if (n->in[BIAS]) {
         split_evenly(e, part_for(n, BIAS, 0, direction), biases, 2);
-        in[ULNA_RECURRENT_BIAS] = kind == GRU ? biases[0] : emit_plus(e, biases[0], biases[1]);
+        in[ULNA_RECURRENT_BIAS] = kind == GRU ? biases[0] : emit_add(e, biases[0], biases[1]);
     }
     for (size_t i = 0; i < 3; i++)
         outputs[i] = emit_tensor(e, n->in[X]);
@@ -147,7 +148,7 @@ static ulna_tensor *recurrent(onnx_node *n)
         lower_direction(n, i, params, &lists, results[i]);
     }
     for (int i = 0; i < (n->row->variant == LSTM ? 3 : 2); i++) {
-        const int32_t axis = (i == 0) + !params.time_major;
+        const int32_t state_axis = params.time_major ? 0 : 1, axis = i == 0 ? state_axis + 1 : state_axis;
         n->out[i] = count == 1 ? emit_unsqueeze(n->e, results[0][i], axis)
                                : emit(n->e, &ulna_op_stack, &(ulna_axis_params){axis},
                                       ULNA_TENSORS(results[0][i], results[1][i]));
@@ -177,10 +178,10 @@ static ulna_tensor *dynamic_quantize_lstm(onnx_node *n)
 #define RECURRENT_ATTRIBUTES "activation_alpha activation_beta activations clip direction hidden_size layout"
 
 const onnx_operator onnx_recurrent[] = {
-    {"GRU", recurrent, 3, 0, GRU, .attributes = RECURRENT_ATTRIBUTES " linear_before_reset"},
-    {"LSTM", recurrent, 3, 0, LSTM, .attributes = RECURRENT_ATTRIBUTES " input_forget"},
-    {"RNN", recurrent, 3, 0, RNN, .attributes = RECURRENT_ATTRIBUTES},
-    {"com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm, 3, 0, LSTM,
+    {"GRU", recurrent, 3, .variant = GRU, .attributes = RECURRENT_ATTRIBUTES " linear_before_reset"},
+    {"LSTM", recurrent, 3, .variant = LSTM, .attributes = RECURRENT_ATTRIBUTES " input_forget"},
+    {"RNN", recurrent, 3, .variant = RNN, .attributes = RECURRENT_ATTRIBUTES},
+    {"com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm, 3, .variant = LSTM,
      .attributes = RECURRENT_ATTRIBUTES " input_forget"},
     {0},
 };

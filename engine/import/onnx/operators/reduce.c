@@ -1,6 +1,6 @@
 #include <float.h>
 
-#include "engine/import/onnx/operators.h"
+#include "engine/import/onnx/node.h"
 
 static ulna_tensor *reduce_with(const onnx_node *n, ulna_reduce_function function, ulna_tensor *x,
                                 bool keep_dims)
@@ -29,20 +29,16 @@ static ulna_tensor *sum_of(onnx_node *n)
 }
 
 /* Integers go through floats for the root and the logarithm. */
-static ulna_tensor *as_real(const onnx_node *n)
-{
-    return emit_as_float(n->e, n->in[0]);
-}
-
 static ulna_tensor *l2(onnx_node *n)
 {
-    ulna_tensor *squares = sum(n, emit_unary(n->e, ULNA_UNARY_SQUARE, as_real(n)));
+    ulna_tensor *squares = sum(n, emit_unary(n->e, ULNA_UNARY_SQUARE, emit_as_float(n->e, n->in[0])));
     return emit_cast(n->e, emit_unary(n->e, ULNA_UNARY_SQRT, squares), n->in[0]->type);
 }
 
 static ulna_tensor *log_sum(onnx_node *n)
 {
-    return emit_cast(n->e, emit_unary(n->e, ULNA_UNARY_LOG, sum(n, as_real(n))), n->in[0]->type);
+    return emit_cast(n->e, emit_unary(n->e, ULNA_UNARY_LOG, sum(n, emit_as_float(n->e, n->in[0]))),
+                     n->in[0]->type);
 }
 
 /* The largest value is taken out so that nothing overflows, and kept finite so that infinities give no NaN.
@@ -50,14 +46,14 @@ static ulna_tensor *log_sum(onnx_node *n)
 static ulna_tensor *log_sum_exp(onnx_node *n)
 {
     ulna_emitter *e = n->e;
-    ulna_tensor *x = as_real(n);
+    ulna_tensor *x = emit_as_float(n->e, n->in[0]);
     const double limit = x->type == ULNA_FLOAT64 ? DBL_MAX : FLT_MAX;
     ulna_tensor *largest = reduce_with(n, ULNA_REDUCE_MAX, x, true);
     largest = emit_binary_scalar(e, ULNA_BINARY_MIN, emit_binary_scalar(e, ULNA_BINARY_MAX, largest, -limit),
                                  limit);
     ulna_tensor *total = sum(n, emit_unary(e, ULNA_UNARY_EXP, emit_binary(e, ULNA_BINARY_SUB, x, largest)));
     ulna_tensor *y =
-        emit_plus(e, emit_unary(e, ULNA_UNARY_LOG, total), emit_reshape(e, largest, emit_shape(e, total)));
+        emit_add(e, emit_unary(e, ULNA_UNARY_LOG, total), emit_reshape(e, largest, emit_shape(e, total)));
     return emit_cast(e, y, n->in[0]->type);
 }
 
@@ -90,19 +86,21 @@ static ulna_tensor *cumulative_sum(onnx_node *n)
 #define REDUCE_ATTRIBUTES "axes keepdims noop_with_empty_axes"
 
 const onnx_operator onnx_reduce[] = {
-    {"ArgMax", arg_extreme, 1, ONNX_KEEPS_SCALE, LARGEST, .attributes = "axis keepdims select_last_index"},
-    {"ArgMin", arg_extreme, 1, ONNX_KEEPS_SCALE, SMALLEST, .attributes = "axis keepdims select_last_index"},
+    {"ArgMax", arg_extreme, 1, ONNX_KEEPS_SCALE, .variant = LARGEST,
+     .attributes = "axis keepdims select_last_index"},
+    {"ArgMin", arg_extreme, 1, ONNX_KEEPS_SCALE, .variant = SMALLEST,
+     .attributes = "axis keepdims select_last_index"},
     {"CumSum", cumulative_sum, 2, .attributes = "exclusive reverse"},
-    {"ReduceL1", sum_of, 1, 0, ULNA_UNARY_ABS, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceL1", sum_of, 1, .variant = ULNA_UNARY_ABS, .attributes = REDUCE_ATTRIBUTES},
     {"ReduceL2", l2, 1, .attributes = REDUCE_ATTRIBUTES},
     {"ReduceLogSum", log_sum, 1, .attributes = REDUCE_ATTRIBUTES},
     {"ReduceLogSumExp", log_sum_exp, 1, .attributes = REDUCE_ATTRIBUTES},
-    {"ReduceMax", reduce, 1, 0, ULNA_REDUCE_MAX, .attributes = REDUCE_ATTRIBUTES},
-    {"ReduceMean", reduce, 1, 0, ULNA_REDUCE_MEAN, .attributes = REDUCE_ATTRIBUTES},
-    {"ReduceMin", reduce, 1, 0, ULNA_REDUCE_MIN, .attributes = REDUCE_ATTRIBUTES},
-    {"ReduceProd", reduce, 1, 0, ULNA_REDUCE_PROD, .attributes = REDUCE_ATTRIBUTES},
-    {"ReduceSum", reduce, 1, 0, ULNA_REDUCE_SUM, .attributes = REDUCE_ATTRIBUTES},
-    {"ReduceSumSquare", sum_of, 1, 0, ULNA_UNARY_SQUARE, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceMax", reduce, 1, .variant = ULNA_REDUCE_MAX, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceMean", reduce, 1, .variant = ULNA_REDUCE_MEAN, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceMin", reduce, 1, .variant = ULNA_REDUCE_MIN, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceProd", reduce, 1, .variant = ULNA_REDUCE_PROD, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceSum", reduce, 1, .variant = ULNA_REDUCE_SUM, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceSumSquare", sum_of, 1, .variant = ULNA_UNARY_SQUARE, .attributes = REDUCE_ATTRIBUTES},
     {"TopK", top_k, 1, .attributes = "axis k largest sorted"},
     {0},
 };

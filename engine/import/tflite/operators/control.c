@@ -1,25 +1,13 @@
 /* Operators that run subgraphs, and resource variables. */
 #include <string.h>
 
+#include "engine/graph/check.h"
 #include "engine/import/tflite/operator.h"
 #include "engine/import/tflite/subgraph.h"
 #include "engine/import/tflite/variables.h"
 #include "engine/layers/control.h"
 #include "engine/layers/shape.h"
 #include "engine/layers/unary.h"
-
-static ulna_status check_ports(const ulna_ports *ports, const char *word, ulna_tensor *const *tensors,
-                               size_t count, ulna_error *err)
-{
-    if (ports->count != count)
-        return ulna_fail(err, ULNA_INVALID, "its subgraph has %zu %ss, expected %zu", ports->count, word,
-                         count);
-    for (size_t i = 0; i < count; i++)
-        if (ports->at[i].tensor->type != tensors[i]->type)
-            return ulna_fail(err, ULNA_INVALID, "%s %zu of its subgraph is %s, expected %s", word, i,
-                             ulna_types[ports->at[i].tensor->type].name, ulna_types[tensors[i]->type].name);
-    return ULNA_OK;
-}
 
 /* The operands of a branch or loop: its own that are no handles, then the variables that it has captured. */
 typedef struct {
@@ -38,11 +26,12 @@ static ulna_status take_operands(tflite_operator *op, size_t captures, control_l
     if (!layer->in || !layer->out)
         return ulna_no_memory(op->err);
     for (size_t i = 0; i < op->input_count; i++)
-        if (!op->from[i]->is_resource)
+        if (!op->file_in[i]->is_resource)
             layer->in[layer->input_count++] = op->in[i];
     for (size_t i = 0; i < op->output_count; i++) {
-        if (op->to[i]->is_resource) {
-            op->to[i]->variable = layer->is_loop && i < op->input_count ? op->from[i]->variable : NULL;
+        if (op->file_out[i]->is_resource) {
+            op->file_out[i]->variable =
+                layer->is_loop && i < op->input_count ? op->file_in[i]->variable : NULL;
             op->out[i] = NULL;
         } else {
             layer->out[layer->output_count++] = op->out[i];
@@ -55,20 +44,22 @@ static ulna_status pass_variable(tflite_operator *op, const tflite_capture *capt
 {
     const bool assigns[2] = {capture->now[0] != capture->at_start[0],
                              capture->now[1] != capture->at_start[1]};
-    const bool comes_out = layer->is_loop || assigns[0] || assigns[1];
+    const bool is_output = layer->is_loop || assigns[0] || assigns[1];
     ulna_tensor *before = NULL, *after = NULL;
     if (layer->is_loop && assigns[0])
         return ulna_fail(op->err, ULNA_UNSUPPORTED, "its condition assigns to a variable");
     ULNA_TRY(tflite_read_variable(op->scope, capture->variable, capture->as, &before));
     layer->in[layer->input_count++] = before;
-    if (comes_out)
-        layer->out[layer->output_count++] = after = tflite_temporary(op, before);
+    if (is_output) {
+        after = tflite_temporary(op, before);
+        layer->out[layer->output_count++] = after;
+    }
     for (int side = 0; side < 2; side++) {
         ulna_graph *graph = layer->subgraphs[side];
         ulna_tensor *at_start =
             capture->at_start[side] ? capture->at_start[side] : ulna_graph_tensor_like(graph, "", before);
         ulna_graph_add_input(graph, "", at_start, &ULNA_UNKNOWN_SHAPE);
-        if (comes_out && !(layer->is_loop && side == 0))
+        if (is_output && !(layer->is_loop && side == 0))
             ulna_graph_add_output(graph, "", assigns[side] ? capture->now[side] : at_start);
         ULNA_TRY(ulna_graph_status(graph, op->err));
     }
@@ -80,24 +71,25 @@ static ulna_status pass_variable(tflite_operator *op, const tflite_capture *capt
 static ulna_status check_subgraphs(const control_layer *layer, ulna_error *err)
 {
     const size_t first = layer->is_loop ? 0 : 1;
-    ulna_graph *const *graphs = layer->subgraphs;
     for (int side = 0; side < 2; side++)
-        ULNA_TRY(
-            check_ports(&graphs[side]->inputs, "input", layer->in + first, layer->input_count - first, err));
-    ULNA_TRY(check_ports(&graphs[1]->outputs, "output", layer->out, layer->output_count, err));
+        ULNA_TRY(ulna_ports_check(&layer->subgraphs[side]->inputs, "input", "subgraph", layer->in + first,
+                                  layer->input_count - first, err));
+    const ulna_ports *results[] = {&layer->subgraphs[0]->outputs, &layer->subgraphs[1]->outputs};
+    ULNA_TRY(ulna_ports_check(results[1], "output", "subgraph", layer->out, layer->output_count, err));
     if (!layer->is_loop)
-        return check_ports(&graphs[0]->outputs, "output", layer->out, layer->output_count, err);
-    ULNA_TRY(
-        check_ports(&graphs[0]->outputs, "output", ULNA_TENSORS(&(ulna_tensor){.type = ULNA_BOOL}), err));
-    return check_ports(&graphs[1]->outputs, "output", layer->in, layer->input_count, err);
+        return ulna_ports_check(results[0], "output", "subgraph", layer->out, layer->output_count, err);
+    ulna_tensor condition = {.type = ULNA_BOOL};
+    ULNA_TRY(ulna_ports_check(results[0], "output", "subgraph", ULNA_TENSORS(&condition), err));
+    return ulna_ports_check(results[1], "output", "subgraph", layer->in, layer->input_count, err);
 }
 
 /* The options name the two subgraphs. A branch's first input is its condition. */
 static ulna_status lower_with_subgraphs(tflite_operator *op)
 {
     control_layer made = {.is_loop = op->row->layer == &ulna_op_while};
-    tflite_call call = {op->from + !made.is_loop, op->input_count - !made.is_loop};
-    if (!made.is_loop && op->from[0]->is_resource)
+    const size_t first = made.is_loop ? 0 : 1;
+    tflite_call call = {op->file_in + first, op->input_count - first};
+    if (!made.is_loop && op->file_in[0]->is_resource)
         return ulna_fail(op->err, ULNA_INVALID, "its condition is a handle");
     for (; call.side < 2; call.side++)
         ULNA_TRY(tflite_subgraph_graph(op->scope->model, flat_int(op->options, call.side, 0), &call,
@@ -128,7 +120,7 @@ static ulna_status lower_call_once(tflite_operator *op)
     tflite_model *model = op->scope->model;
     const bool was_initializing = model->is_initializing;
     if (op->scope->call)
-        return tflite_lack(op, "within a branch or loop");
+        return tflite_unsupported(op, "within a branch or loop");
     model->is_initializing = true;
     ULNA_TRY(tflite_inline_subgraph(op->scope, flat_int(op->options, 0, 0), NULL, 0, NULL, 0));
     model->is_initializing = was_initializing;
@@ -141,28 +133,25 @@ static ulna_status lower_handle(tflite_operator *op)
     const char *container = flat_text(op->options, 0), *shared_name = flat_text(op->options, 1);
     const char *name =
         ulna_region_print(&model->scratch, "%zu:%s%s", strlen(container), container, shared_name);
-    if (!op->to[0]->is_resource)
+    if (!op->file_out[0]->is_resource)
         return ulna_fail(op->err, ULNA_INVALID, "its output is not a RESOURCE");
-    op->to[0]->variable = name ? tflite_named_variable(model, name) : NULL;
+    op->file_out[0]->variable = name ? tflite_named_variable(model, name) : NULL;
     op->out[0] = NULL;
-    return op->to[0]->variable ? ULNA_OK : ulna_no_memory(op->err);
+    return op->file_out[0]->variable ? ULNA_OK : ulna_no_memory(op->err);
 }
 
-/* NULL, having noted the lack, when the first input leads to no variable. */
-static tflite_variable *variable_of(tflite_operator *op)
+static ulna_status expect_handle(tflite_operator *op)
 {
-    if (!op->from[0]->is_resource || !op->from[0]->variable)
-        op->lacks = "with a handle that is not from VAR_HANDLE";
-    return op->lacks ? NULL : op->from[0]->variable;
+    if (!op->file_in[0]->is_resource || !op->file_in[0]->variable)
+        return tflite_unsupported(op, "with a handle that is not from VAR_HANDLE");
+    return ULNA_OK;
 }
 
 static ulna_status lower_read_variable(tflite_operator *op)
 {
-    tflite_variable *variable = variable_of(op);
     ulna_tensor *value = NULL;
-    if (!variable)
-        return ULNA_OK;
-    ULNA_TRY(tflite_read_variable(op->scope, variable, op->to[0], &value));
+    ULNA_TRY(expect_handle(op));
+    ULNA_TRY(tflite_read_variable(op->scope, op->file_in[0]->variable, op->file_out[0], &value));
     if (value->type != op->out[0]->type)
         return ulna_fail(op->err, ULNA_INVALID, "it reads %s from a variable that holds %s",
                          ulna_types[op->out[0]->type].name, ulna_types[value->type].name);
@@ -172,18 +161,21 @@ static ulna_status lower_read_variable(tflite_operator *op)
 
 static ulna_status lower_assign_variable(tflite_operator *op)
 {
-    tflite_variable *variable = variable_of(op);
-    return variable ? tflite_assign_variable(op->scope, variable, op->from[1], op->in[1]) : ULNA_OK;
+    ULNA_TRY(expect_handle(op));
+    return tflite_assign_variable(op->scope, op->file_in[0]->variable, op->file_in[1], op->in[1]);
 }
 
 const tflite_row tflite_control_rows[] = {
-    {"IF", lower_with_subgraphs, 1, ULNA_ANY_COUNT, ULNA_ANY_COUNT, 92, &ulna_op_if, .takes_handle = true},
-    {"WHILE", lower_with_subgraphs, 1, ULNA_ANY_COUNT, ULNA_ANY_COUNT, 93, &ulna_op_while,
+    {"IF", lower_with_subgraphs, .inputs = {1, ULNA_ANY_COUNT}, .outputs = ULNA_ANY_COUNT, .options = "If",
+     .layer = &ulna_op_if, .takes_handle = true},
+    {"WHILE", lower_with_subgraphs, .inputs = {1, ULNA_ANY_COUNT}, .outputs = ULNA_ANY_COUNT,
+     .options = "While", .layer = &ulna_op_while, .takes_handle = true},
+    {"STABLEHLO_COMPOSITE", lower_composite, .inputs = {0, ULNA_ANY_COUNT}, .outputs = ULNA_ANY_COUNT,
+     .options = "StableHLOComposite"},
+    {"CALL_ONCE", lower_call_once, .inputs = {0, 0}, .outputs = TFLITE_NO_OUTPUTS, .options = "CallOnce"},
+    {"VAR_HANDLE", lower_handle, .inputs = {0, 0}, .options = "VarHandle", .takes_handle = true},
+    {"READ_VARIABLE", lower_read_variable, .inputs = {1, 1}, .takes_handle = true},
+    {"ASSIGN_VARIABLE", lower_assign_variable, .inputs = {2, 2}, .outputs = TFLITE_NO_OUTPUTS,
      .takes_handle = true},
-    {"STABLEHLO_COMPOSITE", lower_composite, 0, ULNA_ANY_COUNT, ULNA_ANY_COUNT, TFLITE_LATER_OPTIONS + 21},
-    {"CALL_ONCE", lower_call_once, 0, 0, 0, 103},
-    {"VAR_HANDLE", lower_handle, 0, 0, 1, 111, .takes_handle = true},
-    {"READ_VARIABLE", lower_read_variable, 1, 1, 1, .takes_handle = true},
-    {"ASSIGN_VARIABLE", lower_assign_variable, 2, 2, 0, .takes_handle = true},
     {NULL},
 };

@@ -4,7 +4,6 @@
 #include "engine/layers/binary.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/reduce.h"
-#include "engine/layers/unary.h"
 
 static const ulna_gather_params along_rows = {0};
 
@@ -17,14 +16,8 @@ static ulna_status lower_reduce(tflite_operator *op)
 static ulna_status lower_arg_extreme(tflite_operator *op)
 {
     ulna_arg_extreme_params params = {.smallest = op->row->variant};
-    return tflite_constant_axis(op, 1, &params.axis)
-               ? tflite_finish(op, &ulna_op_arg_extreme, &params, op->in, 1)
-               : ULNA_OK;
-}
-
-static ulna_status lower_top_k(tflite_operator *op)
-{
-    return tflite_finish(op, &ulna_op_top_k, &(ulna_top_k_params){.axis = -1}, op->in, 2);
+    ULNA_TRY(tflite_constant_axis(op, 1, &params.axis));
+    return tflite_finish(op, &ulna_op_arg_extreme, &params, op->in, 1);
 }
 
 static ulna_status lower_cumsum(tflite_operator *op)
@@ -40,7 +33,7 @@ static ulna_status lower_gather(tflite_operator *op)
     if (params.batch_axes < 0)
         params.batch_axes += tflite_rank(op, 1);
     if (op->in[1]->type == ULNA_INT16)
-        op->in[1] = tflite_step_as(op, TFLITE_PLAIN(ULNA_INT64), &ulna_op_cast, NULL, &op->in[1], 1);
+        op->in[1] = tflite_cast(op, op->in[1], ULNA_INT64);
     return tflite_finish(op, &ulna_op_gather, &params, op->in, 2);
 }
 
@@ -60,7 +53,7 @@ static ulna_tensor *of_picked_rows(tflite_operator *op, ulna_type type, const vo
     const ulna_shape scalar = {0};
     ulna_tensor *all =
         ulna_graph_constant(op->graph, "", type, table->quant.channels ? &column : &scalar, values);
-    all = tflite_step_as(op, TFLITE_PLAIN(ULNA_FLOAT32), &ulna_op_cast, NULL, &all, 1);
+    all = tflite_cast(op, all, ULNA_FLOAT32);
     return table->quant.channels ? tflite_step(op, &ulna_op_gather, &along_rows, ULNA_TENSORS(all, op->in[0]))
                                  : all;
 }
@@ -83,9 +76,9 @@ static ulna_status lower_embedding_lookup(tflite_operator *op)
         ulna_tensor_set_blob(stored, table->blob);
     }
     ulna_tensor *rows = tflite_step(op, &ulna_op_gather, &along_rows, ULNA_TENSORS(stored, ids));
-    rows = tflite_step_as(op, TFLITE_PLAIN(ULNA_FLOAT32), &ulna_op_cast, NULL, &rows, 1);
+    rows = tflite_cast(op, rows, ULNA_FLOAT32);
     if (!is_symmetric)
-        rows = tflite_combine(
+        rows = tflite_binary(
             op, ULNA_BINARY_SUB, rows,
             of_picked_rows(op, ULNA_INT32, quant->channels ? quant->zero_points : &quant->zero_point));
     ulna_tensor *scales = of_picked_rows(op, ULNA_FLOAT32, quant->channels ? quant->scales : &quant->scale);
@@ -108,27 +101,22 @@ static ulna_status lower_where(tflite_operator *op)
                          ULNA_TENSORS(found[0], TFLITE_INTEGERS(op, 0), found[1]));
 }
 
-#define REDUCE(name, function)                                        \
-    {                                                                 \
-        name, lower_reduce, 2, 2, 1, 27, NULL, ULNA_REDUCE_##function \
-    }
-
 const tflite_row tflite_indexing_rows[] = {
-    REDUCE("MEAN", MEAN),
-    REDUCE("SUM", SUM),
-    REDUCE("REDUCE_MAX", MAX),
-    REDUCE("REDUCE_MIN", MIN),
-    REDUCE("REDUCE_PROD", PROD),
-    REDUCE("REDUCE_ANY", ANY),
-    REDUCE("REDUCE_ALL", ALL),
-    {"ARG_MAX", lower_arg_extreme, 2, 2, 1},
-    {"ARG_MIN", lower_arg_extreme, 2, 2, 1, .variant = true},
-    {"TOPK_V2", lower_top_k, 2, 2, 2},
-    {"CUMSUM", lower_cumsum, 2, 2, 1, 102},
-    {"GATHER", lower_gather, 2, 2, 1, 23},
-    {"GATHER_ND", tflite_lower_directly, 2, 2, 1, 0, &ulna_op_gather_nd},
-    {"EMBEDDING_LOOKUP", lower_embedding_lookup, 2, 2, 1},
-    {"ONE_HOT", lower_one_hot, 4, 4, 1, 61},
-    {"WHERE", lower_where, 1, 1, 1},
+    {"MEAN", lower_reduce, .inputs = {2, 2}, .options = "Reducer", .variant = ULNA_REDUCE_MEAN},
+    {"SUM", lower_reduce, .inputs = {2, 2}, .options = "Reducer", .variant = ULNA_REDUCE_SUM},
+    {"REDUCE_MAX", lower_reduce, .inputs = {2, 2}, .options = "Reducer", .variant = ULNA_REDUCE_MAX},
+    {"REDUCE_MIN", lower_reduce, .inputs = {2, 2}, .options = "Reducer", .variant = ULNA_REDUCE_MIN},
+    {"REDUCE_PROD", lower_reduce, .inputs = {2, 2}, .options = "Reducer", .variant = ULNA_REDUCE_PROD},
+    {"REDUCE_ANY", lower_reduce, .inputs = {2, 2}, .options = "Reducer", .variant = ULNA_REDUCE_ANY},
+    {"REDUCE_ALL", lower_reduce, .inputs = {2, 2}, .options = "Reducer", .variant = ULNA_REDUCE_ALL},
+    {"ARG_MAX", lower_arg_extreme, .inputs = {2, 2}},
+    {"ARG_MIN", lower_arg_extreme, .inputs = {2, 2}, .variant = true},
+    {"TOPK_V2", tflite_lower_directly, .inputs = {2, 2}, .outputs = 2, .layer = &ulna_op_top_k},
+    {"CUMSUM", lower_cumsum, .inputs = {2, 2}, .options = "Cumsum"},
+    {"GATHER", lower_gather, .inputs = {2, 2}, .options = "Gather"},
+    {"GATHER_ND", tflite_lower_directly, .inputs = {2, 2}, .layer = &ulna_op_gather_nd},
+    {"EMBEDDING_LOOKUP", lower_embedding_lookup, .inputs = {2, 2}},
+    {"ONE_HOT", lower_one_hot, .inputs = {4, 4}, .options = "OneHot"},
+    {"WHERE", lower_where, .inputs = {1, 1}},
     {NULL},
 };
