@@ -89,7 +89,7 @@ static void mark_downloads(const ulna_cl_compiler *compiler)
 }
 
 /* Sizes are rounded up to the device's alignment, so that offsets keep it. */
-static ulna_status plan_arena(const ulna_cl_compiler *compiler, ulna_buffer *buffers, ulna_error *err)
+static ulna_status plan_arena(const ulna_cl_compiler *compiler, ulna_arena_block *buffers, ulna_error *err)
 {
     ulna_cl_segment *segment = compiler->segment;
     ulna_builder *builder = compiler->builder;
@@ -97,8 +97,8 @@ static ulna_status plan_arena(const ulna_cl_compiler *compiler, ulna_buffer *buf
     size_t count = 0;
     for (const ulna_cl_slot *slot = segment->slots; slot; slot = slot->next) {
         if (slot->kind == ULNA_CL_INNER)
-            buffers[count++] = (ulna_buffer){ulna_round_up(slot->bytes, compiler->backend->device->alignment),
-                                             slot->first, slot->last};
+            buffers[count++] = (ulna_arena_block){
+                ulna_round_up(slot->bytes, compiler->backend->device->alignment), slot->first, slot->last};
         else
             transfer_bytes += slot->bytes;
     }
@@ -109,7 +109,7 @@ static ulna_status plan_arena(const ulna_cl_compiler *compiler, ulna_buffer *buf
                          builder->device_bytes + arena + transfer_bytes, builder->max_bytes);
     builder->device_bytes += (size_t)(arena + transfer_bytes);
     segment->arena_bytes = (size_t)arena;
-    const ulna_buffer *placed = buffers;
+    const ulna_arena_block *placed = buffers;
     for (ulna_cl_slot *slot = segment->slots; slot; slot = slot->next) {
         if (slot->kind == ULNA_CL_INNER) {
             slot->offset = (size_t)placed->offset;
@@ -122,7 +122,7 @@ static ulna_status plan_arena(const ulna_cl_compiler *compiler, ulna_buffer *buf
 ulna_status ulna_cl_place_slots(const ulna_cl_compiler *compiler, ulna_error *err)
 {
     mark_downloads(compiler);
-    ulna_buffer *buffers = ulna_calloc(compiler->segment->slot_count + 1, sizeof *buffers);
+    ulna_arena_block *buffers = ulna_calloc(compiler->segment->slot_count + 1, sizeof *buffers);
     const ulna_status status = buffers ? plan_arena(compiler, buffers, err) : ulna_no_memory(err);
     ulna_free(buffers);
     return status;

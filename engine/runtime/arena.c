@@ -14,31 +14,31 @@ enum { MAX_NEIGHBOURS = 512 };
 #define UNPLACED UINT64_MAX
 
 typedef struct {
-    ulna_buffer *buffers;
+    ulna_arena_block *buffers;
     size_t count;
     const size_t *outliver; /* for each buffer, one past the nearest earlier one that lives longer; or 0 */
 } arena;
 
-static uint64_t end_of(const ulna_buffer *buffer)
+static uint64_t end_of(const ulna_arena_block *buffer)
 {
     return (buffer->offset + buffer->size + ULNA_ALIGNMENT - 1) / ULNA_ALIGNMENT * ULNA_ALIGNMENT;
 }
 
 static int by_falling_size(const void *left, const void *right)
 {
-    const ulna_buffer *a = *(ulna_buffer *const *)left, *b = *(ulna_buffer *const *)right;
+    const ulna_arena_block *a = *(ulna_arena_block *const *)left, *b = *(ulna_arena_block *const *)right;
     return a->size != b->size ? (a->size < b->size ? 1 : -1) : (a > b) - (a < b);
 }
 
 static int by_offset(const void *left, const void *right)
 {
-    const ulna_buffer *a = *(ulna_buffer *const *)left, *b = *(ulna_buffer *const *)right;
+    const ulna_arena_block *a = *(ulna_arena_block *const *)left, *b = *(ulna_arena_block *const *)right;
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-static size_t find_neighbours(const arena *all, size_t index, const ulna_buffer *found[MAX_NEIGHBOURS])
+static size_t find_neighbours(const arena *all, size_t index, const ulna_arena_block *found[MAX_NEIGHBOURS])
 {
-    const ulna_buffer *buffers = all->buffers, *self = &buffers[index];
+    const ulna_arena_block *buffers = all->buffers, *self = &buffers[index];
     size_t count = 0;
     for (size_t i = index + 1; i < all->count && buffers[i].first <= self->last && count < MAX_NEIGHBOURS;
          i++)
@@ -54,20 +54,20 @@ static size_t find_neighbours(const arena *all, size_t index, const ulna_buffer 
 
 static uint64_t lowest_gap(const arena *all, size_t index, uint64_t top)
 {
-    const ulna_buffer *neighbours[MAX_NEIGHBOURS];
+    const ulna_arena_block *neighbours[MAX_NEIGHBOURS];
     const size_t count = find_neighbours(all, index, neighbours);
     if (count == MAX_NEIGHBOURS)
         return top;
-    qsort(neighbours, count, sizeof(ulna_buffer *), by_offset);
+    qsort(neighbours, count, sizeof(ulna_arena_block *), by_offset);
     uint64_t offset = 0;
     for (size_t i = 0; i < count && neighbours[i]->offset < offset + all->buffers[index].size; i++)
         offset = ULNA_MAX(offset, end_of(neighbours[i]));
     return offset;
 }
 
-ulna_status ulna_arena_plan(ulna_buffer *buffers, size_t count, uint64_t *arena_size, ulna_error *err)
+ulna_status ulna_arena_plan(ulna_arena_block *buffers, size_t count, uint64_t *arena_size, ulna_error *err)
 {
-    ulna_buffer **order = ulna_calloc(count + 1, sizeof(ulna_buffer *));
+    ulna_arena_block **order = ulna_calloc(count + 1, sizeof(ulna_arena_block *));
     size_t *outliver = ulna_calloc(count + 1, sizeof *outliver);
     const bool allocated = order && outliver;
     *arena_size = 0;
@@ -79,7 +79,7 @@ ulna_status ulna_arena_plan(ulna_buffer *buffers, size_t count, uint64_t *arena_
             while (outliver[i] && buffers[outliver[i] - 1].last <= buffers[i].last)
                 outliver[i] = outliver[outliver[i] - 1];
         }
-        qsort(order, count, sizeof(ulna_buffer *), by_falling_size);
+        qsort(order, count, sizeof(ulna_arena_block *), by_falling_size);
         const arena all = {buffers, count, outliver};
         for (size_t i = 0; i < count; i++) {
             order[i]->offset = lowest_gap(&all, (size_t)(order[i] - buffers), *arena_size);

@@ -11,9 +11,9 @@ typedef struct {
     uint64_t size;
     size_t first, last; /* the steps that need it, both included */
     uint64_t offset;    /* the result; aligned */
-} ulna_buffer;
+} ulna_arena_block;
 
 /* `buffers` are in order of their first step. */
-ulna_status ulna_arena_plan(ulna_buffer *buffers, size_t count, uint64_t *arena_size, ulna_error *err);
+ulna_status ulna_arena_plan(ulna_arena_block *buffers, size_t count, uint64_t *arena_size, ulna_error *err);
 
 #endif

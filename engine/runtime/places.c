@@ -11,7 +11,7 @@ typedef struct {
     ulna_plan *plan;
     const ulna_tensor **owner; /* by id: the tensor that a view shows, or itself */
     size_t *last_read;         /* by an owner's id */
-    ulna_buffer *buffers;      /* until the arena is packed, a place's `where` is an index into these */
+    ulna_arena_block *buffers; /* until the arena is packed, a place's `where` is an index into these */
     size_t buffer_count;
 } placer;
 
@@ -35,7 +35,7 @@ static void note_read(placer *p, const ulna_tensor *tensor, size_t step)
 
 static size_t add_buffer(placer *p, uint64_t size, size_t first, size_t last)
 {
-    p->buffers[p->buffer_count] = (ulna_buffer){size, first, ULNA_MAX(first, last), 0};
+    p->buffers[p->buffer_count] = (ulna_arena_block){size, first, ULNA_MAX(first, last), 0};
     return p->buffer_count++;
 }
 
@@ -124,7 +124,7 @@ ulna_status ulna_plan_places(ulna_plan *plan, size_t threads, size_t max_bytes, 
         .plan = plan,
         .owner = ulna_region_new(&work, const ulna_tensor *, tensors),
         .last_read = ulna_region_new(&work, size_t, tensors),
-        .buffers = ulna_region_new(&work, ulna_buffer, tensors + plan->step_count),
+        .buffers = ulna_region_new(&work, ulna_arena_block, tensors + plan->step_count),
     };
     plan->places = ulna_region_new(&plan->region, ulna_place_of_tensor, tensors);
     const ulna_status status = p.owner && p.last_read && p.buffers && plan->places

@@ -15,7 +15,7 @@
 #include "engine/session/names.h"
 #include "server/service/parts.h"
 
-static const char *const endings[] = {".tflite", ".onnx", ".pb", ".json"};
+static const char *const suffixes[] = {".tflite", ".onnx", ".pb", ".json"};
 
 typedef struct {
     ulna_model_files *found;
@@ -63,8 +63,8 @@ static bool is_named_model(const char *path)
 static bool has_model_ending(const char *name)
 {
     const char *dot = strrchr(name, '.');
-    for (size_t i = 0; dot && i < ULNA_COUNT(endings); i++)
-        if (strcasecmp(dot, endings[i]) == 0)
+    for (size_t i = 0; dot && i < ULNA_COUNT(suffixes); i++)
+        if (strcasecmp(dot, suffixes[i]) == 0)
             return true;
     return false;
 }
@@ -100,8 +100,8 @@ static void add(scan *at, const char *path, bool is_loose)
 static const char *model_in(scan *at, const char *folder)
 {
     ulna_watch_add(at->watch, folder, "");
-    for (size_t i = 0; i < ULNA_COUNT(endings); i++) {
-        const char *path = kept(at, ulna_region_print(&at->found->region, "%s/model%s", folder, endings[i]));
+    for (size_t i = 0; i < ULNA_COUNT(suffixes); i++) {
+        const char *path = kept(at, ulna_region_print(&at->found->region, "%s/model%s", folder, suffixes[i]));
         if (kind_of(path) == S_IFREG)
             return path;
     }

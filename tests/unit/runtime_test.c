@@ -78,19 +78,19 @@ static void unload(fixture *f)
 
 TEST(buffers_that_live_together_never_overlap)
 {
-    static ulna_buffer buffers[700];
+    static ulna_arena_block buffers[700];
     for (uint64_t seed = 0; seed < 60; seed++) {
         test_seed(seed);
         const size_t count = (size_t)test_between(1, ULNA_COUNT(buffers));
         for (size_t i = 0, step = 0; i < count; i++, step += (size_t)test_between(0, 1))
             buffers[i] =
-                (ulna_buffer){(uint64_t)test_between(0, 5000), step,
-                              step + (size_t)test_between(0, test_between(0, 9) && seed % 4 ? 3 : 2000)};
+                (ulna_arena_block){(uint64_t)test_between(0, 5000), step,
+                                   step + (size_t)test_between(0, test_between(0, 9) && seed % 4 ? 3 : 2000)};
         uint64_t size;
         assert_ok(ulna_arena_plan(buffers, count, &size, &test_error));
-        for (const ulna_buffer *a = buffers; a < buffers + count; a++) {
+        for (const ulna_arena_block *a = buffers; a < buffers + count; a++) {
             assert_true(a->offset % ULNA_ALIGNMENT == 0 && a->offset + a->size <= size);
-            for (const ulna_buffer *b = a + 1; b < buffers + count && b->first <= a->last; b++)
+            for (const ulna_arena_block *b = a + 1; b < buffers + count && b->first <= a->last; b++)
                 if (a->size && b->size && a->offset < b->offset + b->size && b->offset < a->offset + a->size)
                     fail_msg("seed %d: buffers %td and %td overlap", (int)seed, a - buffers, b - buffers);
         }
@@ -99,7 +99,7 @@ TEST(buffers_that_live_together_never_overlap)
 
 TEST(a_chain_needs_room_for_two_neighbours)
 {
-    ulna_buffer chain[] = {{640, 0, 1}, {1280, 1, 2}, {320, 2, 3}, {1280, 3, 4}};
+    ulna_arena_block chain[] = {{640, 0, 1}, {1280, 1, 2}, {320, 2, 3}, {1280, 3, 4}};
     uint64_t size;
     assert_ok(ulna_arena_plan(chain, ULNA_COUNT(chain), &size, &test_error));
     assert_int_equal(size, 1280 + 640);
