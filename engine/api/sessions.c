@@ -1,5 +1,4 @@
 #include "engine/api/call.h"
-#include "engine/base/memory.h"
 #include "engine/base/text.h"
 #include "engine/runtime/backends.h"
 #include "engine/runtime/cores.h"

@@ -40,11 +40,10 @@ static bool is_json(const ulna_source *source)
 }
 
 const ulna_format ulna_formats[] = {
-    {"tflite", ".tflite", is_tflite, ulna_import_tflite, ulna_tflite_operator_name},
+    {"tflite", ".tflite", is_tflite, ulna_import_tflite},
     {"json", ".json", is_json, ulna_import_json},
-    {"onnx", ".onnx", is_onnx, ulna_import_onnx, ulna_onnx_operator_name, .chooses_outputs = true},
-    {"graphdef", ".pb", is_graphdef, ulna_import_graphdef, ulna_graphdef_operator_name,
-     .chooses_outputs = true},
+    {"onnx", ".onnx", is_onnx, ulna_import_onnx, .chooses_outputs = true},
+    {"graphdef", ".pb", is_graphdef, ulna_import_graphdef, .chooses_outputs = true},
     {NULL},
 };
 

@@ -10,8 +10,5 @@ ulna_status ulna_format_of(const ulna_source *source, const ulna_format **format
 
 /* These fill the rows of ulna_formats. */
 ulna_importer ulna_import_tflite, ulna_import_onnx, ulna_import_graphdef, ulna_import_json;
-const char *ulna_tflite_operator_name(size_t index);
-const char *ulna_onnx_operator_name(size_t index);
-const char *ulna_graphdef_operator_name(size_t index);
 
 #endif

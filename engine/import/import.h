@@ -42,8 +42,6 @@ typedef struct {
     /* A guess from the first bytes, of which there are at least 8. */
     bool (*recognizes)(const ulna_source *source);
     ulna_importer *import;
-    /* The operators that it reads, for the manual; NULL past the last. Optional. */
-    const char *(*operator_name)(size_t index);
     bool chooses_outputs; /* it heeds the source's `outputs` itself */
 } ulna_format;
 

@@ -25,11 +25,6 @@ ulna_json ulna_json_root_object(ulna_json_document *document)
     return ulna_json_object(ulna_json_top(document), NULL);
 }
 
-ulna_json ulna_json_root_array(ulna_json_document *document)
-{
-    return ulna_json_array(ulna_json_top(document), NULL);
-}
-
 ulna_json ulna_json_object(ulna_json parent, const char *key)
 {
     return add(parent, key, cJSON_Object, NULL);

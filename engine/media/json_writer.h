@@ -30,7 +30,6 @@ static inline ulna_json ulna_json_top(ulna_json_document *document)
 }
 
 ulna_json ulna_json_root_object(ulna_json_document *document);
-ulna_json ulna_json_root_array(ulna_json_document *document);
 
 /* `key` is NULL in an array, and otherwise must outlive the document. Values are copied. */
 ulna_json ulna_json_object(ulna_json parent, const char *key);

@@ -5,7 +5,6 @@
 #include "engine/base/memory.h"
 #include "engine/base/text.h"
 #include "engine/base/util.h"
-#include "engine/graph/blob.h"
 
 static const ulna_picture_format *format_of(ulna_bytes file)
 {

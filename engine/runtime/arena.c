@@ -6,7 +6,6 @@
 
 #include "engine/base/memory.h"
 #include "engine/base/util.h"
-#include "engine/graph/blob.h"
 
 /* A buffer that lives beside more than this many goes on top of the arena, which keeps the time linear. */
 enum { MAX_NEIGHBOURS = 512 };

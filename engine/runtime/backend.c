@@ -1,7 +1,5 @@
 #include "engine/runtime/backend.h"
 
-#include <string.h>
-
 #include "engine/layers/shape.h"
 
 static bool contains(const ulna_layer *const *layers, size_t count, const ulna_layer *layer)

@@ -14,4 +14,7 @@ struct ulna_model {
     ulna_region region;
 };
 
+/* Makes the lists of inputs and outputs by name, which live in `region`. */
+ulna_status ulna_index_ports(ulna_model_info *info, ulna_region *region, ulna_error *err);
+
 #endif

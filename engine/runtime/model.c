@@ -8,7 +8,6 @@
 #include "engine/layers/shape.h"
 #include "engine/layers/unary.h"
 #include "engine/runtime/loaded.h"
-#include "engine/runtime/ports.h"
 
 /* What a free axis after the first is tried with. Pictures often need a multiple of 32, and audio a whole
  * frame. */

@@ -1,4 +1,5 @@
-#include "engine/runtime/places.h"
+/* Where each tensor of a plan lives. */
+#include "engine/runtime/plan.h"
 
 #include <inttypes.h>
 

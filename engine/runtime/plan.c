@@ -3,8 +3,6 @@
 #include "engine/base/memory.h"
 #include "engine/graph/check.h"
 #include "engine/layers/shape.h"
-#include "engine/runtime/places.h"
-#include "engine/runtime/split.h"
 
 ulna_status ulna_plan_optimize(ulna_graph *graph, const ulna_load_options *options, ulna_error *err)
 {

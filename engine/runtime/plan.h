@@ -54,6 +54,12 @@ ulna_status ulna_plan_create(ulna_graph *graph, const ulna_load_options *options
 ulna_plan *ulna_plan_retain(ulna_plan *plan);
 void ulna_plan_release(ulna_plan *plan); /* accepts NULL */
 
+/* Two of its steps. The first sets the results, loop and rest of a plan whose graph is optimized, and keeps
+ * the layers that are ready. The second sets the places, the arena's size and each step's scratch offset: a
+ * view shares the place of its input, and a constant that nothing reads at run time gets none. */
+ulna_status ulna_plan_split(ulna_plan *plan, const ulna_backend *loop_backend, ulna_error *err);
+ulna_status ulna_plan_places(ulna_plan *plan, size_t threads, size_t max_bytes, ulna_error *err);
+
 /* The optimizer, set up as `options` say. */
 ulna_status ulna_plan_optimize(ulna_graph *graph, const ulna_load_options *options, ulna_error *err);
 

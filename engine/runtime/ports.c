@@ -1,4 +1,5 @@
-#include "engine/runtime/ports.h"
+/* Finds a model's inputs and outputs by name. */
+#include "engine/runtime/loaded.h"
 
 #include <stdlib.h>
 #include <string.h>

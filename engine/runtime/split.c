@@ -1,4 +1,5 @@
-#include "engine/runtime/split.h"
+/* Where a plan ends. */
+#include "engine/runtime/plan.h"
 
 #include "engine/graph/check.h"
 #include "engine/graph/copy.h"

@@ -63,8 +63,8 @@ static ulna_status add_profile(ulna_result *result, const ulna_run_record *recor
     return result->profile ? ULNA_OK : ulna_no_memory(err);
 }
 
-ulna_status ulna_inference_run(ulna_inference *inference, ulna_session *session, ulna_runner *runner,
-                               const ulna_run_options *options, ulna_error *err)
+static ulna_status run(ulna_inference *inference, ulna_session *session, ulna_runner *runner,
+                       const ulna_run_options *options, ulna_error *err)
 {
     ULNA_TRY(ulna_run(runner, session->model, inference->inputs, options, &inference->outputs, err));
     const ulna_run_record *record = ulna_runner_record(runner);
@@ -103,7 +103,7 @@ static ulna_status keep_outputs(const ulna_inference *inference, ulna_error *err
     return ULNA_OK;
 }
 
-ulna_status ulna_inference_interpret(ulna_inference *inference, ulna_error *err)
+static ulna_status interpret(ulna_inference *inference, ulna_error *err)
 {
     const uint64_t start = ulna_now_ns();
     const ulna_task_family *family = inference->task->family;
@@ -123,8 +123,8 @@ ulna_status ulna_inference_step(ulna_inference *inference, ulna_session *session
                                 const ulna_run_options *options, ulna_error *err)
 {
     ULNA_TRY(ulna_inference_prepare(inference, err));
-    ULNA_TRY(ulna_inference_run(inference, session, runner, options, err));
-    return ulna_inference_interpret(inference, err);
+    ULNA_TRY(run(inference, session, runner, options, err));
+    return interpret(inference, err);
 }
 
 void ulna_inference_end(ulna_inference *inference)

@@ -10,13 +10,10 @@
 ulna_status ulna_inference_begin(ulna_inference *inference, const ulna_session *session,
                                  const ulna_request *request, ulna_error *err);
 
-/* The three parts of a step. The run may be repeated, and its outputs are valid until the runner's next. */
+/* A step's first part alone, for a caller that runs the model itself. */
 ulna_status ulna_inference_prepare(ulna_inference *inference, ulna_error *err);
-ulna_status ulna_inference_run(ulna_inference *inference, ulna_session *session, ulna_runner *runner,
-                               const ulna_run_options *options, ulna_error *err);
-ulna_status ulna_inference_interpret(ulna_inference *inference, ulna_error *err);
 
-/* All three. The result is whole once `has_more_steps` is false. */
+/* The result is whole once `has_more_steps` is false. */
 ulna_status ulna_inference_step(ulna_inference *inference, ulna_session *session, ulna_runner *runner,
                                 const ulna_run_options *options, ulna_error *err);
 

@@ -1,7 +1,6 @@
 /* `ulna compare`: runs a model on two backends, a layer at a time, and names the first layer where they part.
  */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "engine/base/text.h"

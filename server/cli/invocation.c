@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "engine/base/memory.h"
 #include "engine/base/text.h"
 #include "engine/base/util.h"
 #include "engine/runtime/cores.h"

@@ -144,7 +144,7 @@ static ulna_status answer_and_dump(ulna_invocation *invocation, const char *fold
     const char *index_path = ulna_region_print(&invocation->region, "%s/index.json", folder);
     ULNA_TRY(index_path ? make_folder(&invocation->region, folder, err) : ulna_no_memory(err));
     ulna_json_document index = {0};
-    dump to = {&invocation->region, folder, .index = ulna_json_root_array(&index)};
+    dump to = {&invocation->region, folder, .index = ulna_json_array(ulna_json_top(&index), NULL)};
     invocation->run.observe = dump_tensor;
     invocation->run.observer = &to;
     const ulna_status status = answer(invocation, err);

@@ -32,7 +32,7 @@ ulna_http_status ulna_post_index(ulna_call *call, ulna_error *err)
     if (status == ULNA_OK && ready && !cJSON_IsBool(ready))
         status =
             ulna_fail(err, ULNA_INVALID, "ready is %s, expected true or false", ulna_json_kind(&json, ready));
-    const ulna_json list = ulna_json_root_array(&call->json);
+    const ulna_json list = ulna_json_array(ulna_json_top(&call->json), NULL);
     for (const ulna_slot *slot = call->api->registry->first; slot && status == ULNA_OK; slot = slot->next) {
         if (!slot->session && cJSON_IsTrue(ready))
             continue;

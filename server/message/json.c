@@ -2,7 +2,6 @@
 
 #include "engine/base/memory.h"
 #include "engine/base/text.h"
-#include "engine/base/util.h"
 #include "engine/media/base64.h"
 #include "engine/media/numbers.h"
 #include "server/message/json_reader.h"

@@ -83,7 +83,7 @@ TEST(any_text_becomes_a_valid_json_string)
 {
     ulna_buffer out = {0};
     ulna_json_document document = {0};
-    const ulna_json list = ulna_json_root_array(&document);
+    const ulna_json list = ulna_json_array(ulna_json_top(&document), NULL);
     ulna_json_text(list, NULL, "a\"\\\n\1\xc3\xa9\xff\xed\xa0");
     ulna_json_elements(list, NULL, &(ulna_tensor){"x", ULNA_INT8, {1, {2}}, .data = (int8_t[]){1, -2}});
     ulna_json_integer(list, NULL, INT64_MAX);

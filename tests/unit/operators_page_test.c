@@ -4,15 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/import/import.h"
 #include "engine/import/json/kinds.h"
 #include "engine/layers/layers.h"
+#include "tests/unit/support/operators.h"
 #include "tests/unit/support/params.h"
 #include "tests/unit/support/test.h"
 
 #define UPDATE "ULNA_UPDATE_DOCS=1 ctest --test-dir build -R operators_page"
 
-enum { WIDTH = 110, MAX_OPERATORS = 1024 };
+enum { WIDTH = 110 };
 static const char path[] = "docs/operators.md";
 
 static void print_paragraph(FILE *page, const char *text)
@@ -31,19 +31,18 @@ static int by_text(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static void print_operators(FILE *page, const ulna_format *format)
+static void print_operators(FILE *page, const char *extension, test_operator_lister *list_names)
 {
-    const char *names[MAX_OPERATORS];
-    size_t count = 0, size;
-    while ((names[count] = format->operator_name(count)))
-        assert_true(++count < MAX_OPERATORS);
+    const char *names[TEST_MAX_OPERATORS];
+    size_t count = list_names(names), size;
+    assert_true(count < TEST_MAX_OPERATORS);
     qsort(names, count, sizeof names[0], by_text);
     char *text;
     FILE *list = open_memstream(&text, &size);
     for (size_t i = 0; i < count; i++)
         fprintf(list, "`%s` ", names[i]);
     fclose(list);
-    fprintf(page, "### %s files: %zu operators\n\n", format->extension, count);
+    fprintf(page, "### %s files: %zu operators\n\n", extension, count);
     print_paragraph(page, text);
     free(text);
 }
@@ -89,9 +88,9 @@ static void print_page(FILE *page)
               "`ulna inspect` and in [JSON graphs](json-graphs.md). The reference backend runs every "
               "layer; a faster one takes those that it has kernels for.");
     fputs("## Operators that are read\n\n", page);
-    for (const ulna_format *format = ulna_formats; format->name; format++)
-        if (format->operator_name)
-            print_operators(page, format);
+    print_operators(page, ".tflite", test_tflite_operators);
+    print_operators(page, ".onnx", test_onnx_operators);
+    print_operators(page, ".pb", test_graphdef_operators);
 
     fputs("## Layers\n\n", page);
     print_paragraph(

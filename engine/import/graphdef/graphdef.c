@@ -41,24 +41,15 @@ typedef struct {
     bool is_control;
 } reference;
 
-static const graphdef_operator *const families[] = {graphdef_flow, graphdef_image, graphdef_arithmetic,
-                                                    graphdef_array, graphdef_reduce};
+const graphdef_operator *const graphdef_families[] = {graphdef_flow,  graphdef_image,  graphdef_arithmetic,
+                                                      graphdef_array, graphdef_reduce, NULL};
 
 static const graphdef_operator *find_operator(const char *name)
 {
-    for (size_t i = 0; i < ULNA_COUNT(families); i++)
-        for (const graphdef_operator *row = families[i]; row->name; row++)
+    for (size_t i = 0; graphdef_families[i]; i++)
+        for (const graphdef_operator *row = graphdef_families[i]; row->name; row++)
             if (strcmp(row->name, name) == 0)
                 return row;
-    return NULL;
-}
-
-const char *ulna_graphdef_operator_name(size_t index)
-{
-    for (size_t i = 0; i < ULNA_COUNT(families); i++)
-        for (const graphdef_operator *row = families[i]; row->name; row++)
-            if (index-- == 0)
-                return row->name;
     return NULL;
 }
 

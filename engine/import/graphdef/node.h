@@ -59,5 +59,6 @@ int32_t graphdef_axis(const graphdef_node *n, size_t input);
 /* The operator tables, one for each family. Each ends with a row without a name. */
 extern const graphdef_operator graphdef_arithmetic[], graphdef_array[], graphdef_flow[], graphdef_image[],
     graphdef_reduce[];
+extern const graphdef_operator *const graphdef_families[]; /* all of those, and NULL */
 
 #endif

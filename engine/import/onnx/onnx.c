@@ -2,7 +2,6 @@
 #include "engine/import/formats.h"
 
 #include "engine/import/onnx/labels.h"
-#include "engine/import/onnx/node.h"
 #include "engine/import/onnx/scope.h"
 #include "engine/import/onnx/tensor.h"
 

@@ -1,27 +1,17 @@
 #include <string.h>
 
-#include "engine/import/formats.h"
 #include "engine/import/onnx/node.h"
 
-static const onnx_operator *const families[] = {
+const onnx_operator *const onnx_families[] = {
     onnx_convolution, onnx_elementwise, onnx_movement,  onnx_generator, onnx_quantized, onnx_matmul,
     onnx_normalize,   onnx_pooling,     onnx_indexing,  onnx_reduce,    onnx_resize,    onnx_integer,
-    onnx_recurrent,   onnx_control,     onnx_attention, onnx_signal,
+    onnx_recurrent,   onnx_control,     onnx_attention, onnx_signal,    NULL,
 };
-
-const char *ulna_onnx_operator_name(size_t index)
-{
-    for (size_t i = 0; i < ULNA_COUNT(families); i++)
-        for (const onnx_operator *row = families[i]; row->name; row++)
-            if (index-- == 0)
-                return row->name;
-    return NULL;
-}
 
 const onnx_operator *onnx_find_operator(const char *name)
 {
-    for (size_t i = 0; i < ULNA_COUNT(families); i++)
-        for (const onnx_operator *row = families[i]; row->name; row++)
+    for (size_t i = 0; onnx_families[i]; i++)
+        for (const onnx_operator *row = onnx_families[i]; row->name; row++)
             if (strcmp(row->name, name) == 0)
                 return row;
     return NULL;

@@ -5,29 +5,19 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "engine/import/formats.h"
 #include "engine/import/tflite/operator.h"
-#include "engine/import/tflite/variables.h"
 #include "engine/layers/control.h"
 
-static const tflite_row *const families[] = {
-    tflite_network_rows, tflite_elementwise_rows, tflite_movement_rows,  tflite_indexing_rows,
-    tflite_scatter_rows, tflite_recurrent_rows,   tflite_detection_rows, tflite_control_rows,
+const tflite_row *const tflite_families[] = {
+    tflite_network_rows,   tflite_elementwise_rows, tflite_movement_rows,
+    tflite_indexing_rows,  tflite_scatter_rows,     tflite_recurrent_rows,
+    tflite_detection_rows, tflite_control_rows,     NULL,
 };
-
-const char *ulna_tflite_operator_name(size_t index)
-{
-    for (size_t i = 0; i < ULNA_COUNT(families); i++)
-        for (const tflite_row *row = families[i]; row->name; row++)
-            if (index-- == 0)
-                return row->name;
-    return NULL;
-}
 
 static const tflite_row *find_row(const char *name, bool is_custom)
 {
-    for (size_t i = 0; i < ULNA_COUNT(families); i++)
-        for (const tflite_row *row = families[i]; row->name; row++)
+    for (size_t i = 0; tflite_families[i]; i++)
+        for (const tflite_row *row = tflite_families[i]; row->name; row++)
             if (strcmp(row->name, name) == 0)
                 return is_custom == row->is_custom ? row : NULL;
     return NULL;

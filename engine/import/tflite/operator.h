@@ -30,6 +30,7 @@ typedef struct {
 extern const tflite_row tflite_elementwise_rows[], tflite_network_rows[], tflite_movement_rows[],
     tflite_indexing_rows[], tflite_scatter_rows[], tflite_recurrent_rows[], tflite_detection_rows[],
     tflite_control_rows[];
+extern const tflite_row *const tflite_families[]; /* all of those, and NULL */
 
 struct tflite_operator {
     tflite_scope *scope;

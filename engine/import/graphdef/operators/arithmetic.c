@@ -1,5 +1,4 @@
 #include "engine/import/graphdef/node.h"
-#include "engine/import/lower/formulas.h"
 #include "engine/layers/normalize.h"
 
 static ulna_tensor *unary(graphdef_node *n)

@@ -1,5 +1,4 @@
 #include "engine/layers/matmul.h"
-#include "engine/import/lower/formulas.h"
 #include "engine/import/onnx/node.h"
 
 static ulna_tensor *matmul(onnx_node *n)
