@@ -13,8 +13,7 @@ enum { LARGE_BLOCK = 64 << 10, ROOM_FOR_SMALL_BLOCKS = 2 << 20 };
 
 static size_t limit = SIZE_MAX;
 static atomic_size_t reserved;
-/* What is reserved, and what the allocator may have kept of the blocks that were freed since its last trim.
- */
+/* What is reserved, and what the allocator may have kept of the blocks freed since its last trim. */
 static _Atomic uint64_t touched;
 
 static _Thread_local struct {

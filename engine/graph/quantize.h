@@ -60,8 +60,7 @@ float ulna_sum_multiplier(const ulna_tensor *input, size_t divisor, const ulna_t
 /* The multiplier for a real value. */
 float ulna_inverse_scale(const ulna_tensor *output);
 
-/* Refuses a scale that is not positive and finite, a quantized float, or channels that do not fit the shape.
- */
+/* Refuses a scale that is not positive and finite, a quantized float, or channels that misfit the shape. */
 ulna_status ulna_quant_check(const ulna_tensor *tensor, ulna_error *err);
 
 #endif

@@ -17,8 +17,7 @@ ulna_status ulna_inference_prepare(ulna_inference *inference, ulna_error *err);
 ulna_status ulna_inference_step(ulna_inference *inference, ulna_session *session, ulna_runner *runner,
                                 const ulna_run_options *options, ulna_error *err);
 
-/* Frees all, with the result unless the caller has taken it by setting it to NULL. Accepts a zeroed struct.
- */
+/* Frees all, with the result unless the caller has set that to NULL. Accepts a zeroed struct. */
 void ulna_inference_end(ulna_inference *inference);
 
 /* All steps. The caller frees *result. */

@@ -25,8 +25,7 @@ typedef struct {
     ulna_tensor dummy;
 } ulna_emitter;
 
-/* An emitter for a new graph, which lives as long as the reader unless it is retained. NULL after a failure.
- */
+/* An emitter for a new graph, which lives as long as the reader unless retained. NULL after a failure. */
 ulna_emitter *emit_subgraph(ulna_emitter *e);
 
 void emit_begin_node(ulna_emitter *e, const char *label);

@@ -1,5 +1,4 @@
-/* The operators that networks spend their time in: convolutions, products, pooling, normalization, resizing.
- */
+/* What networks spend their time in: convolutions, products, pooling, normalization and resizing. */
 #include <string.h>
 
 #include "engine/import/tflite/flexbuffer.h"
