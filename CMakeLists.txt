@@ -41,7 +41,15 @@ include(cmake/hardening.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(FORMATS REQUIRED IMPORTED_TARGET libcjson minizip libjpeg libpng libexif zlib)
+pkg_check_modules(FORMATS REQUIRED IMPORTED_TARGET libcjson minizip libjpeg libpng libwebp libexif yaml-0.1 zlib)
+# Older ones, such as Ubuntu 22.04's, can neither bound their memory nor report errors to one thread.
+pkg_check_modules(TIFF IMPORTED_TARGET libtiff-4>=4.5)
+if(TIFF_FOUND)
+  target_link_libraries(PkgConfig::FORMATS INTERFACE PkgConfig::TIFF)
+  add_compile_definitions(ULNA_HAS_TIFF)
+else()
+  message(WARNING "Without libtiff 4.5 or later, this build will refuse TIFF pictures.")
+endif()
 # Linked in where that is possible: Debian 12 and 13 have different sonames, and one package serves both.
 find_library(UTF8PROC NAMES libutf8proc.a utf8proc REQUIRED)
 target_link_libraries(PkgConfig::FORMATS INTERFACE ${UTF8PROC})

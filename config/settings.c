@@ -6,7 +6,11 @@
 #include <string.h>
 
 #include "config/file.h"
-#include "engine/base/keys.h"
+#include "engine/base/memory.h"
+#include "engine/base/text.h"
+#include "engine/session/own_settings.h"
+
+enum { LONGEST_KEY_FILE = 4096 };
 
 /* Other ULNA_ variables are passed over: Kubernetes sets several for a service called ulna. */
 static ulna_status read_environment(ulna_settings *settings, ulna_error *err)
@@ -41,8 +45,12 @@ ulna_status ulna_settings_load(ulna_settings *settings, const char *file, ulna_e
         return ulna_fail(err, ULNA_INVALID, "the settings file's name is empty");
     if (!file)
         file = getenv("ULNA_CONFIG");
-    if (file && *file)
-        ULNA_TRY(ulna_settings_read(settings, file, err));
+    if (file && *file) {
+        ulna_ini text;
+        settings->file = file;
+        ULNA_TRY(ulna_ini_open(&text, file, &settings->region, err));
+        ULNA_TRY(ulna_settings_parse(settings, &text, err));
+    }
     return read_environment(settings, err);
 }
 
@@ -62,19 +70,55 @@ ulna_status ulna_settings_set(ulna_settings *settings, const char *flag, const c
     return status == ULNA_OK ? ULNA_OK : ulna_fail_in(err, status, "--%s", flag);
 }
 
-ulna_model_settings ulna_settings_for_model(const ulna_settings *settings, const char *name)
+ulna_status ulna_settings_read_key(ulna_settings *settings, ulna_error *err)
 {
-    ulna_model_settings model = {name};
-    if (!settings)
-        return model;
+    settings->key = settings->api_key;
+    /* Whoever names a key wants one, so an empty value must not leave the daemon open. */
+    if (settings->key_origin && !settings->api_key && !settings->api_key_file)
+        return ulna_fail(err, ULNA_INVALID,
+                         "%s is empty. Give a value, in quotes if it starts with # or ; in a file, "
+                         "or remove it to serve without a key",
+                         settings->key_origin);
+    if (!settings->api_key_file)
+        return ULNA_OK;
+    if (settings->key)
+        return ulna_fail(err, ULNA_INVALID, "both api_key and api_key_file are set, expected one");
+    ulna_buffer file = {0};
+    const ulna_status status = ulna_buffer_read(&file, settings->api_key_file, LONGEST_KEY_FILE, err);
+    const ulna_bytes text = ulna_bytes_trim(ulna_buffer_bytes(&file));
+    settings->key = status == ULNA_OK ? ulna_region_copy(&settings->region, text.at, text.size) : NULL;
+    ulna_free(file.bytes);
+    if (status != ULNA_OK)
+        return ulna_fail_in(err, status, "api_key_file");
+    if (!settings->key)
+        return ulna_no_memory(err);
+    if (!text.size || strcspn(settings->key, "\r\n") != text.size)
+        return ulna_fail(err, ULNA_INVALID, "api_key_file: %s must hold one line of UTF-8 text",
+                         settings->api_key_file);
+    return ULNA_OK;
+}
+
+ulna_model_settings ulna_settings_section(const ulna_settings *settings, const char *name)
+{
     for (const struct ulna_model_section *section = settings->sections; section; section = section->next)
         if (strcmp(section->model.name, name) == 0)
-            model = section->model;
-    if (!model.backend)
-        model.backend = settings->backend;
-    if (model.fp16 == ULNA_SWITCH_UNSET)
-        model.fp16 = settings->fp16;
-    return model;
+            return section->model;
+    return (ulna_model_settings){name};
+}
+
+ulna_status ulna_settings_for_model(const ulna_settings *settings, const char *path,
+                                    ulna_model_settings *model, ulna_region *region, ulna_error *err)
+{
+    const ulna_model_settings section = ulna_settings_section(settings, model->name);
+    ULNA_TRY(ulna_model_settings_fill(model, &section, region, err));
+    ULNA_TRY(ulna_own_settings_read(model, path, settings->file, region, err));
+    if (ulna_is_chain(model))
+        return ULNA_OK;
+    const ulna_model_settings of_server = {.given =
+                                               ulna_model_key_bit("backend") | ulna_model_key_bit("fp16"),
+                                           .backend = settings->backend,
+                                           .fp16 = settings->fp16};
+    return ulna_model_settings_fill(model, &of_server, region, err);
 }
 
 ulna_backend_settings ulna_backend_settings_of(const ulna_settings *settings,
@@ -82,4 +126,11 @@ ulna_backend_settings ulna_backend_settings_of(const ulna_settings *settings,
 {
     return (ulna_backend_settings){
         model->backend, model->fp16 == ULNA_SWITCH_ON, {settings->opencl_device, settings->cache_dir}};
+}
+
+ulna_status ulna_settings_check_backend(const ulna_settings *settings, ulna_error *err)
+{
+    const ulna_model_settings any_model = {.backend = settings->backend, .fp16 = settings->fp16};
+    const ulna_backend_settings wanted = ulna_backend_settings_of(settings, &any_model);
+    return ulna_backends_open(&wanted, &(ulna_backends){0}, err);
 }

@@ -1,9 +1,16 @@
 # The engine and the backends call each other, so they are one archive, which the program and libulna both link.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/engine/(api|examples|python)/[^/]*$")
+if(NOT TIFF_FOUND)
+  list(FILTER sources EXCLUDE REGEX "/formats/tiff[^/]*$")
+endif()
 add_library(ulna_engine STATIC ${sources})
 target_compile_definitions(ulna_engine PUBLIC ULNA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ulna_engine PUBLIC PkgConfig::FORMATS Threads::Threads m ${CMAKE_DL_LIBS})
+
+# Their loops over pixels and scores are written for the compiler to vectorize, which -O2 hardly does.
+set_source_files_properties(media/resize.c tasks/draw.c tasks/families/yolo_head.c PROPERTIES COMPILE_OPTIONS
+                            $<$<CONFIG:Release>:-O3>)
 
 file(GLOB sources CONFIGURE_DEPENDS api/*.c)
 add_library(ulna_api OBJECT ${sources})

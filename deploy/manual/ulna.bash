@@ -22,7 +22,7 @@ _ulna() {
     --format) _ulna_offer -W 'json png' ;;
     --api-key-file | --config | --input | --profile | --trace) _filedir ;;
     --dump | --output-dir) _filedir -d ;;
-    --listen | --min-score | --outputs | --runs | --set | --threads | --tolerance | --top | --workers) ;;
+    --classes | --listen | --min-score | --outputs | --runs | --set | --threads | --tolerance | --top | --workers) ;;
     *) _ulna_argument "${words[1]}" ;;
     esac
 }
@@ -32,7 +32,7 @@ _ulna_argument() {
     case $1 in
     serve) flags='--listen --workers --api-key-file --model-control --log-level --log-format --check' ;;
     run) flags='--input --output-dir --dump --outputs --set --profile --trace --top --min-score --dequantize
-                --tensors --format' ;;
+                --classes --tensors --format' ;;
     bench) flags='--input --runs --json --outputs --set --tune --profile --trace' ;;
     inspect) flags='--json --dot --outputs --set' ;;
     compare) flags='--input --against --tolerance --outputs --set' ;;

@@ -131,17 +131,24 @@ ulna_status ulna_context_add_pixels(ulna_context *context, const char *name, con
     return end_adding(context, &call, status);
 }
 
+static ulna_status set_option(ulna_request *request, const char *key, const char *value, ulna_error *err)
+{
+    if (!key || !value)
+        return ulna_fail(err, ULNA_INVALID, "the option's key or value is NULL");
+    const ulna_option *option = ulna_option_find(ulna_request_options, key);
+    if (option)
+        return ulna_option_store(option, value, request, &request->region, err);
+    const char *meant = ulna_option_meant(ulna_request_options, key);
+    return ulna_fail(err, ULNA_INVALID, "unknown option '%.80s'%s%s", key, meant ? ", expected " : "",
+                     meant ? meant : "");
+}
+
 ulna_status ulna_context_set_option(ulna_context *context, const char *key, const char *value)
 {
     ULNA_API_EXPECT(context, "context is NULL");
     ulna_api_call call;
     ulna_api_enter(&call);
-    const ulna_option *option = key && value ? ulna_option_find(ulna_request_options, key) : NULL;
-    const ulna_status status =
-        option ? ulna_option_store(option, value, &context->request, &context->request.region, &call.err)
-        : key && value ? ulna_fail(&call.err, ULNA_INVALID, "unknown option '%.80s'", key)
-                       : ulna_fail(&call.err, ULNA_INVALID, "the option's key or value is NULL");
-    return end_adding(context, &call, status);
+    return end_adding(context, &call, set_option(&context->request, key, value, &call.err));
 }
 
 static ulna_status run(ulna_context *context, ulna_state *next, ulna_result **result, ulna_error *err)

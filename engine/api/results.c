@@ -63,15 +63,78 @@ ulna_status ulna_result_finding(const ulna_result *result, size_t index, const c
     return ULNA_OK;
 }
 
+static bool has_detection(const ulna_result *result, size_t index)
+{
+    return result && result->kind == ULNA_DETECTIONS && index < result->finding_count;
+}
+
 ulna_status ulna_result_box(const ulna_result *result, size_t index, float box[4])
 {
     ULNA_API_EXPECT(result && box, "result or box is NULL");
-    ULNA_API_EXPECT(result->kind == ULNA_DETECTIONS && index < result->finding_count,
-                    "there is no such detection");
+    ULNA_API_EXPECT(has_detection(result, index), "there is no such detection");
     for (int axis = ULNA_X; axis <= ULNA_Y; axis++) {
         box[axis] = (float)result->findings[index].box.low[axis];
         box[2 + axis] = (float)result->findings[index].box.high[axis];
     }
+    return ULNA_OK;
+}
+
+_Static_assert(sizeof(ulna_keypoint) == 3 * sizeof(float) && sizeof(ulna_point) == 2 * sizeof(float),
+               "callers see them as floats");
+
+ulna_status ulna_result_keypoints(const ulna_result *result, size_t index, const float **keypoints,
+                                  size_t *count)
+{
+    ULNA_API_EXPECT(has_detection(result, index), "result is NULL, or there is no such detection");
+    ULNA_API_GIVE(keypoints, (const float *)result->findings[index].keypoints);
+    ULNA_API_GIVE(count, result->findings[index].keypoint_count);
+    return ULNA_OK;
+}
+
+ulna_status ulna_result_polygon(const ulna_result *result, size_t index, const float **corners, size_t *count,
+                                uint64_t *area)
+{
+    ULNA_API_EXPECT(has_detection(result, index), "result is NULL, or there is no such detection");
+    ULNA_API_GIVE(corners, (const float *)result->findings[index].polygon);
+    ULNA_API_GIVE(count, result->findings[index].polygon_count);
+    ULNA_API_GIVE(area, result->findings[index].area);
+    return ULNA_OK;
+}
+
+ulna_status ulna_result_text(const ulna_result *result, const char **text, float *score)
+{
+    ULNA_API_EXPECT(result && result->kind == ULNA_TEXT, "result is NULL, or has no text");
+    ULNA_API_GIVE(text, result->text);
+    ULNA_API_GIVE(score, result->text_score);
+    return ULNA_OK;
+}
+
+ulna_status ulna_result_embedding(const ulna_result *result, const float **values, size_t *count)
+{
+    ULNA_API_EXPECT(result && result->kind == ULNA_EMBEDDING, "result is NULL, or has no embedding");
+    ULNA_API_GIVE(values, result->embedding);
+    ULNA_API_GIVE(count, result->embedding_size);
+    return ULNA_OK;
+}
+
+ulna_status ulna_result_of_picture(ulna_result *result, size_t picture, ulna_result **inner)
+{
+    ULNA_API_GIVE(inner, NULL);
+    ULNA_API_EXPECT(result && inner, "result or inner is NULL");
+    if (picture < result->batch_count)
+        *inner = result->batch[picture];
+    else if (picture == 0)
+        *inner = result;
+    return ULNA_OK;
+}
+
+ulna_status ulna_result_chained(ulna_result *result, size_t index, size_t place, ulna_result **inner)
+{
+    ULNA_API_GIVE(inner, NULL);
+    ULNA_API_EXPECT(has_detection(result, index) && inner,
+                    "result or inner is NULL, or there is no such detection");
+    for (*inner = result->findings[index].chained; *inner && place; place--)
+        *inner = (*inner)->next_chained;
     return ULNA_OK;
 }
 

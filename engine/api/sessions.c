@@ -2,8 +2,9 @@
 #include "engine/base/text.h"
 #include "engine/runtime/backends.h"
 #include "engine/runtime/cores.h"
-#include "engine/session/keys.h"
+#include "engine/session/chain_files.h"
 #include "engine/session/names.h"
+#include "engine/session/own_settings.h"
 #include "engine/session/session.h"
 
 /* Those that the daemon has under [server]. */
@@ -34,7 +35,18 @@ static ulna_status read_setting(const char *setting, process_settings *process, 
     if (!value)
         return ulna_fail(err, ULNA_INVALID, "the setting '%s' has no value, expected KEY=VALUE", name);
     return of_process ? ulna_key_store(of_process, value, "", process, region, err)
-                      : ulna_key_store(of_model, value, "", model, region, err);
+                      : ulna_model_settings_set(model, of_model, value, "", region, err);
+}
+
+static ulna_status settle(const void *process, ulna_session_source *source, ulna_region *region,
+                          ulna_error *err)
+{
+    ULNA_TRY(ulna_own_settings_read(&source->settings, source->path, NULL, region, err));
+    const ulna_backend_settings backends = {source->settings.backend, source->settings.fp16 == ULNA_SWITCH_ON,
+                                            ((const process_settings *)process)->opencl};
+    ULNA_TRY(ulna_backends_open(&backends, &source->options.backends, err));
+    source->backend_note = err->message[0] ? ulna_region_print(region, "%s", err->message) : NULL;
+    return err->message[0] && !source->backend_note ? ulna_no_memory(err) : ULNA_OK;
 }
 
 static ulna_status load(ulna_session_source *source, const char *const *settings, ulna_region *region,
@@ -45,15 +57,12 @@ static ulna_status load(ulna_session_source *source, const char *const *settings
         ULNA_TRY(read_setting(*settings, &process, &source->settings, region, err));
     if (source->path && !ulna_name_model(source->path, region, &source->name, &source->version))
         return ulna_no_memory(err);
+    source->settings.name = source->name;
     source->options.threads = process.threads ? process.threads : ulna_core_count();
     source->options.max_bytes = process.max_model_memory;
     source->has_own_threads = true;
-    const ulna_backend_settings backends = {source->settings.backend, source->settings.fp16 == ULNA_SWITCH_ON,
-                                            process.opencl};
-    ULNA_TRY(ulna_backends_open(&backends, &source->options.backends, err));
-    const ulna_error passed_over = *err;
-    source->backend_note = passed_over.message[0] ? passed_over.message : NULL;
-    return ulna_session_load(source, session, err);
+    ULNA_TRY(settle(&process, source, region, err));
+    return ulna_session_load_any(source, settle, &process, session, err);
 }
 
 static ulna_status open_source(ulna_session_source source, const char *const *settings,
@@ -93,6 +102,7 @@ ulna_status ulna_session_warning(const ulna_session *session, const char **warni
     ULNA_API_EXPECT(session && warning, "session or warning is NULL");
     *warning = session->task.warning   ? session->task.warning
                : session->backend_note ? session->backend_note
+               : session->task.hint    ? session->task.hint
                                        : "";
     return ULNA_OK;
 }

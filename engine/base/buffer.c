@@ -88,6 +88,8 @@ ulna_status ulna_buffer_read(ulna_buffer *buffer, const char *path, size_t limit
     FILE *file = fopen(path, "rbe");
     if (!file) {
         const int cause = errno;
+        if (cause == ENOMEM)
+            return ulna_no_memory(err);
         return ulna_fail(err, cause == ENOENT ? ULNA_NOT_FOUND : ULNA_SYSTEM, "%s: %s", path,
                          strerror(cause));
     }

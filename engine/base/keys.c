@@ -223,3 +223,101 @@ const ulna_key *ulna_key_find(const ulna_key *keys, const char *name)
             return key;
     return NULL;
 }
+
+static bool holds_text(const ulna_key *key)
+{
+    return key->kind == ULNA_KEY_TEXT || key->kind == ULNA_KEY_PATH;
+}
+
+static bool holds_list(const ulna_key *key)
+{
+    return key->kind == ULNA_KEY_LIST || key->kind == ULNA_KEY_PATHS || key->kind == ULNA_KEY_PAIRS;
+}
+
+static size_t size_of_field(const ulna_key *key)
+{
+    switch (key->kind) {
+    case ULNA_KEY_TEXT:
+    case ULNA_KEY_PATH:
+    case ULNA_KEY_NAME:
+        return sizeof(const char *);
+    case ULNA_KEY_LIST:
+    case ULNA_KEY_PATHS:
+    case ULNA_KEY_PAIRS:
+        return sizeof(ulna_list);
+    case ULNA_KEY_SWITCH:
+    case ULNA_KEY_WORD:
+        return sizeof(int);
+    case ULNA_KEY_COUNT:
+    case ULNA_KEY_SIZE:
+        return sizeof(size_t);
+    case ULNA_KEY_DURATION:
+        return sizeof(uint64_t);
+    case ULNA_KEY_FRACTION:
+        return sizeof(float);
+    case ULNA_KEY_TRIPLE:
+        return sizeof(ulna_triple);
+    }
+    return 0;
+}
+
+static ulna_status move_to_region(const char **text, ulna_region *region, ulna_error *err)
+{
+    if (!*text)
+        return ULNA_OK;
+    *text = ulna_region_copy(region, *text, strlen(*text));
+    return *text ? ULNA_OK : ulna_no_memory(err);
+}
+
+ulna_status ulna_key_copy(const ulna_key *key, const void *from, void *to, ulna_region *region,
+                          ulna_error *err)
+{
+    void *field = memcpy((char *)to + key->offset, (const char *)from + key->offset, size_of_field(key));
+    if (holds_text(key))
+        return move_to_region(field, region, err);
+    if (!holds_list(key))
+        return ULNA_OK;
+    ulna_list *list = field;
+    list->at =
+        (const char **)ulna_region_copy(region, (const void *)list->at, list->count * sizeof *list->at);
+    if (!list->at)
+        return ulna_no_memory(err);
+    for (size_t i = 0; i < list->count; i++)
+        ULNA_TRY(move_to_region(&list->at[i], region, err));
+    return ULNA_OK;
+}
+
+uint64_t ulna_digest(uint64_t digest, uint64_t number)
+{
+    return (digest ^ digest >> 31 ^ number) * 0x9e3779b97f4a7c15U;
+}
+
+static uint64_t digest_bytes(uint64_t digest, const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        digest = ulna_digest(digest, ((const uint8_t *)bytes)[i]);
+    return ulna_digest(digest, size);
+}
+
+uint64_t ulna_digest_text(uint64_t digest, const char *text)
+{
+    return digest_bytes(digest, text, text ? strlen(text) : 0);
+}
+
+uint64_t ulna_key_digest(const ulna_key *key, const void *section)
+{
+    const void *field = (const char *)section + key->offset;
+    uint64_t digest = UINT64_MAX;
+    if (holds_text(key))
+        return ulna_digest_text(digest, *(const char *const *)field);
+    if (key->kind == ULNA_KEY_TRIPLE) { /* which has padding */
+        const ulna_triple *triple = field;
+        return digest_bytes(ulna_digest(digest, triple->is_set), triple->at, sizeof triple->at);
+    }
+    if (!holds_list(key))
+        return digest_bytes(digest, field, size_of_field(key));
+    const ulna_list *list = field;
+    for (size_t i = 0; i < list->count; i++)
+        digest = ulna_digest_text(digest, list->at[i]);
+    return digest;
+}

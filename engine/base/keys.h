@@ -44,6 +44,7 @@ typedef struct {
     size_t min, max;
     const char *const *words;             /* ends with NULL */
     const char *(*name_at)(size_t index); /* NULL past the last */
+    bool needs_restart;                   /* a daemon keeps the value that it started with */
 } ulna_key;
 
 #define ULNA_WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
@@ -57,5 +58,16 @@ const ulna_key *ulna_key_find(const ulna_key *keys, const char *name);
  * which is empty or ends with a slash, put before them. The message names the key. */
 ulna_status ulna_key_store(const ulna_key *key, const char *text, const char *folder, void *section,
                            ulna_region *region, ulna_error *err);
+
+/* Copies the key's field from one section to another, with its texts into `region`. */
+ulna_status ulna_key_copy(const ulna_key *key, const void *from, void *to, ulna_region *region,
+                          ulna_error *err);
+
+/* Of the value in the key's field, to tell whether that has changed. */
+uint64_t ulna_key_digest(const ulna_key *key, const void *section);
+
+/* These add to a digest. They are not cryptographic. The text may be NULL. */
+uint64_t ulna_digest(uint64_t digest, uint64_t number);
+uint64_t ulna_digest_text(uint64_t digest, const char *text);
 
 #endif

@@ -40,7 +40,7 @@ bool ulna_memory_reserve(size_t bytes)
         }
     } while (!atomic_compare_exchange_weak(&reserved, &before, before + bytes));
     this_thread.balance += (int64_t)bytes;
-    if (limit != SIZE_MAX && (touched += bytes) > limit) {
+    if (limit != SIZE_MAX && atomic_fetch_add(&touched, bytes) + bytes > limit) {
         touched = before + bytes;
         malloc_trim(0);
     }

@@ -3,6 +3,7 @@
 #define ULNA_IMPORT_IMPORT_H
 
 #include "engine/graph/graph.h"
+#include "engine/import/metadata.h"
 
 /* Is told of each file before it is opened, perhaps many times, and whether it exists or not. */
 typedef struct ulna_file_observer {
@@ -21,15 +22,6 @@ typedef struct {
     size_t max_opset;      /* accepts ONNX opsets up to this one, if that is newer than Ulna knows */
     ulna_file_observer files;
 } ulna_source;
-
-/* What a model says about its own use. Its text belongs to the graph. */
-typedef struct {
-    const char *format; /* "tflite", "onnx", "graphdef" or "json" */
-    const char *labels; /* the contents of a labels file, or NULL */
-    /* The first input's real value is (pixel - mean) / std, for red, green and blue. */
-    bool has_normalization;
-    float mean[3], std[3];
-} ulna_metadata;
 
 /* Fills an empty graph from a source that has its bytes and its limit set. */
 typedef ulna_status ulna_importer(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,

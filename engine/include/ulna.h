@@ -45,7 +45,14 @@ typedef enum {
     ULNA_COMPLEX64,
 } ulna_type;
 
-typedef enum { ULNA_NO_FINDINGS, ULNA_CLASSES, ULNA_DETECTIONS, ULNA_MASK } ulna_findings_kind;
+typedef enum {
+    ULNA_NO_FINDINGS,
+    ULNA_CLASSES,
+    ULNA_DETECTIONS,
+    ULNA_MASK,
+    ULNA_TEXT,
+    ULNA_EMBEDDING
+} ulna_findings_kind;
 
 typedef struct ulna_session ulna_session;
 typedef struct ulna_context ulna_context;
@@ -58,7 +65,8 @@ const char *ulna_version(void);
 const char *ulna_last_error(void);
 
 /* Sessions. `settings` is NULL, or "key=value" texts that end with a NULL: the settings of a model, and
- * threads, opencl_device, cache_dir and max_model_memory. Labels are looked for beside `path`. */
+ * threads, opencl_device, cache_dir and max_model_memory. Labels and NAME.conf are looked for beside `path`,
+ * which may also be the NAME.conf of a chain. */
 ulna_status ulna_session_open(const char *path, const char *const *settings, ulna_session **session);
 ulna_status ulna_session_open_bytes(const void *model, size_t size, const char *const *settings,
                                     ulna_session **session);
@@ -66,7 +74,8 @@ ulna_status ulna_session_open_bytes(const void *model, size_t size, const char *
 /* Its contexts and results stay usable. Accepts NULL. */
 void ulna_session_close(ulna_session *session);
 
-/* What loading passed over, such as labels of the wrong count or a missing device, or "". */
+/* What loading passed over, such as labels of the wrong count, a missing device or a likely decoder; or "".
+ */
 ulna_status ulna_session_warning(const ulna_session *session, const char **warning);
 
 /* These tensors have no data, and are valid as long as the session. */
@@ -92,14 +101,15 @@ void ulna_context_free(ulna_context *context); /* accepts NULL */
 ulna_status ulna_context_discard_inputs(ulna_context *context);
 ulna_status ulna_context_reset(ulna_context *context);
 
-/* Inputs for the next run. `name` is NULL for the next input in the model's order. Their data is borrowed
- * until that run returns, and never written. After a failure, all that was added is forgotten.
+/* Inputs for the next run. `name` is NULL for the next input in the model's order. Pictures in a row for one
+ * input make a batch. Their data is borrowed until that run returns, and never written. After a failure, all
+ * that was added is forgotten.
  *
  * A tensor of the input's own type is read in place, perhaps with up to 64 bytes after it in the same page.
  * Floats are quantized for a quantized input. */
 ulna_status ulna_context_add_tensor(ulna_context *context, const char *name, ulna_type type, int rank,
                                     const int64_t *shape, const void *data, size_t bytes);
-/* A JPEG, PNG or .npy file, by its path or its contents. */
+/* A JPEG, PNG, WebP, TIFF, BMP or .npy file, by its path or its contents. */
 ulna_status ulna_context_add_path(ulna_context *context, const char *name, const char *path);
 ulna_status ulna_context_add_file(ulna_context *context, const char *name, const void *contents, size_t size);
 /* Rows of 8-bit grey or RGB pixels, `stride` bytes apart. They are resized and scaled as a file's would be.
@@ -107,7 +117,7 @@ ulna_status ulna_context_add_file(ulna_context *context, const char *name, const
 ulna_status ulna_context_add_pixels(ulna_context *context, const char *name, const uint8_t *pixels,
                                     size_t width, size_t height, size_t channels, size_t stride);
 
-/* An option of the next run: top, min_score, outputs, findings, dequantize or profile. */
+/* An option of the next run, as for POST /infer: top, min_score, classes, preprocess, outputs and others. */
 ulna_status ulna_context_set_option(ulna_context *context, const char *key, const char *value);
 
 /* Uses up the inputs and options, even if it fails; the state then stays as it was. The caller frees *result.
@@ -128,6 +138,26 @@ ulna_status ulna_result_finding(const ulna_result *result, size_t index, const c
 
 /* A detection's x_min, y_min, x_max and y_max, in pixels of the upright picture. */
 ulna_status ulna_result_box(const ulna_result *result, size_t index, float box[4]);
+
+/* A detection's keypoints, as x, y and score for each. */
+ulna_status ulna_result_keypoints(const ulna_result *result, size_t index, const float **keypoints,
+                                  size_t *count);
+
+/* A detection's polygon, as x and y for each corner, and the pixels of its mask, or 0 if it has none. */
+ulna_status ulna_result_polygon(const ulna_result *result, size_t index, const float **corners, size_t *count,
+                                uint64_t *area);
+
+/* A line that was read, in UTF-8. */
+ulna_status ulna_result_text(const ulna_result *result, const char **text, float *score);
+
+/* A vector of length 1. */
+ulna_status ulna_result_embedding(const ulna_result *result, const float **values, size_t *count);
+
+/* Results within a result, which are freed with it. *inner is NULL past the last. The first gives the
+ * findings for each of several pictures; the second, what each further model of a chain says of a detection.
+ */
+ulna_status ulna_result_of_picture(ulna_result *result, size_t picture, ulna_result **inner);
+ulna_status ulna_result_chained(ulna_result *result, size_t index, size_t place, ulna_result **inner);
 
 /* The class of each pixel of the upright picture, row by row. */
 ulna_status ulna_result_mask(ulna_result *result, size_t *width, size_t *height, const uint8_t **classes);

@@ -21,6 +21,34 @@ static uint8_t unescape(ulna_bytes text, size_t *i)
     return code < 0x80 ? (uint8_t)code : 0;
 }
 
+/* The web-safe alphabet has these two in place of the last two. */
+static uint8_t to_standard(uint8_t character)
+{
+    return character == '-' ? '+' : character == '_' ? '/' : character;
+}
+
+size_t ulna_base64_decode_start(ulna_bytes text, uint8_t *out, size_t capacity)
+{
+    size_t size = 0;
+    uint32_t bits = 0;
+    int held = 0;
+    for (size_t i = 0; i < text.size && size < capacity; i++) {
+        const uint8_t character = to_standard(text.at[i] == '\\' ? unescape(text, &i) : text.at[i]);
+        const char *digit = memchr(alphabet, character, sizeof alphabet - 1);
+        if (ulna_is_space(character))
+            continue;
+        if (!digit)
+            break;
+        bits = bits << 6 | (uint32_t)(digit - alphabet);
+        held += 6;
+        if (held >= 8) {
+            held -= 8;
+            out[size++] = (uint8_t)(bits >> held);
+        }
+    }
+    return size;
+}
+
 ulna_status ulna_base64_decode(ulna_bytes text, uint8_t *out, size_t *size, ulna_error *err)
 {
     enum { NOT_A_DIGIT = 0xff };
@@ -28,6 +56,8 @@ ulna_status ulna_base64_decode(ulna_bytes text, uint8_t *out, size_t *size, ulna
     memset(values, NOT_A_DIGIT, sizeof values);
     for (uint8_t i = 0; alphabet[i]; i++)
         values[(uint8_t)alphabet[i]] = i;
+    values['-'] = values[to_standard('-')];
+    values['_'] = values[to_standard('_')];
 
     const uint8_t *comma = ulna_bytes_start_with(text, "data:") ? memchr(text.at, ',', text.size) : NULL;
     uint8_t *at = out;

@@ -8,7 +8,7 @@ struct ulna_model {
     atomic_size_t references;
     ulna_graph *graph;
     ulna_planner *planner;
-    size_t threads, max_bytes;
+    ulna_load_options options;
     ulna_tensor *initial_state; /* the graph's state_count; their blobs are retained */
     ulna_model_info info;
     ulna_region region;

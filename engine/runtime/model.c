@@ -3,10 +3,6 @@
 #include "engine/base/memory.h"
 #include "engine/base/util.h"
 #include "engine/graph/check.h"
-#include "engine/layers/detection.h"
-#include "engine/layers/normalize.h"
-#include "engine/layers/shape.h"
-#include "engine/layers/unary.h"
 #include "engine/runtime/loaded.h"
 
 /* What a free axis after the first is tried with. Pictures often need a multiple of 32, and audio a whole
@@ -97,22 +93,6 @@ static ulna_status guess_inputs(ulna_graph *graph, const ulna_load_options *opti
     return status;
 }
 
-static ulna_role role_of(const ulna_tensor *tensor)
-{
-    const ulna_layer *layer = tensor->producer;
-    while (layer &&
-           (ulna_is_view(layer) || layer->op == &ulna_op_quantize || layer->op == &ulna_op_dequantize)) {
-        tensor = layer->inputs[0];
-        layer = tensor->producer;
-    }
-    if (layer && layer->op == &ulna_op_softmax && !((const ulna_softmax_params *)layer->params)->log)
-        return ULNA_ROLE_PROBABILITIES;
-    for (size_t i = 0; layer && layer->op == &ulna_op_detection_postprocess && i < layer->output_count; i++)
-        if (layer->outputs[i] == tensor)
-            return (ulna_role)(ULNA_ROLE_BOXES + i);
-    return ULNA_ROLE_NONE;
-}
-
 static ulna_tensor describe_port(const ulna_port *port)
 {
     const ulna_tensor *tensor = port->tensor;
@@ -167,10 +147,18 @@ static void note_backends(ulna_model *model, const ulna_plan *plan, const ulna_b
 static ulna_status prepare(ulna_model *model, const ulna_load_options *options, ulna_error *err)
 {
     ulna_graph *graph = model->graph;
+    ulna_model_info *info = &model->info;
     ULNA_TRY(ulna_refuse_unsupported(graph, err));
+    ulna_input_evidence *of_inputs =
+        ulna_region_new(&model->region, ulna_input_evidence, graph->inputs.count);
+    ulna_output_evidence *of_outputs =
+        ulna_region_new(&model->region, ulna_output_evidence, graph->outputs.count);
+    if (!of_inputs || !of_outputs)
+        return ulna_no_memory(err);
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        of_inputs[i] = ulna_evidence_of_input(graph->inputs.at[i].tensor);
     ULNA_TRY(ulna_plan_optimize(graph, options, err));
 
-    ulna_model_info *info = &model->info;
     info->input_count = graph->inputs.count - graph->state_count;
     info->output_count = graph->outputs.count - graph->state_count;
     info->has_state = graph->state_count > 0;
@@ -178,15 +166,15 @@ static ulna_status prepare(ulna_model *model, const ulna_load_options *options, 
     ulna_tensor *outputs = ulna_region_new(&model->region, ulna_tensor, info->output_count);
     ulna_tensor *usual = ulna_region_new(&model->region, ulna_tensor, graph->inputs.count);
     ulna_shape *usual_shapes = ulna_region_new(&model->region, ulna_shape, info->input_count);
-    ulna_role *roles = ulna_region_new(&model->region, ulna_role, info->output_count);
     model->initial_state = ulna_region_new(&model->region, ulna_tensor, graph->state_count);
     model->planner = ulna_planner_create(graph, options);
-    if (!inputs || !outputs || !usual || !usual_shapes || !roles || !model->initial_state || !model->planner)
+    if (!inputs || !outputs || !usual || !usual_shapes || !model->initial_state || !model->planner)
         return ulna_no_memory(err);
     info->inputs = inputs;
     info->outputs = outputs;
     info->usual_shapes = usual_shapes;
-    info->roles = roles;
+    info->input_evidence = of_inputs;
+    info->output_evidence = of_outputs;
 
     const ulna_status guessed = guess_inputs(graph, options, usual, err);
     if (guessed == ULNA_NO_MEMORY)
@@ -199,7 +187,7 @@ static ulna_status prepare(ulna_model *model, const ulna_load_options *options, 
     }
     for (size_t i = 0; i < info->output_count; i++) {
         outputs[i] = describe_port(&graph->outputs.at[i]);
-        roles[i] = role_of(graph->outputs.at[i].tensor);
+        of_outputs[i] = ulna_evidence_of_output(graph->outputs.at[i].tensor);
     }
     ULNA_TRY(ulna_index_ports(info, &model->region, err));
     for (size_t i = 0; i < graph->state_count; i++) {
@@ -245,8 +233,7 @@ ulna_status ulna_model_from_graph(ulna_graph *graph, const ulna_metadata *metada
     }
     model->references = 1;
     model->graph = graph;
-    model->threads = settled.threads;
-    model->max_bytes = settled.max_bytes;
+    model->options = settled;
     model->info.metadata = metadata ? *metadata : (ulna_metadata){.format = "json"};
     ulna_status status = ulna_graph_check(graph, err);
     if (!status)
@@ -273,6 +260,28 @@ void ulna_model_release(ulna_model *model)
 void ulna_model_trim(ulna_model *model, bool is_urgent)
 {
     ulna_planner_trim(model->planner, is_urgent);
+}
+
+ulna_status ulna_model_try_shape(const ulna_model *model, size_t input, const ulna_shape *shape,
+                                 ulna_error *err)
+{
+    const ulna_model_info *info = &model->info;
+    ulna_tensor *inputs = ulna_calloc(model->graph->inputs.count, sizeof *inputs);
+    if (!inputs)
+        return ulna_no_memory(err);
+    for (size_t i = 0; i < model->graph->inputs.count; i++) {
+        inputs[i].type = model->graph->inputs.at[i].tensor->type;
+        inputs[i].shape = i == input              ? *shape
+                          : i < info->input_count ? info->usual_shapes[i]
+                                                  : model->initial_state[i - info->input_count].shape;
+    }
+    ulna_graph *trial = NULL;
+    ulna_status status = ulna_shape_check(shape, inputs[input].type, err);
+    if (status == ULNA_OK)
+        status = optimize_for(model->graph, inputs, &model->options, &trial, err);
+    ulna_graph_release(trial);
+    ulna_free(inputs);
+    return status;
 }
 
 const ulna_model_info *ulna_model_describe(const ulna_model *model)

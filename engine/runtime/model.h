@@ -5,6 +5,7 @@
 
 #include "engine/import/import.h"
 #include "engine/runtime/backend.h"
+#include "engine/runtime/evidence.h"
 
 typedef struct ulna_model ulna_model;
 
@@ -15,17 +16,6 @@ typedef struct {
     bool unfused;           /* a step for each layer, so that an observer sees every tensor */
 } ulna_load_options;
 
-/* What the model's last layer tells about an output. The first four are the outputs of detection
- * post-processing. */
-typedef enum {
-    ULNA_ROLE_NONE,
-    ULNA_ROLE_BOXES,
-    ULNA_ROLE_CLASSES,
-    ULNA_ROLE_SCORES,
-    ULNA_ROLE_COUNT,
-    ULNA_ROLE_PROBABILITIES
-} ulna_role;
-
 typedef struct {
     ulna_metadata metadata;
     size_t input_count, output_count;
@@ -34,7 +24,8 @@ typedef struct {
     const ulna_tensor **inputs_by_name, **outputs_by_name; /* for the two functions below */
     /* For each input a fixed shape to warm up with; a guess when axes are free. */
     const ulna_shape *usual_shapes;
-    const ulna_role *roles; /* for each output */
+    const ulna_input_evidence *input_evidence;
+    const ulna_output_evidence *output_evidence;
     bool has_state;
     bool is_steady; /* inputs of the same size take the same steps, and none waits for a device */
     /* Those that have steps in the plan for the usual shapes, in order of preference. */
@@ -55,6 +46,11 @@ void ulna_model_release(ulna_model *model); /* accepts NULL */
 /* Drops most of the plans kept for other shapes than the latest, if the model has not run since the last
  * call; or all of them, if it is urgent. */
 void ulna_model_trim(ulna_model *model, bool is_urgent);
+
+/* Whether the shape rules take this shape for an input that has free axes, beside the usual ones for the
+ * others. */
+ulna_status ulna_model_try_shape(const ulna_model *model, size_t input, const ulna_shape *shape,
+                                 ulna_error *err);
 
 /* Borrowed: valid as long as the model. */
 const ulna_model_info *ulna_model_describe(const ulna_model *model);

@@ -238,11 +238,11 @@ static ulna_status run_graph(ulna_runner *runner, level *at, ulna_graph *graph, 
         ULNA_TRY(ulna_planner_find(runner->model->planner, &stage, inputs, &at->plan, err));
         runner->stages++;
         runner->held_bytes += (uint64_t)at->plan->arena_bytes + at->plan->copy_bytes;
-        if (runner->held_bytes > runner->model->max_bytes)
+        if (runner->held_bytes > runner->model->options.max_bytes)
             return ulna_fail(
                 err, ULNA_TOO_LARGE,
                 "the arenas and graphs of %zu stages together pass the model's limit of %zu bytes",
-                runner->stages, runner->model->max_bytes);
+                runner->stages, runner->model->options.max_bytes);
         ULNA_TRY(run_plan(runner, at, inputs, recorded, err));
         *results = at->results;
         if (!at->plan->rest.graph)
@@ -344,8 +344,8 @@ ulna_status ulna_run(ulna_runner *runner, ulna_model *model, const ulna_tensor *
     runner->options = options ? *options : (ulna_run_options){0};
     /* Scratch was planned for only so many threads. */
     ulna_thread_pool *thread_pool = runner->options.thread_pool;
-    if (thread_pool &&
-        (ulna_thread_pool_size(thread_pool) > model->threads || !ulna_thread_pool_borrow(thread_pool)))
+    if (thread_pool && (ulna_thread_pool_size(thread_pool) > model->options.threads ||
+                        !ulna_thread_pool_borrow(thread_pool)))
         thread_pool = runner->options.thread_pool = NULL;
 
     const uintptr_t mode = ulna_flush_denormals();

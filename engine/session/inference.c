@@ -3,6 +3,8 @@
 #include "engine/base/memory.h"
 #include "engine/base/text.h"
 #include "engine/base/util.h"
+#include "engine/session/chain.h"
+#include "engine/session/step.h"
 #include "engine/tasks/inputs.h"
 
 static ulna_status check_outputs(ulna_inference *inference, ulna_error *err)
@@ -42,89 +44,17 @@ ulna_status ulna_inference_begin(ulna_inference *inference, const ulna_session *
     return request->outputs.count ? check_outputs(inference, err) : ULNA_OK;
 }
 
-ulna_status ulna_inference_prepare(ulna_inference *inference, ulna_error *err)
+size_t ulna_inference_memory(const ulna_session *session, const ulna_request *request)
 {
-    const uint64_t start = ulna_now_ns();
-    ulna_region_free(&inference->region);
-    inference->has_picture = inference->has_more_steps = false;
-    ULNA_TRY(inference->task->family->prepare(inference, err));
-    inference->result->prepare_ns += ulna_now_ns() - start;
-    return ULNA_OK;
-}
-
-static ulna_status add_profile(ulna_result *result, const ulna_run_record *record, ulna_error *err)
-{
-    ulna_profile *profile = ulna_profile_create();
-    cJSON_Delete(result->profile);
-    result->profile = profile && ulna_profile_add(profile, record, err) == ULNA_OK
-                          ? ulna_profile_json(profile, result->model)
-                          : NULL;
-    ulna_profile_free(profile);
-    return result->profile ? ULNA_OK : ulna_no_memory(err);
-}
-
-static ulna_status run(ulna_inference *inference, ulna_session *session, ulna_runner *runner,
-                       const ulna_run_options *options, ulna_error *err)
-{
-    ULNA_TRY(ulna_run(runner, session->model, inference->inputs, options, &inference->outputs, err));
-    const ulna_run_record *record = ulna_runner_record(runner);
-    inference->result->run_ns += record->total_ns;
-    ULNA_TRY(ulna_session_record(session, record, err));
-    return inference->request->profile == ULNA_SWITCH_ON ? add_profile(inference->result, record, err)
-                                                         : ULNA_OK;
-}
-
-/* A batch has no one list of findings. */
-static bool is_batch(const ulna_inference *inference)
-{
-    const size_t place = inference->task->outputs[0];
-    const ulna_shape *shape = &inference->outputs[place].shape;
-    return shape->rank > 1 && shape->dims[0] != 1 &&
-           (shape->rank > 2 || inference->task->model->outputs[place].shape.dims[0] == ULNA_FREE_AXIS);
-}
-
-static ulna_status keep_outputs(const ulna_inference *inference, ulna_error *err)
-{
-    const ulna_model_info *model = inference->task->model;
-    const ulna_request *request = inference->request;
-    ulna_result *result = inference->result;
-    const bool by_default = request->outputs.count || !result->kind || !inference->has_picture;
-    result->has_outputs = request->gives_outputs ? request->gives_outputs == ULNA_SWITCH_ON : by_default;
-    if (!result->has_outputs)
-        return ULNA_OK;
-    const size_t count = request->outputs.count ? request->outputs.count : model->output_count;
-    result->outputs = ulna_region_new(&result->region, ulna_tensor, count);
-    if (!result->outputs)
-        return ulna_no_memory(err);
-    for (size_t i = 0; i < count; i++) {
-        const size_t place = request->outputs.count ? ulna_find_output(model, request->outputs.at[i]) : i;
-        ULNA_TRY(ulna_result_add_output(result, &inference->outputs[place], err));
-    }
-    return ULNA_OK;
-}
-
-static ulna_status interpret(ulna_inference *inference, ulna_error *err)
-{
-    const uint64_t start = ulna_now_ns();
-    const ulna_task_family *family = inference->task->family;
-    const ulna_request *request = inference->request;
-    if (family->interpret &&
-        (request->needs || (request->gives_findings != ULNA_SWITCH_OFF && !is_batch(inference))))
-        ULNA_TRY(family->interpret(inference, err));
-    if (!inference->has_more_steps)
-        ULNA_TRY(keep_outputs(inference, err));
-    ulna_region_free(&inference->region);
-    inference->step++;
-    inference->result->interpret_ns += ulna_now_ns() - start;
-    return ULNA_OK;
+    const uint64_t for_chain = session->member_count ? ulna_chain_memory(request) : 0;
+    return (size_t)ULNA_MIN(ulna_request_memory(request, &session->task) + for_chain, SIZE_MAX / 2);
 }
 
 ulna_status ulna_inference_step(ulna_inference *inference, ulna_session *session, ulna_runner *runner,
                                 const ulna_run_options *options, ulna_error *err)
 {
-    ULNA_TRY(ulna_inference_prepare(inference, err));
-    ULNA_TRY(run(inference, session, runner, options, err));
-    return interpret(inference, err);
+    return session->member_count ? ulna_chain_step(inference, session, runner, options, err)
+                                 : ulna_step_take(inference, session, runner, options, err);
 }
 
 void ulna_inference_end(ulna_inference *inference)

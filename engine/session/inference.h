@@ -10,10 +10,10 @@
 ulna_status ulna_inference_begin(ulna_inference *inference, const ulna_session *session,
                                  const ulna_request *request, ulna_error *err);
 
-/* A step's first part alone, for a caller that runs the model itself. */
-ulna_status ulna_inference_prepare(ulna_inference *inference, ulna_error *err);
+/* The bytes that its steps will take for decoding, judged from headers and counts alone. */
+size_t ulna_inference_memory(const ulna_session *session, const ulna_request *request);
 
-/* The result is whole once `has_more_steps` is false. */
+/* Takes the next step. The result is whole once `has_more_steps` is false. */
 ulna_status ulna_inference_step(ulna_inference *inference, ulna_session *session, ulna_runner *runner,
                                 const ulna_run_options *options, ulna_error *err);
 

@@ -4,8 +4,10 @@
 #include "engine/tasks/task.h"
 
 #define MODEL(name, kind) #name, ULNA_KEY_##kind, offsetof(ulna_model_settings, name)
+#define PICTURE(name, kind) #name, ULNA_KEY_##kind, offsetof(ulna_model_settings, picture.name)
 
 const ulna_key ulna_model_keys[] = {
+    {MODEL(chain, LIST)},
     {MODEL(backend, TEXT)},
     {MODEL(fp16, SWITCH)},
     {MODEL(labels, PATH)},
@@ -13,17 +15,23 @@ const ulna_key ulna_model_keys[] = {
     {MODEL(max_opset, COUNT), NULL, 1, 1000},
     {MODEL(outputs, LIST)},
     {MODEL(state, PAIRS)},
-    {MODEL(mean, TRIPLE)},
-    {MODEL(std, TRIPLE), .min = 1},
+    {PICTURE(preprocess, WORD), ULNA_WORDS("auto", "unit", "signed", "raw", "imagenet")},
+    {PICTURE(mean, TRIPLE)},
+    {PICTURE(std, TRIPLE), .min = 1},
+    {PICTURE(colors, WORD), ULNA_WORDS("auto", "rgb", "bgr")},
+    {PICTURE(resize, WORD), ULNA_WORDS("auto", "stretch", "crop", "letterbox")},
+    {PICTURE(crop_fraction, FRACTION)},
+    {PICTURE(align, WORD), ULNA_WORDS("auto", "center", "corner")},
+    {PICTURE(padding, TRIPLE), .max = 255},
+    {PICTURE(filter, WORD), ULNA_WORDS("auto", "bilinear", "antialias", "bicubic")},
     {MODEL(background, TRIPLE), .max = 255},
-    {MODEL(colors, WORD), ULNA_WORDS("rgb", "bgr")},
-    {MODEL(resize, WORD), ULNA_WORDS("auto", "stretch", "crop", "letterbox")},
     {MODEL(layout, WORD), ULNA_WORDS("auto", "nhwc", "nchw")},
-    {MODEL(width, COUNT), NULL, 1, 1 << 16},
-    {MODEL(height, COUNT), NULL, 1, 1 << 16},
+    {PICTURE(width, COUNT), NULL, 1, 1 << 16},
+    {PICTURE(height, COUNT), NULL, 1, 1 << 16},
     {MODEL(max_input_pixels, COUNT), NULL, 1, 1 << 28},
     {MODEL(decoder, NAME), .name_at = ulna_decoder_name},
     {MODEL(softmax, SWITCH)},
+    {MODEL(sigmoid, SWITCH)},
     {MODEL(min_score, FRACTION)},
     {MODEL(iou, FRACTION)},
     {MODEL(max_detections, COUNT), NULL, 1, 10000},

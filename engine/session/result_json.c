@@ -1,8 +1,11 @@
 #include "engine/session/result_json.h"
 
+#include <math.h>
+
 #include "engine/base/memory.h"
 #include "engine/media/base64.h"
 #include "engine/media/png.h"
+#include "engine/session/task_json.h"
 
 ulna_json ulna_json_answer(ulna_json_document *document, const ulna_result *result)
 {
@@ -20,6 +23,35 @@ void ulna_json_box(ulna_json finding, const ulna_box *box)
     ulna_json_integer(finding, "y_max", box->high[ULNA_Y]);
 }
 
+/* To a tenth of a pixel. */
+static void add_place(ulna_json parent, const char *key, float place)
+{
+    ulna_json_float(parent, key, rintf(place * 10) / 10);
+}
+
+static void add_shapes(ulna_json item, const ulna_finding *finding)
+{
+    ulna_json_box(item, &finding->box);
+    const ulna_json keypoints = finding->keypoint_count ? ulna_json_array(item, "keypoints") : item;
+    for (size_t i = 0; i < finding->keypoint_count; i++) {
+        const ulna_json keypoint = ulna_json_object(keypoints, NULL);
+        add_place(keypoint, "x", finding->keypoints[i].x);
+        add_place(keypoint, "y", finding->keypoints[i].y);
+        ulna_json_float(keypoint, "score", finding->keypoints[i].score);
+    }
+    const ulna_json polygon =
+        finding->polygon_count || finding->has_mask ? ulna_json_array(item, "polygon") : item;
+    for (size_t i = 0; i < finding->polygon_count; i++) {
+        const ulna_json corner = ulna_json_array(polygon, NULL);
+        add_place(corner, NULL, finding->polygon[i].x);
+        add_place(corner, NULL, finding->polygon[i].y);
+    }
+    if (finding->has_mask)
+        ulna_json_integer(item, "area", (int64_t)finding->area);
+}
+
+static void add_plain_findings(ulna_json parent, const ulna_result *result);
+
 static void add_list(ulna_json list, const ulna_result *result)
 {
     for (size_t i = 0; i < result->finding_count; i++) {
@@ -29,8 +61,46 @@ static void add_list(ulna_json list, const ulna_result *result)
         ulna_json_integer(item, "index", finding->index);
         ulna_json_float(item, result->kind == ULNA_MASK ? "share" : "score", finding->score);
         if (result->kind == ULNA_DETECTIONS)
-            ulna_json_box(item, &finding->box);
+            add_shapes(item, finding);
+        for (const ulna_result *joined = finding->chained; joined; joined = joined->next_chained)
+            add_plain_findings(item, joined);
     }
+}
+
+/* Of any kind but a mask. */
+static void add_plain_findings(ulna_json parent, const ulna_result *result)
+{
+    const char *key = ulna_findings_names[result->kind].key;
+    if (result->kind == ULNA_TEXT) {
+        ulna_json_text(parent, key, result->text);
+        ulna_json_float(parent, "text_score", result->text_score);
+    } else if (result->kind == ULNA_EMBEDDING) {
+        const ulna_json list = ulna_json_array(parent, key);
+        for (size_t i = 0; i < result->embedding_size; i++)
+            ulna_json_float(list, NULL, result->embedding[i]);
+    } else if (result->kind) {
+        add_list(ulna_json_array(parent, key), result);
+    }
+}
+
+uint64_t ulna_findings_json_memory(const ulna_result *result)
+{
+    enum {
+        PER_NUMBER = 160,
+        NUMBERS_PER_FINDING = 4,
+        NUMBERS_PER_POINT = 4
+    }; /* a node, and its text twice */
+    uint64_t numbers = result->embedding_size, bytes = 0;
+    for (size_t i = 0; i < result->finding_count; i++) {
+        const ulna_finding *finding = &result->findings[i];
+        numbers +=
+            NUMBERS_PER_FINDING + NUMBERS_PER_POINT * (finding->keypoint_count + finding->polygon_count);
+        for (const ulna_result *joined = finding->chained; joined; joined = joined->next_chained)
+            bytes += ulna_findings_json_memory(joined);
+    }
+    for (size_t i = 0; i < result->batch_count; i++)
+        bytes += ulna_findings_json_memory(result->batch[i]);
+    return bytes + numbers * PER_NUMBER;
 }
 
 ulna_status ulna_result_png(const ulna_result *result, ulna_buffer *png, ulna_error *err)
@@ -40,29 +110,48 @@ ulna_status ulna_result_png(const ulna_result *result, ulna_buffer *png, ulna_er
                                   result, err);
 }
 
+/* Frees the file. `status` is that of writing it. */
+static ulna_status add_png(ulna_json parent, ulna_buffer *png, ulna_status status, ulna_error *err)
+{
+    ulna_buffer text = {0};
+    ulna_base64_encode(&text, ulna_buffer_bytes(png));
+    ulna_buffer_add(&text, "", 1);
+    ulna_json_text(parent, "png", text.failed ? NULL : (const char *)text.bytes);
+    ulna_free(png->bytes);
+    ulna_free(text.bytes);
+    return status ? status : ulna_buffer_status(&text, err);
+}
+
 static ulna_status add_mask(ulna_json mask, const ulna_result *result, ulna_error *err)
 {
     ulna_json_integer(mask, "width", (int64_t)result->placement.axes[ULNA_X].picture);
     ulna_json_integer(mask, "height", (int64_t)result->placement.axes[ULNA_Y].picture);
     add_list(ulna_json_array(mask, "classes"), result);
-    ulna_buffer png = {0}, text = {0};
-    const ulna_status status = ulna_result_png(result, &png, err);
-    ulna_base64_encode(&text, ulna_buffer_bytes(&png));
-    ulna_buffer_add(&text, "", 1);
-    ulna_json_text(mask, "png", text.failed ? NULL : (const char *)text.bytes);
-    ulna_free(png.bytes);
-    ulna_free(text.bytes);
-    return status ? status : ulna_buffer_status(&text, err);
+    ulna_buffer png = {0};
+    return add_png(mask, &png, ulna_result_png(result, &png, err), err);
+}
+
+static ulna_status add_preview(ulna_json preview, const ulna_result *result, ulna_error *err)
+{
+    const size_t size[2] = {result->placement.axes[ULNA_X].input, result->placement.axes[ULNA_Y].input};
+    ulna_json_recipe(preview, &result->recipe, size);
+    ulna_buffer png = {0};
+    return add_png(preview, &png, ulna_png_write_rgb(&png, size[ULNA_X], size[ULNA_Y], result->preview, err),
+                   err);
 }
 
 ulna_status ulna_json_findings(ulna_json answer, const ulna_result *result, ulna_error *err)
 {
-    const char *key = ulna_findings_names[result->kind].key;
+    if (result->batch_count && (result->batch[0]->kind || result->batch[0]->preview)) {
+        const ulna_json list = ulna_json_array(answer, "results");
+        for (size_t i = 0; i < result->batch_count; i++)
+            ULNA_TRY(ulna_json_findings(ulna_json_object(list, NULL), result->batch[i], err));
+    }
     if (result->kind == ULNA_MASK)
-        return add_mask(ulna_json_object(answer, key), result, err);
-    if (result->kind)
-        add_list(ulna_json_array(answer, key), result);
-    return ULNA_OK;
+        ULNA_TRY(add_mask(ulna_json_object(answer, "mask"), result, err));
+    else
+        add_plain_findings(answer, result);
+    return result->preview ? add_preview(ulna_json_object(answer, "preview"), result, err) : ULNA_OK;
 }
 
 void ulna_json_timing(ulna_json answer, const ulna_result *result, uint64_t queue_ns)
@@ -71,4 +160,5 @@ void ulna_json_timing(ulna_json answer, const ulna_result *result, uint64_t queu
     ulna_json_integer(timing, "queue_us", (int64_t)((queue_ns + 500) / 1000));
     ulna_json_integer(timing, "decode_us", (int64_t)((result->prepare_ns + 500) / 1000));
     ulna_json_integer(timing, "infer_us", (int64_t)((result->run_ns + 500) / 1000));
+    ulna_json_integer(timing, "interpret_us", (int64_t)((result->interpret_ns + 500) / 1000));
 }

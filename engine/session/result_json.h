@@ -8,8 +8,12 @@
 /* The root, with the model's name and version. The result must outlive the document. */
 ulna_json ulna_json_answer(ulna_json_document *document, const ulna_result *result);
 
-/* "classes", "detections", "mask" or nothing. */
+/* "classes", "detections", "mask", "text" or "embedding", and "preview"; for a batch, "results" with those.
+ */
 ulna_status ulna_json_findings(ulna_json answer, const ulna_result *result, ulna_error *err);
+
+/* About the bytes that this takes, apart from pictures. */
+uint64_t ulna_findings_json_memory(const ulna_result *result);
 
 void ulna_json_timing(ulna_json answer, const ulna_result *result, uint64_t queue_ns);
 

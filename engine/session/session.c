@@ -1,14 +1,13 @@
 #include "engine/session/session.h"
 
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "engine/base/memory.h"
 #include "engine/base/text.h"
 #include "engine/base/util.h"
 #include "engine/session/choose.h"
-#include "engine/session/names.h"
+#include "engine/session/companions.h"
 #include "engine/session/state.h"
 #include "engine/session/trace.h"
 #include "engine/tasks/task.h"
@@ -39,81 +38,50 @@ ulna_status ulna_session_import(const ulna_session_source *source, ulna_graph **
     return status;
 }
 
-static bool is_file(const char *path)
+/* A file that the folder's models share is tried at once, so that one model's load need not fail for it. */
+static ulna_status read_labels(ulna_session *session, const ulna_session_source *source,
+                               const ulna_labels_file *file, ulna_buffer *text, ulna_error *err)
 {
-    struct stat facts;
-    return stat(path, &facts) == 0 && S_ISREG(facts.st_mode);
+    session->labels_path = ulna_region_print(&session->region, "%s", file->path);
+    ulna_status status = session->labels_path ? ulna_buffer_read(text, file->path, MAX_LABELS_BYTES, err)
+                                              : ulna_no_memory(err);
+    if (status == ULNA_OK && file->is_of_folder &&
+        (status = ulna_labels_count(ulna_buffer_bytes(text), &(size_t){0}, err)) != ULNA_OK)
+        ulna_error_prefix(err, "%s", file->path);
+    if (status == ULNA_OK || status == ULNA_NO_MEMORY || !file->is_of_folder ||
+        !source->outlives_shared_labels)
+        return status;
+    text->size = 0;
+    session->labels_flaw = ulna_region_print(&session->region, "%s", err->message);
+    return session->labels_flaw ? ULNA_OK : ulna_no_memory(err);
 }
 
-/* Whether the `length` characters of a folder's path end in /VERSION/. */
-static bool is_version_folder(const char *path, size_t length, const char *version)
-{
-    const size_t size = strlen(version) + 1;
-    return length >= size && strncmp(path + length - size, version, size - 1) == 0 &&
-           (length == size || path[length - size - 1] == '/');
-}
-
-/* Leaves *found NULL when there is none. A labels.txt that models share does not beat those inside a model.
- */
-static ulna_status find_labels(ulna_session *session, const char *model, const char **found, bool *is_shared,
-                               ulna_error *err)
-{
-    const char *file = ulna_file_name(model), *dot = strrchr(file, '.');
-    const int folder = (int)(file - model), stem = (int)(dot ? (size_t)(dot - model) : strlen(model));
-    const bool has_own_folder = strncmp(file, "model.", strlen("model.")) == 0;
-    const struct {
-        const char *path;
-        bool applies, is_shared;
-    } places[] = {
-        {ulna_region_print(&session->region, "%.*s.labels.txt", stem, model), true},
-        {ulna_region_print(&session->region, "%.*s%s.labels.txt", folder, model, session->name),
-         has_own_folder},
-        {ulna_region_print(&session->region, "%.*slabels.txt", folder, model),
-         has_own_folder || !session->info->metadata.labels, !has_own_folder},
-        {ulna_region_print(&session->region, "%.*s../labels.txt", folder, model),
-         has_own_folder && is_version_folder(model, (size_t)folder, session->version)},
-    };
-    for (size_t i = 0; i < ULNA_COUNT(places) && !*found; i++) {
-        if (!places[i].path)
-            return ulna_no_memory(err);
-        *found = places[i].applies && is_file(places[i].path) ? places[i].path : NULL;
-        *is_shared = places[i].is_shared;
-    }
-    return ULNA_OK;
-}
-
-static ulna_status read_labels(const char *path, ulna_buffer *text, ulna_error *err)
-{
-    ULNA_TRY(ulna_buffer_read(text, path, MAX_LABELS_BYTES, err));
-    const ulna_status status = ulna_labels_count(ulna_buffer_bytes(text), &(size_t){0}, err);
-    return status ? ulna_fail_in(err, status, "%s", path) : ULNA_OK;
-}
-
-/* The caller frees `text`, after a failure too. */
-static ulna_status load_task(ulna_session *session, const ulna_session_source *source, ulna_buffer *text,
+/* The caller frees `labels`, after a failure too. */
+static ulna_status load_task(ulna_session *session, const ulna_session_source *source, ulna_buffer *labels,
                              ulna_error *err)
 {
-    const char *path = source->settings.labels,
-               *own = source->labels ? source->labels : session->info->metadata.labels;
-    bool is_shared = false;
-    if (!path && !source->bytes)
-        ULNA_TRY(find_labels(session, source->path, &path, &is_shared, err));
-    if (path && !(session->labels_path = ulna_region_print(&session->region, "%s", path)))
-        return ulna_no_memory(err);
-    const ulna_status status = path ? read_labels(path, text, err) : ULNA_OK;
-    if (status && (status == ULNA_NO_MEMORY || !is_shared || !source->outlives_shared_labels))
-        return status;
-    if (status && !(session->labels_flaw = ulna_region_print(&session->region, "%s", err->message)))
-        return ulna_no_memory(err);
-    if (status || !path) {
-        text->size = 0;
-        ulna_utf8_repair(text, own ? own : ""); /* users cannot mend the labels inside a model */
-        ULNA_TRY(ulna_buffer_status(text, err));
-    }
+    const ulna_model_place place = {source->path, session->name, session->version, &session->region};
+    ulna_declared declared;
+    ULNA_TRY(ulna_read_metadata(&session->info->metadata, &declared, err));
+    if (source->labels)
+        declared.labels = source->labels;
+    if (!source->bytes)
+        ULNA_TRY(ulna_read_configuration(&place, session->info, &declared, err));
+    ulna_labels_file file = {.path = source->settings.labels};
+    if (!file.path && !source->bytes)
+        ULNA_TRY(ulna_find_labels(&place, declared.labels || declared.alphabet, &file, err));
+    if (file.path)
+        ULNA_TRY(read_labels(session, source, &file, labels, err));
+
+    const ulna_task_source for_task = {.model = session->model,
+                                       .settings = &source->settings,
+                                       .declared = &declared,
+                                       .labels = ulna_buffer_bytes(labels),
+                                       .labels_path = file.path,
+                                       .labels_are_shared = file.is_shared};
     ulna_task *task = &session->task;
-    ULNA_TRY(ulna_task_create(session->info, &source->settings, ulna_buffer_bytes(text), &session->region,
-                              task, err));
-    if (path && !status && !task->labels.count && !task->warning)
+    ULNA_TRY(ulna_task_create(&for_task, &session->region, task, err));
+    if (file.path && !session->labels_flaw && !task->labels.count && !task->warning)
         task->warning = "the labels file is empty";
     return ULNA_OK;
 }
@@ -148,17 +116,44 @@ static ulna_status load(ulna_session *session, const ulna_session_source *source
     return status;
 }
 
-ulna_status ulna_session_load(const ulna_session_source *source, ulna_session **out, ulna_error *err)
+static ulna_session *create(void)
 {
     ulna_session *session = ulna_malloc(sizeof *session);
     if (session)
         *session = (ulna_session){.references = 1, .process = getpid(), .lock = PTHREAD_MUTEX_INITIALIZER};
+    return session;
+}
+
+ulna_status ulna_session_load(const ulna_session_source *source, ulna_session **out, ulna_error *err)
+{
+    ulna_session *session = create();
     const ulna_status status = session ? load(session, source, err) : ulna_no_memory(err);
     *out = status == ULNA_OK ? session : NULL;
     if (status == ULNA_OK)
         return ULNA_OK;
     ulna_session_release(session);
     return ulna_fail_in(err, status, "%s", source->path ? source->path : source->name);
+}
+
+ulna_status ulna_session_of_members(const char *name, ulna_session *const *members, size_t count,
+                                    ulna_session **out, ulna_error *err)
+{
+    ulna_session *session = create();
+    *out = NULL;
+    if (!session || !(session->name = ulna_region_print(&session->region, "%s", name)) ||
+        !(session->members = ulna_region_new(&session->region, ulna_session *, count))) {
+        ulna_session_release(session);
+        return ulna_no_memory(err);
+    }
+    for (; session->member_count < count; session->member_count++)
+        session->members[session->member_count] = ulna_session_retain(members[session->member_count]);
+    session->version = "1";
+    session->model = ulna_model_retain(members[0]->model);
+    session->info = members[0]->info;
+    session->task = members[0]->task;
+    session->task.warning = NULL;
+    *out = session;
+    return ULNA_OK;
 }
 
 ulna_session *ulna_session_retain(ulna_session *session)
@@ -172,7 +167,10 @@ void ulna_session_release(ulna_session *session)
     if (!session || --session->references > 0)
         return;
     ulna_model_release(session->model);
-    ulna_thread_pool_free(ulna_session_threads(session));
+    if (session->process == getpid())
+        ulna_thread_pool_free(session->threads);
+    for (size_t i = 0; i < session->member_count; i++)
+        ulna_session_release(session->members[i]);
     ulna_profile_free(session->profile);
     ulna_region_free(&session->region);
     pthread_mutex_destroy(&session->lock);
@@ -181,6 +179,8 @@ void ulna_session_release(ulna_session *session)
 
 ulna_thread_pool *ulna_session_threads(const ulna_session *session)
 {
+    if (session->member_count)
+        session = session->members[0];
     return session->threads && session->process == getpid() ? session->threads : NULL;
 }
 
@@ -194,6 +194,8 @@ ulna_status ulna_session_record(ulna_session *session, const ulna_run_record *re
 
 cJSON *ulna_session_profile(ulna_session *session, bool as_trace)
 {
+    if (session->member_count)
+        session = session->members[0];
     pthread_mutex_lock(&session->lock);
     cJSON *profile = ulna_profile_json(session->profile, session->name);
     pthread_mutex_unlock(&session->lock);

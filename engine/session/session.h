@@ -17,6 +17,8 @@ struct ulna_session {
     const char *labels_path;  /* the file that was read for them, or NULL */
     const char *labels_flaw;  /* why a file that models share could not be read, or NULL */
     const char *backend_note; /* why a backend was given up, or which was the fastest; or NULL */
+    ulna_session **members;   /* of a chain; otherwise there are none */
+    size_t member_count;
 
     _Atomic uint64_t last_request; /* for a scheduler, to note how long requests take; 0 at first */
 
@@ -53,6 +55,10 @@ ulna_status ulna_session_load(const ulna_session_source *source, ulna_session **
 ulna_status ulna_session_import(const ulna_session_source *source, ulna_graph **graph,
                                 ulna_metadata *metadata, ulna_error *err);
 
+/* For chain.c, which has checked the members. */
+ulna_status ulna_session_of_members(const char *name, ulna_session *const *members, size_t count,
+                                    ulna_session **out, ulna_error *err);
+
 ulna_session *ulna_session_retain(ulna_session *session);
 void ulna_session_release(ulna_session *session); /* accepts NULL */
 
@@ -62,8 +68,8 @@ ulna_thread_pool *ulna_session_threads(const ulna_session *session);
 /* Adds a run to the profile. */
 ulna_status ulna_session_record(ulna_session *session, const ulna_run_record *record, ulna_error *err);
 
-/* The profile over the runs so far, or the same as a trace for Perfetto. The caller deletes it. NULL when
- * memory runs out. */
+/* The profile over the runs so far, or the same as a trace for Perfetto; of a chain, its first model's. The
+ * caller deletes it. NULL when memory runs out. */
 cJSON *ulna_session_profile(ulna_session *session, bool as_trace);
 
 #endif

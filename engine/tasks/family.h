@@ -1,26 +1,37 @@
 /* A task family is a kind of model, such as YOLOv8's detectors: how its inputs are made and what its outputs
- * mean. Each has a file here, and a row in task.c. */
+ * mean. Each has a file in families/, and a row in task.c. */
 #ifndef ULNA_TASKS_FAMILY_H
 #define ULNA_TASKS_FAMILY_H
 
-#include "engine/runtime/model.h"
+#include "engine/tasks/calibration.h"
+#include "engine/tasks/declared.h"
 #include "engine/tasks/preprocess.h"
 #include "engine/tasks/request.h"
 #include "engine/tasks/result.h"
 
-enum { ULNA_MAX_TASK_OUTPUTS = 4 };
+enum { ULNA_MAX_TASK_OUTPUTS = 12 };
 
 /* A family as it applies to one model. Immutable once made. */
 typedef struct {
     const struct ulna_task_family *family;
     const ulna_model_info *model;
-    ulna_findings_kind gives;              /* unasked */
+    ulna_declared declared;
+    size_t label_count;          /* of the labels that came, apart from a background class */
+    ulna_preprocess *preprocess; /* for each input */
+    size_t picture_input;        /* the first that takes a picture, or 0 */
+
+    /* The family's `match` sets these. */
     size_t outputs[ULNA_MAX_TASK_OUTPUTS]; /* the model's that the family reads; the first has the scores */
-    ulna_preprocess *preprocess;           /* for each input */
-    size_t picture_input;                  /* the first that takes a picture, or 0 */
+    int variant;                           /* of the family's own counting */
+    ulna_label_hints label_hints;
+    ulna_picture_settings picture; /* how the family prepares one; at first that of its defaults */
+
+    ulna_findings_kind gives; /* unasked */
     ulna_labels labels;
     const char *warning; /* why the labels are not used, or NULL */
-    bool softmax;
+    const char *hint;    /* names the setting that may decode a model that gives only tensors, or NULL */
+    ulna_calibration calibration;
+    ulna_switch softmax, sigmoid;
     float min_score, iou;
     size_t max_detections;
 } ulna_task;
@@ -33,30 +44,50 @@ typedef struct {
     ulna_result *result;
     size_t step;
     bool has_more_steps; /* `interpret` sets it for a further run, as over the next window of a recording */
+    struct ulna_chain_progress *chain; /* NULL unless the model is a chain */
 
     /* Of the step at hand. */
-    ulna_tensor *inputs; /* in the model's order */
-    bool has_picture;
+    ulna_thread_pool *threads; /* borrowed while the inputs are prepared, or NULL */
+    ulna_tensor *inputs;       /* in the model's order */
+    size_t picture_rows;       /* the length of the batch that holds the pictures; 0 when none came */
     const ulna_tensor *outputs;
     ulna_region region; /* holds the inputs */
 } ulna_inference;
 
+typedef enum { ULNA_UNLIKELY, ULNA_SUSPECTED, ULNA_CERTAIN } ulna_certainty;
+
 typedef struct ulna_task_family {
     const char *name; /* for the setting `decoder` */
     ulna_findings_kind gives;
+    const char *label; /* for all that it finds, when there are no labels; or NULL */
     bool needs_labels; /* without them or the setting, it gives findings only when asked for `top` */
-    ulna_model_settings defaults; /* for `resize`, `min_score`, `iou` and `max_detections` */
+    bool finds_text;   /* so in a chain its regions are turned to lie flat, and the reader's score counts */
+    bool finds_faces;  /* with five keypoints, by which a chain aligns them */
+    ulna_model_settings defaults; /* for `picture`, `min_score`, `iou` and `max_detections` */
 
-    /* Sets task->outputs. Returns what the model lacks for this family, or NULL. */
-    const char *(*find_outputs)(ulna_task *task);
-    /* For a model that lacks nothing: whether it is of this family beyond doubt. NULL for yes. */
-    bool (*recognizes)(const ulna_task *task, size_t label_count);
-    ulna_label_hints (*label_hints)(const ulna_task *task);
+    /* Finds the outputs that it reads. Returns what the model lacks for this family, or NULL. */
+    const char *(*match)(ulna_task *task);
+    /* For a model that lacks nothing: how sure it is that the model is of this family. NULL for unlikely. */
+    ulna_certainty (*recognize)(const ulna_task *task);
+    /* Refuses labels that it cannot work with. May be NULL. */
+    ulna_status (*check_labels)(const ulna_task *task, ulna_error *err);
 
     /* Sets the inputs, and the result's placement. */
     ulna_status (*prepare)(ulna_inference *inference, ulna_error *err);
-    /* Adds findings to the result. NULL for a family that has none. */
+    /* Adds findings to the result. For pictures it sees the outputs' row for one of them. NULL for a family
+     * that has none. */
     ulna_status (*interpret)(ulna_inference *inference, ulna_error *err);
 } ulna_task_family;
+
+static inline bool ulna_takes_pictures(const ulna_task *task)
+{
+    return task->preprocess[task->picture_input].channels != 0;
+}
+
+/* One of the outputs that the family reads. */
+static inline const ulna_tensor *ulna_task_output(const ulna_inference *inference, size_t index)
+{
+    return &inference->outputs[inference->task->outputs[index]];
+}
 
 #endif

@@ -9,6 +9,7 @@
 #include "engine/media/numbers.h"
 #include "engine/tasks/fit.h"
 #include "engine/tasks/noise.h"
+#include "engine/tasks/pictures.h"
 
 ulna_tensor_list ulna_list_tensors(const ulna_tensor *tensors, size_t count)
 {
@@ -26,33 +27,57 @@ static size_t named_place(const ulna_value *value, const ulna_model_info *info)
     return value->name ? ulna_find_input(info, value->name) : info->input_count;
 }
 
-/* For each of the model's inputs, finds the request's, or leaves NULL. */
-static ulna_status bind(const ulna_request *request, const ulna_model_info *info, const ulna_value **bound,
+/* The values for one input: none, one, or several pictures. */
+typedef struct {
+    const ulna_value *first;
+    size_t count;
+} binding;
+
+/* Pictures in a row make a batch if they have one name, or if the model has no other input that they could be
+ * for. */
+static binding group_at(const ulna_request *request, size_t start, const ulna_model_info *info)
+{
+    binding group = {&request->values[start], 1};
+    for (const ulna_value *first = group.first; start + group.count < request->value_count; group.count++) {
+        const ulna_value *next = first + group.count;
+        const bool has_same_name = first->name && next->name && strcmp(first->name, next->name) == 0;
+        const bool has_no_own_name = !next->name || next->name_is_hint;
+        if (first->kind != ULNA_VALUE_PICTURE || next->kind != ULNA_VALUE_PICTURE ||
+            !(has_same_name || next->continues_batch || (has_no_own_name && info->input_count == 1)))
+            break;
+    }
+    return group;
+}
+
+static ulna_status bind(const ulna_request *request, const ulna_model_info *info, binding *bound,
                         ulna_error *err)
 {
     const size_t count = info->input_count;
-    for (size_t i = 0; i < request->value_count; i++) {
-        const ulna_value *value = &request->values[i];
+    binding group;
+    for (size_t i = 0; i < request->value_count; i += group.count) {
+        group = group_at(request, i, info);
+        const ulna_value *value = group.first;
         const size_t place = named_place(value, info);
-        if (place == count && value->name && !(value->name_is_hint && request->value_count == 1))
+        if (place == count && value->name && !(value->name_is_hint && request->value_count == group.count))
             return ulna_fail(err, ULNA_INVALID, "the model has no input '%.200s', expected %s", value->name,
                              ulna_list_tensors(info->inputs, count).text);
-        if (place < count && bound[place])
+        if (place < count && bound[place].count)
             return ulna_fail(err, ULNA_INVALID, "input '%s' came twice, expected it once", value->name);
         if (place < count)
-            bound[place] = value;
+            bound[place] = group;
     }
-    for (size_t i = 0, next = 0; i < request->value_count; i++) {
-        const ulna_value *value = &request->values[i];
+    for (size_t i = 0, next = 0; i < request->value_count; i += group.count) {
+        group = group_at(request, i, info);
+        const ulna_value *value = group.first;
         const bool is_empty_list = value->kind == ULNA_VALUE_NUMBERS && value->array.data.size == 2;
         if (named_place(value, info) < count || (!count && is_empty_list))
             continue;
-        while (next < count && bound[next])
+        while (next < count && bound[next].count)
             next++;
         if (next == count)
             return ulna_fail(err, ULNA_INVALID, "%zu inputs came, expected %zu: %s", request->value_count,
                              count, ulna_list_tensors(info->inputs, count).text);
-        bound[next] = value;
+        bound[next] = group;
     }
     return ULNA_OK;
 }
@@ -169,65 +194,78 @@ static ulna_status decode_array(const ulna_request *request, const ulna_value *v
     return ulna_array_convert(&array, tensor, err);
 }
 
-static ulna_status decode_value(ulna_inference *inference, const ulna_value *value, size_t place,
-                                ulna_error *err)
+static ulna_status decode_values(ulna_inference *inference, binding bound, size_t place, ulna_error *err)
 {
     const ulna_request *request = inference->request;
+    const ulna_value *value = bound.first;
     const ulna_tensor *port = &inference->task->model->inputs[place];
     ulna_tensor *tensor = &inference->inputs[place];
-    if (value->kind == ULNA_VALUE_PICTURE) {
-        ulna_placement of_later_picture;
-        ulna_placement *placement =
-            inference->has_picture ? &of_later_picture : &inference->result->placement;
-        inference->has_picture = true;
-        return ulna_preprocess_fill(&inference->task->preprocess[place], &value->picture, tensor, placement,
-                                    err);
-    }
+    if (value->kind == ULNA_VALUE_PICTURE)
+        return ulna_prepare_pictures(inference, place, value, bound.count, err);
     if (value->array.datatype)
         ULNA_TRY(ulna_fit_datatype(value->array.datatype, port, request->has_strict_types, err));
     return value->kind == ULNA_VALUE_NUMBERS ? decode_numbers(request, value, port, tensor, err)
                                              : decode_array(request, value, port, tensor, err);
 }
 
-ulna_status ulna_prepare_inputs(ulna_inference *inference, ulna_error *err)
+/* `make` is for an input that no value came for. Without it, that gets noise. */
+static ulna_status fill_input(ulna_inference *inference, binding bound, size_t place, ulna_input_maker *make,
+                              ulna_error *err)
+{
+    const ulna_model_info *model = inference->task->model;
+    ulna_tensor *tensor = &inference->inputs[place];
+    *tensor = model->inputs[place];
+    const ulna_status status = bound.count ? decode_values(inference, bound, place, err)
+                               : make      ? make(inference, tensor, err)
+                                           : ulna_noise(model, place, tensor, err);
+    const bool is_borrowed = bound.count && tensor->data == bound.first->array.data.at;
+    if (tensor->data && !is_borrowed && !ulna_region_defer(&inference->region, ulna_free, tensor->data))
+        return ulna_no_memory(err);
+    return status == ULNA_OK ? ULNA_OK : ulna_fail_in(err, status, "input '%s'", model->inputs[place].name);
+}
+
+ulna_status ulna_prepare_inputs_with(ulna_inference *inference, ulna_input_maker *make, ulna_error *err)
 {
     const ulna_task *task = inference->task;
     const ulna_model_info *model = task->model;
-    const ulna_value **bound = ulna_region_new(&inference->region, const ulna_value *, model->input_count);
+    binding *bound = ulna_region_new(&inference->region, binding, model->input_count + 1);
     inference->inputs = ulna_region_new(&inference->region, ulna_tensor, model->input_count + 1);
     ULNA_TRY(bound && inference->inputs ? bind(inference->request, model, bound, err) : ulna_no_memory(err));
+    const binding picture = bound[task->picture_input];
+    if (!picture.count || picture.first->kind != ULNA_VALUE_PICTURE)
+        make = NULL;
     for (size_t i = 0; i < model->input_count; i++)
-        if (!bound[i] && !inference->request->fills_with_noise)
+        if (!bound[i].count && !make && !inference->request->fills_with_noise)
             return ulna_fail(err, ULNA_INVALID, "input '%s' is missing, expected \"inputs\": %s",
                              model->inputs[i].name,
                              ulna_list_tensors(model->inputs, model->input_count).text);
-    for (size_t i = 0; i < model->input_count; i++) {
-        ulna_tensor *tensor = &inference->inputs[i];
-        *tensor = model->inputs[i];
-        const ulna_status status =
-            bound[i] ? decode_value(inference, bound[i], i, err) : ulna_noise(model, i, tensor, err);
-        const bool is_borrowed = bound[i] && tensor->data == bound[i]->array.data.at;
-        if (tensor->data && !is_borrowed && !ulna_region_defer(&inference->region, ulna_free, tensor->data))
-            return ulna_no_memory(err);
-        if (status != ULNA_OK)
-            return ulna_fail_in(err, status, "input '%s'", model->inputs[i].name);
-    }
-    if (!inference->has_picture)
-        inference->result->placement = ulna_preprocess_identity(&task->preprocess[task->picture_input],
+    for (size_t i = 0; i < model->input_count; i++)
+        if (bound[i].count)
+            ULNA_TRY(fill_input(inference, bound[i], i, NULL, err));
+    for (size_t i = 0; i < model->input_count; i++)
+        if (!bound[i].count)
+            ULNA_TRY(fill_input(inference, bound[i], i, make, err));
+    if (!inference->picture_rows)
+        inference->result->placement = ulna_placement_of_tensor(&task->preprocess[task->picture_input],
                                                                 &inference->inputs[task->picture_input]);
     return ULNA_OK;
 }
 
-/* The most that decoding an input for this place can take. What will be refused takes nothing. */
-static uint64_t input_memory(const ulna_request *request, const ulna_value *value, const ulna_task *task,
-                             size_t place)
+ulna_status ulna_prepare_inputs(ulna_inference *inference, ulna_error *err)
 {
+    return ulna_prepare_inputs_with(inference, NULL, err);
+}
+
+/* The most that decoding an input for this place can take. What will be refused takes nothing. */
+static uint64_t input_memory(const ulna_request *request, binding bound, const ulna_task *task, size_t place)
+{
+    const ulna_value *value = bound.first;
     const ulna_tensor *port = &task->model->inputs[place];
     const uint64_t size = ulna_types[port->type].size;
     ulna_error unused;
     uint64_t bytes = value->array.data.size;
     if (value->kind == ULNA_VALUE_PICTURE)
-        return ulna_preprocess_memory(&task->preprocess[place], &value->picture);
+        return ulna_pictures_memory(task, request, place, value, bound.count);
     if (value->kind == ULNA_VALUE_ARRAY)
         bytes = bytes / value->array.datatype->size * size;
     if (value->kind == ULNA_VALUE_NUMBERS)
@@ -240,12 +278,12 @@ static uint64_t input_memory(const ulna_request *request, const ulna_value *valu
 size_t ulna_request_memory(const ulna_request *request, const ulna_task *task)
 {
     const size_t count = task->model->input_count;
-    const ulna_value **bound = (const ulna_value **)ulna_calloc(count + 1, sizeof(const ulna_value *));
+    binding *bound = ulna_calloc(count + 1, sizeof *bound);
     ulna_error unused;
     uint64_t total = 0;
     if (bound && bind(request, task->model, bound, &unused) == ULNA_OK)
         for (size_t i = 0; i < count; i++)
-            total += bound[i] ? input_memory(request, bound[i], task, i) : 0;
-    ulna_free((void *)bound);
+            total += bound[i].count ? input_memory(request, bound[i], task, i) : 0;
+    ulna_free(bound);
     return (size_t)ULNA_MIN(total, SIZE_MAX / 2);
 }

@@ -1,4 +1,4 @@
-/* Labels files: a label on each line, or an index and then a label. */
+/* Labels files, in the forms of docs/labels.md. The text tells its form. Any thread. */
 #ifndef ULNA_TASKS_LABELS_H
 #define ULNA_TASKS_LABELS_H
 
@@ -15,13 +15,19 @@ typedef struct {
 typedef struct {
     size_t count;       /* 0 when unknown */
     bool no_background; /* class 0 is a real class, as in a detector's own numbering */
+    /* With no count: if the labels are COCO's, the model gives COCO's ids, where a person is 1. */
+    bool counts_coco_ids_from_one;
+    /* A text recognizer's dictionary. Each entry is kept as it stands, and is never NULL. The other hints do
+     * not apply. */
+    bool is_alphabet;
 } ulna_label_hints;
 
-/* The labels live in `region`. */
+/* The labels live in `region`. Their count may differ from that of the hints, which the caller checks. */
 ulna_status ulna_labels_read(ulna_bytes text, ulna_label_hints hints, ulna_region *region,
                              ulna_labels *labels, ulna_error *err);
 
-/* How many there are, apart from a background class. It fails as ulna_labels_read does. */
+/* How many there are, apart from a background class. It fails as ulna_labels_read does, but where only the
+ * count of classes could settle a doubt, it takes the likelier reading. Not for an alphabet. */
 ulna_status ulna_labels_count(ulna_bytes text, size_t *count, ulna_error *err);
 
 /* NULL when the class has no label, or only the placeholder "???". */

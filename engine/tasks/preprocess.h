@@ -2,37 +2,40 @@
 #ifndef ULNA_TASKS_PREPROCESS_H
 #define ULNA_TASKS_PREPROCESS_H
 
-#include "engine/import/import.h"
-#include "engine/media/placement.h"
-#include "engine/tasks/settings.h"
+#include "engine/runtime/model.h"
+#include "engine/tasks/recipe.h"
 
 typedef struct {
     const ulna_tensor *port;
-    const uint8_t
-        *table; /* the stored value for each channel and pixel value; NULL when it takes no picture */
-    size_t channels;
-    bool planar, bgr;
+    size_t channels; /* 0 when it takes no picture, and then the rest is not set */
+    bool planar;
     int axes[2];       /* the port's, for width and height */
     size_t size[2];    /* 0 to follow the picture */
     size_t max_pixels; /* of the input, where a size follows the picture */
-    ulna_picture_fit resize;
     uint8_t background[3];
+    ulna_picture_settings sources[ULNA_ORIGIN_COUNT];
+    ulna_recipe recipe;
+    const uint8_t *table; /* the stored value for each channel and pixel value; NULL when nothing tells */
 } ulna_preprocess;
 
-/* `port` must outlive the result, whose table lives in `region`. `metadata` counts for the first input only.
- */
-ulna_status ulna_preprocess_create(const ulna_tensor *port, const ulna_metadata *metadata, bool is_first,
-                                   const ulna_model_settings *settings, ulna_region *region,
-                                   ulna_preprocess *preprocess, ulna_error *err);
+/* The first half of making one: finds the input's axes. `layout` is what the metadata says of them. */
+ulna_preprocess ulna_preprocess_begin(const ulna_model_info *model, size_t input,
+                                      const ulna_model_settings *settings, ulna_picture_layout layout);
 
-/* The bytes that ulna_preprocess_fill will take. */
-uint64_t ulna_preprocess_memory(const ulna_preprocess *preprocess, const ulna_picture *picture);
+/* The second, once the caller has set the sources of the settings, the metadata and the decoder. It asks the
+ * graph, and settles the recipe. The result lives as long as `model` and `region`. */
+ulna_status ulna_preprocess_finish(ulna_preprocess *preprocess, ulna_model *model, size_t input,
+                                   ulna_region *region, ulna_error *err);
 
-/* Gives `tensor` its shape and data, which the caller frees, after a failure too. */
-ulna_status ulna_preprocess_fill(const ulna_preprocess *preprocess, const ulna_picture *picture,
-                                 ulna_tensor *tensor, ulna_placement *placement, ulna_error *err);
+/* Changes a copy to follow what a request says. Its table is then in `region`, or NULL if that is NULL. */
+ulna_status ulna_preprocess_override(ulna_preprocess *preprocess, const ulna_model_settings *request,
+                                     ulna_region *region, ulna_error *err);
 
-/* For an input that came as a tensor: the picture is the input itself. */
-ulna_placement ulna_preprocess_identity(const ulna_preprocess *preprocess, const ulna_tensor *tensor);
+/* Whether an integer input takes the pixels as they are. */
+bool ulna_takes_plain_pixels(const ulna_preprocess *preprocess);
+
+/* Stores a pixel's value, from 0 to 255, as an element of the input's type. */
+void ulna_store_pixel(const ulna_preprocess *preprocess, size_t channel, float pixel, void *data,
+                      size_t index);
 
 #endif

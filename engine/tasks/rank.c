@@ -36,13 +36,3 @@ void ulna_rank_best(const ulna_tensor *tensor, size_t first, size_t count, size_
     }
     ulna_rank_sort(best, held);
 }
-
-void ulna_rank_softmax(const ulna_tensor *tensor, ulna_ranked *best, size_t top)
-{
-    const float highest = top ? best[0].score : 0;
-    double sum = 0;
-    for (size_t i = 0, count = ulna_tensor_count(tensor); i < count; i++)
-        sum += expf(ulna_get_real(tensor, tensor->data, i) - highest);
-    for (size_t i = 0; i < top; i++)
-        best[i].score = (float)(expf(best[i].score - highest) / sum);
-}

@@ -16,7 +16,4 @@ void ulna_rank_sort(ulna_ranked *items, size_t count);
  * most `count`, and `best` has room for twice as many. */
 void ulna_rank_best(const ulna_tensor *tensor, size_t first, size_t count, size_t top, ulna_ranked *best);
 
-/* Turns the scores of the best into their probabilities among all the tensor's elements. */
-void ulna_rank_softmax(const ulna_tensor *tensor, ulna_ranked *best, size_t top);
-
 #endif

@@ -52,11 +52,12 @@ static ulna_status refuse_kind(ulna_bytes file, const char *or_else, ulna_error 
         size_t offset;
         const char *mark, *kind;
     } kinds[] = {
-        {0, "GIF8", "a GIF picture"}, {8, "WEBP", "a WebP picture"}, {4, "ftyp", "a HEIC, AVIF or MP4 file"},
-        {0, "BM", "a BMP picture"},   {0, "II*", "a TIFF picture"},  {0, "PK\3\4", "a zip or .npz archive"},
+        {0, "GIF8", "a GIF picture"},
+        {4, "ftyp", "a HEIC, AVIF or MP4 file"},
+        {0, "PK\3\4", "a zip or .npz archive"},
         {8, "WAVE", "a WAV file"},
     };
-    const char *expected = "a JPEG or PNG picture, or a .npy file";
+    const char *expected = "a " ULNA_PICTURE_FORMATS " picture, or a .npy file";
     if (!ulna_bytes_trim(file).size)
         return ulna_fail(err, ULNA_INVALID, "nothing came, expected %s%s", or_else, expected);
     for (size_t i = 0; i < ULNA_COUNT(kinds); i++) {

@@ -3,9 +3,8 @@
 #ifndef ULNA_TASKS_REQUEST_H
 #define ULNA_TASKS_REQUEST_H
 
-#include "engine/base/keys.h"
 #include "engine/media/array.h"
-#include "engine/media/picture.h"
+#include "engine/tasks/settings.h"
 
 typedef struct {
     bool is_set;
@@ -22,10 +21,11 @@ typedef enum {
 /* Its data is borrowed. */
 typedef struct {
     ulna_value_kind kind;
-    const char *name;  /* NULL for the next input in the model's order */
-    bool name_is_hint; /* as a form's field is, which is often just "file" */
-    ulna_array array;  /* its datatype is NULL, and its rank unknown, where they were not given */
-    size_t count;      /* of numbers, at most */
+    const char *name;     /* NULL for the next input in the model's order */
+    bool name_is_hint;    /* as a form's field is, which is often just "file" */
+    bool continues_batch; /* a picture that is for the same input as the one before */
+    ulna_array array;     /* its datatype is NULL, and its rank unknown, where they were not given */
+    size_t count;         /* of numbers, at most */
     ulna_picture picture;
 } ulna_value;
 
@@ -40,10 +40,12 @@ typedef struct {
     ulna_switch gives_outputs;  /* by default unless a picture yields findings */
     ulna_switch gives_findings; /* by default yes */
     ulna_findings_kind needs;   /* refuses a model that gives another kind */
-    ulna_switch dequantize, profile;
+    ulna_switch dequantize, profile, preview;
     uint64_t top; /* 0 for the default */
-    ulna_fraction min_score;
-    bool labelled_only; /* leaves out detections whose class has no label */
+    ulna_fraction min_score, iou;
+    ulna_list classes;            /* the labels or numbers of those to give; none for all */
+    ulna_model_settings settings; /* those that a request may override */
+    bool labelled_only;           /* leaves out detections whose class has no label */
 
     ulna_region region;
 } ulna_request;

@@ -7,9 +7,9 @@
 #include "engine/media/number_text.h"
 
 const ulna_findings_name ulna_findings_names[] = {
-    [ULNA_CLASSES] = {"classes", "classify"},
-    [ULNA_DETECTIONS] = {"detections", "detect"},
-    [ULNA_MASK] = {"mask", "segment"},
+    [ULNA_CLASSES] = {"classes", "classify"},  [ULNA_DETECTIONS] = {"detections", "detect"},
+    [ULNA_MASK] = {"mask", "segment"},         [ULNA_TEXT] = {"text", "read"},
+    [ULNA_EMBEDDING] = {"embedding", "embed"},
 };
 
 void ulna_result_free(ulna_result *result)
@@ -21,6 +21,30 @@ void ulna_result_free(ulna_result *result)
     ulna_free(result);
 }
 
+static void free_result(void *result)
+{
+    ulna_result_free(result);
+}
+
+ulna_result *ulna_result_create_within(ulna_result *owner)
+{
+    ulna_result *result = ulna_calloc(1, sizeof *result);
+    if (!result || !ulna_region_defer(&owner->region, free_result, result))
+        return NULL;
+    result->model = owner->model;
+    result->version = owner->version;
+    return result;
+}
+
+ulna_status ulna_result_begin_batch(ulna_result *result, size_t count, ulna_error *err)
+{
+    result->batch = ulna_region_new(&result->region, ulna_result *, count);
+    while (result->batch && result->batch_count < count &&
+           (result->batch[result->batch_count] = ulna_result_create_within(result)))
+        result->batch_count++;
+    return result->batch_count == count ? ULNA_OK : ulna_no_memory(err);
+}
+
 ulna_status ulna_result_begin_findings(ulna_result *result, ulna_findings_kind kind, size_t most,
                                        ulna_error *err)
 {
@@ -29,11 +53,10 @@ ulna_status ulna_result_begin_findings(ulna_result *result, ulna_findings_kind k
     return result->findings ? ULNA_OK : ulna_no_memory(err);
 }
 
-ulna_status ulna_result_add_finding(ulna_result *result, const ulna_labels *labels, ulna_finding finding,
-                                    ulna_error *err)
+ulna_status ulna_result_add_finding(ulna_result *result, ulna_finding finding, ulna_error *err)
 {
     const ulna_number_text number = ulna_integer_text(finding.index);
-    const char *label = ulna_label(labels, finding.index) ? ulna_label(labels, finding.index) : number.text;
+    const char *label = finding.label ? finding.label : number.text;
     finding.label = ulna_region_copy(&result->region, label, strlen(label));
     result->findings[result->finding_count++] = finding;
     return finding.label ? ULNA_OK : ulna_no_memory(err);

@@ -4,10 +4,10 @@
 
 #include <cjson/cJSON.h>
 
-#include "engine/base/region.h"
 #include "engine/graph/tensor.h"
-#include "engine/media/placement.h"
+#include "engine/media/cut.h"
 #include "engine/tasks/labels.h"
+#include "engine/tasks/recipe.h"
 
 /* By ulna_findings_kind: the key in an answer, and the task that gives them. */
 typedef struct {
@@ -15,17 +15,23 @@ typedef struct {
 } ulna_findings_name;
 extern const ulna_findings_name ulna_findings_names[];
 
-/* Corners in whole pixels of the upright picture, by axis. */
 typedef struct {
-    int64_t low[2], high[2];
-} ulna_box;
+    float x, y, score;
+} ulna_keypoint;
 
-/* A class, a detection, or one class of a mask. */
+/* A class, a detection, or one class of a mask. Places are in pixels of the upright picture. */
 typedef struct {
     const char *label; /* its number, for a class that has none */
     int64_t index;
     float score; /* in a mask, its share of the picture */
     ulna_box box;
+    ulna_keypoint *keypoints;
+    size_t keypoint_count;
+    ulna_point *polygon; /* a ulna_quad's corners, unless it is the outline of an instance's mask */
+    size_t polygon_count;
+    bool has_mask;
+    uint64_t area;        /* of that mask */
+    ulna_result *chained; /* the first of what a chain's next models say of this region, or NULL */
 } ulna_finding;
 
 /* A grid of classes, stretched over the picture. */
@@ -36,13 +42,26 @@ typedef struct {
         *cells[2]; /* the grid's column or row for each of the picture's; -1 where it was cropped off */
 } ulna_mask;
 
+enum { ULNA_PREVIEW_BYTES_PER_PIXEL = 20 }; /* the pixels, and their copies as PNG, base64 and JSON */
+
 struct ulna_result {
     const char *model, *version;
     ulna_findings_kind kind;
-    ulna_finding *findings; /* best first */
+    ulna_finding *findings; /* best first, but lines of text in reading order */
     size_t finding_count;
     ulna_mask mask;
+    const char *text;
+    float text_score;
+    float *embedding;
+    size_t embedding_size;
     ulna_placement placement; /* of the picture that they refer to */
+
+    uint8_t *preview;   /* the input's pixels as RGB, if they were asked for */
+    ulna_recipe recipe; /* that made them */
+
+    ulna_result **batch; /* for each of several pictures, what stands above */
+    size_t batch_count;
+    ulna_result *next_chained;
 
     bool has_outputs;
     ulna_tensor *outputs; /* those that were asked for, with their stored values */
@@ -53,11 +72,15 @@ struct ulna_result {
     ulna_region region;
 };
 
+/* An empty result that is freed with its owner. NULL when memory runs out. */
+ulna_result *ulna_result_create_within(ulna_result *owner);
+ulna_status ulna_result_begin_batch(ulna_result *result, size_t count, ulna_error *err);
+
 /* Makes room for the most findings that will be added. */
 ulna_status ulna_result_begin_findings(ulna_result *result, ulna_findings_kind kind, size_t most,
                                        ulna_error *err);
-ulna_status ulna_result_add_finding(ulna_result *result, const ulna_labels *labels, ulna_finding finding,
-                                    ulna_error *err);
+/* It copies the label, for which NULL gives the class's number. */
+ulna_status ulna_result_add_finding(ulna_result *result, ulna_finding finding, ulna_error *err);
 
 /* Copies the tensor to the next place of `outputs`, which has room for it. */
 ulna_status ulna_result_add_output(ulna_result *result, const ulna_tensor *tensor, ulna_error *err);

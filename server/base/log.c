@@ -23,8 +23,8 @@ enum { EVENTS_PER_PERIOD = 20, PERIOD_S = 10 };
 /* Even with each character escaped, a line fits the PIPE_BUF bytes that a pipe takes whole. */
 enum { LONGEST_MESSAGE = 1950 };
 
-static ulna_log_level least_level = ULNA_LOG_INFO;
-static ulna_log_format line_format;
+static _Atomic ulna_log_level least_level = ULNA_LOG_INFO;
+static _Atomic ulna_log_format line_format;
 static bool is_journal;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the writing, and the three below */
@@ -45,10 +45,15 @@ static bool writes_to_journal(void)
     return strcmp(named, own) == 0;
 }
 
-void ulna_log_configure(ulna_log_level level, ulna_log_format format)
+void ulna_log_change(ulna_log_level level, ulna_log_format format)
 {
     least_level = level;
     line_format = format;
+}
+
+void ulna_log_configure(ulna_log_level level, ulna_log_format format)
+{
+    ulna_log_change(level, format);
     is_journal = writes_to_journal();
 
     /* A terminal may take only a part of a line, and then block. O_NONBLOCK on the inherited descriptor would

@@ -8,6 +8,9 @@
 /* Call it before any other thread starts. */
 void ulna_log_configure(ulna_log_level level, ulna_log_format format);
 
+/* From then on, on any thread. */
+void ulna_log_change(ulna_log_level level, ulna_log_format format);
+
 /* Control characters in the message are replaced, so that users' text cannot forge a line. */
 __attribute__((format(printf, 2, 3))) void ulna_log(ulna_log_level level, const char *format, ...);
 

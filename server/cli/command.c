@@ -13,19 +13,25 @@ const char *ulna_argument(const ulna_arguments *arguments, const char *name)
     return NULL;
 }
 
+ulna_status ulna_apply_setting_flags(const ulna_arguments *arguments, ulna_settings *settings,
+                                     ulna_error *err)
+{
+    for (size_t i = 0; i < arguments->flag_count; i++) {
+        const ulna_given_flag *given = &arguments->flags[i];
+        if (given->flag->is_setting)
+            ULNA_TRY(ulna_settings_set(settings, given->flag->name, given->value, err));
+    }
+    return ULNA_OK;
+}
+
 ulna_exit ulna_read_settings(const ulna_arguments *arguments, ulna_settings *settings, ulna_error *err)
 {
     if (ulna_settings_load(settings, ulna_argument(arguments, "config"), err) != ULNA_OK)
         return ULNA_EXIT_FAILURE;
-    for (size_t i = 0; i < arguments->flag_count; i++) {
-        const ulna_given_flag *given = &arguments->flags[i];
-        const ulna_status status = given->flag->is_setting
-                                       ? ulna_settings_set(settings, given->flag->name, given->value, err)
-                                       : ULNA_OK;
-        if (status != ULNA_OK)
-            return status == ULNA_NO_MEMORY ? ULNA_EXIT_FAILURE : ULNA_EXIT_USAGE;
-    }
-    return ULNA_EXIT_OK;
+    const ulna_status status = ulna_apply_setting_flags(arguments, settings, err);
+    if (status == ULNA_OK)
+        return ULNA_EXIT_OK;
+    return status == ULNA_NO_MEMORY ? ULNA_EXIT_FAILURE : ULNA_EXIT_USAGE;
 }
 
 ulna_status ulna_write_text(ulna_buffer *text, const char *path, ulna_error *err)

@@ -37,6 +37,10 @@ typedef enum { ULNA_EXIT_OK, ULNA_EXIT_FAILURE, ULNA_EXIT_USAGE } ulna_exit;
  * after a failure too. */
 ulna_exit ulna_read_settings(const ulna_arguments *arguments, ulna_settings *settings, ulna_error *err);
 
+/* The last of those steps alone. */
+ulna_status ulna_apply_setting_flags(const ulna_arguments *arguments, ulna_settings *settings,
+                                     ulna_error *err);
+
 /* Writes the text to a file, or with a NULL path to standard output, and frees it. */
 ulna_status ulna_write_text(ulna_buffer *text, const char *path, ulna_error *err);
 ulna_status ulna_write_json(ulna_json_document *document, const char *path, ulna_error *err);

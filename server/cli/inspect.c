@@ -9,12 +9,27 @@ static const ulna_flag flags[] = {
     {0},
 };
 
-static ulna_status show(const ulna_invocation *invocation, ulna_graph *graph, const ulna_metadata *metadata,
+/* The task does not depend on the backend, and the reference has nothing to pack or compile. */
+static ulna_status load_for_task(ulna_invocation *invocation, ulna_error *err)
+{
+    ulna_session_source source = invocation->source;
+    ULNA_TRY(ulna_backends_open(&(ulna_backend_settings){"reference"}, &source.options.backends, err));
+    return ulna_session_load(&source, &invocation->session, err);
+}
+
+static ulna_status show(ulna_invocation *invocation, ulna_graph *graph, const ulna_metadata *metadata,
                         ulna_error *err)
 {
     ULNA_TRY(ulna_specialize_for_display(graph, &invocation->source.options, err));
-    const ulna_outline model = {invocation->source.name, graph, metadata,
-                                &invocation->source.options.backends};
+    ulna_error refusal;
+    if (load_for_task(invocation, &refusal) == ULNA_NO_MEMORY)
+        return ulna_no_memory(err);
+    const ulna_outline model = {invocation->source.name,
+                                graph,
+                                metadata,
+                                &invocation->source.options.backends,
+                                invocation->session ? &invocation->session->task : NULL,
+                                refusal.message};
     if (ulna_argument(invocation->arguments, "json")) {
         ulna_json_document document = {0};
         ulna_outline_json(ulna_json_root_object(&document), &model);
@@ -31,6 +46,8 @@ static ulna_exit work(ulna_invocation *invocation, ulna_error *err)
         ulna_error_set(err, "both --json and --dot came, expected one of them");
         return ULNA_EXIT_USAGE;
     }
+    if (ulna_invocation_refuse_chain(invocation, err) != ULNA_OK)
+        return ULNA_EXIT_FAILURE;
     ulna_graph *graph = NULL;
     ulna_metadata metadata;
     ulna_status status = ulna_session_import(&invocation->source, &graph, &metadata, err);

@@ -7,6 +7,10 @@
 #include "engine/base/text.h"
 #include "engine/base/util.h"
 #include "engine/runtime/cores.h"
+#include "engine/session/chain_files.h"
+#include "engine/session/names.h"
+#include "engine/session/own_settings.h"
+#include "engine/session/step.h"
 #include "server/message/body.h"
 
 /* The user's own files are held to the limits of a tensor and of memory, not to those of a request. */
@@ -17,10 +21,12 @@ static ulna_status find_model(ulna_invocation *invocation, ulna_error *err)
 {
     const char **given = invocation->arguments->operands;
     ulna_session_source *source = &invocation->source;
-    *source = (ulna_session_source){*given, .path = *given};
+    *source = (ulna_session_source){.path = *given};
     ULNA_TRY(ulna_find_models((ulna_list){given, 1}, false, &ULNA_NO_WATCH, &invocation->files, err));
-    if (!invocation->files.count)
-        return ULNA_OK; /* loading it says what it is instead */
+    if (!invocation->files.count) /* a chain; or else loading it says what it is */
+        return ulna_name_model(*given, &invocation->region, &source->name, &source->version)
+                   ? ULNA_OK
+                   : ulna_no_memory(err);
     const ulna_model_file *first = invocation->files.at, *last = first + invocation->files.count - 1;
     if (strcmp(first->name, last->name) != 0)
         return ulna_fail(err, ULNA_INVALID, "%s holds several models, such as '%s' and '%s', expected one",
@@ -63,6 +69,24 @@ static ulna_status add_input(ulna_invocation *invocation, const char *given, uln
     return status == ULNA_OK ? ULNA_OK : ulna_fail_in(err, status, "%s", path);
 }
 
+/* `--backend` reaches a chain's members through the server's settings. */
+static ulna_status settle_member(const void *settings, ulna_session_source *member, ulna_region *region,
+                                 ulna_error *err)
+{
+    ULNA_TRY(ulna_settings_for_model(settings, member->path, &member->settings, region, err));
+    const ulna_backend_settings backends = ulna_backend_settings_of(settings, &member->settings);
+    return ulna_backends_open(&backends, &member->options.backends, err);
+}
+
+ulna_status ulna_invocation_refuse_chain(const ulna_invocation *invocation, ulna_error *err)
+{
+    return ulna_is_chain(&invocation->source.settings)
+               ? ulna_fail(err, ULNA_INVALID,
+                           "%s is a chain, and this command takes one of its models at a time",
+                           invocation->source.path)
+               : ULNA_OK;
+}
+
 ulna_status ulna_invocation_load(ulna_invocation *invocation, ulna_error *err)
 {
     const ulna_arguments *arguments = invocation->arguments;
@@ -70,13 +94,16 @@ ulna_status ulna_invocation_load(ulna_invocation *invocation, ulna_error *err)
     ulna_inference_end(&invocation->inference);
     ulna_session_release(invocation->session);
     const uint64_t start = ulna_now_ns();
-    ULNA_TRY(ulna_session_load(&invocation->source, &invocation->session, err));
+    ULNA_TRY(ulna_session_load_any(&invocation->source, settle_member, invocation->settings,
+                                   &invocation->session, err));
     invocation->load_ns = ulna_now_ns() - start;
     const ulna_session *session = invocation->session;
     if (session->backend_note && is_first)
         warn(session->backend_note);
     if (session->task.warning && is_first)
         warn(session->task.warning);
+    if (session->task.hint && is_first && !invocation->request.fills_with_noise)
+        warn(session->task.hint);
     for (size_t i = 0; is_first && i < arguments->flag_count; i++)
         if (strcmp(arguments->flags[i].flag->name, "input") == 0)
             ULNA_TRY(add_input(invocation, arguments->flags[i].value, err));
@@ -85,16 +112,18 @@ ulna_status ulna_invocation_load(ulna_invocation *invocation, ulna_error *err)
 
 ulna_status ulna_invocation_prepare(ulna_invocation *invocation, ulna_error *err)
 {
+    ULNA_TRY(ulna_invocation_refuse_chain(invocation, err));
     invocation->request.fills_with_noise = true;
     ULNA_TRY(ulna_invocation_load(invocation, err));
     ULNA_TRY(ulna_inference_begin(&invocation->inference, invocation->session, &invocation->request, err));
-    return ulna_inference_prepare(&invocation->inference, err);
+    return ulna_step_prepare(&invocation->inference, err);
 }
 
 static ulna_status prepare(ulna_invocation *invocation, ulna_error *err)
 {
     ULNA_TRY(find_model(invocation, err));
-    invocation->message = (ulna_message){&invocation->request, &invocation->routing, file_limits};
+    invocation->message = (ulna_message){&invocation->request, &invocation->routing, file_limits,
+                                         .heeds_unknown_options = true};
     invocation->runner = ulna_runner_create();
     if (!invocation->runner)
         return ulna_no_memory(err);
@@ -116,19 +145,20 @@ static ulna_status set_model_key(ulna_invocation *invocation, const char *name, 
     if (!key || !*value)
         return ulna_fail(err, ULNA_INVALID,
                          "'%s' came, expected a model's setting and its value, such as std=255", name);
-    return ulna_key_store(key, value, "", &invocation->source.settings, &invocation->region, err);
+    return ulna_model_settings_set(&invocation->source.settings, key, value, "", &invocation->region, err);
 }
 
 static ulna_status apply_model_flags(ulna_invocation *invocation, ulna_error *err)
 {
     const ulna_arguments *arguments = invocation->arguments;
-    invocation->source.settings = ulna_settings_for_model(invocation->settings, invocation->source.name);
+    invocation->source.settings.name = invocation->source.name;
     for (size_t i = 0; i < arguments->flag_count; i++) {
         const char *flag = arguments->flags[i].flag->name, *value = arguments->flags[i].value;
         const size_t length = strcspn(value, "=");
         if (strcmp(flag, "set") == 0)
             ULNA_TRY(set_model_key(invocation, value, length, value + length + (value[length] != 0), err));
-        else if (strcmp(flag, "outputs") == 0 || strcmp(flag, "backend") == 0)
+        else if (strcmp(flag, "outputs") == 0 ||
+                 (strcmp(flag, "backend") == 0 && !ulna_is_settings_path(invocation->source.path)))
             ULNA_TRY(set_model_key(invocation, flag, strlen(flag), value, err));
     }
     return ULNA_OK;
@@ -140,7 +170,11 @@ static ulna_exit open_invocation(ulna_invocation *invocation, ulna_error *err)
         return ULNA_EXIT_FAILURE;
     if (apply_model_flags(invocation, err) != ULNA_OK)
         return ULNA_EXIT_USAGE;
-    return ulna_invocation_use_backends(invocation, invocation->source.settings.backend, err);
+    ulna_session_source *source = &invocation->source;
+    if (ulna_settings_for_model(invocation->settings, source->path, &source->settings, &invocation->region,
+                                err) != ULNA_OK)
+        return ULNA_EXIT_FAILURE;
+    return ulna_invocation_use_backends(invocation, source->settings.backend, err);
 }
 
 ulna_exit ulna_invoke(const ulna_command *command, const ulna_arguments *arguments,

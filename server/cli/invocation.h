@@ -7,9 +7,9 @@
 #include "server/message/message.h"
 #include "server/service/find.h"
 
-#define ULNA_INPUT_FLAG                                                                              \
-    {                                                                                                \
-        "input", "[NAME=]FILE", "a .npy, JSON, JPEG or PNG file, or - for standard input; repeat it" \
+#define ULNA_INPUT_FLAG                                                                            \
+    {                                                                                              \
+        "input", "[NAME=]FILE", "a picture, .npy or JSON file, or - for standard input; repeat it" \
     }
 #define ULNA_MODEL_FLAGS                                                                             \
     {"outputs", "NAMES", "give these tensors, separated by commas, instead of the model's outputs"}, \
@@ -44,6 +44,9 @@ ulna_exit ulna_invoke(const ulna_command *command, const ulna_arguments *argumen
 
 /* Gives the source these backends instead, and says on standard error which were passed over. */
 ulna_exit ulna_invocation_use_backends(ulna_invocation *invocation, const char *list, ulna_error *err);
+
+/* For commands that work on one graph. */
+ulna_status ulna_invocation_refuse_chain(const ulna_invocation *invocation, ulna_error *err);
 
 /* Reads the input files, and loads the model in place of any that the invocation has. */
 ulna_status ulna_invocation_load(ulna_invocation *invocation, ulna_error *err);

@@ -6,12 +6,15 @@
 #include "engine/import/import.h"
 #include "engine/media/json_writer.h"
 #include "engine/runtime/backend.h"
+#include "engine/session/task_json.h"
 
 typedef struct {
     const char *name;
     const ulna_graph *graph;
     const ulna_metadata *metadata;
     const ulna_backends *backends;
+    const ulna_task *task; /* NULL for a model that does not load */
+    const char *refusal;   /* then why */
 } ulna_outline;
 
 void ulna_outline_text(ulna_buffer *out, const ulna_outline *model);

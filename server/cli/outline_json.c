@@ -65,5 +65,9 @@ void ulna_outline_json(ulna_json root, const ulna_outline *model)
 {
     ulna_json_text(root, "name", model->name);
     ulna_json_text(root, "format", model->metadata->format);
+    if (model->task)
+        ulna_json_task(root, model->task);
+    else
+        ulna_json_text(root, "refusal", model->refusal);
     add_graph(root, model->graph, model->backends);
 }

@@ -33,6 +33,46 @@ static void write_port(ulna_buffer *out, const char *kind, const ulna_port *port
     ulna_buffer_text(out, "\n");
 }
 
+static void write_line(ulna_buffer *out, const char *heading, const char *text)
+{
+    if (!text)
+        return;
+    ulna_buffer_print(out, "%-8s", heading);
+    write_tamed(out, text);
+    ulna_buffer_text(out, "\n");
+}
+
+/* As a setting, and where it came from. Numbers in the document are already text. */
+static void write_part(ulna_buffer *out, const cJSON *part)
+{
+    const cJSON *value = cJSON_GetObjectItem(part, "value");
+    const char *origin = cJSON_GetStringValue(cJSON_GetObjectItem(part, "from"));
+    ulna_buffer_print(out, "picture %s", part->string);
+    if (cJSON_IsNull(value)) {
+        ulna_buffer_text(out, origin ? " follows the picture\n" : " is not known; set `preprocess`\n");
+        return;
+    }
+    ulna_buffer_print(out, " = %s", (value->child ? value->child : value)->valuestring);
+    for (const cJSON *item = value->child ? value->child->next : NULL; item; item = item->next)
+        ulna_buffer_print(out, ", %s", item->valuestring);
+    ulna_buffer_print(out, "  (%s)\n", origin);
+}
+
+static void write_task(ulna_buffer *out, const ulna_task *task)
+{
+    write_line(out, "decoder", task->gives ? task->family->name : NULL);
+    write_line(out, "hint", task->hint);
+    write_line(out, "warning", task->warning);
+    ulna_json_document document = {0};
+    const ulna_json root = ulna_json_root_object(&document);
+    ulna_json_task(root, task);
+    out->failed |= document.has_failed;
+    const cJSON *parts = out->failed ? NULL : cJSON_GetObjectItem(root.node, "preprocessing"), *part;
+    cJSON_ArrayForEach (part, parts)
+        write_part(out, part);
+    ulna_json_discard(&document);
+}
+
 static bool is_default(const ulna_layer *layer, const ulna_param *param)
 {
     static const ulna_axes zeros[4];
@@ -88,19 +128,19 @@ static void write_layers(ulna_buffer *out, const ulna_graph *graph, const ulna_b
 void ulna_outline_text(ulna_buffer *out, const ulna_outline *model)
 {
     const ulna_graph *graph = model->graph;
-    const ulna_metadata *metadata = model->metadata;
     ulna_buffer_text(out, "model   ");
     write_tamed(out, model->name);
-    ulna_buffer_print(out, " (%s%s)\n", metadata->format, metadata->labels ? ", with labels" : "");
+    ulna_buffer_print(out, " (%s%s)\n", model->metadata->format,
+                      model->task && model->task->labels.count ? ", with labels" : "");
     for (size_t i = 0; i < graph->inputs.count; i++)
         write_port(out, i + graph->state_count < graph->inputs.count ? "input" : "state",
                    &graph->inputs.at[i]);
     for (size_t i = 0; i + graph->state_count < graph->outputs.count; i++)
         write_port(out, "output", &graph->outputs.at[i]);
-    if (metadata->has_normalization)
-        ulna_buffer_print(out, "pixels  mean %g, %g, %g; std %g, %g, %g\n", metadata->mean[0],
-                          metadata->mean[1], metadata->mean[2], metadata->std[0], metadata->std[1],
-                          metadata->std[2]);
+    if (model->task)
+        write_task(out, model->task);
+    else
+        write_line(out, "refused", model->refusal);
     ulna_buffer_print(out, "\n%-*s %-24s %-26s %-11s %s\n", NAME_WIDTH, "layer", "type", "output", "backend",
                       "parameters (reason)");
     totals sum = {0};

@@ -18,8 +18,9 @@ static const ulna_flag flags[] = {
     ULNA_PROFILE_FLAGS,
     {"top", "N", "how many classes to give (default 5)"},
     {"min-score", "SCORE", "leave out detections that score less (default 0.4)"},
+    {"classes", "NAMES", "give only these labels or class numbers, separated by commas"},
     {"dequantize", NULL, "give the real values of quantized outputs"},
-    {"tensors", NULL, "print the outputs even when a picture yields classes, detections or a mask"},
+    {"tensors", NULL, "print the outputs even when a picture yields findings, such as classes"},
     {"format", "json|png", "png prints a segmentation mask alone"},
     {0},
 };
@@ -28,11 +29,9 @@ static ulna_status set_request_options(ulna_invocation *invocation, ulna_error *
 {
     static const struct {
         const char *flag, *option;
-    } options[] = {{"top", "top"},
-                   {"min-score", "min_score"},
-                   {"dequantize", "dequantize"},
-                   {"tensors", "outputs"},
-                   {"format", "format"}};
+    } options[] = {{"top", "top"},         {"min-score", "min_score"},
+                   {"classes", "classes"}, {"dequantize", "dequantize"},
+                   {"tensors", "outputs"}, {"format", "format"}};
     for (size_t i = 0; i < ULNA_COUNT(options); i++) {
         const char *value = ulna_argument(invocation->arguments, options[i].flag);
         if (value)

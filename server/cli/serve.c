@@ -4,10 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "engine/base/memory.h"
-#include "engine/base/text.h"
 #include "engine/base/util.h"
-#include "engine/runtime/backends.h"
 #include "engine/runtime/cores.h"
 #include "server/base/log.h"
 #include "server/cli/command.h"
@@ -15,8 +12,6 @@
 #include "server/daemon/footprint.h"
 #include "server/service/attempt.h"
 #include "server/service/update.h"
-
-enum { LONGEST_KEY_FILE = 4096 };
 
 static const ulna_flag flags[] = {
     {"listen", "HOST:PORT", "or unix:PATH (default 127.0.0.1:8000; port 0 takes a free one)", true},
@@ -29,32 +24,17 @@ static const ulna_flag flags[] = {
     {0},
 };
 
-static ulna_status read_key(ulna_settings *settings, const char **key, ulna_error *err)
+static void use_operands(const ulna_arguments *arguments, ulna_settings *settings)
 {
-    *key = settings->api_key;
-    /* Whoever names a key wants one, so an empty value must not leave the daemon open. */
-    if (settings->key_origin && !settings->api_key && !settings->api_key_file)
-        return ulna_fail(err, ULNA_INVALID,
-                         "%s is empty. Give a value, in quotes if it starts with # or ; in a file, "
-                         "or remove it to serve without a key",
-                         settings->key_origin);
-    if (!settings->api_key_file)
-        return ULNA_OK;
-    if (*key)
-        return ulna_fail(err, ULNA_INVALID, "both api_key and api_key_file are set, expected one");
-    ulna_buffer file = {0};
-    const ulna_status status = ulna_buffer_read(&file, settings->api_key_file, LONGEST_KEY_FILE, err);
-    const ulna_bytes text = ulna_bytes_trim(ulna_buffer_bytes(&file));
-    *key = status == ULNA_OK ? ulna_region_copy(&settings->region, text.at, text.size) : NULL;
-    ulna_free(file.bytes);
-    if (status != ULNA_OK)
-        return ulna_fail_in(err, status, "api_key_file");
-    if (!*key)
-        return ulna_no_memory(err);
-    if (!text.size || strcspn(*key, "\r\n") != text.size)
-        return ulna_fail(err, ULNA_INVALID, "api_key_file: %s must hold one line of UTF-8 text",
-                         settings->api_key_file);
-    return ULNA_OK;
+    if (arguments->operand_count)
+        settings->models = (ulna_list){arguments->operands, arguments->operand_count};
+}
+
+static ulna_status read_again(const void *arguments, ulna_settings *settings, ulna_error *err)
+{
+    ULNA_TRY(ulna_settings_load(settings, ulna_argument(arguments, "config"), err));
+    use_operands(arguments, settings);
+    return ulna_apply_setting_flags(arguments, settings, err);
 }
 
 static ulna_status check(const ulna_settings *settings, ulna_error *err)
@@ -65,6 +45,7 @@ static ulna_status check(const ulna_settings *settings, ulna_error *err)
     if (status == ULNA_OK)
         printf("The settings are valid, and every model loads and runs (%zu in all).\n",
                ulna_registry_ready_count(&registry));
+    ulna_updater_free(&updater);
     ulna_registry_free(&registry);
     return status;
 }
@@ -77,8 +58,9 @@ static ulna_exit blame(const ulna_arguments *arguments, const char *flag)
 
 static ulna_exit serve(const ulna_arguments *arguments, ulna_settings *settings, ulna_error *err)
 {
-    if (arguments->operand_count)
-        settings->models = (ulna_list){arguments->operands, arguments->operand_count};
+    use_operands(arguments, settings);
+    ulna_reloader reloader; /* it notes the settings as they were given, before the machine has its say */
+    ulna_reloader_init(&reloader, settings, read_again, arguments);
     if (!settings->workers)
         settings->workers = ulna_core_count();
     if (!settings->threads)
@@ -86,27 +68,24 @@ static ulna_exit serve(const ulna_arguments *arguments, ulna_settings *settings,
     ulna_log_configure(settings->log_level, settings->log_format);
 
     ulna_address address;
-    const char *key;
     ulna_status status = ulna_address_parse(settings->listen, &address, err);
     if (status != ULNA_OK)
         return status == ULNA_INVALID ? blame(arguments, "listen") : ULNA_EXIT_FAILURE;
-    if (ulna_address_inherit(&address, err) != ULNA_OK || read_key(settings, &key, err) != ULNA_OK)
+    if (ulna_address_inherit(&address, err) != ULNA_OK || ulna_settings_read_key(settings, err) != ULNA_OK)
         return ULNA_EXIT_FAILURE;
-    if (!key && !ulna_address_is_local(&address))
+    if (!settings->key && !ulna_address_is_local(&address))
         ulna_log(ULNA_LOG_WARNING,
                  "other machines can connect and no API key is set; set api_key or api_key_file");
     const bool only_checks = ulna_argument(arguments, "check") != NULL;
     if (!only_checks)
         ulna_daemon_prepare();
-    ulna_backends backends;
-    const ulna_model_settings any_model = ulna_settings_for_model(settings, "");
-    const ulna_backend_settings wanted = ulna_backend_settings_of(settings, &any_model);
-    status = ulna_backends_open(&wanted, &backends, err);
+    status = ulna_settings_check_backend(settings, err);
     if (status != ULNA_OK)
         return status == ULNA_INVALID ? blame(arguments, "backend") : ULNA_EXIT_FAILURE;
     if (ulna_limit_footprint(settings, err) != ULNA_OK)
         return ULNA_EXIT_FAILURE;
-    status = only_checks ? check(settings, err) : ulna_daemon_run(settings, &address, key, err);
+    status = only_checks ? check(settings, err) : ulna_daemon_run(&reloader, &address, err);
+    ulna_reloader_free(&reloader);
     const ulna_exit outcome = status == ULNA_OK ? ULNA_EXIT_OK : ULNA_EXIT_FAILURE;
     if (ulna_attempt_is_left_behind()) {
         if (status != ULNA_OK)

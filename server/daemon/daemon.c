@@ -18,6 +18,10 @@ typedef struct {
     ulna_completion started;
     uv_loop_t loop;
     ulna_completions completions;
+    uv_async_t news; /* from the loader */
+    ulna_reloader *reloader;
+    ulna_settings settings;  /* the loop's own copy, so that the routes and connections see each reload */
+    ulna_snapshot *snapshot; /* holds the text of that copy; NULL until the first reload */
     ulna_registry registry;
     ulna_budget budget;
     ulna_api api;
@@ -87,6 +91,34 @@ static void post_news(void *news)
     uv_async_send(news);
 }
 
+static void take_new_settings(daemon_state *self)
+{
+    ulna_snapshot *latest = ulna_reloader_take(self->reloader);
+    if (!latest)
+        return;
+    self->settings = latest->settings;
+    ulna_snapshot_release(self->snapshot);
+    self->snapshot = latest;
+    ulna_scheduler_use_limits(self->api.scheduler, &self->settings);
+    ulna_log(ULNA_LOG_INFO, "the new settings are in use; changed: %s", latest->changes);
+}
+
+static void on_news(uv_async_t *news)
+{
+    daemon_state *self = news->data;
+    take_new_settings(self);
+    ulna_supervisor_report(&self->supervisor);
+}
+
+static ulna_status listen_to_loader(daemon_state *self, ulna_error *err)
+{
+    const int code = uv_async_init(&self->loop, &self->news, on_news);
+    if (code)
+        return ulna_fail(err, ULNA_SYSTEM, "cannot start the loop: %s", uv_strerror(code));
+    self->news.data = self;
+    return ULNA_OK;
+}
+
 static void on_started(ulna_completion *completion)
 {
     daemon_state *self = ULNA_CONTAINER(completion, daemon_state, started);
@@ -110,7 +142,7 @@ static void on_signal(uv_poll_t *poll, int status, int events)
     (void)status, (void)events;
     while (read(self->signals, &signal, sizeof signal) == sizeof signal) {
         if (signal.ssi_signo == SIGHUP) {
-            ulna_log(ULNA_LOG_INFO, "looking for changed models");
+            ulna_log(ULNA_LOG_INFO, "looking for changed settings and models");
             ulna_loader_rescan(self->api.loader);
             ulna_supervisor_report(&self->supervisor);
         } else if (!self->api.is_draining) {
@@ -135,14 +167,14 @@ static ulna_status serve(daemon_state *self, ulna_address *address, ulna_error *
 {
     ulna_api *api = &self->api;
     ULNA_TRY(listen_to_signals(self, err));
-    ULNA_TRY(ulna_supervisor_start(&self->supervisor, &self->loop, api, err));
+    ULNA_TRY(listen_to_loader(self, err));
+    ulna_supervisor_start(&self->supervisor, &self->loop, api);
     ULNA_TRY(ulna_listen(address, &self->listener, err));
     /* Clients of an inherited socket wait in its backlog until the models are warm, so a restart refuses
      * none. */
     if (!address->is_inherited)
         ULNA_TRY(accept_clients(self, err));
-    ULNA_TRY(ulna_loader_start(api->registry, api->settings, post_news, &self->supervisor.news, &api->loader,
-                               err));
+    ULNA_TRY(ulna_loader_start(api->registry, self->reloader, post_news, &self->news, &api->loader, err));
     ulna_prefer_big_cores(ULNA_MAX(api->settings->workers, api->settings->threads));
     ULNA_TRY(ulna_scheduler_start(api->registry, api->settings, &api->scheduler, err));
 
@@ -165,23 +197,30 @@ static void stop(daemon_state *self)
     ulna_registry_free(&self->registry);
     uv_close((uv_handle_t *)&self->completions.wakeup, NULL);
     ulna_supervisor_stop(&self->supervisor);
+    if (self->news.data)
+        uv_close((uv_handle_t *)&self->news, NULL);
     if (self->signal_poll.data)
         uv_close((uv_handle_t *)&self->signal_poll, NULL);
     uv_run(&self->loop, UV_RUN_DEFAULT);
     if (self->signals >= 0)
         close(self->signals);
+    ulna_snapshot_release(self->snapshot);
 }
 
-ulna_status ulna_daemon_run(const ulna_settings *settings, ulna_address *address, const char *key,
-                            ulna_error *err)
+ulna_status ulna_daemon_run(ulna_reloader *reloader, ulna_address *address, ulna_error *err)
 {
     daemon_state self = {{post_started, ULNA_ORDER_START},
                          {on_started},
+                         .reloader = reloader,
+                         .settings = *reloader->first,
                          .registry = ULNA_EMPTY_REGISTRY,
-                         .budget = {settings->max_request_memory}};
-    self.api = (ulna_api){
-        settings,          key, &self.registry, .budget = &self.budget, .completions = &self.completions,
-        .address = address};
+                         .budget = {reloader->first->max_request_memory}};
+    self.api = (ulna_api){.settings = &self.settings,
+                          .reloader = reloader,
+                          .registry = &self.registry,
+                          .budget = &self.budget,
+                          .completions = &self.completions,
+                          .address = address};
     const int code = uv_loop_init(&self.loop);
     if (code)
         return ulna_fail(err, ULNA_SYSTEM, "cannot start the loop: %s", uv_strerror(code));

@@ -13,10 +13,10 @@ enum { GROWTH_BYTES = 8 << 20, BYTES_PER_THREAD = 256 << 10, LEAST_ROOM = 8 << 2
 
 ulna_status ulna_limit_footprint(ulna_settings *settings, ulna_error *err)
 {
-    /* Left alone, glibc's thresholds rise to 32 MiB, and each thread's heap keeps twice that after one large
-     * request. */
-    mallopt(M_MMAP_THRESHOLD, 2 << 20);
-    mallopt(M_TRIM_THRESHOLD, 4 << 20);
+    /* A picture and its tensor are reused from the heap, since mapping them afresh costs more than filling
+     * them. Larger blocks go back at once, and the rest when the daemon is idle or near its limit. */
+    mallopt(M_MMAP_THRESHOLD, 8 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
     mallopt(M_ARENA_MAX, 1);
     cJSON_InitHooks(&(cJSON_Hooks){ulna_malloc, ulna_free});
 

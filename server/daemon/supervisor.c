@@ -15,25 +15,24 @@ void ulna_supervisor_report(const ulna_supervisor *supervisor)
     for (const ulna_slot *slot = api->registry->first; slot; slot = slot->next)
         failed += slot->reason.message[0] != 0;
     ulna_registry_unlock(api->registry);
+    const char *of_settings = api->reloader->is_outdated     ? "; the settings file is not in use"
+                              : api->reloader->needs_restart ? "; a setting needs a restart"
+                                                             : "";
 
     if (api->is_draining)
         sd_notify(0, "STOPPING=1\nSTATUS=Answering the last requests");
     else if (!has_started || !api->http)
         sd_notify(0, "STATUS=Loading models");
     else if (ulna_loader_is_rescanning(api->loader))
-        sd_notifyf(0, "RELOADING=1\nSTATUS=Looking for changed models\nMONOTONIC_USEC=%" PRIu64,
+        sd_notifyf(0, "RELOADING=1\nSTATUS=Looking for changed settings and models\nMONOTONIC_USEC=%" PRIu64,
                    ulna_now_ns() / 1000);
     else if (failed)
-        sd_notifyf(0, "READY=1\nSTATUS=Models: %zu serving, %zu failed to load", serving, failed);
+        sd_notifyf(0, "READY=1\nSTATUS=Models: %zu serving, %zu failed to load%s", serving, failed,
+                   of_settings);
     else if (serving)
-        sd_notifyf(0, "READY=1\nSTATUS=Models: %zu serving", serving);
+        sd_notifyf(0, "READY=1\nSTATUS=Models: %zu serving%s", serving, of_settings);
     else
-        sd_notify(0, "READY=1\nSTATUS=Waiting for models");
-}
-
-static void on_news(uv_async_t *news)
-{
-    ulna_supervisor_report(news->data);
+        sd_notifyf(0, "READY=1\nSTATUS=Waiting for models%s", of_settings);
 }
 
 /* It runs on the loop, so a loop that hangs starves the watchdog too. */
@@ -48,27 +47,19 @@ static void feed_watchdog(uv_timer_t *timer)
     supervisor->is_starving = is_stuck;
 }
 
-ulna_status ulna_supervisor_start(ulna_supervisor *supervisor, uv_loop_t *loop, const ulna_api *api,
-                                  ulna_error *err)
+void ulna_supervisor_start(ulna_supervisor *supervisor, uv_loop_t *loop, const ulna_api *api)
 {
-    *supervisor = (ulna_supervisor){.news.data = supervisor, .watchdog.data = supervisor};
-    const int code = uv_async_init(loop, &supervisor->news, on_news);
-    if (code)
-        return ulna_fail(err, ULNA_SYSTEM, "cannot start the loop: %s", uv_strerror(code));
-    supervisor->api = api;
+    *supervisor = (ulna_supervisor){api, .watchdog.data = supervisor};
     uv_timer_init(loop, &supervisor->watchdog);
     uint64_t limit_us;
     if (sd_watchdog_enabled(0, &limit_us) > 0) {
         const uint64_t period_ms = ULNA_MAX(limit_us / 2000, 1);
         uv_timer_start(&supervisor->watchdog, feed_watchdog, period_ms, period_ms);
     }
-    return ULNA_OK;
 }
 
 void ulna_supervisor_stop(ulna_supervisor *supervisor)
 {
-    if (!supervisor->api)
-        return;
-    uv_close((uv_handle_t *)&supervisor->news, NULL);
-    uv_close((uv_handle_t *)&supervisor->watchdog, NULL);
+    if (supervisor->api)
+        uv_close((uv_handle_t *)&supervisor->watchdog, NULL);
 }

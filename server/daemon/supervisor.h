@@ -7,19 +7,17 @@
 
 typedef struct {
     const ulna_api *api;
-    uv_async_t news; /* any thread may send it, for a report */
     uv_timer_t watchdog;
     bool is_starving; /* the watchdog, because a worker is stuck */
 } ulna_supervisor;
 
 /* `api` must outlive it, and have its loader and scheduler before the loop runs. */
-ulna_status ulna_supervisor_start(ulna_supervisor *supervisor, uv_loop_t *loop, const ulna_api *api,
-                                  ulna_error *err);
+void ulna_supervisor_start(ulna_supervisor *supervisor, uv_loop_t *loop, const ulna_api *api);
 
 /* Sends the present state: loading, ready, reloading or stopping. */
 void ulna_supervisor_report(const ulna_supervisor *supervisor);
 
-/* Once no thread can send `news`. The loop must run once more. Accepts a zeroed one. */
+/* The loop must run once more. Accepts a zeroed one. */
 void ulna_supervisor_stop(ulna_supervisor *supervisor);
 
 #endif

@@ -37,7 +37,7 @@ static ulna_http_status check_host(const ulna_call *call, ulna_error *err)
 {
     const ulna_api *api = call->api;
     const char *host = ulna_exchange_header(call->exchange, "Host");
-    if (api->key || api->address->address.ss_family == AF_UNIX || !host || !*host ||
+    if (api->settings->key || api->address->address.ss_family == AF_UNIX || !host || !*host ||
         ulna_host_is_allowed(host, &api->settings->allowed_hosts, !ulna_address_is_local(api->address)))
         return ULNA_HTTP_OK;
     return ulna_refuse(err, ULNA_HTTP_FORBIDDEN,
@@ -114,7 +114,7 @@ static ulna_bytes form_key_of(ulna_exchange *exchange)
 
 ulna_http_status ulna_check_key(const ulna_call *call, ulna_error *err)
 {
-    const char *key = call->api->key;
+    const char *key = call->api->settings->key;
     const bool takes_form = call->route->flags & ULNA_ROUTE_DEEPSTACK;
     const bool is_public =
         call->route->flags & ULNA_ROUTE_MONITORS && call->api->settings->public_monitoring == ULNA_SWITCH_ON;

@@ -7,7 +7,8 @@ enum { DEFAULT_TOP = 20 }; /* Frigate fails on a 21st prediction */
 static ulna_status ask_for_detections(ulna_request *request, ulna_error *err)
 {
     if (request->value_count != 1 || request->values[0].kind != ULNA_VALUE_PICTURE)
-        return ulna_fail(err, ULNA_INVALID, "expected one JPEG or PNG picture in the form field 'image'");
+        return ulna_fail(err, ULNA_INVALID,
+                         "expected one " ULNA_PICTURE_FORMATS " picture in the form field 'image'");
     request->needs = ULNA_DETECTIONS;
     request->gives_outputs = ULNA_SWITCH_OFF;
     request->labelled_only = true;
@@ -15,31 +16,19 @@ static ulna_status ask_for_detections(ulna_request *request, ulna_error *err)
     return ULNA_OK;
 }
 
-/* DeepStack's clients measure the picture without turning it upright. */
-static ulna_box as_stored(const ulna_box *upright, const ulna_placement *placement)
-{
-    const ulna_orientation turn = placement->orientation;
-    ulna_box box;
-    for (int axis = ULNA_X; axis <= ULNA_Y; axis++) {
-        const int64_t size = (int64_t)placement->axes[axis].picture;
-        const int stored = turn.swap ? !axis : axis;
-        const bool is_mirrored = stored == ULNA_X ? turn.mirror_x : turn.mirror_y;
-        box.low[stored] = is_mirrored ? size - upright->high[axis] : upright->low[axis];
-        box.high[stored] = is_mirrored ? size - upright->low[axis] : upright->high[axis];
-    }
-    return box;
-}
-
 static ulna_status write_predictions(ulna_answer *answer, ulna_error *err)
 {
     const ulna_result *result = answer->result;
+    const size_t size[2] = {result->placement.axes[ULNA_X].picture, result->placement.axes[ULNA_Y].picture};
     ulna_json_document document = {0};
     const ulna_json root = ulna_json_root_object(&document);
     ulna_json_bool(root, "success", true);
     const ulna_json list = ulna_json_array(root, "predictions");
     for (size_t i = 0; i < result->finding_count; i++) {
         const ulna_json prediction = ulna_json_object(list, NULL);
-        const ulna_box box = as_stored(&result->findings[i].box, &result->placement);
+        /* DeepStack's clients measure the picture without turning it upright. */
+        const ulna_box box =
+            ulna_box_as_stored(&result->findings[i].box, size, result->placement.orientation);
         ulna_json_text(prediction, "label", result->findings[i].label);
         ulna_json_float(prediction, "confidence", result->findings[i].score);
         ulna_json_box(prediction, &box);
@@ -66,16 +55,17 @@ static ulna_http_status find_only_detector(const ulna_registry *registry, ulna_s
     if (!registry->has_started)
         return ulna_refuse(err, ULNA_HTTP_UNAVAILABLE, "models are still loading; try again");
     for (ulna_slot *slot = registry->first; slot; slot = slot->next) {
-        if (is_detector(slot) && *found)
+        if (!is_detector(slot) || slot->is_chain)
+            continue;
+        if (*found)
             return ulna_refuse(
                 err, ULNA_HTTP_BAD_REQUEST,
                 "both '%s' and '%s' detect objects; set detection_model, or post to /v1/vision/custom/NAME",
                 (*found)->name, slot->name);
-        if (is_detector(slot))
-            *found = ulna_slot_retain(slot);
+        *found = ulna_slot_retain(slot);
     }
     for (const ulna_slot *slot = registry->first; slot && *found; slot = slot->next)
-        if (slot->may_detect && !slot->session)
+        if (slot->may_detect && !slot->session && !slot->is_chain)
             return ulna_refuse(
                 err, ULNA_HTTP_BAD_REQUEST,
                 "'%s' detects objects, but '%s', which is not serving, may be the one that is meant; "

@@ -50,7 +50,7 @@ void ulna_add_signature(ulna_json model, const ulna_session *session, bool is_pl
 const char *ulna_layout_name(const ulna_session *session)
 {
     const ulna_preprocess *picture = &session->task.preprocess[session->task.picture_input];
-    return !picture->table ? NULL : picture->planar ? "NCHW" : "NHWC";
+    return !picture->channels ? NULL : picture->planar ? "NCHW" : "NHWC";
 }
 
 ulna_http_status ulna_call_model(const ulna_call *call, ulna_slot **slot, ulna_error *err)

@@ -141,7 +141,8 @@ ulna_http_status ulna_call_infer(ulna_call *call, const ulna_protocol *protocol,
     *body = (ulna_buffer){0};
     const ulna_message_limits limits = {ULNA_MIN(settings->max_body, ulna_budget_for_bodies(api->budget)),
                                         settings->max_json, settings->max_nesting, settings->max_pixels};
-    self->message = (ulna_message){&job->request, &job->routing, limits, &job->account};
+    self->message =
+        (ulna_message){&job->request, &job->routing, limits, &job->account, protocol->heeds_unknown_options};
     ulna_exchange_each_query(call->exchange, keep_option, self);
 
     if (self->lacks_memory || self->query_count > MAX_QUERY_OPTIONS) {

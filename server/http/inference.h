@@ -5,10 +5,11 @@
 #include "server/http/call.h"
 #include "server/message/answer.h"
 
-/* What sets one protocol's inference apart. Both run on the scheduler's threads. */
+/* What sets one protocol's inference apart. Its functions run on the scheduler's threads. */
 typedef struct {
     ulna_status (*adjust)(ulna_request *request, ulna_error *err); /* once it is read; may be NULL */
     ulna_status (*write)(ulna_answer *answer, ulna_error *err);
+    bool heeds_unknown_options;
 } ulna_protocol;
 
 /* `model` is NULL to leave the choice to the request. Gives ULNA_HTTP_PENDING, and replies later. */

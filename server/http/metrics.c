@@ -141,6 +141,10 @@ ulna_http_status ulna_get_metrics(ulna_call *call, ulna_error *err)
         {"ulna_request_memory_bytes", "Memory that requests and their answers hold.", api->budget->used},
         {"ulna_memory_limit_bytes", "The limit on the process's memory.", ulna_memory_limit()},
         {"ulna_memory_reserved_bytes", "Memory that counts against that limit.", ulna_memory_reserved()},
+        {"ulna_settings_outdated", "1 while the settings file is refused or waited for.",
+         api->reloader->is_outdated},
+        {"ulna_settings_need_restart", "1 while the settings file has a change that only a restart applies.",
+         api->reloader->needs_restart},
     };
     (void)err;
     write_head(out, "ulna_build_info", "gauge", "Always 1.");

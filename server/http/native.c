@@ -1,13 +1,14 @@
 /* Ulna's own routes: /infer and /models. */
 #include <strings.h>
 
+#include "engine/session/task_json.h"
 #include "server/http/describe.h"
 #include "server/http/inference.h"
 #include "server/http/routes.h"
 
 ulna_http_status ulna_post_infer(ulna_call *call, ulna_error *err)
 {
-    static const ulna_protocol native = {.write = ulna_write_full_answer};
+    static const ulna_protocol native = {.write = ulna_write_full_answer, .heeds_unknown_options = true};
     return ulna_call_infer(call, &native, NULL, err);
 }
 
@@ -26,11 +27,12 @@ static void add_model(ulna_json model, const ulna_slot *slot)
     for (size_t i = 0; i < session->info->backends.count; i++)
         ulna_json_text(backends, NULL, session->info->backends.at[i]->name);
     ulna_json_bool(model, "stateful", session->info->has_state);
-    ulna_json_integer(model, "labels", (int64_t)session->task.labels.count);
     if (ulna_layout_name(session))
         ulna_json_text(model, "picture_layout", ulna_layout_name(session));
-    if (session->task.gives)
-        ulna_json_text(model, "task", ulna_findings_names[session->task.gives].task);
+    ulna_json_task(model, &session->task);
+    const ulna_json members = session->member_count ? ulna_json_array(model, "chain") : model;
+    for (size_t i = 0; i < session->member_count; i++)
+        ulna_json_text(members, NULL, session->members[i]->name);
 }
 
 ulna_http_status ulna_get_models(ulna_call *call, ulna_error *err)

@@ -11,8 +11,8 @@
 
 /* What the routes work with. All that it points to is borrowed. */
 typedef struct {
-    const ulna_settings *settings;
-    const char *key; /* NULL when none is needed */
+    const ulna_settings *settings; /* they may change between two turns of the loop */
+    const ulna_reloader *reloader;
     ulna_registry *registry;
     ulna_loader *loader;
     ulna_scheduler *scheduler;

@@ -126,7 +126,7 @@ static ulna_status write_json(ulna_answer *answer, ulna_json_document *document,
     const ulna_json root = ulna_json_answer(document, result);
     if (answer->message->id)
         ulna_json_text(root, "id", answer->message->id);
-    ULNA_TRY(pay(answer, (uint64_t)result->finding_count * CLASS_MEMORY, err));
+    ULNA_TRY(pay(answer, ulna_findings_json_memory(result), err));
     ULNA_TRY(ulna_json_findings(root, result, err));
     ulna_bytes *binary = ulna_region_new(&result->region, ulna_bytes, result->output_count);
     if (!binary)
@@ -134,6 +134,9 @@ static ulna_status write_json(ulna_answer *answer, ulna_json_document *document,
     const ulna_json list = result->has_outputs ? ulna_json_array(root, "outputs") : root;
     for (size_t i = 0; i < result->output_count; i++)
         ULNA_TRY(add_output(answer, list, i, &binary[i], err));
+    const ulna_json warnings = answer->message->warning_count ? ulna_json_array(root, "warnings") : root;
+    for (size_t i = 0; i < answer->message->warning_count; i++)
+        ulna_json_text(warnings, NULL, answer->message->warnings[i]);
     if (is_full)
         ulna_json_timing(root, result, answer->queue_ns);
     if (result->profile)

@@ -35,7 +35,10 @@ static ulna_status add_part(ulna_message *message, const ulna_form_part *part, u
     const bool is_binary = text.size && text.at[0] >= 0x80 && memchr(text.at, 0, text.size);
     if (!part->is_file && !is_binary && !ulna_bytes_start_with(text, "[") &&
         !ulna_bytes_start_with(text, "{"))
-        return ULNA_OK; /* a field that Ulna does not know */
+        return ulna_is_message_option(name)
+                   ? ulna_fail(err, ULNA_INVALID, "form field '%s' is past the limit of %d bytes", name,
+                               LONGEST_FIELD)
+                   : ulna_message_set(message, name, NULL, err);
 
     const size_t first = message->request->value_count;
     const ulna_status status = ulna_message_add_file(message, name, part->content, err);

@@ -2,8 +2,10 @@
 
 #include "engine/base/memory.h"
 #include "engine/base/text.h"
+#include "engine/base/util.h"
 #include "engine/media/base64.h"
 #include "engine/media/numbers.h"
+#include "engine/session/options.h"
 #include "server/message/json_reader.h"
 
 typedef struct {
@@ -67,26 +69,68 @@ static ulna_status read_string(const parser *in, const cJSON *object, const char
     return node && !*text ? refuse(in, key, node, "a string") : ULNA_OK;
 }
 
-static ulna_status read_options(const parser *in, const cJSON *object)
+/* The items of `classes` are taken as they are, and those of a setting such as `mean` are joined by commas.
+ */
+static ulna_status read_list_option(const parser *in, const cJSON *list)
 {
-    const cJSON *item, *only;
-    cJSON_ArrayForEach (item, object) {
-        const bool is_output_list = ulna_is_word(item->string, "outputs") && cJSON_IsArray(item);
-        if (!ulna_is_message_option(item->string))
-            continue;
-        ULNA_TRY(ulna_json_member(object, item->string, &only, in->err));
-        if (!only || is_output_list)
-            continue;
+    ulna_request *request = in->message->request;
+    const ulna_option *option = ulna_option_find(ulna_request_options, list->string);
+    const bool is_setting = option && option->kind == ULNA_OPTION_SETTING && cJSON_GetArraySize(list) <= 3;
+    if (!is_setting && (!option || option->kind != ULNA_OPTION_LIST))
+        return refuse(in, list->string, list, "one value");
+    const char *joined = "";
+    for (const cJSON *item = list->child; item; item = item->next) {
         scalar_room room;
         const char *text = scalar_text(in, item, &room);
         if (!text)
-            return refuse(in, item->string, item, "one value");
-        ULNA_TRY(ulna_message_set(in->message, item->string, text, in->err));
+            return refuse(in, list->string, list, "a list of names or numbers");
+        if (!is_setting)
+            ULNA_TRY(ulna_option_append(option, text, request, &request->region, in->err));
+        else if (!(joined = ulna_region_print(&request->region, "%s%s%s", joined, *joined ? ", " : "", text)))
+            return ulna_no_memory(in->err);
+    }
+    return is_setting ? ulna_message_set(in->message, list->string, joined, in->err) : ULNA_OK;
+}
+
+static ulna_status read_option(const parser *in, const cJSON *object, const cJSON *item)
+{
+    const cJSON *only;
+    if (!ulna_is_message_option(item->string))
+        return ulna_message_set(in->message, item->string, NULL, in->err);
+    ULNA_TRY(ulna_json_member(object, item->string, &only, in->err));
+    if (!only)
+        return ULNA_OK;
+    if (cJSON_IsArray(item))
+        return ulna_is_word(item->string, "outputs") ? ULNA_OK : read_list_option(in, item);
+    scalar_room room;
+    const char *text = scalar_text(in, item, &room);
+    return text ? ulna_message_set(in->message, item->string, text, in->err)
+                : refuse(in, item->string, item, "one value");
+}
+
+static ulna_status read_options(const parser *in, const cJSON *object)
+{
+    static const char *const other_keys[] = {"inputs", "image", "images", "parameters"};
+    const cJSON *item;
+    cJSON_ArrayForEach (item, object) {
+        bool is_option = true;
+        for (size_t i = 0; i < ULNA_COUNT(other_keys) && object == in->json.root; i++)
+            is_option &= !ulna_is_word(item->string, other_keys[i]);
+        if (is_option)
+            ULNA_TRY(read_option(in, object, item));
     }
     return ULNA_OK;
 }
 
-static ulna_status add_base64(const parser *in, const char *name, ulna_bytes text)
+static ulna_status add_picture(const parser *in, const char *name, ulna_bytes file, bool continues_batch)
+{
+    ulna_request *request = in->message->request;
+    ULNA_TRY(ulna_request_add_file(request, name, file, in->message->limits.pixels, "", in->err));
+    request->values[request->value_count - 1].continues_batch = continues_batch;
+    return ULNA_OK;
+}
+
+static ulna_status add_base64(const parser *in, const char *name, ulna_bytes text, bool continues_batch)
 {
     size_t size = text.size / 4 * 3 + 3;
     ULNA_TRY(ulna_account_take(in->message->account, size, "the base64 picture", in->err));
@@ -95,9 +139,8 @@ static ulna_status add_base64(const parser *in, const char *name, ulna_bytes tex
     ULNA_TRY(ulna_base64_decode(text, file, &size, in->err));
     if (!ulna_is_picture((ulna_bytes){file, size}))
         return ulna_fail(in->err, ULNA_INVALID,
-                         "base64 of another kind came, expected a JPEG or PNG picture");
-    return ulna_request_add_file(in->message->request, name, (ulna_bytes){file, size},
-                                 in->message->limits.pixels, "", in->err);
+                         "base64 of another kind came, expected a " ULNA_PICTURE_FORMATS " picture");
+    return add_picture(in, name, (ulna_bytes){file, size}, continues_batch);
 }
 
 /* A picture may be a string, or that in a list of one, or under "b64" as TensorFlow Serving has it. */
@@ -109,6 +152,27 @@ static ulna_bytes find_picture(const parser *in, const cJSON *node)
     return ulna_json_picture(&in->json, node);
 }
 
+static bool has_pictures(const parser *in, const cJSON *node)
+{
+    return find_picture(in, cJSON_IsArray(node) && node->child ? node->child : node).size != 0;
+}
+
+/* One picture, or a list of them, which is a batch. */
+static ulna_status add_pictures(const parser *in, const char *name, const cJSON *node)
+{
+    if (!cJSON_IsArray(node))
+        return add_base64(in, name, find_picture(in, node), false);
+    for (const cJSON *item = node->child; item; item = item->next) {
+        const ulna_bytes text = find_picture(in, item);
+        if (!text.size)
+            return ulna_fail(in->err, ULNA_INVALID,
+                             "%s came in a list of pictures, expected another base64 picture",
+                             ulna_json_kind(&in->json, item));
+        ULNA_TRY(add_base64(in, name, text, item != node->child));
+    }
+    return ULNA_OK;
+}
+
 /* For messages about a node that should have been numbers. */
 static const char *kind_of_other(const parser *in, const cJSON *node)
 {
@@ -117,12 +181,12 @@ static const char *kind_of_other(const parser *in, const cJSON *node)
 
 static ulna_status add_data(const parser *in, ulna_value *input, const cJSON *data)
 {
-    const ulna_bytes picture = find_picture(in, data);
-    if (picture.size)
-        return add_base64(in, input->name, picture);
+    if (has_pictures(in, data))
+        return add_pictures(in, input->name, data);
     ulna_bytes text = ulna_json_numbers(&in->json, data);
     if (!text.size)
-        return ulna_fail(in->err, ULNA_INVALID, "%s came, expected numbers or a base64 JPEG or PNG picture",
+        return ulna_fail(in->err, ULNA_INVALID,
+                         "%s came, expected numbers or a base64 " ULNA_PICTURE_FORMATS " picture",
                          kind_of_other(in, data));
     if (cJSON_IsString(data) &&
         !(text.at = ulna_region_copy(&in->message->request->region, text.at, text.size)))
@@ -149,6 +213,25 @@ static ulna_status read_shape(const parser *in, const cJSON *entry, ulna_shape *
     return ulna_shape_check(shape, ULNA_UINT8, in->err);
 }
 
+/* Each element of BYTES follows its length. */
+static ulna_status add_binary_pictures(const parser *in, const char *name, ulna_bytes data)
+{
+    size_t offset = 0;
+    do {
+        uint32_t length = 0;
+        const size_t rest = data.size - offset;
+        if (rest > sizeof length)
+            memcpy(&length, data.at + offset, sizeof length);
+        const ulna_bytes file = {length ? data.at + offset + sizeof length : NULL, length};
+        if (!length || length > rest - sizeof length || !ulna_is_picture(file))
+            return ulna_fail(in->err, ULNA_INVALID,
+                             "other BYTES came, expected " ULNA_PICTURE_FORMATS " pictures");
+        ULNA_TRY(add_picture(in, name, file, offset > 0));
+        offset += sizeof length + length;
+    } while (offset < data.size);
+    return ULNA_OK;
+}
+
 static ulna_status add_binary(const parser *in, ulna_value *input, bool is_bytes, uint64_t size)
 {
     ulna_bytes *rest = &in->message->binary_tensors;
@@ -159,16 +242,8 @@ static ulna_status add_binary(const parser *in, ulna_value *input, bool is_bytes
     const ulna_bytes data = {rest->at, (size_t)size};
     if (size)
         *rest = (ulna_bytes){rest->at + size, rest->size - data.size};
-    if (is_bytes) {
-        uint32_t length = 0;
-        if (size > sizeof length)
-            memcpy(&length, data.at, sizeof length);
-        const ulna_bytes file = {length ? data.at + sizeof length : NULL, length};
-        if (length != size - sizeof length || !ulna_is_picture(file))
-            return ulna_fail(in->err, ULNA_INVALID, "other BYTES came, expected one JPEG or PNG picture");
-        return ulna_request_add_file(in->message->request, input->name, file, in->message->limits.pixels, "",
-                                     in->err);
-    }
+    if (is_bytes)
+        return add_binary_pictures(in, input->name, data);
     if (!input->array.datatype || input->array.shape.rank < 0)
         return ulna_fail(in->err, ULNA_INVALID, "binary data needs a \"shape\" and a \"datatype\"");
     input->kind = ULNA_VALUE_ARRAY;
@@ -200,8 +275,9 @@ static ulna_status add_entry(const parser *in, ulna_value *input, const cJSON *e
                          "both \"data\" and binary_data_size came, expected one of them");
     if (is_binary)
         return add_binary(in, input, is_bytes, binary_size);
-    if (!data || (is_bytes && !find_picture(in, data).size))
-        return refuse(in, "data", data, is_bytes ? "one base64 JPEG or PNG picture for BYTES" : "numbers");
+    if (!data || (is_bytes && !has_pictures(in, data)))
+        return refuse(in, "data", data,
+                      is_bytes ? "one base64 " ULNA_PICTURE_FORMATS " picture for BYTES" : "numbers");
     return add_data(in, input, data);
 }
 
@@ -264,21 +340,25 @@ static ulna_status read_outputs(const parser *in, const cJSON *list)
 
 static ulna_status read_object(const parser *in, const cJSON *root)
 {
-    const cJSON *parameters, *outputs, *inputs, *image;
+    const cJSON *parameters, *outputs, *inputs, *image, *images;
     ULNA_TRY(ulna_json_member(root, "parameters", &parameters, in->err));
     ULNA_TRY(ulna_json_member(root, "outputs", &outputs, in->err));
     ULNA_TRY(ulna_json_member(root, "inputs", &inputs, in->err));
     ULNA_TRY(ulna_json_member(root, "image", &image, in->err));
+    ULNA_TRY(ulna_json_member(root, "images", &images, in->err));
+    if (image && images)
+        return ulna_fail(in->err, ULNA_INVALID, "both \"image\" and \"images\" came, expected one of them");
+    image = image ? image : images;
     if (parameters && !cJSON_IsObject(parameters))
         return refuse(in, "parameters", parameters, "an object");
     ULNA_TRY(read_options(in, root));
     ULNA_TRY(read_options(in, parameters));
     if (cJSON_IsArray(outputs))
         ULNA_TRY(read_outputs(in, outputs));
-    if (image && !find_picture(in, image).size)
-        return refuse(in, "image", image, "a JPEG or PNG picture in base64");
+    if (image && !has_pictures(in, image))
+        return refuse(in, image->string, image, "a " ULNA_PICTURE_FORMATS " picture in base64");
     if (image)
-        ULNA_TRY(add_base64(in, NULL, find_picture(in, image)));
+        ULNA_TRY(add_pictures(in, NULL, image));
     return inputs ? add_inputs(in, inputs) : ULNA_OK;
 }
 

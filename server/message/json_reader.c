@@ -5,8 +5,10 @@
 #include "engine/base/json_parse.h"
 #include "engine/base/memory.h"
 #include "engine/base/text.h"
+#include "engine/media/base64.h"
 #include "engine/media/number_text.h"
 #include "engine/media/numbers.h"
+#include "engine/media/picture.h"
 
 enum { LONG_PICTURE = 1024 }; /* shorter strings stay in the envelope, whatever they look like */
 
@@ -70,8 +72,9 @@ static bool is_colon(const uint8_t *at, const uint8_t *end)
 
 static bool is_base64_picture(ulna_bytes text)
 {
-    return ulna_bytes_start_with(text, "/9j/") || ulna_bytes_start_with(text, "\\/9j\\/") ||
-           ulna_bytes_start_with(text, "iVBORw0KGgo") || ulna_bytes_start_with(text, "data:");
+    uint8_t start[ULNA_PICTURE_START_SIZE];
+    const size_t size = ulna_base64_decode_start(text, start, sizeof start);
+    return ulna_is_start_of_picture((ulna_bytes){start, size}) || ulna_bytes_start_with(text, "data:");
 }
 
 static ulna_status check_room(const reader *in, const uint8_t *at)

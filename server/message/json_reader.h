@@ -28,8 +28,7 @@ void ulna_json_free(ulna_json_input *json);
  */
 ulna_bytes ulna_json_numbers(const ulna_json_input *json, const cJSON *node);
 
-/* The characters of a string that holds a base64 JPEG or PNG, maybe as a data: URL. Empty for any other node.
- */
+/* The characters of a string that holds a base64 picture, maybe as a data: URL. Empty for any other node. */
 ulna_bytes ulna_json_picture(const ulna_json_input *json, const cJSON *node);
 
 /* Finds a key in any letter case; *member is NULL when it is absent or null. A repeated key is refused. */

@@ -1,6 +1,8 @@
 #include "server/message/message.h"
 
 #include "engine/base/text.h"
+#include "engine/base/util.h"
+#include "engine/session/keys.h"
 #include "engine/session/options.h"
 
 static const ulna_option routing_options[] = {
@@ -21,22 +23,43 @@ static const ulna_option answer_options[] = {
     {0},
 };
 
+static const ulna_option *const tables[] = {ulna_request_options, routing_options, answer_options};
+
 bool ulna_is_message_option(const char *key)
 {
-    return ulna_option_find(ulna_request_options, key) || ulna_option_find(routing_options, key) ||
-           ulna_option_find(answer_options, key);
+    for (size_t i = 0; i < ULNA_COUNT(tables); i++)
+        if (ulna_option_find(tables[i], key))
+            return true;
+    return false;
+}
+
+static ulna_status note_unknown(ulna_message *message, const char *key, ulna_error *err)
+{
+    for (size_t i = 0; i < ULNA_COUNT(tables); i++) {
+        const char *meant = ulna_option_meant(tables[i], key);
+        if (meant)
+            return ulna_fail(err, ULNA_INVALID, "unknown option '%.80s', expected %s", key, meant);
+    }
+    if (!*key || message->warning_count == ULNA_MAX_WARNINGS)
+        return ULNA_OK;
+    const char *warning =
+        ulna_region_print(&message->request->region, "unknown option '%.80s'%s", key,
+                          ulna_key_find(ulna_model_keys, key) ? "; it belongs in the model's settings" : "");
+    if (!warning)
+        return ulna_no_memory(err);
+    message->warnings[message->warning_count++] = warning;
+    return ULNA_OK;
 }
 
 ulna_status ulna_message_set(ulna_message *message, const char *key, const char *value, ulna_error *err)
 {
-    const ulna_option *tables[] = {ulna_request_options, routing_options, answer_options};
-    void *owners[] = {message->request, message->routing, message};
-    for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++) {
+    void *owners[ULNA_COUNT(tables)] = {message->request, message->routing, message};
+    for (size_t i = 0; i < ULNA_COUNT(tables); i++) {
         const ulna_option *option = ulna_option_find(tables[i], key);
         if (option)
             return ulna_option_store(option, value, owners[i], &message->request->region, err);
     }
-    return ULNA_OK;
+    return message->heeds_unknown_options ? note_unknown(message, key, err) : ULNA_OK;
 }
 
 static const char *unless_empty(const char *text)

@@ -17,22 +17,27 @@ typedef struct {
     uint64_t classification; /* how many of its best elements to give instead, or 0 */
 } ulna_output_form;
 
+enum { ULNA_MAX_WARNINGS = 8 };
+
 typedef struct {
     /* Set by the caller. What is read goes to the first two, and into the request's region. */
     ulna_request *request;
     ulna_routing *routing;
     ulna_message_limits limits;
-    ulna_account *account; /* may be NULL */
+    ulna_account *account;      /* may be NULL */
+    bool heeds_unknown_options; /* it refuses a near miss of a real one, and warns of the others */
 
     /* How to answer. */
     const char *id, *format;
     ulna_switch binary;
     ulna_output_form *forms; /* for each of the request's named outputs */
+    const char *warnings[ULNA_MAX_WARNINGS];
+    size_t warning_count;
 
     ulna_bytes binary_tensors; /* what is left of those after the JSON */
 } ulna_message;
 
-/* Sets an option from its text, wherever that came from. An unknown key is passed over. */
+/* Sets an option from its text, wherever that came from. For an unknown key, `value` may be NULL. */
 ulna_status ulna_message_set(ulna_message *message, const char *key, const char *value, ulna_error *err);
 bool ulna_is_message_option(const char *key);
 

@@ -16,7 +16,7 @@ static atomic_int left_behind;
 
 typedef struct {
     ulna_session_source source;
-    ulna_region region; /* for the source's text */
+    ulna_region region; /* for the source's text, which may outlive the daemon's settings */
     atomic_bool is_cancelled;
     atomic_bool is_let_go; /* by the thread or by the caller; if that was the caller, the thread frees all */
     ulna_status status;
@@ -80,13 +80,19 @@ static ulna_status prepare(attempt *made, const ulna_settings *settings, const u
         ulna_region_print(&made->region, "%s", file->name),
         ulna_region_print(&made->region, "%s", file->version),
         file->path ? ulna_region_print(&made->region, "%s", file->path) : NULL,
-        .settings = ulna_settings_for_model(settings, file->name),
         .options = {.threads = settings->threads, .max_bytes = settings->max_model_memory},
         .outlives_shared_labels = true,
         .files = {note_part, &made->parts},
         .cancel = &made->is_cancelled};
     if (!source->name || !source->version || (file->path && !source->path))
         return ulna_no_memory(err);
+    source->settings.name = source->name;
+    ULNA_TRY(ulna_settings_for_model(settings, file->path, &source->settings, &made->region, err));
+    if (file->rival_chain)
+        return ulna_fail(
+            err, ULNA_INVALID,
+            "'%s' is declared as a chain by %s, but is also the model in %s; give the chain another name",
+            file->name, file->rival_chain, label_of(source));
     if (!file->path) {
         source->bytes = ulna_digits_model;
         source->size = ulna_digits_model_size;

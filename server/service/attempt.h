@@ -13,8 +13,7 @@ ulna_status ulna_attempt_load(const ulna_settings *settings, const ulna_model_fi
                               const atomic_bool *stop, ulna_session **session, ulna_parts *parts,
                               ulna_error *err);
 
-/* Whether one that was left behind still runs. It uses the settings, so then the process must end with _exit.
- */
+/* Whether one that was left behind still runs. Then the process must end with _exit. */
 bool ulna_attempt_is_left_behind(void);
 
 #endif

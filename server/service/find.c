@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,14 +14,17 @@
 #include "engine/base/text.h"
 #include "engine/base/util.h"
 #include "engine/session/names.h"
+#include "engine/session/own_settings.h"
 #include "server/service/parts.h"
 
 static const char *const suffixes[] = {".tflite", ".onnx", ".pb", ".json"};
+static const char *const descriptions[] = {"config.json", "preprocessor_config.json"}; /* Hugging Face's */
 
 typedef struct {
     ulna_model_files *found;
     ulna_watch *watch;
     bool with_siblings;
+    ulna_settings_file **last_settings_file; /* where the next one goes */
     int fault; /* the errno of a failure that leaves the scan incomplete, or 0 */
 } scan;
 
@@ -60,7 +64,7 @@ static bool is_named_model(const char *path)
     return strncmp(name, "model.", strlen("model.")) == 0 && !strchr(name + strlen("model."), '.');
 }
 
-static bool has_model_ending(const char *name)
+static bool has_model_suffix(const char *name)
 {
     const char *dot = strrchr(name, '.');
     for (size_t i = 0; dot && i < ULNA_COUNT(suffixes); i++)
@@ -69,31 +73,65 @@ static bool has_model_ending(const char *name)
     return false;
 }
 
+bool ulna_model_files_add(ulna_model_files *files, ulna_model_file file)
+{
+    if (files->count == files->capacity) {
+        ulna_model_file *grown = ulna_region_new(&files->region, ulna_model_file, 2 * files->count + 4);
+        if (!grown)
+            return false;
+        if (files->count)
+            memcpy(grown, files->at, files->count * sizeof *grown);
+        files->at = grown;
+        files->capacity = 2 * files->count + 4;
+    }
+    file.number = strtoull(file.version, NULL, 10);
+    file.order = files->count;
+    files->at[files->count++] = file;
+    return true;
+}
+
+/* Hugging Face's repositories keep their models in `onnx`, and the descriptions above it. */
+static bool is_in_onnx_folder(const char *path)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", path);
+    return strcmp(ulna_file_name(dirname(folder)), "onnx") == 0;
+}
+
+static void watch_descriptions(scan *at, const char *folder)
+{
+    for (size_t i = 0; i < ULNA_COUNT(descriptions); i++) {
+        ulna_watch_add(at->watch, folder, descriptions[i]);
+        ulna_watch_add(at->watch, join(at, folder, descriptions[i]), ""); /* for a link */
+    }
+}
+
 /* `path` is NULL for the built-in model. */
 static void add(scan *at, const char *path, bool is_loose)
 {
-    ulna_model_files *found = at->found;
-    const char *name = "digits", *version = "1";
-    if (path && !ulna_name_model(path, &found->region, &name, &version)) {
+    ulna_model_file file = {"digits", "1", path, .is_loose = is_loose};
+    if ((path && !ulna_name_model(path, &at->found->region, &file.name, &file.version)) ||
+        !ulna_model_files_add(at->found, file))
+        at->fault = ENOMEM;
+    if (!path)
+        return;
+    ulna_watch_add(at->watch, path, ""); /* for a link, whose target may lie in no watched folder */
+    watch_descriptions(at, folder_of(at, path));
+    if (is_in_onnx_folder(path))
+        watch_descriptions(at, join(at, folder_of(at, path), ".."));
+}
+
+static void add_settings_file(scan *at, const char *path, bool is_loose)
+{
+    ulna_settings_file *added = ulna_region_new(&at->found->region, ulna_settings_file, 1);
+    if (!added) {
         at->fault = ENOMEM;
         return;
     }
-    if (found->count == found->capacity) {
-        ulna_model_file *grown = ulna_region_new(&found->region, ulna_model_file, 2 * found->count + 4);
-        if (!grown) {
-            at->fault = ENOMEM;
-            return;
-        }
-        if (found->count)
-            memcpy(grown, found->at, found->count * sizeof *grown);
-        found->at = grown;
-        found->capacity = 2 * found->count + 4;
-    }
-    found->at[found->count] =
-        (ulna_model_file){name, version, path, strtoull(version, NULL, 10), is_loose, found->count};
-    found->count++;
-    if (path)
-        ulna_watch_add(at->watch, path, ""); /* for a link, whose target may lie in no watched folder */
+    *added = (ulna_settings_file){path, is_loose};
+    *at->last_settings_file = added;
+    at->last_settings_file = &added->next;
+    ulna_watch_add(at->watch, path, "");
 }
 
 /* The folder's model.*, or NULL. */
@@ -124,23 +162,43 @@ static bool each_entry(scan *at, const char *folder, void (*visit)(scan *at, con
     return count >= 0;
 }
 
+static void visit_settings_file(scan *at, const char *path)
+{
+    if (ulna_is_settings_path(path) && kind_of(path) == S_IFREG)
+        add_settings_file(at, path, true);
+}
+
 static void visit_version(scan *at, const char *path)
 {
     const char *model = ulna_is_version(ulna_file_name(path)) ? model_in(at, path) : NULL;
+    if (!model)
+        return;
+    add(at, model, false);
+    each_entry(at, path, visit_settings_file);
+}
+
+/* Its settings files are listed so that one under the wrong name is not passed over in silence. */
+static void visit_subfolder(scan *at, const char *path)
+{
+    const size_t count = at->found->count;
+    const char *model = model_in(at, path);
     if (model)
         add(at, model, false);
+    else
+        each_entry(at, path, visit_version);
+    if (at->found->count > count)
+        each_entry(at, path, visit_settings_file);
 }
 
 static void visit_entry(scan *at, const char *path)
 {
     const mode_t kind = kind_of(path);
-    const char *model = kind == S_IFDIR ? model_in(at, path) : NULL;
-    if (model)
-        add(at, model, false);
-    else if (kind == S_IFDIR)
-        each_entry(at, path, visit_version);
-    else if (kind == S_IFREG && has_model_ending(path))
+    if (kind == S_IFDIR)
+        visit_subfolder(at, path);
+    else if (kind == S_IFREG && has_model_suffix(path))
         add(at, path, true);
+    else
+        visit_settings_file(at, path);
 }
 
 /* The folder's own model.* hides its versions, but no other model. */
@@ -155,7 +213,10 @@ static void add_given(scan *at, const char *path)
     const char *name = ulna_file_name(path), *folder = folder_of(at, path);
     ulna_watch_add(at->watch, folder, part(at, name, strcspn(name, ".")));
     ulna_watch_add(at->watch, folder, "labels.txt");
-    add(at, path, false);
+    if (ulna_is_settings_path(path))
+        add_settings_file(at, path, false);
+    else
+        add(at, path, false);
 }
 
 static void visit_given(scan *at, const char *given)
@@ -182,10 +243,16 @@ static int compare_files(const void *first, const void *second)
     return (a->number != b->number ? a->number > b->number : a->order < b->order) ? -1 : 1;
 }
 
+void ulna_model_files_sort(ulna_model_files *files)
+{
+    if (files->count)
+        qsort(files->at, files->count, sizeof *files->at, compare_files);
+}
+
 ulna_status ulna_find_models(ulna_list paths, bool with_siblings, ulna_watch *watch, ulna_model_files *found,
                              ulna_error *err)
 {
-    scan at = {found, watch, with_siblings};
+    scan at = {found, watch, with_siblings, &found->settings_files};
     if (!paths.count)
         add(&at, NULL, false);
     for (size_t i = 0; i < paths.count; i++)
@@ -194,8 +261,7 @@ ulna_status ulna_find_models(ulna_list paths, bool with_siblings, ulna_watch *wa
         return ulna_no_memory(err);
     if (at.fault)
         return ulna_fail(err, ULNA_SYSTEM, "cannot look for models: %s", strerror(at.fault));
-    if (found->count)
-        qsort(found->at, found->count, sizeof *found->at, compare_files);
+    ulna_model_files_sort(found);
     return ULNA_OK;
 }
 
@@ -232,9 +298,17 @@ static uint64_t stamp_file(uint64_t stamp, const char *start, size_t length, con
     return ulna_digest(stamp, ulna_stamp_of(path).all);
 }
 
-uint64_t ulna_model_stamp(const ulna_model_file *file, const char *labels)
+uint64_t ulna_model_stamp(const ulna_model_file *file)
 {
-    const char *path = file->path ? file->path : "", *name = ulna_file_name(path), *dot = strrchr(name, '.');
+    uint64_t stamp =
+        ulna_digest_text(ulna_digest(file->number + 1, file->settings_digest), file->rival_chain);
+    stamp = stamp_file(stamp, "", 0, file->labels ? file->labels : "");
+    for (size_t i = 0; i < file->own_settings.count; i++)
+        stamp = stamp_file(stamp, "", 0, file->own_settings.at[i]);
+    if (!file->path || file->is_chain)
+        return stamp;
+
+    const char *path = file->path, *name = ulna_file_name(path), *dot = strrchr(name, '.');
     const size_t whole = strlen(path), folder = (size_t)(name - path),
                  stem = dot ? (size_t)(dot - path) : whole;
     char own_labels[NAME_MAX + 16];
@@ -247,8 +321,14 @@ uint64_t ulna_model_stamp(const ulna_model_file *file, const char *labels)
                       {folder, "labels.txt"},
                       {folder, own_labels},
                       {folder, "../labels.txt"}};
-    uint64_t stamp = stamp_file(file->number + 1, "", 0, labels ? labels : "");
-    for (size_t i = 0; file->path && i < ULNA_COUNT(companions); i++)
+    for (size_t i = 0; i < ULNA_COUNT(companions); i++)
         stamp = stamp_file(stamp, path, companions[i].length, companions[i].end);
+    for (size_t i = 0; i < ULNA_COUNT(descriptions); i++) {
+        char above[NAME_MAX];
+        snprintf(above, sizeof above, "../%s", descriptions[i]);
+        stamp = stamp_file(stamp, path, folder, descriptions[i]);
+        if (is_in_onnx_folder(path))
+            stamp = stamp_file(stamp, path, folder, above);
+    }
     return stamp;
 }

@@ -12,12 +12,27 @@ typedef struct {
     uint64_t number;  /* the version's */
     bool is_loose;    /* it lies in a folder, perhaps among files that are no models */
     size_t order;     /* in which it was found */
+
+    /* Set by ulna_select_models. */
+    bool is_chain;           /* then `path` is its settings file, or NULL when a section declares it */
+    const char *rival_chain; /* what declares a chain of this model's name, or NULL */
+    ulna_list own_settings;  /* where it may have settings files */
+    const char *labels;      /* the file that its settings name, or NULL */
+    uint64_t settings_digest;
 } ulna_model_file;
+
+/* A .conf file: a model's settings, a chain, or neither. */
+typedef struct ulna_settings_file {
+    const char *path;
+    bool is_loose; /* it lies in a folder, and was not given by itself */
+    struct ulna_settings_file *next;
+} ulna_settings_file;
 
 /* A zeroed struct is empty. Its owner frees `region`, which holds all of it. */
 typedef struct {
     ulna_model_file *at; /* by name, then from the highest version down, then as found */
     size_t count, capacity;
+    ulna_settings_file *settings_files; /* as found */
     ulna_region region;
 } ulna_model_files;
 
@@ -27,10 +42,15 @@ typedef struct {
 ulna_status ulna_find_models(ulna_list paths, bool with_siblings, ulna_watch *watch, ulna_model_files *found,
                              ulna_error *err);
 
+/* Adds a file at the end. False when memory runs out. */
+bool ulna_model_files_add(ulna_model_files *files, ulna_model_file file);
+void ulna_model_files_sort(ulna_model_files *files);
+
 /* Whether it is a whole JSON file of another kind than a graph, as are those that come with many exports. */
 bool ulna_is_other_json(const ulna_model_file *file);
 
-/* Changes when the model's own file or its labels do. `labels` is a further file, or NULL. */
-uint64_t ulna_model_stamp(const ulna_model_file *file, const char *labels);
+/* Changes when the model's own file does, or its settings, its labels or the descriptions that came with it.
+ */
+uint64_t ulna_model_stamp(const ulna_model_file *file);
 
 #endif

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "engine/base/util.h"
-#include "engine/tasks/inputs.h"
 
 void ulna_job_release(ulna_job *job)
 {
@@ -36,7 +35,7 @@ ulna_status ulna_job_read(ulna_job *job, ulna_registry *registry)
         job->deadline_ns = job->submitted_ns + routing->timeout_us * 1000;
     if (!job->model)
         ULNA_TRY(find_model(job, registry, routing->model, routing->version));
-    job->decoding_bytes = ulna_request_memory(&job->request, &job->session->task);
+    job->decoding_bytes = ulna_inference_memory(job->session, &job->request);
     return ulna_account_book_run(&job->account, job->decoding_bytes, &job->err);
 }
 

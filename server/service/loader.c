@@ -104,19 +104,18 @@ static void *work(void *context)
     return NULL;
 }
 
-ulna_status ulna_loader_start(ulna_registry *registry, const ulna_settings *settings,
+ulna_status ulna_loader_start(ulna_registry *registry, ulna_reloader *reloader,
                               void (*on_news)(void *listener), void *listener, ulna_loader **out,
                               ulna_error *err)
 {
     ulna_loader *loader = ulna_malloc(sizeof *loader);
     if (!loader)
         return ulna_no_memory(err);
-    *loader = (ulna_loader){
-        {registry, settings, ULNA_NO_WATCH, settings->watch == ULNA_SWITCH_ON && settings->models.count},
-        on_news,
-        listener,
-        .wakeup = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
-        .lock = PTHREAD_MUTEX_INITIALIZER};
+    *loader = (ulna_loader){{registry, reloader->first, ULNA_NO_WATCH, reloader},
+                            on_news,
+                            listener,
+                            .wakeup = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
+                            .lock = PTHREAD_MUTEX_INITIALIZER};
     const int code = loader->wakeup < 0 ? errno : pthread_create(&loader->thread, NULL, work, loader);
     if (code) {
         if (loader->wakeup >= 0)
@@ -162,7 +161,7 @@ void ulna_loader_stop(ulna_loader *loader)
     loader->updater.is_stopping = true;
     eventfd_write(loader->wakeup, 1);
     pthread_join(loader->thread, NULL);
-    ulna_watch_close(&loader->updater.watch);
+    ulna_updater_free(&loader->updater);
     close(loader->wakeup);
     pthread_mutex_destroy(&loader->lock);
     ulna_free(loader);

@@ -1,10 +1,10 @@
-/* The thread that loads models: at start-up, when their files change, and on order. It sleeps otherwise. The
- * functions are for one thread, the front ends'. */
+/* The thread that loads models and rereads the settings: at start-up, when their files change, and on order.
+ * It sleeps otherwise. The functions are for one thread, the front ends'. */
 #ifndef ULNA_SERVICE_LOADER_H
 #define ULNA_SERVICE_LOADER_H
 
-#include "config/settings.h"
 #include "server/service/registry.h"
+#include "server/service/reloader.h"
 
 typedef struct ulna_loader ulna_loader;
 
@@ -22,7 +22,7 @@ typedef struct ulna_order {
 
 /* Both must outlive the loader, whose thread calls `on_news` after each piece of work. It does nothing until
  * it gets ULNA_ORDER_START. */
-ulna_status ulna_loader_start(ulna_registry *registry, const ulna_settings *settings,
+ulna_status ulna_loader_start(ulna_registry *registry, ulna_reloader *reloader,
                               void (*on_news)(void *listener), void *listener, ulna_loader **out,
                               ulna_error *err);
 

@@ -4,11 +4,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-uint64_t ulna_digest(uint64_t digest, uint64_t number)
-{
-    return (digest ^ digest >> 31 ^ number) * 0x9e3779b97f4a7c15U;
-}
-
 static uint64_t digest_time(uint64_t digest, struct timespec time)
 {
     return ulna_digest(ulna_digest(digest, (uint64_t)time.tv_sec), (uint64_t)time.tv_nsec);
@@ -66,6 +61,11 @@ void ulna_parts_free(ulna_parts *parts)
     tdestroy(parts->by_path, leave_in_region);
     ulna_region_free(&parts->region);
     *parts = (ulna_parts){0};
+}
+
+bool ulna_parts_have(const ulna_parts *parts, const char *path)
+{
+    return find(parts, path) != NULL;
 }
 
 bool ulna_parts_are_stale(const ulna_parts *parts)

@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "engine/base/keys.h"
 #include "engine/base/region.h"
 
 /* Digests of what the system says about a file. A missing file has one too. */
@@ -14,7 +15,6 @@ typedef struct {
 } ulna_stamp;
 
 ulna_stamp ulna_stamp_of(const char *path);
-uint64_t ulna_digest(uint64_t digest, uint64_t number);
 
 typedef struct ulna_part {
     const char *path;
@@ -35,6 +35,7 @@ void ulna_parts_add(ulna_parts *parts, const char *path, ulna_stamp stamp);
 void ulna_parts_note(ulna_parts *parts, const char *path); /* as it is now */
 void ulna_parts_free(ulna_parts *parts);                   /* leaves it empty */
 
+bool ulna_parts_have(const ulna_parts *parts, const char *path);
 bool ulna_parts_are_stale(const ulna_parts *parts);
 
 /* When of the files that both have some were written anew and others not, gives one of each and true. */

@@ -157,7 +157,7 @@ void ulna_registry_serve(ulna_registry *registry, ulna_slot *slot, ulna_session 
     ulna_session *former = slot->session;
     pthread_rwlock_wrlock(&registry->lock);
     slot->session = session;
-    slot->state = session ? ULNA_MODEL_READY : ULNA_MODEL_UNLOADED;
+    slot->state = session ? ULNA_MODEL_READY : *reason ? ULNA_MODEL_FAILED : ULNA_MODEL_UNLOADED;
     slot->loads += session != NULL;
     slot->failed_loads += *reason && slot->seen.refusal;
     if (session)
@@ -173,6 +173,13 @@ void ulna_registry_report(ulna_registry *registry, ulna_slot *slot, const char *
     slot->state = slot->session ? ULNA_MODEL_READY : ULNA_MODEL_FAILED;
     slot->failed_loads += slot->seen.refusal != ULNA_OK;
     ulna_error_set(&slot->reason, "%s", reason);
+    pthread_rwlock_unlock(&registry->lock);
+}
+
+void ulna_registry_set_chain(ulna_registry *registry, ulna_slot *slot, bool is_chain)
+{
+    pthread_rwlock_wrlock(&registry->lock);
+    slot->is_chain = is_chain;
     pthread_rwlock_unlock(&registry->lock);
 }
 

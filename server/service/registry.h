@@ -24,14 +24,17 @@ typedef struct ulna_slot {
     ulna_error reason;     /* why its latest files are not what serves, for clients; or empty */
     uint64_t loads, failed_loads;
     bool may_detect; /* its last copy was a detector, or it has failed ever since the start */
+    bool is_chain;
 
     ulna_statistics statistics; /* the front ends' thread's alone */
 
     struct { /* the loader's alone */
         uint64_t of_files, of_served, of_last_scan, served_number;
-        ulna_parts served_parts; /* as they were when the copy that serves was read */
-        ulna_parts tried;        /* all that the latest loads looked for */
-        ulna_parts awaited;      /* those that had a writer */
+        ulna_parts served_parts;      /* as they were when the copy that serves was read */
+        ulna_parts tried;             /* all that the latest loads looked for */
+        ulna_parts awaited;           /* those that had a writer */
+        size_t served_settings_files; /* that were there and not empty */
+        uint64_t settings_missing_since_ns;
         uint64_t missing_since_ns, retry_ns, pause_ns;
         ulna_error trouble; /* `reason`, with whole paths */
         ulna_status refusal;
@@ -76,10 +79,12 @@ void ulna_registry_trim(ulna_registry *registry, bool is_urgent);
 /* For the loader. These take the lock themselves. */
 ulna_slot *ulna_registry_add(ulna_registry *registry, const char *name); /* NULL when memory runs out */
 void ulna_registry_remove(ulna_registry *registry, ulna_slot *slot);
-/* Takes over `session`; NULL unloads the model. `reason` is about a higher version that failed, or empty. */
+/* Takes over `session`. `reason` is about newer files that failed, or empty. With no session the model has
+ * failed for that reason, or without one is unloaded. */
 void ulna_registry_serve(ulna_registry *registry, ulna_slot *slot, ulna_session *session, const char *reason);
 /* Notes why a load failed, or with an empty reason that nothing is amiss. What is serving stays. */
 void ulna_registry_report(ulna_registry *registry, ulna_slot *slot, const char *reason);
+void ulna_registry_set_chain(ulna_registry *registry, ulna_slot *slot, bool is_chain);
 void ulna_registry_set_started(ulna_registry *registry);
 
 #endif

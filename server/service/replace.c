@@ -2,9 +2,11 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "engine/base/util.h"
+#include "engine/session/names.h"
 #include "server/base/log.h"
 #include "server/service/attempt.h"
 #include "server/service/writers.h"
@@ -46,6 +48,14 @@ static void log_loaded(const ulna_model_file *file, const ulna_session *session,
              file->version, names, file->path ? file->path : "the program itself", (double)ns / 1e6);
     if (session->task.warning)
         ulna_log(ULNA_LOG_WARNING, "model '%s': %s", file->name, session->task.warning);
+    if (session->task.hint)
+        ulna_log(ULNA_LOG_WARNING, "model '%s' gives only tensors: %s", file->name, session->task.hint);
+    const ulna_preprocess *picture = &session->task.preprocess[session->task.picture_input];
+    if (session->task.gives && picture->channels && picture->port->shape.rank == 4 && !picture->table)
+        ulna_log(ULNA_LOG_WARNING,
+                 "model '%s' does not tell how its pixels are scaled, so it refuses pictures until it has "
+                 "the setting `preprocess`",
+                 file->name);
 }
 
 static void hide_folder(char *text, const char *path)
@@ -63,12 +73,27 @@ static void hide_folder(char *text, const char *path)
     }
 }
 
-/* Clients learn a file's name, but not where it lies. */
-static ulna_error for_clients(ulna_error why, const ulna_model_file *file, const char *labels)
+static size_t folder_length(const char *path)
 {
-    const bool labels_first = labels && file->path && strlen(labels) > strlen(file->path);
-    hide_folder(why.message, labels_first ? labels : file->path);
-    hide_folder(why.message, labels_first ? file->path : labels);
+    return path ? (size_t)(ulna_file_name(path) - path) : 0;
+}
+
+static int compare_by_folder(const void *first, const void *second)
+{
+    const size_t a = folder_length(*(const char *const *)first),
+                 b = folder_length(*(const char *const *)second);
+    return (a < b) - (a > b);
+}
+
+/* The longest folder goes first, since another may be its start. */
+ulna_error ulna_reason_for_clients(ulna_error why, const ulna_model_file *file)
+{
+    const ulna_list *own = &file->own_settings;
+    const char *paths[] = {file->path, file->labels, file->rival_chain,
+                           own->count ? own->at[own->count - 1] : NULL};
+    qsort((void *)paths, ULNA_COUNT(paths), sizeof *paths, compare_by_folder);
+    for (size_t i = 0; i < ULNA_COUNT(paths); i++)
+        hide_folder(why.message, paths[i]);
     return why;
 }
 
@@ -80,6 +105,16 @@ static bool awaits_writer(ulna_updater *updater, ulna_slot *slot, const char *pa
     ulna_error_set(&result->why, "waiting for %s, which is still being written", path);
     ulna_parts_note(&slot->seen.awaited, path);
     return true;
+}
+
+/* Even when someone asked: half of a settings file may well be valid. */
+static bool awaits_settings(ulna_updater *updater, ulna_slot *slot, const ulna_model_file *file,
+                            verdict *result)
+{
+    for (size_t i = 0; i < file->own_settings.count; i++)
+        if (awaits_writer(updater, slot, file->own_settings.at[i], result))
+            return true;
+    return false;
 }
 
 static void await_whole(ulna_updater *updater, ulna_slot *slot, verdict *result)
@@ -116,7 +151,8 @@ static bool track(ulna_updater *updater, ulna_slot *slot, const verdict *result)
 static void judge(ulna_updater *updater, ulna_slot *slot, const ulna_model_file *file, bool is_explicit,
                   verdict *result)
 {
-    if (!is_explicit && awaits_writer(updater, slot, file->path, result))
+    if (awaits_settings(updater, slot, file, result) ||
+        (!is_explicit && awaits_writer(updater, slot, file->path, result)))
         return;
     result->refusal = ulna_attempt_load(updater->settings, file, &updater->is_stopping, &result->session,
                                         &result->parts, &result->why);
@@ -131,7 +167,7 @@ static void judge(ulna_updater *updater, ulna_slot *slot, const ulna_model_file 
     }
     if (!track(updater, slot, result) || updater->is_stopping)
         result->kind = UNSETTLED;
-    else if (!is_explicit)
+    else if (!awaits_settings(updater, slot, file, result) && !is_explicit)
         await_whole(updater, slot, result);
 }
 
@@ -179,6 +215,28 @@ static bool is_serving(const ulna_slot *slot, uint64_t stamp)
            !ulna_parts_are_stale(&slot->seen.served_parts) && !slot->session->labels_flaw;
 }
 
+static size_t count_settings_files(const ulna_model_file *file)
+{
+    size_t count = 0;
+    struct stat facts;
+    for (size_t i = 0; i < file->own_settings.count; i++)
+        count += stat(file->own_settings.at[i], &facts) == 0 && facts.st_size > 0;
+    return count;
+}
+
+/* Without its settings a model would give other answers, so a file that has gone or is empty is given time to
+ * come back. */
+static bool has_just_lost_settings(ulna_slot *slot, const ulna_model_file *file)
+{
+    const bool has_lost = slot->session && file->number == slot->seen.served_number &&
+                          count_settings_files(file) < slot->seen.served_settings_files;
+    if (has_lost && !slot->seen.settings_missing_since_ns)
+        slot->seen.settings_missing_since_ns = ulna_now_ns();
+    if (!has_lost)
+        slot->seen.settings_missing_since_ns = 0;
+    return has_lost && ulna_now_ns() - slot->seen.settings_missing_since_ns < ULNA_MISSING_GRACE_NS;
+}
+
 static void replace(ulna_updater *updater, ulna_slot *slot, const ulna_versions *files, bool is_forced,
                     const ulna_intent *intent)
 {
@@ -187,18 +245,21 @@ static void replace(ulna_updater *updater, ulna_slot *slot, const ulna_versions 
     start_round(slot);
     for (size_t i = 0; i < files->count; i++) {
         const ulna_model_file *file = &files->at[i];
-        const uint64_t stamp = ulna_model_stamp(file, files->labels), start = ulna_now_ns();
+        const uint64_t stamp = ulna_model_stamp(file), start = ulna_now_ns();
         if (is_namesake(files, i))
             continue;
         if (is_serving(slot, stamp) && (!is_forced || i))
             break;
-        verdict result = {0};
-        judge(updater, slot, file, is_forced || intent->is_explicit, &result);
-        if (stamp != ulna_model_stamp(file, files->labels) && result.kind != AWAITED)
+        const bool is_explicit = is_forced || intent->is_explicit;
+        const size_t settings_files = count_settings_files(file);
+        verdict result = {.kind = UNSETTLED};
+        if (is_explicit || !has_just_lost_settings(slot, file))
+            judge(updater, slot, file, is_explicit, &result);
+        if (stamp != ulna_model_stamp(file) && result.kind != AWAITED)
             result.kind = UNSETTLED; /* what was read may be half of each */
         if (result.kind != UNSETTLED && !reason.message[0]) {
             note_trouble(slot, &result, start);
-            reason = for_clients(result.why, file, files->labels);
+            reason = ulna_reason_for_clients(result.why, file);
         }
         const bool is_news = strcmp(slot->seen.trouble.message, known.message) != 0;
         if (result.kind != UNSETTLED && result.why.message[0] && is_news &&
@@ -207,6 +268,8 @@ static void replace(ulna_updater *updater, ulna_slot *slot, const ulna_versions 
         if (result.kind == SERVES) {
             slot->seen.of_served = stamp;
             slot->seen.served_number = file->number;
+            slot->seen.served_settings_files = settings_files;
+            slot->seen.settings_missing_since_ns = 0;
             ulna_parts_free(&slot->seen.served_parts);
             slot->seen.served_parts = result.parts;
             ulna_registry_serve(updater->registry, slot, result.session, reason.message);
@@ -265,7 +328,7 @@ void ulna_update_slot(ulna_updater *updater, ulna_slot *slot, const ulna_version
     const bool is_forced = intent->forced && strcmp(intent->forced, slot->name) == 0;
     uint64_t stamp = 0;
     for (size_t i = 0; i < files->count; i++)
-        stamp = ulna_digest(stamp, ulna_model_stamp(&files->at[i], files->labels));
+        stamp = ulna_digest(stamp, ulna_model_stamp(&files->at[i]));
     for (const ulna_part *part = slot->seen.tried.first; part; part = part->next)
         ulna_watch_add_route(&updater->watch, part->path);
     if (is_forced || is_due(updater, slot, stamp, intent->is_explicit)) {
@@ -279,9 +342,8 @@ void ulna_update_slot(ulna_updater *updater, ulna_slot *slot, const ulna_version
     if (slot->state == ULNA_MODEL_UNLOADED)
         return;
     updater->is_unsettled |= slot->seen.awaited.first || slot->seen.awaited.lacks_memory;
-    if (slot->seen.retry_ns > ulna_now_ns() &&
-        (!updater->retry_ns || slot->seen.retry_ns < updater->retry_ns))
-        updater->retry_ns = slot->seen.retry_ns;
-    else if (slot->seen.retry_ns && slot->seen.retry_ns <= ulna_now_ns())
+    if (slot->seen.retry_ns > ulna_now_ns())
+        ulna_updater_retry_at(updater, slot->seen.retry_ns);
+    else if (slot->seen.retry_ns)
         updater->is_unsettled = true;
 }

@@ -4,13 +4,12 @@
 #define ULNA_SERVICE_REPLACE_H
 
 #include "server/service/find.h"
-#include "server/service/update.h"
+#include "server/service/updater.h"
 
 /* The files of one name, from the highest version down. */
 typedef struct {
     const ulna_model_file *at;
     size_t count;
-    const char *labels;
 } ulna_versions;
 
 typedef struct {
@@ -21,6 +20,10 @@ typedef struct {
 
 void ulna_update_slot(ulna_updater *updater, ulna_slot *slot, const ulna_versions *files,
                       const ulna_intent *intent);
+
+/* The message without the folders of the model's files: clients learn a file's name, but not where it lies.
+ */
+ulna_error ulna_reason_for_clients(ulna_error why, const ulna_model_file *file);
 
 /* Whether its latest load failed through the machine's fault, and not the file's. */
 bool ulna_slot_was_hindered(const ulna_slot *slot);

@@ -25,11 +25,14 @@ typedef struct {
 
 struct ulna_scheduler {
     ulna_registry *registry;
-    const ulna_settings *settings;
+    size_t worker_count;
     ulna_thread_pool *thread_pool;
     worker caller; /* the front ends' thread, for what it does itself */
 
     pthread_mutex_t lock; /* guards all below */
+    size_t max_queue;
+    uint64_t answer_timeout_ns, stuck_timeout_ns;
+    uint64_t lowered_ns, earlier_answer_timeout_ns; /* a job from before a reload keeps its longer timeout */
     struct ulna_jobs unread;
     size_t unread_count, running;
     ulna_queues queues;
@@ -53,8 +56,8 @@ static struct timespec as_timespec(uint64_t ns)
 /* Always the first that sleeps, so that a light load keeps to one warm core. Returns it, or NULL. */
 static worker *choose_to_wake(ulna_scheduler *scheduler)
 {
-    const size_t count = scheduler->unread_count     ? scheduler->settings->workers + 1
-                         : scheduler->queues.waiting ? scheduler->settings->workers
+    const size_t count = scheduler->unread_count     ? scheduler->worker_count + 1
+                         : scheduler->queues.waiting ? scheduler->worker_count
                                                      : 0;
     for (size_t i = 0; i < count; i++) {
         if (scheduler->workers[i].is_asleep) {
@@ -78,7 +81,7 @@ static void set_alarm(ulna_scheduler *scheduler, uint64_t ns)
 {
     if (ns < scheduler->alarm_ns) {
         scheduler->alarm_ns = ns;
-        pthread_cond_signal(&scheduler->workers[scheduler->settings->workers].wake);
+        pthread_cond_signal(&scheduler->workers[scheduler->worker_count].wake);
     }
 }
 
@@ -97,7 +100,7 @@ static void refuse_as_full(ulna_scheduler *scheduler, ulna_job *job)
 {
     finish(scheduler, job,
            ulna_fail(&job->err, ULNA_BUSY, "the limit of %zu waiting requests is reached; try again",
-                     scheduler->settings->max_queue));
+                     scheduler->max_queue));
 }
 
 static ulna_status join_queue(ulna_scheduler *scheduler, ulna_job *job)
@@ -136,8 +139,7 @@ static void read_job(worker *self, ulna_job *job)
     }
     if (job->deadline_ns)
         set_alarm(scheduler, job->deadline_ns);
-    if (scheduler->queues.waiting + scheduler->running >
-        scheduler->settings->max_queue + scheduler->settings->workers)
+    if (scheduler->queues.waiting + scheduler->running > scheduler->max_queue + scheduler->worker_count)
         refuse_as_full(scheduler, ulna_queues_job_to_refuse(job, &scheduler->queues));
 }
 
@@ -236,7 +238,7 @@ static void advance_job(worker *self, ulna_job *job)
 static uint64_t oldest_unread(const ulna_scheduler *scheduler)
 {
     uint64_t oldest = UINT64_MAX;
-    for (size_t i = 0; i <= scheduler->settings->workers; i++)
+    for (size_t i = 0; i <= scheduler->worker_count; i++)
         if (scheduler->workers[i].is_reading)
             oldest = ULNA_MIN(oldest, scheduler->workers[i].job->serial);
     return oldest;
@@ -354,6 +356,20 @@ static ulna_status start_worker(ulna_scheduler *scheduler, bool is_timer, ulna_e
     return ULNA_OK;
 }
 
+void ulna_scheduler_use_limits(ulna_scheduler *scheduler, const ulna_settings *settings)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    if (settings->answer_timeout_ns < scheduler->answer_timeout_ns) {
+        scheduler->lowered_ns = ulna_now_ns();
+        scheduler->earlier_answer_timeout_ns =
+            ULNA_MAX(scheduler->earlier_answer_timeout_ns, scheduler->answer_timeout_ns);
+    }
+    scheduler->max_queue = settings->max_queue;
+    scheduler->answer_timeout_ns = settings->answer_timeout_ns;
+    scheduler->stuck_timeout_ns = settings->stuck_timeout_ns;
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
 ulna_status ulna_scheduler_start(ulna_registry *registry, const ulna_settings *settings, ulna_scheduler **out,
                                  ulna_error *err)
 {
@@ -362,12 +378,13 @@ ulna_status ulna_scheduler_start(ulna_registry *registry, const ulna_settings *s
     if (!scheduler)
         return ulna_no_memory(err);
     *scheduler = (ulna_scheduler){registry,
-                                  settings,
+                                  settings->workers,
                                   .caller = {scheduler},
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .tidy_ns = UINT64_MAX,
                                   .sequences = {settings->max_sequences, settings->sequence_timeout_ns},
                                   .alarm_ns = UINT64_MAX};
+    ulna_scheduler_use_limits(scheduler, settings);
     TAILQ_INIT(&scheduler->unread);
     for (size_t i = 0; i <= settings->workers; i++)
         scheduler->workers[i] = (worker){scheduler, .wake = PTHREAD_COND_INITIALIZER};
@@ -389,7 +406,7 @@ bool ulna_scheduler_stop(ulna_scheduler *scheduler)
     pthread_mutex_unlock(&scheduler->lock);
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec += as_timespec(scheduler->settings->stuck_timeout_ns).tv_sec + 1;
+    limit.tv_sec += as_timespec(scheduler->stuck_timeout_ns).tv_sec + 1;
     for (size_t i = 0; i < scheduler->started; i++)
         if (pthread_timedjoin_np(scheduler->workers[i].thread, NULL, &limit) != 0)
             return false;
@@ -423,7 +440,7 @@ void ulna_scheduler_submit(ulna_scheduler *scheduler, ulna_job *job, ulna_caller
 {
     job->submitted_ns = ulna_now_ns();
     pthread_mutex_lock(&scheduler->lock);
-    if (scheduler->unread_count < scheduler->settings->max_queue + scheduler->settings->workers) {
+    if (scheduler->unread_count < scheduler->max_queue + scheduler->worker_count) {
         job->serial = scheduler->serial++;
         job->is_unread = true;
         TAILQ_INSERT_TAIL(&scheduler->unread, job, link);
@@ -447,15 +464,22 @@ void ulna_scheduler_cancel(ulna_scheduler *scheduler, ulna_job *job)
     unlock_and_dispatch(scheduler);
 }
 
+static bool is_stuck(const ulna_scheduler *scheduler, const ulna_job *job, uint64_t now)
+{
+    const uint64_t earlier =
+        job->submitted_ns < scheduler->lowered_ns ? scheduler->earlier_answer_timeout_ns : 0;
+    return now - job->submitted_ns >
+           ULNA_MAX(earlier, scheduler->answer_timeout_ns) + scheduler->stuck_timeout_ns;
+}
+
 ulna_scheduler_load ulna_scheduler_measure(ulna_scheduler *scheduler)
 {
-    const uint64_t now = ulna_now_ns(),
-                   longest = scheduler->settings->answer_timeout_ns + scheduler->settings->stuck_timeout_ns;
+    const uint64_t now = ulna_now_ns();
     pthread_mutex_lock(&scheduler->lock);
     ulna_scheduler_load load = {scheduler->unread_count + scheduler->queues.waiting, scheduler->running,
                                 scheduler->sequences.open_count};
     for (size_t i = 0; i < scheduler->started; i++)
-        load.stuck += scheduler->workers[i].job && now - scheduler->workers[i].job->submitted_ns > longest;
+        load.stuck += scheduler->workers[i].job && is_stuck(scheduler, scheduler->workers[i].job, now);
     pthread_mutex_unlock(&scheduler->lock);
     return load;
 }

@@ -10,9 +10,12 @@
 
 typedef struct ulna_scheduler ulna_scheduler;
 
-/* Both must outlive the scheduler. The caller stops *out, after a failure too. */
+/* The registry must outlive the scheduler. The caller stops *out, after a failure too. */
 ulna_status ulna_scheduler_start(ulna_registry *registry, const ulna_settings *settings, ulna_scheduler **out,
                                  ulna_error *err);
+
+/* Takes up the limits that a reload may change. */
+void ulna_scheduler_use_limits(ulna_scheduler *scheduler, const ulna_settings *settings);
 
 /* All jobs must be done or cancelled. False, with nothing freed, when a worker is stuck. Accepts NULL. */
 bool ulna_scheduler_stop(ulna_scheduler *scheduler);

@@ -5,10 +5,9 @@
 
 #include "engine/base/util.h"
 #include "server/base/log.h"
+#include "server/service/chains.h"
 #include "server/service/replace.h"
-
-/* Many tools delete a file before they write its replacement. */
-static const uint64_t missing_grace_ns = 1000000000;
+#include "server/service/select.h"
 
 /* For when memory has been freed. */
 static void hasten_retries(ulna_updater *updater)
@@ -33,7 +32,7 @@ static void remove_missing(ulna_updater *updater, const ulna_model_files *found)
         }
         if (!slot->seen.missing_since_ns)
             slot->seen.missing_since_ns = now;
-        if (slot->session && now - slot->seen.missing_since_ns < missing_grace_ns) {
+        if (slot->session && now - slot->seen.missing_since_ns < ULNA_MISSING_GRACE_NS) {
             updater->is_unsettled = true;
             continue;
         }
@@ -43,32 +42,11 @@ static void remove_missing(ulna_updater *updater, const ulna_model_files *found)
     }
 }
 
-/* A model that is known stays so, whatever becomes of its file's contents. */
-static void pass_over_other_json(const ulna_updater *updater, ulna_model_files *found, bool says_so)
-{
-    const size_t count = found->count;
-    found->count = 0;
-    for (size_t i = 0; i < count; i++) {
-        const ulna_model_file *file = &found->at[i];
-        const bool has_namesake = (i && strcmp(file->name, found->at[i - 1].name) == 0) ||
-                                  (i + 1 < count && strcmp(file->name, found->at[i + 1].name) == 0);
-        if ((ulna_registry_find(updater->registry, file->name) && !has_namesake) || !ulna_is_other_json(file))
-            found->at[found->count++] = *file;
-        else if (says_so)
-            ulna_log(ULNA_LOG_INFO, "%s is passed over: it is JSON, but has no \"ulna_graph\": 1",
-                     file->path);
-    }
-}
-
 static ulna_status find(ulna_updater *updater, ulna_model_files *found, const ulna_intent *intent,
                         ulna_error *err)
 {
-    for (const struct ulna_model_section *section = updater->settings->sections; section;
-         section = section->next)
-        if (section->model.labels)
-            ulna_watch_add_route(&updater->watch, section->model.labels);
     ULNA_TRY(ulna_find_models(updater->settings->models, true, &updater->watch, found, err));
-    pass_over_other_json(updater, found, intent->is_explicit || !updater->registry->has_started);
+    ULNA_TRY(ulna_select_models(updater, intent->is_explicit, found, err));
     for (size_t i = 0; i < found->count; i++)
         if (!ulna_registry_find(updater->registry, found->at[i].name) &&
             !ulna_registry_add(updater->registry, found->at[i].name))
@@ -85,31 +63,6 @@ static void end_watching(ulna_watch *watch, bool was_blind)
                  watch->fault ? strerror(watch->fault) : "a network file system, or no right to read one");
 }
 
-static ulna_status update(ulna_updater *updater, ulna_intent intent, ulna_error *err)
-{
-    const bool was_blind = updater->watch.is_blind;
-    if (updater->is_watching)
-        ulna_watch_begin(&updater->watch);
-    ulna_model_files found = {0};
-    const ulna_status status = find(updater, &found, &intent, err);
-    updater->is_unsettled = status != ULNA_OK;
-    updater->retry_ns = 0;
-    if (status == ULNA_OK)
-        remove_missing(updater, &found);
-    intent.is_quiet &= found.count == 1;
-    for (size_t i = 0; status == ULNA_OK && i < found.count && !updater->is_stopping;) {
-        const char *name = found.at[i].name;
-        ulna_versions files = {&found.at[i], 0, ulna_settings_for_model(updater->settings, name).labels};
-        for (; i < found.count && strcmp(found.at[i].name, name) == 0; i++)
-            files.count++;
-        ulna_update_slot(updater, ulna_registry_find(updater->registry, name), &files, &intent);
-    }
-    end_watching(&updater->watch, was_blind);
-    ulna_region_free(&found.region);
-    malloc_trim(0); /* loading frees far more than it keeps */
-    return status;
-}
-
 static ulna_status expect_model(const ulna_updater *updater, const char *setting, const char *name,
                                 bool is_strict, ulna_error *err)
 {
@@ -122,6 +75,80 @@ static ulna_status expect_model(const ulna_updater *updater, const char *setting
     return ULNA_OK;
 }
 
+static ulna_status expect_named_models(const ulna_updater *updater, bool is_strict, ulna_error *err)
+{
+    for (const struct ulna_model_section *section = updater->settings->sections; section;
+         section = section->next)
+        ULNA_TRY(expect_model(updater, "a section for", section->model.name, is_strict, err));
+    return expect_model(updater, "the detection_model", updater->settings->detection_model, is_strict, err);
+}
+
+static bool is_watching(const ulna_updater *updater)
+{
+    const ulna_settings *settings = updater->settings;
+    const bool has_files = settings->models.count || settings->file || settings->api_key_file;
+    return updater->reloader && settings->watch == ULNA_SWITCH_ON && has_files;
+}
+
+/* True when they have changed. */
+static bool update_settings(ulna_updater *updater, bool is_explicit)
+{
+    if (!updater->reloader)
+        return false;
+    const bool was_watching = is_watching(updater);
+    const ulna_reload outcome = ulna_reloader_check(updater->reloader, &updater->watch, is_explicit);
+    updater->settings = ulna_reloader_settings(updater->reloader);
+    updater->is_unsettled |= outcome == ULNA_RELOAD_UNSETTLED || is_watching(updater) != was_watching;
+    if (outcome == ULNA_RELOAD_HINDERED)
+        ulna_updater_retry_at(updater, ulna_now_ns() + ULNA_REREAD_PAUSE_NS);
+    return outcome == ULNA_RELOAD_CHANGED;
+}
+
+static ulna_status update_models(ulna_updater *updater, ulna_model_files *found, ulna_intent intent,
+                                 ulna_error *err)
+{
+    ULNA_TRY(find(updater, found, &intent, err));
+    remove_missing(updater, found);
+    intent.is_quiet &= found->count == 1;
+    for (size_t i = 0; i < found->count && !updater->is_stopping;) {
+        const char *name = found->at[i].name;
+        ulna_versions files = {&found->at[i]};
+        for (; i < found->count && strcmp(found->at[i].name, name) == 0; i++)
+            files.count++;
+        ulna_slot *slot = ulna_registry_find(updater->registry, name);
+        if (slot->is_chain != files.at->is_chain)
+            ulna_registry_set_chain(updater->registry, slot, files.at->is_chain);
+        if (!slot->is_chain)
+            ulna_update_slot(updater, slot, &files, &intent);
+    }
+    if (!updater->is_stopping)
+        ulna_update_chains(updater, found, &intent);
+    return ULNA_OK;
+}
+
+static ulna_status update(ulna_updater *updater, ulna_intent intent, ulna_error *err)
+{
+    const bool was_blind = updater->watch.is_blind;
+    if (is_watching(updater))
+        ulna_watch_begin(&updater->watch);
+    else
+        ulna_watch_close(&updater->watch);
+    updater->is_unsettled = false;
+    updater->retry_ns = 0;
+    const bool has_new_settings = update_settings(updater, intent.is_explicit);
+    ulna_model_files found = {0};
+    const ulna_status status = update_models(updater, &found, intent, err);
+    updater->is_unsettled |= status != ULNA_OK;
+    if (has_new_settings && status == ULNA_OK && updater->registry->has_started)
+        expect_named_models(updater, false, &(ulna_error){0});
+    if (has_new_settings) /* only now, so that a model which they name is there for the first request */
+        ulna_reloader_publish(updater->reloader);
+    end_watching(&updater->watch, was_blind);
+    ulna_region_free(&found.region);
+    malloc_trim(0); /* loading frees far more than it keeps */
+    return status;
+}
+
 static ulna_status judge_first(const ulna_updater *updater, bool is_strict, ulna_error *err)
 {
     const ulna_slot *first = updater->registry->first;
@@ -130,15 +157,11 @@ static ulna_status judge_first(const ulna_updater *updater, bool is_strict, ulna
                        "no model in %s; expected NAME.tflite, .onnx, .pb or .json, "
                        "NAME/model.* or NAME/VERSION/model.*",
                        updater->settings->models.at[0]);
-        if (is_strict || !updater->is_watching)
+        if (is_strict || !is_watching(updater))
             return ULNA_NOT_FOUND;
         ulna_log(ULNA_LOG_WARNING, "%s; waiting for one", err->message);
     }
-    for (const struct ulna_model_section *section = updater->settings->sections; section;
-         section = section->next)
-        ULNA_TRY(expect_model(updater, "a section for", section->model.name, is_strict, err));
-    ULNA_TRY(
-        expect_model(updater, "the detection_model", updater->settings->detection_model, is_strict, err));
+    ULNA_TRY(expect_named_models(updater, is_strict, err));
     for (const ulna_slot *slot = first; slot && !is_strict; slot = slot->next)
         if (slot->session || slot->seen.is_waiting || !slot->seen.of_files)
             return ULNA_OK;
@@ -176,6 +199,8 @@ ulna_status ulna_update_load(ulna_updater *updater, const char *name, ulna_error
         return refuse_name(name, err);
     if (!slot->seen.of_files)
         return ulna_fail(err, ULNA_INVALID, "the file of model '%s' is still being written", name);
+    if (slot->seen.is_waiting)
+        return ulna_fail(err, ULNA_INVALID, "%s", slot->reason.message);
     if (!slot->seen.refusal)
         return ULNA_OK;
     return ulna_fail(err, ulna_slot_was_hindered(slot) ? slot->seen.refusal : ULNA_INVALID, "%s",
@@ -190,6 +215,12 @@ ulna_status ulna_update_unload(ulna_updater *updater, const char *name, ulna_err
     ulna_registry_serve(updater->registry, slot, NULL, "");
     ulna_log(ULNA_LOG_INFO, "unloaded model '%s'", name);
     hasten_retries(updater);
-    malloc_trim(0);
+    ulna_update(updater, false); /* the chains let go of it */
     return ULNA_OK;
+}
+
+void ulna_updater_free(ulna_updater *updater)
+{
+    ulna_watch_close(&updater->watch);
+    ulna_parts_free(&updater->passed_over);
 }

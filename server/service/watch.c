@@ -11,6 +11,7 @@
 
 #include "engine/base/memory.h"
 #include "engine/base/util.h"
+#include "engine/session/names.h"
 
 enum {
     GOES_AWAY = IN_DELETE_SELF | IN_MOVE_SELF,
@@ -166,6 +167,15 @@ void ulna_watch_add(ulna_watch *watch, const char *path, const char *prefix)
     if (lstat(path, &facts) == 0 && S_ISLNK(facts.st_mode))
         add_steps(watch, path, &(int){MAX_LINKS});
     add(watch, path, CHANGES, prefix);
+}
+
+void ulna_watch_add_file(ulna_watch *watch, const char *path)
+{
+    const char *name = ulna_file_name(path);
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", (int)(name - path), path);
+    ulna_watch_add_route(watch, path);
+    ulna_watch_add(watch, folder, name);
 }
 
 /* Hidden files do not, but for the link through which Kubernetes swaps a volume's contents. */

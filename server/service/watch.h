@@ -32,6 +32,9 @@ void ulna_watch_add(ulna_watch *watch, const char *path, const char *prefix);
 /* The same for a whole file or folder, with each folder and link on the way there. It need not exist yet. */
 void ulna_watch_add_route(ulna_watch *watch, const char *path);
 
+/* The same for a file, and for its entry in its folder, where the writer of a replacement is seen too. */
+void ulna_watch_add_file(ulna_watch *watch, const char *path);
+
 /* Takes the events that have come, and tells whether any has mattered since the last call. */
 bool ulna_watch_has_change(ulna_watch *watch);
 

@@ -64,7 +64,7 @@ def test_resizing_is_half_pixel_bilinear_rounded_to_nearest(seen, size):
 
 @pytest.mark.parametrize(
     ("datatype", "expected"),
-    [("INT8", lambda p: p - 128), ("INT32", lambda p: p), ("FP32", lambda p: p / 255)],
+    [("INT8", lambda p: p - 128), ("INT32", lambda p: p)],
 )
 def test_each_type_has_its_default_range(seen, datatype, expected):
     pixels = noise(16, 12)
@@ -134,7 +134,7 @@ def test_a_bounded_picture_keeps_its_proportions(seen):
 
 @pytest.mark.parametrize(
     ("size", "shape"),
-    [((1920, 1080), [1080, 1920]), ((4000, 3000), [1248, 1664]), ((4001, 3001), [1255, 1673])],
+    [((1920, 1080), [1080, 1920]), ((4000, 3000), [1255, 1673]), ((4001, 3001), [1255, 1673])],
 )
 def test_a_free_size_is_bounded_by_default(answer, size, shape):
     model = {
@@ -349,14 +349,14 @@ def test_the_built_in_model_reads_its_samples(ulna, sample):
 
 
 PHOTO = saved(noise(200, 100))
-CLASSIFIER = always([1, 8, 8, 3], scores=[[0.25, 0.5, 0.125]])
+CLASSIFIER = always([1, 8, 8, 3], scores=[[0.375, 0.5, 0.125]])
 
 
 def test_classes_are_best_first_and_replace_the_outputs(answer):
     got = answer(CLASSIFIER, PHOTO, "--top", 2, labels='a\nb "<\nc\n')
     assert got["classes"] == [
         {"label": 'b "<', "index": 1, "score": 0.5},
-        {"label": "a", "index": 0, "score": 0.25},
+        {"label": "a", "index": 0, "score": 0.375},
     ]
     assert "outputs" not in got
     assert "outputs" in answer(CLASSIFIER, PHOTO, "--tensors", labels="a\nb\nc\n")
@@ -364,7 +364,7 @@ def test_classes_are_best_first_and_replace_the_outputs(answer):
 
 def test_softmax_turns_logits_into_probabilities(answer):
     scores = [c["score"] for c in answer(CLASSIFIER, PHOTO, labels="a\nb\nc\n", softmax="yes")["classes"]]
-    powers = np.exp([0.5, 0.25, 0.125])
+    powers = np.exp([0.5, 0.375, 0.125])
     np.testing.assert_allclose(scores, powers / powers.sum(), rtol=1e-6)
 
 
@@ -416,7 +416,9 @@ def yolo(version, unit):
 @pytest.mark.parametrize("version", [5, 8])
 def test_yolo_heads_need_no_settings(answer, version, unit):
     got = found(answer(yolo(version, unit), PHOTO))
-    assert got == [("0", 0.875, 50, 38, 150, 62), ("1", 0.625, 50, 38, 150, 62)]
+    assert got == [("0", 0.875, 50, 25, 150, 75), ("1", 0.625, 50, 25, 150, 75)]
+    stretched = found(answer(yolo(version, unit), PHOTO, resize="stretch"))
+    assert stretched == [("0", 0.875, 50, 38, 150, 62), ("1", 0.625, 50, 38, 150, 62)]
 
 
 def test_yolo_boxes_return_from_a_letterbox(answer):

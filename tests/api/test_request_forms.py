@@ -55,7 +55,7 @@ def test_every_form_gives_the_same_answer(daemon, body):
     answer = daemon.infer(body, model="four").ok()
     assert answer["outputs"] == [tensor("x_out", "FP32", [1, 4], data=FOUR)]
     assert (answer["model_name"], answer["model_version"]) == ("four", "1")
-    assert set(answer["timing"]) == {"queue_us", "decode_us", "infer_us"}
+    assert set(answer["timing"]) == {"queue_us", "decode_us", "infer_us", "interpret_us"}
 
 
 def test_an_option_with_stray_spaces_is_not_passed_over(daemon):

@@ -49,6 +49,12 @@ POSTS = {
         "/infer?model=detector",
         saved(Image.fromarray(noise(9, 7)).quantize(8), exif=oriented(6)),
     ),
+    # Debian 12's libwebp and libtiff themselves crash if certain small allocations fail, in lossless WebP and
+    # in compressed TIFF. The budget never fails those: it reserves their memory before they start.
+    "webp": ("/infer?model=digits", saved(noise(40, 30), "WEBP", exif=oriented(6))),
+    "tiff": ("/infer?model=digits", saved(noise(40, 30), "TIFF", exif=oriented(6))),
+    "palette-tiff": ("/infer?model=digits", saved(Image.fromarray(noise(9, 7)).quantize(8), "TIFF")),
+    "bmp": ("/infer?model=digits", saved(noise(40, 30), "BMP")),
     "base64": ("/infer", {"model": "yolo", "image": base64.b64encode(PNG).decode()}),
     "mask": ("/infer?model=segmenter", PNG),
     "deepstack": ("/v1/vision/custom/detector", form(image=PNG, min_confidence="0.1")),

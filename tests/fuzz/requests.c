@@ -43,7 +43,7 @@ static void expect_json(const ulna_answer *answer)
 static ulna_status answer_with(const ulna_message *message, ulna_session *session, ulna_error *err)
 {
     ulna_answer answer = {message, &session->task};
-    (void)ulna_request_memory(message->request, &session->task);
+    (void)ulna_inference_memory(session, message->request);
     ULNA_TRY(ulna_infer(session, message->request, runner, NULL, &answer.result, err));
     const ulna_status status = ulna_write_full_answer(&answer, err);
     if (status == ULNA_OK && message->request->needs != ULNA_MASK)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -73,6 +74,22 @@ def test_keywords_are_settings_and_options(package, path_of):
     with pytest.warns(UserWarning, match="2 labels came for the 10 classes"):
         (labels := path_of({}).with_name("two.txt")).write_text("a\nb\n")
         package.Model(MODEL, labels=labels)
+
+
+def test_a_list_of_pictures_is_a_batch(package, path_of):
+    model = package.Model(path_of(echo(tensor("x", "UINT8", [-1, 2, 2, 3]))))
+    output = model.infer([np.full((5, 4, 3), 9, np.uint8), SEVEN])["outputs"][0]
+    assert output["shape"] == [2, 2, 2, 3] and output["data"][:12] == [9] * 12
+
+
+def test_a_chain_is_opened_by_its_settings_file(package, tmp_path):
+    save(tmp_path / "find/3/model.json", DETECTOR)
+    shutil.copytree(DIGITS, tmp_path / "digits")
+    (tmp_path / "read.conf").write_text("chain = find, digits\n")
+    picture = np.pad(
+        np.asarray(Image.open(SEVEN).convert("RGB").resize((32, 32))), [(16, 16), (16, 16), (0, 0)]
+    )
+    assert package.Model(tmp_path / "read.conf").infer(picture)["detections"][0]["classes"][0]["label"] == "7"
 
 
 def test_a_stream_keeps_state_and_a_model_does_not(package, path_of):

@@ -169,7 +169,7 @@ def test_labels_in_metadata(ulna, key, text):
     assert [entry["label"] for entry in answer["classes"]] == NAMES
 
 
-@pytest.mark.parametrize("text", ["free text", "{0: 'a', 7: 'b'}", "['a', 'b\\nc']", "{0: 'a", "\\"])
+@pytest.mark.parametrize("text", ["free text", "{0: 'a', 7: 'b'}", "{0: 'a", "\\"])
 def test_metadata_that_is_no_list_of_labels_is_left_alone(ulna, text):
     x = np.float32([[2, 1]])
     proto = model([node("Softmax", "x")], {"x": x})

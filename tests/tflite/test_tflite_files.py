@@ -200,34 +200,38 @@ def test_a_signature_is_never_guessed(ulna, tmp_path):
     assert "no signature 'detect'; it has 'encode', 'decode'" in message
 
 
-def metadata_buffer(mean, std, files):
-    """`files` has a name, a type and a locale for each file of the first output."""
+def metadata_buffer(ports):
+    """`ports` is the subgraph's table: a dict by field, of tables, lists of them, bytes, text and arrays."""
     builder = flatbuffers.Builder()
 
-    def table(fields):
+    def build(value):
+        if isinstance(value, str):
+            return builder.CreateString(value)
+        if isinstance(value, np.ndarray):
+            return builder.CreateNumpyVector(value)
+        if isinstance(value, list):
+            offsets = [build(item) for item in value]
+            builder.StartVector(4, len(offsets), 4)
+            for offset in reversed(offsets):
+                builder.PrependUOffsetTRelative(offset)
+            return builder.EndVector()
+        offsets = {field: build(item) for field, item in value.items() if not isinstance(item, bytes)}
         builder.StartObject(8)
-        for field, value in fields.items():
-            if isinstance(value, bytes):
-                builder.PrependUint8Slot(field, value[0], 0)
+        for field, item in value.items():
+            if field in offsets:
+                builder.PrependUOffsetTRelativeSlot(field, offsets[field], 0)
             else:
-                builder.PrependUOffsetTRelativeSlot(field, value, 0)
+                builder.PrependUint8Slot(field, item[0], 0)
         return builder.EndObject()
 
-    def tables(*offsets):
-        builder.StartVector(4, len(offsets), 4)
-        for offset in reversed(offsets):
-            builder.PrependUOffsetTRelative(offset)
-        return builder.EndVector()
-
-    text = builder.CreateString
-    figures = table(
-        {i: builder.CreateNumpyVector(np.float32(values)) for i, values in enumerate((mean, std))}
-    )
-    picture = table({4: tables(table({0: b"\1", 1: figures}))})
-    listed = [table({0: text(name), 2: bytes([kind]), 3: text(locale)}) for name, kind, locale in files]
-    ports = table({2: tables(picture), 3: tables(table({6: tables(*listed)}))})
-    builder.Finish(table({3: tables(ports)}), b"M001")
+    builder.Finish(build({3: [ports]}), b"M001")
     return bytes(builder.Output())
+
+
+def describe(model, std, outputs):
+    picture = {4: [{0: b"\1", 1: {0: np.float32([100]), 1: np.float32(std)}}]}
+    buffer = model.buffer(metadata_buffer({2: [picture], 3: outputs}))
+    model.model.metadata = [filled(schema.MetadataT(), name="TFLITE_METADATA", buffer=buffer)]
 
 
 FILES = [("about.txt", 1, "en"), ("de.txt", 2, "de"), ("ids.txt", 2, ""), ("en.txt", 2, "en-GB")]
@@ -236,8 +240,7 @@ FILES = [("about.txt", 1, "en"), ("de.txt", 2, "de"), ("ids.txt", 2, ""), ("en.t
 def described_model(folder, files=FILES, std=(1, 2, 4), compression=zipfile.ZIP_STORED):
     """Its three scores are the channels of one pixel."""
     model = one_operator("RESHAPE", [noise(1, 1, 1, 3), ints(1, 3)], constants=[1])
-    buffer = model.buffer(metadata_buffer([100], std, files))
-    model.model.metadata = [filled(schema.MetadataT(), name="TFLITE_METADATA", buffer=buffer)]
+    describe(model, std, [{6: [{0: name, 2: bytes([kind]), 3: locale} for name, kind, locale in files]}])
     path = model.save(folder)
     with zipfile.ZipFile(path, "a", compression) as archive:
         for name, _, _ in files:
@@ -256,6 +259,18 @@ def classify(ulna, path):
 def test_metadata_gives_labels_and_normalization(ulna, tmp_path, count, chosen, compression):
     answer = classify(ulna, described_model(tmp_path, FILES[:count], compression=compression))
     assert [entry["label"] for entry in answer["classes"]] == [f"{chosen} {i}" for i in (1, 2, 0)]
+
+
+def test_metadata_calibrates_scores(ulna, tmp_path):
+    model = one_operator("RESHAPE", [noise(1, 1, 1, 3), ints(1, 3)], constants=[1])
+    files = [{0: "labels.txt", 2: b"\2"}, {0: "curves.csv", 2: b"\4"}]
+    describe(model, [10], [{4: [{0: b"\2", 1: {}}], 6: files}])
+    path = model.save(tmp_path)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("labels.txt", "a\nb\nc\n")
+        archive.writestr("curves.csv", "0.5,10,-1\n0.8,0,0\n1,1,1,0.9\n")
+    found = [(entry["label"], entry["score"]) for entry in classify(ulna, path)["classes"]]
+    assert found == [("b", pytest.approx(0.4)), ("a", pytest.approx(0.25)), ("c", 0)]
 
 
 def test_metadata_whose_archive_was_dropped_still_normalizes(ulna, tmp_path):

@@ -1,4 +1,5 @@
 /* ulna.h, as a program uses and misuses it. */
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -179,6 +180,55 @@ TEST(a_result_outlives_its_session)
     assert_int_equal(ulna_memory_reserved(), before);
 }
 
+/* Of a model that gives `output` for any picture. */
+static ulna_result *decode(const char *decoder, const char *output)
+{
+    static const uint8_t pixels[8 * 8 * 3];
+    char graph[1000];
+    snprintf(graph, sizeof graph,
+             "{\"ulna_graph\": 1, \"inputs\": [{\"name\": \"x\", \"datatype\": \"UINT8\", \"shape\": [1, 8, "
+             "8, 3]}],"
+             " \"layers\": [{\"type\": \"broadcast\", \"inputs\": [%s], \"outputs\": [\"y\"]}], \"outputs\": "
+             "[\"y\"]}",
+             output);
+    ulna_session *session;
+    ulna_context *context;
+    ulna_result *result;
+    assert_works(ulna_session_open_bytes(graph, strlen(graph), (const char *[]){decoder, NULL}, &session));
+    assert_works(ulna_context_create(session, &context));
+    assert_works(ulna_context_add_pixels(context, NULL, pixels, 8, 8, 3, 24));
+    assert_works(ulna_context_run(context, &result));
+    ulna_context_free(context);
+    ulna_session_close(session);
+    return result;
+}
+
+TEST(keypoints_and_embeddings_are_given_as_floats)
+{
+    const float *values;
+    size_t count;
+    ulna_result *inner, *result = decode("decoder=movenet", "{\"data\": [0.25, 0.5, 0.75]}, [1, 1, 17, 3]");
+    assert_works(ulna_result_keypoints(result, 0, &values, &count));
+    assert_true(count == 17 && values[48] == 4 && values[49] == 2 && values[50] == 0.75F);
+    assert_works(ulna_result_polygon(result, 0, NULL, &count, NULL));
+    assert_int_equal(count, 0);
+    assert_works(ulna_result_chained(result, 0, 0, &inner));
+    assert_null(inner);
+    assert_works(ulna_result_of_picture(result, 0, &inner));
+    assert_ptr_equal(inner, result);
+    assert_invalid(ulna_result_keypoints, result, 1, &values, &count);
+    assert_invalid(ulna_result_polygon, NULL, 0, NULL, NULL, NULL);
+    assert_invalid(ulna_result_chained, result, 0, 0, NULL);
+    assert_invalid(ulna_result_of_picture, NULL, 0, &inner);
+    assert_invalid(ulna_result_text, result, NULL, NULL);
+    assert_invalid(ulna_result_embedding, result, &values, &count);
+    ulna_result_free(result);
+    result = decode("decoder=embedding", "{\"data\": [3, 4]}, [1, 2]");
+    assert_works(ulna_result_embedding(result, &values, &count));
+    assert_true(count == 2 && values[1] == 0.8F);
+    ulna_result_free(result);
+}
+
 TEST(a_region_of_pixels_gives_its_own_mask)
 {
     static const char echo[] = "{\"ulna_graph\": 1, \"inputs\": [{\"name\": \"x\", \"shape\": [1, -1, -1, "
@@ -187,8 +237,8 @@ TEST(a_region_of_pixels_gives_its_own_mask)
     ulna_session *session;
     ulna_context *context;
     ulna_result *result;
-    assert_works(
-        ulna_session_open_bytes(echo, strlen(echo), (const char *[]){"decoder=segment", NULL}, &session));
+    assert_works(ulna_session_open_bytes(
+        echo, strlen(echo), (const char *[]){"decoder=segment", "preprocess=raw", NULL}, &session));
     assert_works(ulna_context_create(session, &context));
     assert_works(ulna_context_add_pixels(context, NULL, frame[0][1], 2, 2, 3, sizeof frame[0]));
     assert_works(ulna_context_run(context, &result));
@@ -210,6 +260,7 @@ int main(void)
         cmocka_unit_test(bad_inputs_are_refused_and_leave_the_state),
         cmocka_unit_test(an_input_is_read_in_place_unless_it_ends_a_page),
         cmocka_unit_test(a_result_outlives_its_session),
+        cmocka_unit_test(keypoints_and_embeddings_are_given_as_floats),
         cmocka_unit_test(a_region_of_pixels_gives_its_own_mask),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -29,6 +29,13 @@ static ulna_status load(const char *text)
     return load_bytes(text, strlen(text));
 }
 
+static ulna_model_settings model_named(const char *name)
+{
+    ulna_model_settings model = {name};
+    assert_ok(ulna_settings_for_model(&settings, NULL, &model, &settings.region, &test_error));
+    return model;
+}
+
 TEST(a_file_means_the_same_however_it_was_saved)
 {
     static const char *const files[] = {
@@ -43,10 +50,10 @@ TEST(a_file_means_the_same_however_it_was_saved)
     };
     for (size_t i = 0; i < ULNA_COUNT(files); i++) {
         assert_ok(load(files[i]));
-        const ulna_model_settings model = ulna_settings_for_model(&settings, "a b");
+        const ulna_model_settings model = model_named("a b");
         if (settings.max_body != 2 << 20 || settings.watch != ULNA_SWITCH_OFF ||
-            model.resize != ULNA_FIT_CROP || model.mean.at[0] != 1 || model.mean.at[2] != 3.5F ||
-            strcmp(settings.listen, "127.0.0.1:8000") != 0)
+            model.picture.resize != ULNA_FIT_CROP || model.picture.mean.at[0] != 1 ||
+            model.picture.mean.at[2] != 3.5F || strcmp(settings.listen, "127.0.0.1:8000") != 0)
             fail_msg("file %zu was misread", i);
     }
 }
@@ -66,14 +73,14 @@ TEST(values_of_each_kind)
     assert_int_equal(settings.max_json, 1500000);
     assert_int_equal(settings.idle_timeout_ns, 120000000000);
     assert_int_equal(settings.answer_timeout_ns, 500000000);
-    const ulna_model_settings model = ulna_settings_for_model(&settings, "m");
+    const ulna_model_settings model = model_named("m");
     assert_int_equal(model.state.count, 4);
     assert_string_equal(model.state.at[1], "out:1");
     assert_string_equal(model.state.at[2], "c");
-    assert_true(model.std.is_set && model.std.at[2] == 127.5F && !model.mean.is_set);
+    assert_true(model.picture.std.is_set && model.picture.std.at[2] == 127.5F && !model.picture.mean.is_set);
     assert_string_equal(model.backend, "reference");
     assert_int_equal(model.fp16, ULNA_SWITCH_ON);
-    assert_int_equal(ulna_settings_for_model(&settings, "M").fp16, ULNA_SWITCH_OFF);
+    assert_int_equal(model_named("M").fp16, ULNA_SWITCH_OFF);
 }
 
 TEST(mistakes_are_named_with_their_line)
@@ -154,7 +161,7 @@ TEST(the_example_and_the_manual_have_every_key_and_default)
     for (char *at = text; (at = strstr(at, "\n#")); at++)
         at[1] = at[2] == ' ' ? '#' : ' ';
     assert_ok(load(text));
-    assert_string_equal(ulna_settings_for_model(&settings, "yolov8n").decoder, "yolov8");
+    assert_string_equal(model_named("yolov8n").decoder, "yolov8");
     ulna_free(example.bytes);
     ulna_free(page.bytes);
 }

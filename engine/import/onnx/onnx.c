@@ -1,7 +1,6 @@
 /* ONNX models of any opset: what an operator means follows from its inputs, its attributes and the opset. */
 #include "engine/import/formats.h"
 
-#include "engine/import/onnx/labels.h"
 #include "engine/import/onnx/scope.h"
 #include "engine/import/onnx/tensor.h"
 
@@ -76,6 +75,17 @@ static void add_outputs(onnx_scope *scope, const ulna_source *source)
         add_declared_output(e, info, tensors[i]);
 }
 
+static void read_properties(ulna_proto model, ulna_graph *graph, ulna_metadata *metadata)
+{
+    ulna_property *properties =
+        ulna_graph_array(graph, ulna_proto_count(model, MODEL_METADATA), sizeof *properties);
+    metadata->properties = properties;
+    for (ulna_proto entry; properties && ulna_proto_next(&model, MODEL_METADATA, &entry);)
+        properties[metadata->property_count++] =
+            (ulna_property){ulna_graph_text(graph, ulna_proto_text(entry, ENTRY_KEY)),
+                            ulna_graph_text(graph, ulna_proto_text(entry, ENTRY_VALUE))};
+}
+
 ulna_status ulna_import_onnx(const ulna_source *source, ulna_graph *graph, ulna_metadata *metadata,
                              ulna_error *err)
 {
@@ -95,7 +105,6 @@ ulna_status ulna_import_onnx(const ulna_source *source, ulna_graph *graph, ulna_
         add_inputs(scope);
         add_outputs(scope, source);
     }
-    const char *labels = onnx_labels(proto);
-    metadata->labels = labels ? ulna_graph_text(graph, labels) : NULL;
+    read_properties(proto, graph, metadata);
     return emit_finish(&e);
 }

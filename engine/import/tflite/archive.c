@@ -103,6 +103,12 @@ static bool has_entry_header(const flat_buffer *file, const char *name)
     return false;
 }
 
+bool tflite_may_have_archive(const tflite_model *model)
+{
+    const size_t tail = ULNA_MIN(model->file.size, MAX_TEXT_BYTES);
+    return memmem(model->file.bytes + model->file.size - tail, tail, "PK\3\4", 4) != NULL;
+}
+
 ulna_status tflite_read_appended_text(tflite_model *model, const char *name, ulna_graph *graph,
                                       const char **text)
 {

@@ -4,13 +4,25 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/base/util.h"
+
 /* Fields and values of the metadata's own schema. */
 enum { ROOT_SUBGRAPHS = 3 };
 enum { PORTS_INPUTS = 2, PORTS_OUTPUTS };
-enum { PORT_STEPS = 4, PORT_FILES = 6 };
-enum { STEP_TYPE, STEP_OPTIONS, TYPE_NORMALIZATION = 1 };
+enum { PORT_NAME, PORT_CONTENT = 3, PORT_STEPS, PORT_FILES = 6 };
+enum { CONTENT_TYPE, CONTENT_PROPERTIES, TYPE_BOXES = 3 };
+enum { BOXES_PLACES, BOXES_FORM, BOXES_IN_PIXELS };
+enum { STEP_TYPE, STEP_OPTIONS, TYPE_NORMALIZATION = 1, TYPE_CALIBRATION };
 enum { NORMALIZATION_MEAN, NORMALIZATION_STD };
-enum { FILE_NAME, FILE_TYPE = 2, FILE_LOCALE, TYPE_AXIS_LABELS = 2, TYPE_VALUE_LABELS };
+enum { CALIBRATION_TRANSFORM, CALIBRATION_DEFAULT };
+enum {
+    FILE_NAME,
+    FILE_TYPE = 2,
+    FILE_LOCALE,
+    TYPE_AXIS_LABELS = 2,
+    TYPE_VALUE_LABELS,
+    TYPE_CALIBRATION_TABLE
+};
 
 static flat_table entry_of(flat_table table, int field, size_t index)
 {
@@ -77,21 +89,88 @@ static const char *labels_file(flat_vector outputs)
     return name;
 }
 
+/* The options of the port's step of this type; absent when it has none. */
+static flat_table find_step(flat_table port, uint8_t type)
+{
+    const flat_vector steps = flat_words(port, PORT_STEPS);
+    for (size_t i = 0; i < steps.count; i++)
+        if (flat_byte(flat_table_at(steps, i), STEP_TYPE, 0) == type)
+            return flat_child(flat_table_at(steps, i), STEP_OPTIONS);
+    return (flat_table){0};
+}
+
+static ulna_status read_box_layout(flat_table port, ulna_box_layout *layout, ulna_error *err)
+{
+    const flat_table content = flat_child(port, PORT_CONTENT);
+    if (flat_byte(content, CONTENT_TYPE, 0) != TYPE_BOXES)
+        return ULNA_OK;
+    const flat_table properties = flat_child(content, CONTENT_PROPERTIES);
+    const flat_vector places = flat_words(properties, BOXES_PLACES);
+    const uint8_t form = flat_byte(properties, BOXES_FORM, 0);
+    unsigned seen = 0;
+    for (size_t i = 0; i < 4; i++) {
+        layout->places[i] = places.count == 4 ? (size_t)flat_integer_at(places, i) : i;
+        seen |= layout->places[i] < 4 ? 1U << layout->places[i] : 0;
+    }
+    if (seen != 0xf || (places.count && places.count != 4) || form > ULNA_BOX_CENTER_AND_SIZE)
+        return ulna_fail(
+            err, ULNA_INVALID,
+            "the metadata gives the boxes an unknown form, or an order that is not one of 0, 1, 2 and 3");
+    layout->form = (ulna_box_form)form;
+    layout->is_in_pixels = flat_byte(properties, BOXES_IN_PIXELS, 0);
+    return ULNA_OK;
+}
+
+static ulna_status read_calibration(tflite_model *model, flat_table port, ulna_graph *graph,
+                                    ulna_metadata *metadata)
+{
+    const flat_table options = find_step(port, TYPE_CALIBRATION);
+    if (!options.buffer || metadata->calibration.table)
+        return ULNA_OK;
+    const flat_vector files = flat_words(port, PORT_FILES);
+    for (size_t i = 0; i < files.count && !metadata->calibration.table; i++)
+        if (flat_byte(flat_table_at(files, i), FILE_TYPE, 0) == TYPE_CALIBRATION_TABLE)
+            ULNA_TRY(tflite_read_appended_text(model, flat_text(flat_table_at(files, i), FILE_NAME), graph,
+                                               &metadata->calibration.table));
+    const uint8_t transform = flat_byte(options, CALIBRATION_TRANSFORM, 0);
+    if (transform > ULNA_SCORE_LOGIT)
+        return ulna_fail(model->err, ULNA_UNSUPPORTED,
+                         "the metadata calibrates scores by the unknown transformation %d", transform);
+    metadata->calibration.transform = (ulna_score_transform)transform;
+    metadata->calibration.default_score = flat_float(options, CALIBRATION_DEFAULT);
+    return ULNA_OK;
+}
+
+/* Ultralytics' exporter has used each of these names. */
+static ulna_status read_document(tflite_model *model, ulna_graph *graph, ulna_metadata *metadata)
+{
+    static const char *const names[] = {"metadata.json", "TFLITE_ULTRALYTICS_METADATA.json", "temp_meta.txt",
+                                        "meta.txt"};
+    const bool has_archive = tflite_may_have_archive(model);
+    for (size_t i = 0; has_archive && i < ULNA_COUNT(names) && !metadata->document; i++)
+        ULNA_TRY(tflite_read_appended_text(model, names[i], graph, &metadata->document));
+    return ULNA_OK;
+}
+
 ulna_status tflite_read_metadata(tflite_model *model, size_t subgraph, ulna_graph *graph,
                                  ulna_metadata *metadata)
 {
+    ULNA_TRY(read_document(model, graph, metadata));
     const flat_vector bytes = find_metadata(model);
     if (bytes.count == 0)
         return ULNA_OK;
     flat_buffer buffer = flat_open(bytes.items, bytes.count);
     const flat_table ports = entry_of(flat_root(&buffer), ROOT_SUBGRAPHS, subgraph);
-    const flat_vector steps = flat_words(entry_of(ports, PORTS_INPUTS, 0), PORT_STEPS);
-    for (size_t i = 0; i < steps.count; i++) {
-        const flat_table step = flat_table_at(steps, i);
-        if (flat_byte(step, STEP_TYPE, 0) == TYPE_NORMALIZATION)
-            ULNA_TRY(read_normalization(flat_child(step, STEP_OPTIONS), metadata, model->err));
+    ULNA_TRY(read_normalization(find_step(entry_of(ports, PORTS_INPUTS, 0), TYPE_NORMALIZATION), metadata,
+                                model->err));
+    const flat_vector outputs = flat_words(ports, PORTS_OUTPUTS);
+    for (size_t i = 0; i < outputs.count && i < ULNA_DESCRIBED_OUTPUTS; i++) {
+        const flat_table port = flat_table_at(outputs, i);
+        metadata->output_names[i] = ulna_graph_text(graph, flat_text(port, PORT_NAME));
+        ULNA_TRY(read_box_layout(port, &metadata->boxes, model->err));
+        ULNA_TRY(read_calibration(model, port, graph, metadata));
     }
-    const char *name = labels_file(flat_words(ports, PORTS_OUTPUTS));
+    const char *name = labels_file(outputs);
     if (buffer.damaged)
         return ulna_fail(model->err, ULNA_INVALID, "the model's metadata is damaged");
     return name ? tflite_read_appended_text(model, name, graph, &metadata->labels) : ULNA_OK;

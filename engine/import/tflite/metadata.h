@@ -19,4 +19,7 @@ ulna_status tflite_choose_signature(tflite_model *model, const char *wanted, fla
 ulna_status tflite_read_appended_text(tflite_model *model, const char *name, ulna_graph *graph,
                                       const char **text);
 
+/* False when it has no archive, whole or cut short. */
+bool tflite_may_have_archive(const tflite_model *model);
+
 #endif

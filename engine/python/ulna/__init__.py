@@ -150,20 +150,32 @@ class InferenceSession(_Session):
         return arrays if places is None else [arrays[place] for place in places]
 
 
+def _is_picture(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return bool(value.dtype == np.uint8 and value.ndim == 3 and value.shape[2] == 3)
+    return isinstance(value, str | os.PathLike | bytes | bytearray)
+
+
 def _value(name: str | None, value: object) -> _Input:
     if isinstance(value, str | os.PathLike):
         return name, _AS_FILE, Path(value).read_bytes()
     if isinstance(value, bytes | bytearray):
         return name, _AS_FILE, value
     _, kind, array = _tensor(name, np.asarray(value))
-    is_picture = array.dtype == np.uint8 and array.ndim == 3 and array.shape[2] == 3
-    return name, _AS_PIXELS if is_picture else kind, array
+    return name, _AS_PIXELS if _is_picture(array) else kind, array
+
+
+def _values(name: str | None, value: object) -> list[_Input]:
+    """A list of pictures is a batch, and any other list a tensor."""
+    if isinstance(value, list | tuple) and value and all(_is_picture(item) for item in value):
+        return [_value(name, item) for item in value]
+    return [_value(name, value)]
 
 
 def _request(inputs: object, options: Mapping[str, object]) -> tuple[list[_Input], list[tuple[str, str]]]:
     named = inputs if isinstance(inputs, Mapping) else {None: inputs}
     try:
-        values = [_value(name, value) for name, value in named.items()]
+        values = [item for name, value in named.items() for item in _values(name, value)]
     except (OSError, TypeError, ValueError) as error:
         raise Error(f"the input cannot be read: {error}") from error
     texts = [(key, _text(value)) for key, value in options.items() if value is not None]
@@ -180,8 +192,9 @@ class Model(_Session):
         super().__init__(model, settings)
 
     def infer(self, inputs: object, /, **options: object) -> dict[str, Any]:
-        """The answer to a file's path or bytes, to RGB pixels as an HxWx3 uint8 array, to any other array,
-        or to a mapping of inputs' names to those. Keywords are a request's options, such as `top`."""
+        """The answer to a file's path or bytes, to RGB pixels as an HxWx3 uint8 array, to a list of such
+        pictures, to any other array, or to a mapping of inputs' names to those. Keywords are a request's
+        options, such as `top`."""
         return dict(json.loads(self._run(*_request(inputs, options), True)))
 
     def stream(self) -> Stream:

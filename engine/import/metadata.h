@@ -1,0 +1,51 @@
+/* What a model file says about its own use. Its text belongs to the graph. */
+#ifndef ULNA_IMPORT_METADATA_H
+#define ULNA_IMPORT_METADATA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct {
+    const char *key, *value;
+} ulna_property;
+
+/* These two are numbered as in TFLite's metadata. */
+typedef enum {
+    ULNA_BOX_UNKNOWN,
+    ULNA_BOX_CORNERS,
+    ULNA_BOX_CORNER_AND_SIZE,
+    ULNA_BOX_CENTER_AND_SIZE
+} ulna_box_form;
+typedef enum { ULNA_SCORE_AS_IT_IS, ULNA_SCORE_LOG, ULNA_SCORE_LOGIT } ulna_score_transform;
+
+typedef struct {
+    ulna_box_form form;
+    size_t places[4]; /* of x and y, and then of the other corner's x and y, or of the width and height */
+    bool is_in_pixels;
+} ulna_box_layout;
+
+enum { ULNA_DESCRIBED_OUTPUTS = 4 };
+
+typedef struct {
+    const char *format; /* "tflite", "onnx", "graphdef" or "json" */
+
+    /* ONNX's metadata_props. */
+    const ulna_property *properties;
+    size_t property_count;
+
+    /* The rest is TFLite's. Each text may be NULL. */
+    const char *document; /* what Ultralytics packs into the file: JSON, or a Python dict */
+    const char *labels;   /* the contents of a labels file */
+    /* The first input's real value is (pixel - mean) / std, for red, green and blue. */
+    bool has_normalization;
+    float mean[3], std[3];
+    const char *output_names[ULNA_DESCRIBED_OUTPUTS]; /* such as "location" and "score" */
+    ulna_box_layout boxes;
+    struct {
+        const char *table; /* CSV, with a line for each class */
+        ulna_score_transform transform;
+        float default_score;
+    } calibration;
+} ulna_metadata;
+
+#endif

@@ -1,0 +1,6 @@
+path: ../pets
+all: &all [cat, "dog", no]
+nc: 3
+names: *all
+download: |
+  names: [x]

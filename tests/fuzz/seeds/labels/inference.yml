@@ -1,0 +1,6 @@
+PostProcess:
+  name: CTCLabelDecode
+  character_dict:
+  - '#'
+  - a
+  - ' '
