@@ -1,7 +1,7 @@
-// An answer: its classes, boxes, mask or tensors, and its timing.
+// An answer: its findings or tensors, and its timing.
 import { $, bar, element, swatch } from "./dom.js";
 import { duration, percent, signature } from "./format.js";
-import { colorOf, showOverlay } from "./overlay.js";
+import { colorOf, everyDetection, nameOf, showOverlay } from "./overlay.js";
 
 const VALUES_SHOWN = 64;
 const TIMES = { infer_us: "Inference", decode_us: "Decoding", queue_us: "Queue" };
@@ -10,12 +10,13 @@ function findings(found, color) {
   const scores = found.map((item) => Number(item.share === undefined ? item.score : item.share));
   const areShares = scores.every((score) => score >= 0 && score <= 1);
   const full = areShares ? 1 : Math.max(...scores.map(Math.abs));
-  return found.map(({ label, index }, i) => {
+  return found.map((item, i) => {
+    const label = nameOf(item);
     const name = element("span", { className: "label clipped", title: label }, label);
     const score = element("span", { className: "score" }, areShares ? percent(scores[i]) : scores[i].toPrecision(4));
     const row = element("li", { className: "finding" }, element("p", {}, name, score), bar(scores[i] / full));
     if (color) {
-      row.style.setProperty("--color", color(index));
+      row.style.setProperty("--color", color(item.index));
       name.before(swatch());
     }
     return row;
@@ -34,8 +35,11 @@ function tensor(output) {
   );
 }
 
-function rows({ classes, detections, mask, outputs = [] }) {
-  if (detections) return findings(detections, colorOf);
+export function rows({ classes, detections, mask, text, text_score: score, embedding, results, outputs = [] }) {
+  if (results) return results.flatMap(rows);
+  if (text !== undefined) return text ? findings([{ text, score }]) : [];
+  if (embedding) return [tensor({ name: "embedding", datatype: "FP32", shape: [embedding.length], data: embedding })];
+  if (detections) return findings(everyDetection(detections), colorOf);
   if (mask) return findings(mask.classes, (index) => (index ? colorOf(index) : "var(--quiet)"));
   return classes ? findings(classes) : outputs.map(tensor);
 }

@@ -39,5 +39,9 @@ export async function request(path, options) {
   return answer;
 }
 
-export const inferPath = (model) => `infer?model=${encodeURIComponent(model.name)}`;
+export function inferPath(model, options = {}) {
+  const query = Object.entries({ model: model.name, ...options });
+  return `infer?${query.map(([key, value]) => `${key}=${encodeURIComponent(value)}`).join("&")}`;
+}
+
 export const profilePath = (model) => `models/${encodeURIComponent(model.name)}/profile`;

@@ -17,8 +17,8 @@ function bodyWords(body) {
 }
 
 /** `body` is a File or JSON text. The key stays off the screen: the command reads it from the environment. */
-export function showCommand(model, body) {
-  const words = [...bodyWords(body), new URL(inferPath(model), document.baseURI).href];
+export function showCommand(model, body, options) {
+  const words = [...bodyWords(body), new URL(inferPath(model, options), document.baseURI).href];
   const key = hasKey() ? ' -H "Authorization: Bearer $ULNA_API_KEY"' : "";
   $("curl").textContent = `curl${key} ${words.map(quoted).join(" ")}`;
 }

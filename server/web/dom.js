@@ -8,6 +8,13 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
+export function shape(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
 /** Shows a message in its element, which is hidden when there is none. */
 export function notify(id, message) {
   // A screen reader would announce the same message anew.

@@ -27,7 +27,7 @@ function draw() {
   if (isReady && !location.hash) history.replaceState(null, "", anchor(chosen));
   if (hasChanged("list", [models, chosen])) showModels(models, chosen);
   if (hasChanged("heading", [chosen])) showModel(chosen);
-  if (isReady && hasChanged("panels", [chosen.name, chosen.inputs])) {
+  if (isReady && hasChanged("panels", [chosen.name, chosen.inputs, chosen.decoder, chosen.preprocessing])) {
     restartTraffic();
     startProfile(chosen);
     startTrial(chosen);

@@ -2,7 +2,7 @@
 import { $, element, notify } from "./dom.js";
 import { counted, facts, signature } from "./format.js";
 
-const TASKS = { classify: "Classifier", detect: "Detector", segment: "Segmenter" };
+const TASKS = { classify: "Classifier", detect: "Detector", segment: "Segmenter", read: "Reader", embed: "Embedder" };
 
 const list = $("models");
 
@@ -48,16 +48,19 @@ function describe(model) {
   if (!model) return "Copy a model file into the server's models folder.";
   if (model.state !== "READY") return model.state === "LOADING" ? "Loading…" : "Unavailable";
   const labels = model.labels && counted(model.labels, "label");
-  return facts(TASKS[model.task], labels, model.stateful && "stateful", model.platform, model.backends.join(", "));
+  if (model.chain) return `Chain of ${model.chain.join(" → ")}`;
+  const task = model.task === "detect" ? `${TASKS.detect} (${model.decoder})` : TASKS[model.task];
+  return facts(task, labels, model.stateful && "stateful", model.platform, model.backends.join(", "));
 }
 
 /** `model` is undefined when the server has none. */
 export function showModel(model) {
-  const { name = "No models", reason = "", state, inputs, outputs } = model || {};
+  const { name = "No models", reason = "", hint = "", state, inputs, outputs } = model || {};
   document.title = `${name} · Ulna`;
   $("model-name").textContent = name;
   $("model-facts").textContent = describe(model);
   notify("model-reason", reason && state === "READY" ? `An update failed, so this version stays: ${reason}` : reason);
+  notify("model-hint", hint && `This model gives only tensors: ${hint}`);
   for (const id of ["trial", "profile", "details"]) $(id).hidden = state !== "READY";
   showTensors("inputs", inputs);
   showTensors("outputs", outputs);

@@ -1,5 +1,5 @@
-// Boxes and masks, drawn over the picture.
-import { $, element } from "./dom.js";
+// Boxes, polygons, keypoints and masks, drawn over the picture.
+import { $, element, shape } from "./dom.js";
 
 const LONGEST_MASK_SIDE = 1024;
 const COLORS = [
@@ -7,13 +7,48 @@ const COLORS = [
   [45, 205, 170], [255, 155, 60], [110, 160, 255], [200, 170, 130], [170, 190, 200],
 ];
 
+const LEAST_KEYPOINT_SCORE = 0.3, COCO_KEYPOINTS = 17;
+const COCO_LIMBS = [
+  [0, 1], [0, 2], [1, 3], [2, 4], [5, 6], [5, 7], [7, 9], [6, 8], [8, 10],
+  [5, 11], [6, 12], [11, 12], [11, 13], [13, 15], [12, 14], [14, 16],
+];
+
 const channelsOf = (index) => COLORS[Math.abs(index) % COLORS.length];
 export const colorOf = (index) => `rgb(${channelsOf(index).join(" ")})`;
 
+/** What a chain's next model said of a region tells more than its detector's label. */
+export function nameOf({ label, text, classes = [] }) {
+  if (text) return text;
+  return classes.length ? `${label}: ${classes[0].label}` : label;
+}
+
+/** With those that a chain found within them. */
+export const everyDetection = (detections = []) =>
+  detections.flatMap((found) => [found, ...everyDetection(found.detections)]);
+
+const hasPolygon = (found) => Boolean(found.polygon && found.polygon.length);
+
+function keypointShapes(points) {
+  const isSeen = (point) => point.score >= LEAST_KEYPOINT_SCORE;
+  const line = (className, from, to) => shape("path", { class: className, d: `M${from.x} ${from.y}L${to.x} ${to.y}` });
+  const limbs = points.length === COCO_KEYPOINTS ? COCO_LIMBS.map((ends) => ends.map((i) => points[i])) : [];
+  return [
+    ...limbs.filter((ends) => ends.every(isSeen)).map((ends) => line("limb", ...ends)),
+    ...points.filter(isSeen).map((point) => line("keypoint", point, point)),
+  ];
+}
+
+function shapesOf(found) {
+  const outline = hasPolygon(found) ? [shape("polygon", { points: found.polygon.join(" ") })] : [];
+  const group = shape("g", {}, ...outline, ...keypointShapes(found.keypoints || []));
+  group.style.setProperty("--color", colorOf(found.index));
+  return group;
+}
+
 function box(found) {
   const { naturalWidth: width, naturalHeight: height } = $("picture");
-  const tag = element("span", { className: "clipped" }, `${found.label} ${Math.round(100 * found.score)}%`);
-  const made = element("div", { className: "box" }, tag);
+  const tag = element("span", { className: "clipped" }, `${nameOf(found)} ${Math.round(100 * found.score)}%`);
+  const made = element("div", { className: hasPolygon(found) ? "box outlined" : "box" }, tag);
   const sides = [found.y_min / height, 1 - found.x_max / width, 1 - found.y_max / height, found.x_min / width];
   made.style.inset = sides.map((side) => `${100 * side}%`).join(" ");
   made.style.setProperty("--color", colorOf(found.index));
@@ -46,6 +81,9 @@ function maskCanvas({ width, height, png }) {
 }
 
 /** Replaces what is drawn with an answer's findings. The best box is on top. */
-export function showOverlay({ detections = [], mask }) {
-  $("overlay").replaceChildren(...(mask ? [maskCanvas(mask)] : detections.map(box).reverse()));
+export function showOverlay({ detections, mask }) {
+  const all = everyDetection(detections).reverse();
+  const viewBox = `0 0 ${$("picture").naturalWidth} ${$("picture").naturalHeight}`;
+  const shapes = all.length ? [shape("svg", { viewBox }, ...all.map(shapesOf))] : [];
+  $("overlay").replaceChildren(...(mask ? [maskCanvas(mask)] : [...shapes, ...all.map(box)]));
 }

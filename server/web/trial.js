@@ -1,8 +1,11 @@
 // Trying a model: takes a file or JSON from the user, sends it, and passes the answer on.
 import { clearAnswer, showAnswer } from "./answer.js";
 import { inferPath, request } from "./api.js";
+import { isFilming, startCamera, stopCamera } from "./camera.js";
 import { showCommand } from "./curl.js";
 import { $, element, notify, option } from "./dom.js";
+import { hidePresets, needsPreset, showPresets } from "./presets.js";
+import { showPreview } from "./preview.js";
 import { showRequestProfile } from "./profile.js";
 import { templateFor } from "./template.js";
 
@@ -11,10 +14,12 @@ const DIGITS_SAMPLES = ["7.png", "2-led.jpg", "4-drum.jpg", "5-dots.png"];
 let model;
 /** It stays when another model is chosen, so that models can be compared. */
 let picture;
+/** What the user has chosen for this model: a preset, or a least score. */
+let options = {};
 let running = new AbortController();
 
 const wantsPicture = () => option("modes", "picture").checked;
-const takesPicture = () => Boolean(model.picture_layout) && model.inputs.length === 1;
+const takesPicture = () => Boolean(model.picture_layout) && (model.inputs.length === 1 || model.task === "detect");
 
 function reset(remark) {
   running.abort();
@@ -22,31 +27,48 @@ function reset(remark) {
   $("result").ariaBusy = "false";
   notify("error", "");
   clearAnswer(remark);
+  showPreview();
 }
 
+function comparePresets() {
+  clearAnswer("This model does not tell how its pixels are scaled. Compare its answers below.");
+  showPicture(running.signal);
+  showPresets(model, picture, running.signal, (preprocess) => {
+    options.preprocess = preprocess;
+    send(picture);
+  });
+}
+
+/** True when it was answered. A camera's frame leaves the last one's answer standing meanwhile. */
 async function send(body) {
-  reset("Running…");
-  showCommand(model, body);
+  if (!isFilming()) reset("Running…");
+  showCommand(model, body, options);
   const { signal } = running;
-  $("result").ariaBusy = "true";
+  const isPicture = body === picture;
+  if (isPicture && needsPreset(model) && !options.preprocess) return comparePresets();
+  $("result").ariaBusy = String(!isFilming());
+  let isAnswered = false;
   try {
-    const [answer, hasPicture] = await Promise.all([
-      request(`${inferPath(model)}&profile=1`, { method: "POST", body, signal }),
-      body === picture && preview(signal),
-    ]);
-    if (signal.aborted) return;
+    const path = inferPath(model, { ...options, ...(isFilming() ? {} : { profile: 1, preview: Number(isPicture) }) });
+    const shown = isPicture && !isFilming() && showPicture(signal);
+    const answer = await request(path, { method: "POST", body, signal });
+    const hasPicture = await (shown || (isPicture && showPicture(signal)));
+    if (signal.aborted) return false;
     showAnswer(answer, hasPicture);
-    showRequestProfile(answer.profile);
+    showPreview(answer.preview);
+    if (answer.profile) showRequestProfile(answer.profile);
+    isAnswered = true;
   } catch (error) {
-    if (signal.aborted) return;
+    if (signal.aborted) return false;
     clearAnswer("");
     notify("error", error.message);
   }
   $("result").ariaBusy = "false";
+  return isAnswered;
 }
 
 /** Whether the browser can show the picture. If it cannot, the server's answer says what is wrong. */
-async function preview(signal) {
+async function showPicture(signal) {
   const image = $("picture");
   URL.revokeObjectURL(image.src);
   image.src = URL.createObjectURL(picture);
@@ -59,13 +81,15 @@ async function preview(signal) {
 }
 
 function setMode(mode) {
+  stopCamera();
+  hidePresets();
   option("modes", mode).checked = true;
-  $("stage").hidden = $("samples").hidden = !wantsPicture();
+  $("stage").hidden = $("samples").hidden = $("camera").hidden = !wantsPicture();
   $("json").hidden = $("run").hidden = wantsPicture();
-  $("file").accept = wantsPicture() ? "image/jpeg,image/png" : ".json,.npy";
+  $("file").accept = wantsPicture() ? "image/jpeg,image/png,image/webp,image/tiff,image/bmp" : ".json,.npy";
   const hasSamples = wantsPicture() && $("samples").childElementCount;
   reset(hasSamples ? "Pick a sample, or bring a picture of one digit." : "The answer will show here.");
-  showCommand(model, wantsPicture() ? new File([], "picture.jpg") : $("json").value);
+  showCommand(model, wantsPicture() ? new File([], "picture.jpg") : $("json").value, options);
 }
 
 function enter(mode) {
@@ -91,6 +115,9 @@ function sampleButton(name) {
 
 export function startTrial(chosen) {
   model = chosen;
+  options = {};
+  $("threshold").hidden = model.task !== "detect";
+  $("min-score").value = $("min-score-text").value = model.min_score || 0;
   $("json").value = templateFor(model);
   $("json").placeholder = 'This input is large: choose a .npy or .json file, or paste {"inputs": [...]} here.';
   $("modes").hidden = !takesPicture();
@@ -101,7 +128,16 @@ export function startTrial(chosen) {
 
 $("modes").addEventListener("change", (event) => enter(event.target.value));
 $("run").addEventListener("click", () => send($("json").value));
-$("json").addEventListener("input", () => showCommand(model, $("json").value));
+$("json").addEventListener("input", () => showCommand(model, $("json").value, options));
+$("min-score").addEventListener("input", () => {
+  options.min_score = $("min-score-text").value = $("min-score").value;
+});
+$("min-score").addEventListener("change", () => wantsPicture() && picture && !isFilming() && send(picture));
+$("camera").addEventListener("click", () => {
+  if (isFilming()) return stopCamera();
+  reset("Starting the camera…");
+  startCamera((frame) => send((picture = frame))).catch((error) => notify("error", error.message));
+});
 $("json").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $("run").click();
 });

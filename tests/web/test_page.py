@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from harness import ROOT, optional
 from PIL import Image
+from vision import PHOTO, head, onnx_always, ultralytics
 
 driver = optional.module("playwright.sync_api")
 expect = driver.expect
@@ -23,14 +24,16 @@ HOSTILE = "<img src=x onerror=alert(1)>'\"$(false)`false`&amp; #+é"
 def browser():
     chromium = optional.program("chromium")
     with driver.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=["--use-fake-device-for-media-stream"]
+        )
 
 
 @pytest.fixture
 def page(browser):
     """A script's error, or a breach of the page's policy, fails the test."""
     faults = []
-    with browser.new_context(permissions=["clipboard-read"]) as context:
+    with browser.new_context(permissions=["camera", "clipboard-read"]) as context:
         page = context.new_page()
         page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: faults.append(error))
@@ -150,9 +153,87 @@ def test_a_mask_has_the_colours_of_its_legend(page, serve, tmp_path):
         expect(swatch).to_have_css("background-color", "rgb({}, {}, {})".format(*pixel(share)))
 
 
+@pytest.fixture
+def photo(tmp_path):
+    (tmp_path / "photo.png").write_bytes(PHOTO)
+    return tmp_path / "photo.png"
+
+
+def test_keypoints_and_polygons_are_drawn_in_their_places(page, serve, tmp_path, photo):
+    pose = head([32, 32, 20, 10, 0.75, 0, 16, 24, 0.9, 0, 0, 0.1]).transpose(0, 2, 1)
+    turned = head([32, 32, 16, 32, 0.75, 0, np.pi / 2]).transpose(0, 2, 1)
+    (tmp_path / "a.onnx").write_bytes(ultralytics("pose", {"out": pose}, kpt_shape=[2, 3]))
+    (tmp_path / "b.onnx").write_bytes(ultralytics("obb", {"out": turned}))
+    page.goto(serve(tmp_path).url)
+    choose(page, photo)
+
+    def middle_of(selector):
+        expect(page.locator(selector)).to_have_count(1)
+        shape, whole = page.locator(selector).bounding_box(), page.locator("#picture").bounding_box()
+        return [(shape[a] + shape[b] / 2 - whole[a]) / whole[b] for a, b in (("x", "width"), ("y", "height"))]
+
+    assert middle_of(".keypoint") == pytest.approx([0.25, 0.25], abs=0.01)
+    expect(page.locator("#parts")).to_contain_text("resize = letterboxthe model's metadata")
+    assert page.locator("#seen").evaluate("image => image.decode().then(() => image.naturalWidth)") == 64
+    page.locator('a[href="#b"]').click()
+    assert middle_of("#overlay polygon") == pytest.approx([0.5, 0.5], abs=0.01)
+
+
+def test_text_that_a_chain_reads_stays_text(page, serve, tmp_path, photo):
+    detector(tmp_path / "find.json")
+    constant_model(tmp_path / "text.json", [HOSTILE, "b"], out=[[[0, 1.0, 0], [1, 0, 0]]])
+    (tmp_path / "text.conf").write_text("decoder = text_line\n")
+    (tmp_path / "a.conf").write_text("chain = find, text\n")
+    page.goto(serve(tmp_path).url)
+    choose(page, photo)
+    expect(page.locator(".box")).to_contain_text(HOSTILE)
+    expect(page.locator("#answer .label")).to_have_text(HOSTILE)
+    expect(page.locator("#model-facts")).to_have_text("Chain of find → text")
+
+
+def test_the_slider_sets_the_least_score(page, serve, tmp_path, photo):
+    page.goto(serve(detector(tmp_path / "m.json")).url)
+    choose(page, photo)
+    expect(page.locator(".box")).to_have_count(1)
+    page.get_by_role("slider").fill("0.1")
+    expect(page.locator(".box")).to_have_count(2)
+    assert len(run_copied_command(page, tmp_path)["detections"]) == 2
+
+
+def test_the_camera_sends_frames_until_it_is_stopped(page, serve, tmp_path):
+    daemon = serve(detector(tmp_path / "m.json"))
+    page.goto(daemon.url)
+    for _ in range(2):
+        with page.expect_response("**/infer?model=m"):
+            page.get_by_role("button", name="Camera", pressed=False).click()
+        with page.expect_response("**/infer?model=m"):
+            expect(page.locator(".box")).to_have_count(1)
+        page.get_by_role("button", name="Camera", pressed=True).click()
+    expect(page.get_by_role("button", name="Camera", pressed=False)).to_be_visible()
+
+
+def test_a_model_that_does_not_tell_is_shown_under_each_preset(page, serve, tmp_path, photo):
+    (tmp_path / "m.onnx").write_bytes(onnx_always([1, 3, 8, 8], {"labels": ["cat", "dog"]}, y=[[0.25, 0.75]]))
+    page.goto(serve(tmp_path).url)
+    choose(page, photo)
+    presets = ["imagenet", "signed", "unit", "raw"]
+    expect(page.locator(".preset > code")).to_have_text([f"preprocess = {name}" for name in presets])
+    expect(page.locator(".preset .finding")).to_have_text(["dog75.0%", "cat25.0%"] * 4)
+    page.get_by_role("button", name="Show in full").nth(1).click()
+    expect(page.locator("#parts")).to_contain_text("std = 127.5this request")
+    (tmp_path / "m.conf").write_text("preprocess = unit\n")
+    expect(page.locator("#parts")).to_contain_text("std = 255the settings")
+    expect(page.locator("#presets")).to_be_hidden()
+
+
+def test_a_suspected_decoder_is_named(page, serve, tmp_path):
+    page.goto(serve(constant_model(tmp_path / "m.json", [], out=np.zeros((1, 1, 17, 3)))).url)
+    expect(page.locator("#model-hint")).to_contain_text("decoder = movenet")
+
+
 def test_each_sample_is_read_by_keyboard(page, serve):
     page.goto(serve().url)
-    page.get_by_role("button", name="Choose a file").focus()
+    page.get_by_role("button", name="Camera").focus()
     samples = {path.name for path in SEVEN.parent.iterdir()}
     while samples:
         page.keyboard.press("Tab")
