@@ -111,8 +111,8 @@ static void quantize_to_bytes(const uint8_t *floats, const ulna_tensor *tensor, 
     const float rounder = 0x1.8p23F; /* adding it leaves no fraction bits */
     const float scale = tensor->quant.scale;
     const int32_t zero_point = tensor->quant.zero_point;
-    const float low = (float)(ulna_types[tensor->type].min - zero_point);
-    const float high = (float)(ulna_types[tensor->type].max - zero_point);
+    const float low = (float)ulna_types[tensor->type].min - (float)zero_point;
+    const float high = (float)ulna_types[tensor->type].max - (float)zero_point;
     uint8_t *out = tensor->data;
     for (size_t i = 0; i < count; i++) {
         float value;

@@ -83,8 +83,8 @@ ulna_input_evidence ulna_evidence_of_input(const ulna_tensor *input)
     for (const ulna_tensor *tensor = input; tensor;) {
         if (evidence.low == evidence.high && ulna_is_quantized(tensor) && !tensor->quant.channels) {
             const ulna_type_info *type = &ulna_types[tensor->type];
-            evidence.low = tensor->quant.scale * (float)(type->min - tensor->quant.zero_point);
-            evidence.high = tensor->quant.scale * (float)(type->max - tensor->quant.zero_point);
+            evidence.low = tensor->quant.scale * ((float)type->min - (float)tensor->quant.zero_point);
+            evidence.high = tensor->quant.scale * ((float)type->max - (float)tensor->quant.zero_point);
         }
         const ulna_layer *reader = only_reader(tensor);
         evidence.rescales_pixels = reader && rescales_pixels(reader, tensor);
