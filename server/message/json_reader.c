@@ -208,7 +208,7 @@ ulna_status ulna_json_read(ulna_bytes text, const ulna_json_rules *rules, ulna_j
 {
     const ulna_bytes value = ulna_bytes_trim(text);
     *json = (ulna_json_input){0};
-    reader in = {text, text.at, text.at + text.size, rules, .spans = &json->spans, .err = err};
+    reader in = {text, text.at, value.at + value.size, rules, .spans = &json->spans, .err = err};
     copy(&in, (size_t)(value.at - text.at));
     const ulna_status status = read_document(&in, &json->root);
     ulna_free(in.envelope.bytes);

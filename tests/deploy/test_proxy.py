@@ -149,11 +149,13 @@ def test_replicas_restarted_in_turn_under_load_lose_no_request(fleet, how):
 
 
 def test_a_replica_that_answers_503_is_passed_over(fleet):
-    for i, unloaded in enumerate([["who", "total"], ["total"]]):
+    for i in range(2):
         fleet.replicas[i].stop()
-        fleet.replicas[i] = fleet.start(i, env=settings(model_control="yes"))
-        for name in unloaded:
-            fleet.replicas[i].post(f"/v2/repository/models/{name}/unload").ok()
+        folder_of(fleet.folder / f"only{i}", who=times(i + 1))
+        fleet.replicas[i] = fleet.serve(
+            fleet.folder / f"only{i}", port=fleet.replica_ports[i], env=settings(model_control="yes")
+        )
+    fleet.replicas[0].post("/v2/repository/models/who/unload").ok()
     assert [first(fleet.post("/infer", [1])) for _ in range(4)] == [[2]] * 4
     assert metric(fleet.replicas[0], 'ulna_requests_total{model="",status="503"}') >= 1
 
