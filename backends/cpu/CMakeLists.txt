@@ -11,6 +11,8 @@ endfunction()
 
 file(GLOB drivers CONFIGURE_DEPENDS *.c)
 add_library(ulna_cpu OBJECT ${drivers})
+# Its loops are left to the compiler to vectorize, and read floats as integers of their size.
+set_property(SOURCE typed.c APPEND PROPERTY COMPILE_OPTIONS -O3 -fno-strict-aliasing)
 target_link_libraries(ulna_cpu PRIVATE PkgConfig::FORMATS)
 
 # Scheduling before register allocation makes GCC spill the tiles. After it, with registers renamed, it can still

@@ -5,7 +5,10 @@
 #include <strings.h>
 
 #include "backends/cpu/driver.h"
+#include "engine/layers/attention.h"
+#include "engine/layers/compressed.h"
 #include "engine/layers/convolution.h"
+#include "engine/layers/indexing.h"
 #include "engine/layers/matmul.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/normalize.h"
@@ -30,6 +33,8 @@ static const struct {
     {&ulna_op_fully_connected, &ulna_convolution_driver},
     {&ulna_op_transpose_convolution2d, &ulna_transposed_driver},
     {&ulna_op_batch_matmul, &ulna_matmul_driver},
+    {&ulna_op_narrow_fully_connected, &ulna_narrow_driver},
+    {&ulna_op_attention, &ulna_attention_driver},
     {&ulna_op_lstm, &ulna_recurrent_driver},
     {&ulna_op_gru, &ulna_recurrent_driver},
     {&ulna_op_unary, &ulna_unary_driver},
@@ -37,12 +42,17 @@ static const struct {
     {&ulna_op_dequantize, &ulna_unary_driver},
     {&ulna_op_cast, &ulna_unary_driver},
     {&ulna_op_binary, &ulna_binary_driver},
+    {&ulna_op_select, &ulna_select_driver},
+    {&ulna_op_dynamic_quantize, &ulna_dynamic_quantize_driver},
+    {&ulna_op_dequantize_sums, &ulna_dequantize_sums_driver},
     {&ulna_op_pooling2d, &ulna_pooling_driver},
     {&ulna_op_reduce, &ulna_reduce_driver},
     {&ulna_op_arg_extreme, &ulna_arg_extreme_driver},
     {&ulna_op_resize, &ulna_resize_driver},
     {&ulna_op_softmax, &ulna_softmax_driver},
     {&ulna_op_layer_normalization, &ulna_layer_normalization_driver},
+    {&ulna_op_group_normalization, &ulna_group_normalization_driver},
+    {&ulna_op_gather, &ulna_gather_driver},
     {&ulna_op_real_fft2d, &ulna_fourier_driver},
     {&ulna_op_transpose, &ulna_movement_driver},
     {&ulna_op_slice, &ulna_movement_driver},
@@ -61,6 +71,8 @@ static const struct {
 
 static const ulna_driver *driver_of(const ulna_layer *layer)
 {
+    if (layer->op == &ulna_op_fully_connected && !layer->inputs[1]->data)
+        return &ulna_matmul_driver;
     for (size_t i = 0; i < ULNA_COUNT(drivers); i++)
         if (drivers[i].op == layer->op)
             return drivers[i].driver;
@@ -70,8 +82,9 @@ static const ulna_driver *driver_of(const ulna_layer *layer)
 static const char *declines(const ulna_backend *backend, const ulna_layer *layer)
 {
     const ulna_driver *driver = driver_of(layer);
-    return driver ? driver->declines(((const cpu_backend *)backend)->kernels, layer)
-                  : "there is no SIMD kernel for this layer";
+    if (!driver)
+        return "there is no SIMD kernel for this layer";
+    return driver->declines ? driver->declines(((const cpu_backend *)backend)->kernels, layer) : NULL;
 }
 
 static ulna_status compile(ulna_builder *builder, const ulna_layer *const *layers, size_t count,

@@ -82,6 +82,12 @@ size_t ulna_cpu_items(const ulna_compiler *compiler, double instructions, size_t
     return items > threads ? items / threads * threads : items;
 }
 
+size_t ulna_elementwise_items(const ulna_compiler *compiler, const ulna_tensor *tensor)
+{
+    const double vectors = (double)ulna_tensor_count(tensor) / (double)compiler->kernels->gemm_f32->lanes;
+    return ulna_cpu_items(compiler, 4 * vectors, SIZE_MAX);
+}
+
 const ulna_cpu_kernels *ulna_kernels_for(const ulna_cpu_kernels *kernels, const ulna_tensor *input,
                                          size_t channels)
 {

@@ -16,7 +16,8 @@ typedef struct {
     ulna_error *err;
 } ulna_compiler;
 
-/* `compile` adds one step, for the first layer and any that it fuses. */
+/* `compile` adds one step, for the first layer and any that it fuses. Without `declines` it takes every layer
+ * of its kind. */
 typedef struct {
     const char *(*declines)(const ulna_cpu_kernels *kernels, const ulna_layer *layer);
     ulna_status (*compile)(const ulna_compiler *compiler);
@@ -25,7 +26,9 @@ typedef struct {
 extern const ulna_driver ulna_convolution_driver, ulna_transposed_driver, ulna_matmul_driver,
     ulna_recurrent_driver, ulna_unary_driver, ulna_binary_driver, ulna_pooling_driver, ulna_reduce_driver,
     ulna_arg_extreme_driver, ulna_resize_driver, ulna_softmax_driver, ulna_layer_normalization_driver,
-    ulna_movement_driver, ulna_fourier_driver;
+    ulna_movement_driver, ulna_fourier_driver, ulna_attention_driver, ulna_narrow_driver,
+    ulna_dynamic_quantize_driver, ulna_dequantize_sums_driver, ulna_select_driver, ulna_gather_driver,
+    ulna_group_normalization_driver;
 
 /* A parallel loop over `items` work items. It is the first member of a step's state, so `run_item` can cast
  * its argument to that state. */
@@ -60,6 +63,15 @@ static inline size_t ulna_split_start(size_t count, size_t item, size_t items)
 {
     return (size_t)((uint64_t)count * item / items);
 }
+
+/* The same in whole chunks, of which the last may be short. */
+static inline size_t ulna_chunk_start(size_t count, size_t chunk, size_t item, size_t items)
+{
+    return ULNA_MIN(ulna_split_start(ulna_divide_up(count, chunk), item, items) * chunk, count);
+}
+
+/* The work items for a step that does little to each element of this tensor. */
+size_t ulna_elementwise_items(const ulna_compiler *compiler, const ulna_tensor *tensor);
 
 /* The kernel set for a product with this many output channels: `kernels`, or its narrower set. */
 const ulna_cpu_kernels *ulna_kernels_for(const ulna_cpu_kernels *kernels, const ulna_tensor *input,

@@ -13,14 +13,24 @@ static bool has_small_pairs(const ulna_filter *filter)
     const size_t count = ULNA_MIN(ulna_tensor_count(filter->weights), SAMPLE),
                  row = (size_t)filter->layout.column_step;
     size_t large = 0;
-    for (size_t i = 0; i + 1 < count; i += 2) {
-        const int32_t zero_point = ulna_zero_point_of(filter->weights, (int)(i / row));
-        const int32_t sum = ulna_filter_weight(filter, (ptrdiff_t)i, zero_point) +
-                            ulna_filter_weight(filter, (ptrdiff_t)i + 1, zero_point);
-        if (abs(sum) > ULNA_PAIR_LIMIT)
-            large++;
+    for (size_t column = 0; column * row < count; column++) {
+        const int32_t zero_point = ulna_zero_point_of(filter->weights, (int)column);
+        for (size_t i = column * row, end = ULNA_MIN(i + row, count); i + 1 < end; i += 2)
+            large += abs(ulna_filter_weight(filter, (ptrdiff_t)i, zero_point) +
+                         ulna_filter_weight(filter, (ptrdiff_t)i + 1, zero_point)) > ULNA_PAIR_LIMIT;
     }
     return large * PAIRS_FOR_EACH_LARGE <= count / 2;
+}
+
+ulna_filter_layout ulna_matrix_layout(size_t depth, size_t columns, bool is_by_column)
+{
+    return (ulna_filter_layout){.columns = columns,
+                                .groups = 1,
+                                .height = 1,
+                                .width = 1,
+                                .channels = depth,
+                                .column_step = is_by_column ? (ptrdiff_t)depth : 1,
+                                .channel_step = is_by_column ? 1 : (ptrdiff_t)columns};
 }
 
 ulna_filter ulna_filter_of(const ulna_compiler *compiler, const ulna_layer *layer)

@@ -12,6 +12,9 @@ typedef struct {
     size_t contiguous_rows; /* not 0 when the taps of a filter row lie side by side in the input */
 } ulna_filter_layout;
 
+/* Of a matrix [depth, columns], or [columns, depth] when it is stored by column. */
+ulna_filter_layout ulna_matrix_layout(size_t depth, size_t columns, bool is_by_column);
+
 typedef struct {
     ulna_filter_layout layout;
     const void *data;

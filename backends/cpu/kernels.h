@@ -152,6 +152,16 @@ typedef struct {
     size_t pixels, pixel_step; /* how many outputs, and the stride between their windows */
 } ulna_fold_args;
 
+/* Turns a panel of narrow weights into a float GEMM's. Each block is a scale for each column, a zero point
+ * for each, and then `block_bytes` rows of a byte for each, with the earlier weight in the lower bits. */
+typedef struct {
+    const uint8_t *blocks;
+    size_t block_count, block_bytes;
+    size_t width; /* whole vectors of columns */
+    int bits;     /* 2, 4 or 8 */
+    float *weights;
+} ulna_widen_args;
+
 /* Kernels over `count` elements, where the output may be one of the inputs. */
 typedef void ulna_unary_kernel(const float *x, float *y, size_t count, const ulna_unary_params *params);
 typedef void ulna_binary_kernel(const float *a, const float *b, float *y, size_t count, ulna_clamp clamp);
@@ -159,8 +169,10 @@ typedef void ulna_binary_kernel(const float *a, const float *b, float *y, size_t
 typedef struct {
     ulna_unary_kernel *unary[ULNA_UNARY_NOT]; /* NULL where there is none */
     ulna_binary_kernel *binary[ULNA_BINARY_POW];
-    ulna_binary_kernel *binary_i32[ULNA_BINARY_DIV]; /* they wrap, and have no clamp */
-    ulna_unary_kernel *from_i32;
+    /* (sums - offsets) * scales + bias, where the bias may be NULL. */
+    void (*dequantize_sums)(const int32_t *sums, const int32_t *offsets, const float *scales,
+                            const float *bias, float *y, size_t count);
+    void (*widen)(const ulna_widen_args *args);
     void (*dequantize)(const uint8_t *x, float *y, size_t count, const ulna_byte_quant *quant);
     void (*quantize)(const float *x, uint8_t *y, size_t count, float divisor, const ulna_epilogue *epilogue);
     void (*requantize)(const float *x, uint8_t *y, size_t count, float multiplier,
@@ -177,6 +189,13 @@ typedef struct {
     void (*fold[2][ULNA_FOLD_COUNT])(const ulna_fold_args *args); /* [float, quantized] */
     float (*fold_row[ULNA_FOLD_COUNT])(const float *x, size_t count);
     void (*softmax)(const float *x, float *y, size_t rows, size_t length, float beta);
+    /* The same down each of `columns` columns, whose rows are `stride` floats apart; or its logarithm. */
+    void (*softmax_columns)(const float *x, float *y, size_t rows, size_t stride, size_t columns, float beta,
+                            bool log);
+    void (*log_softmax)(const float *x, float *y, size_t length, float beta);
+    /* With s = x * scale + bias, it turns x into exp(s - the largest s), and returns their sum. The bias may
+     * be NULL. */
+    float (*exponentials)(float *x, const float *bias, size_t length, float scale);
     /* `scale` and `offset` hold `length` values, or are NULL. */
     void (*normalize)(const float *x, float *y, size_t length, const float *scale, const float *offset,
                       float epsilon);

@@ -7,9 +7,10 @@ enum { CHUNK = 512, MAX_TABULATED = 8 };
 
 static const ulna_clamp no_clamp = ULNA_NO_CLAMP;
 
-static bool is_plain_int32(const ulna_tensor *tensor)
+const ulna_tensor *ulna_mapped_input(const ulna_layer *layer)
 {
-    return tensor->type == ULNA_INT32 && !ulna_is_quantized(tensor);
+    const bool first_is_constant = layer->op == &ulna_op_binary && layer->inputs[0]->data;
+    return first_is_constant ? layer->inputs[1] : layer->inputs[0];
 }
 
 static const char *declines_binary_types(const ulna_layer *layer)
@@ -25,22 +26,21 @@ const char *ulna_cpu_binary_of(const ulna_cpu_kernels *kernels, const ulna_layer
 {
     const ulna_binary_params *params = layer->params;
     const ulna_tensor *a = layer->inputs[0], *b = layer->inputs[1], *y = layer->outputs[0];
+    *binary = (ulna_cpu_binary){.function = params->function, .typed = ulna_typed_binary_of(layer)};
+    if (binary->typed)
+        return NULL;
     if (params->function >= ULNA_COUNT(kernels->elements->binary))
         return "there is no kernel for this function";
-    const bool is_integer = is_plain_int32(a) && is_plain_int32(b) && is_plain_int32(y) &&
-                            params->function < ULNA_COUNT(kernels->elements->binary_i32) &&
-                            params->clamp.min == -INFINITY && params->clamp.max == INFINITY;
-    const char *reason = is_integer ? NULL : declines_binary_types(layer);
+    const char *reason = declines_binary_types(layer);
     if (reason)
         return reason;
-    *binary = (ulna_cpu_binary){
-        .kernels = kernels->elements,
-        .function = params->function,
-        .kernel = (is_integer ? kernels->elements->binary_i32 : kernels->elements->binary)[params->function],
-        .quantized = ulna_is_byte_type(y->type),
-        .quants = {ulna_byte_quant_of(a), ulna_byte_quant_of(b)},
-        .multiplier = ulna_inverse_scale(y),
-        .epilogue = ulna_epilogue_of(y, params->clamp)};
+    *binary = (ulna_cpu_binary){.kernels = kernels->elements,
+                                .function = params->function,
+                                .kernel = kernels->elements->binary[params->function],
+                                .quantized = ulna_is_byte_type(y->type),
+                                .quants = {ulna_byte_quant_of(a), ulna_byte_quant_of(b)},
+                                .multiplier = ulna_inverse_scale(y),
+                                .epilogue = ulna_epilogue_of(y, params->clamp)};
     return NULL;
 }
 
@@ -48,7 +48,9 @@ void ulna_cpu_binary_apply(const ulna_cpu_binary *binary, const void *a, const v
 {
     const ulna_element_kernels *kernels = binary->kernels;
 
-    if (!binary->quantized) {
+    if (binary->typed) {
+        binary->typed(a, b, y, count);
+    } else if (!binary->quantized) {
         binary->kernel(a, b, y, count, binary->epilogue.clamp);
     } else if (binary->function == ULNA_BINARY_ADD) {
         kernels->add_quantized(a, b, y, count, binary->quants, binary->multiplier, &binary->epilogue);
@@ -89,8 +91,6 @@ bool ulna_map_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer, ulna_
         map->function = *(const ulna_unary_params *)layer->params;
         if (ulna_is_f32(x) && ulna_is_f32(y) && map->function.function < ULNA_COUNT(map->kernels->unary))
             map->kernel = map->kernels->unary[map->function.function];
-    } else if (op == &ulna_op_cast && x->type == ULNA_INT32 && ulna_is_f32(y)) {
-        map->kernel = map->kernels->from_i32;
     } else if (ulna_is_byte_type(x->type) && ulna_is_f32(y) &&
                (op == &ulna_op_cast || !ulna_cpu_declines_type(x))) {
         map->kind = ULNA_MAP_DEQUANTIZE;
@@ -102,6 +102,9 @@ bool ulna_map_of(const ulna_cpu_kernels *kernels, const ulna_layer *layer, ulna_
     }
     if (map->kernel)
         map->kind = ULNA_MAP_FUNCTION;
+    map->typed = ulna_typed_unary_of(layer);
+    if (map->kind == ULNA_MAP_NONE && map->typed)
+        map->kind = ULNA_MAP_TYPED;
     return map->kind != ULNA_MAP_NONE;
 }
 
@@ -193,6 +196,9 @@ void ulna_map_apply(const ulna_map *map, const void *x, void *y, size_t count)
         break;
     case ULNA_MAP_FUNCTION:
         map->kernel(x, y, count, &map->function);
+        break;
+    case ULNA_MAP_TYPED:
+        map->typed(x, y, count);
         break;
     case ULNA_MAP_TABLE:
         map->kernels->look_up(x, y, count, map->table);

@@ -4,11 +4,13 @@
 #define ULNA_CPU_MAP_H
 
 #include "backends/cpu/driver.h"
+#include "backends/cpu/typed.h"
 
 typedef struct {
     enum {
         ULNA_MAP_NONE,
         ULNA_MAP_FUNCTION,
+        ULNA_MAP_TYPED,
         ULNA_MAP_TABLE,
         ULNA_MAP_FLIP,
         ULNA_MAP_QUANTIZE,
@@ -16,6 +18,7 @@ typedef struct {
     } kind;
     const ulna_element_kernels *kernels;
     ulna_unary_kernel *kernel;
+    ulna_typed_unary *typed;
     ulna_unary_params function;
     ulna_byte_quant quant;
     ulna_epilogue epilogue;
@@ -33,11 +36,15 @@ size_t ulna_map_fuse(const ulna_compiler *compiler, size_t index, const ulna_ten
 
 void ulna_map_apply(const ulna_map *map, const void *x, void *y, size_t count);
 
+/* The input that a layer maps: of a binary layer, the one that is not constant. */
+const ulna_tensor *ulna_mapped_input(const ulna_layer *layer);
+
 /* A binary layer over operands of equal length. */
 typedef struct {
     const ulna_element_kernels *kernels;
     ulna_binary_function function;
     ulna_binary_kernel *kernel;
+    ulna_typed_binary *typed; /* takes the place of all the rest, unless it is NULL */
     bool quantized;
     ulna_byte_quant quants[2];
     float multiplier;

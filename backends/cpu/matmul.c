@@ -1,5 +1,5 @@
-/* Products of two computed matrices, as in attention. Each panel of the right side is packed just before its
- * use. */
+/* Products of two computed matrices, and fully connected layers whose weights are computed. Each panel of the
+ * right side is packed just before its use. */
 #include "engine/layers/matmul.h"
 #include "backends/cpu/gemm_conv.h"
 #include "engine/graph/strided.h"
@@ -63,25 +63,33 @@ static void run_part(const ulna_work *work, const ulna_frame *frame, size_t item
     }
 }
 
+static ulna_matmul_sizes sizes_of(const ulna_layer *layer)
+{
+    if (layer->op == &ulna_op_batch_matmul)
+        return ulna_batch_matmul_sizes(layer);
+    const int64_t *weights = layer->inputs[1]->shape.dims;
+    return (ulna_matmul_sizes){.rows = (int64_t)ulna_tensor_count(layer->inputs[0]) / weights[1],
+                               .depth = weights[1],
+                               .columns = weights[0]};
+}
+
 static ulna_status compile(const ulna_compiler *compiler)
 {
     enum { BAND_VALUES = 64 << 10, MIN_ROWS = 64 };
     const ulna_layer *layer = compiler->layers[0];
-    const ulna_batch_matmul_params *params = layer->params;
-    const ulna_matmul_sizes sizes = ulna_batch_matmul_sizes(layer);
+    const bool is_dense = layer->op == &ulna_op_fully_connected;
+    const ulna_batch_matmul_params *params =
+        is_dense ? &(ulna_batch_matmul_params){.transpose_b = true} : layer->params;
+    const ulna_clamp clamp =
+        is_dense ? ((const ulna_fully_connected_params *)layer->params)->clamp : (ulna_clamp)ULNA_NO_CLAMP;
+    const ulna_matmul_sizes sizes = sizes_of(layer);
     const size_t rows = (size_t)sizes.rows, depth = (size_t)sizes.depth, columns = (size_t)sizes.columns;
-    const bool by_column = params->transpose_b || columns == 1;
     matmul m = {
         .kernels = compiler->kernels,
-        .filter = {.layout = {.columns = columns,
-                              .groups = 1,
-                              .height = 1,
-                              .width = 1,
-                              .channels = depth,
-                              .column_step = by_column ? (ptrdiff_t)depth : 1,
-                              .channel_step = by_column ? 1 : (ptrdiff_t)columns},
+        .filter = {.layout = ulna_matrix_layout(depth, columns, params->transpose_b || columns == 1),
                    .input = layer->inputs[0],
                    .weights = layer->inputs[1],
+                   .bias = ulna_layer_input(layer, 2),
                    .output = layer->outputs[0]},
         .batch = sizes.batch,
         .transpose_a = params->transpose_a && rows > 1,
@@ -89,7 +97,7 @@ static ulna_status compile(const ulna_compiler *compiler)
     ulna_broadcast_strides(&sizes.a_batch, &sizes.batch, m.a_strides);
     ulna_broadcast_strides(&sizes.b_batch, &sizes.batch, m.b_strides);
     m.conv = ulna_gemm_conv_init(&m.filter, ulna_pointwise_axis(rows), ulna_pointwise_axis(1),
-                                 ulna_epilogue_of(m.filter.output, (ulna_clamp)ULNA_NO_CLAMP));
+                                 ulna_epilogue_of(m.filter.output, clamp));
     m.bands = ulna_divide_up(rows, ULNA_MAX(BAND_VALUES / depth, MIN_ROWS));
     m.conv.band_rows = ulna_divide_up(rows, m.bands);
     m.bands = ulna_divide_up(rows, m.conv.band_rows);
@@ -113,8 +121,7 @@ static ulna_status compile(const ulna_compiler *compiler)
 static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
 {
     (void)kernels;
-    return ulna_batch_matmul_sizes(layer).depth > 1 << 20 ? "its rows are too long"
-                                                          : ulna_declines_product(layer, false);
+    return sizes_of(layer).depth > 1 << 20 ? "its rows are too long" : ulna_declines_product(layer, false);
 }
 
 const ulna_driver ulna_matmul_driver = {.declines = declines, .compile = compile};

@@ -52,7 +52,8 @@ static ulna_status compile(ulna_builder *builder, const ulna_layer *const *layer
 ulna_status ulna_opencl_open(const ulna_opencl_settings *settings, bool fp16, const ulna_backend **out,
                              ulna_error *err)
 {
-    static const ulna_backend backend = {.name = "opencl", .declines = declines, .compile = compile};
+    static const ulna_backend backend = {
+        .name = "opencl", .declines = declines, .compile = compile, .wants_plain_layers = true};
     ulna_cl_device *device;
     ULNA_TRY(ulna_cl_device_open(settings, &backend, &device, err));
     *out = &device->backends[fp16][settings->tune].base;

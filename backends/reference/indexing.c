@@ -1,6 +1,5 @@
 #include "engine/layers/indexing.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "backends/reference/arithmetic.h"
@@ -17,10 +16,9 @@ static void move(const ulna_tensor *to, size_t to_index, const ulna_tensor *from
 static ulna_status descend(size_t *slice, const ulna_tensor *indices, size_t position, int64_t length,
                            ulna_error *err)
 {
-    const int64_t index = ulna_integer_at(indices, position);
-    ULNA_REQUIRE(index >= -length && index < length, err,
-                 "index %" PRId64 " is out of range for an axis of length %" PRId64, index, length);
-    *slice = *slice * (size_t)length + (size_t)(index < 0 ? index + length : index);
+    int64_t index = ulna_integer_at(indices, position);
+    ULNA_TRY(ulna_resolve_index(&index, length, err));
+    *slice = *slice * (size_t)length + (size_t)index;
     return ULNA_OK;
 }
 
@@ -118,8 +116,12 @@ static ulna_status scatter_nd(const ulna_call *call)
     const ulna_arithmetic arithmetic = ulna_arithmetic_of(
         (ulna_binary_params){functions[params->function], ULNA_NO_CLAMP}, &y, &updates, &y);
     const tuples all = tuples_of(call, 0);
-    for (size_t i = 0, count = ulna_tensor_count(&y); i < count; i++)
-        ulna_move_value(&y, i, &x, i);
+    if (ulna_same_encoding(&x, &y)) {
+        move(&y, 0, &x, 0, ulna_tensor_count(&y));
+    } else {
+        for (size_t i = 0, count = ulna_tensor_count(&y); i < count; i++)
+            ulna_move_value(&y, i, &x, i);
+    }
     for (size_t i = 0, first; i < all.count; i++) {
         ULNA_TRY(locate(&all, i, &first, call->err));
         for (size_t j = 0; j < all.run; j++) {

@@ -8,7 +8,7 @@ static const ulna_kernel *const families[] = {
     ulna_reference_pooling,     ulna_reference_movement,    ulna_reference_shape,
     ulna_reference_indexing,    ulna_reference_reduce,      ulna_reference_normalize,
     ulna_reference_resize,      ulna_reference_recurrent,   ulna_reference_detection,
-    ulna_reference_signal,
+    ulna_reference_signal,      ulna_reference_attention,   ulna_reference_compressed,
 };
 
 static const ulna_kernel *find(const ulna_op *op)

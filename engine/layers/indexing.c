@@ -5,6 +5,14 @@
 #include "engine/graph/element.h"
 #include "engine/layers/rules.h"
 
+ulna_status ulna_resolve_index(int64_t *index, int64_t length, ulna_error *err)
+{
+    ULNA_REQUIRE(*index >= -length && *index < length, err,
+                 "index %" PRId64 " is out of range for an axis of length %" PRId64, *index, length);
+    *index += *index < 0 ? length : 0;
+    return ULNA_OK;
+}
+
 /* Starts *shape with the leading axes that x and the indices share. */
 static ulna_status share_batch(const ulna_layer *layer, int most, ulna_shape *shape, ulna_error *err)
 {

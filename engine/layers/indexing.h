@@ -5,6 +5,9 @@
 
 #include "engine/graph/graph.h"
 
+/* Checks an index, and makes it count from the start. */
+ulna_status ulna_resolve_index(int64_t *index, int64_t length, ulna_error *err);
+
 /* Inputs: x, indices. gather takes slices along the axis; gather_elements one element for each index (no
  * batch axes); gather_nd slices by tuples of indices (no axis). */
 typedef struct {

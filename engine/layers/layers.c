@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "engine/layers/attention.h"
 #include "engine/layers/binary.h"
+#include "engine/layers/compressed.h"
 #include "engine/layers/control.h"
 #include "engine/layers/convolution.h"
 #include "engine/layers/detection.h"
@@ -23,11 +25,12 @@
 const ulna_op *const ulna_ops[] = {
     &ulna_op_convolution2d, &ulna_op_convolution3d, &ulna_op_depthwise_convolution2d,
     &ulna_op_transpose_convolution2d, &ulna_op_transpose_convolution3d,
-    &ulna_op_fully_connected, &ulna_op_batch_matmul,
+    &ulna_op_fully_connected, &ulna_op_narrow_fully_connected, &ulna_op_batch_matmul, &ulna_op_attention,
     &ulna_op_pooling2d, &ulna_op_pooling3d, &ulna_op_arg_max_pooling2d, &ulna_op_arg_max_pooling3d,
     &ulna_op_resize, &ulna_op_grid_sample,
     &ulna_op_unary, &ulna_op_binary, &ulna_op_select,
     &ulna_op_quantize, &ulna_op_dequantize, &ulna_op_cast, &ulna_op_fake_quantize,
+    &ulna_op_dynamic_quantize, &ulna_op_dequantize_sums,
     &ulna_op_softmax, &ulna_op_layer_normalization, &ulna_op_group_normalization,
     &ulna_op_batch_normalization, &ulna_op_l2_normalization, &ulna_op_local_normalization,
     &ulna_op_reduce, &ulna_op_arg_extreme, &ulna_op_top_k, &ulna_op_cumulative_sum,

@@ -1,6 +1,7 @@
 /* A product with a constant matrix is a fully connected layer, whose weights a backend packs once. Other
  * products take over the transposes of their operands. */
 #include "engine/layers/matmul.h"
+#include "engine/layers/attention.h"
 #include "engine/optimize/passes.h"
 
 bool ulna_simplify_matmul(ulna_optimizer *run, ulna_layer *layer)
@@ -49,6 +50,8 @@ static bool absorb_transpose(ulna_optimizer *run, ulna_layer *layer, size_t side
 
 bool ulna_transpose_matmul(ulna_optimizer *run, ulna_layer *layer)
 {
+    if (layer->op == &ulna_op_attention)
+        return absorb_transpose(run, layer, ULNA_KEYS, &((ulna_attention_params *)layer->params)->keys_last);
     ulna_batch_matmul_params *params = layer->params;
     return layer->op == &ulna_op_batch_matmul && absorb_transpose(run, layer, 1, &params->transpose_b);
 }

@@ -24,8 +24,8 @@ static ulna_pass *const stages[][MAX_PASSES] = {
     {ulna_merge_duplicates, ulna_simplify_matmul, ulna_fuse_bias},
     {ulna_merge_duplicates, ulna_fold_keeping_quantized, ulna_remove_identity, ulna_fuse_qdq},
     /* Patterns are read before the layout changes them. */
-    {ulna_merge_duplicates, ulna_fold_constants, ulna_find_shuffle, ulna_find_layer_norm,
-     ulna_split_batch_norm},
+    {ulna_merge_duplicates, ulna_fold_constants, ulna_find_shuffle, ulna_find_layer_norm, ulna_find_attention,
+     ulna_fuse_sums, ulna_split_batch_norm},
     {ulna_merge_duplicates, ulna_fold_constants, ulna_remove_identity, ulna_merge_transposes,
      ulna_compose_transposes, ulna_sink_transpose},
     {ulna_fold_constants, ulna_undo_batching, ulna_find_depthwise, ulna_fold_pad, ulna_fold_affine,
@@ -165,8 +165,11 @@ static ulna_status finish(ulna_optimizer *run)
 ulna_status ulna_optimize(ulna_graph *graph, const ulna_optimize_options *options, ulna_error *err)
 {
     ULNA_TRY(ulna_graph_status(graph, err));
-    ulna_optimizer run = {
-        .graph = graph, .evaluate = options->evaluate, .bytes_left = options->max_bytes, .err = err};
+    ulna_optimizer run = {.graph = graph,
+                          .evaluate = options->evaluate,
+                          .bytes_left = options->max_bytes,
+                          .keeps_plain_layers = options->keeps_plain_layers,
+                          .err = err};
     ulna_output_link *output_links = ulna_calloc(graph->outputs.count + 1, sizeof *output_links);
     if (!output_links)
         return ulna_no_memory(err);

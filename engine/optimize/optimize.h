@@ -1,4 +1,4 @@
-/* Works out shapes and rewrites a graph into a cheaper one with the same results, whatever the backend.
+/* Works out shapes and rewrites a graph into a cheaper one with the same results.
  *
  * It runs once at load, when shapes that follow free axes or values are unknown, and again on a copy for each
  * plan. Rewrites of weights must not wait for shapes, so that plans share the result. */
@@ -12,7 +12,9 @@ typedef ulna_status ulna_evaluator(const ulna_layer *layer, ulna_error *err);
 
 typedef struct {
     ulna_evaluator *evaluate;
-    size_t max_bytes; /* for all the constants that folding makes */
+    size_t max_bytes;        /* for all the constants that folding makes */
+    bool keeps_plain_layers; /* for a backend that runs the parts of attention and the like, but not the whole
+                              */
 } ulna_optimize_options;
 
 /* Afterwards every layer that is ready has passed ulna_layer_infer, the outputs of all others have unknown

@@ -7,6 +7,7 @@
 ulna_pass ulna_find_activation;                             /* activations.c */
 ulna_pass ulna_fold_affine, ulna_fuse_bias;                 /* affine.c */
 ulna_pass ulna_simplify_arithmetic;                         /* arithmetic.c */
+ulna_pass ulna_find_attention;                              /* attention.c */
 ulna_pass ulna_split_batch_norm;                            /* batch_norm.c */
 ulna_pass ulna_undo_batching;                               /* batching.c */
 ulna_pass ulna_resolve_branch;                              /* branches.c */
@@ -25,6 +26,7 @@ ulna_pass ulna_fold_pad;                                    /* pads.c */
 ulna_pass ulna_fuse_qdq;                                    /* qdq.c */
 ulna_pass ulna_hoist_scale;                                 /* scales.c */
 ulna_pass ulna_find_shuffle;                                /* shuffles.c */
+ulna_pass ulna_fuse_sums;                                   /* sums.c */
 ulna_pass ulna_merge_transposes, ulna_compose_transposes;   /* transposes.c */
 ulna_pass ulna_convolve_before_upsampling;                  /* upsampling.c */
 ulna_pass ulna_simplify_views, ulna_hoist_over_view;        /* views.c */

@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     ulna_graph *graph;
     ulna_evaluator *evaluate;
+    bool keeps_plain_layers;   /* as in the options */
     size_t bytes_left;         /* for new constants */
     size_t inlined_layers;     /* so far */
     size_t rewrites_left;      /* a guard against passes that undo each other */

@@ -124,6 +124,7 @@ struct ulna_backend {
                            ulna_error *err);
 
     ulna_evaluator *evaluate; /* only the reference has it, for constant folding */
+    bool wants_plain_layers;  /* see ulna_optimize_options; the first backend of a list decides */
 };
 
 enum { ULNA_MAX_BACKENDS = 4 };

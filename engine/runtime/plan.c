@@ -7,7 +7,10 @@
 ulna_status ulna_plan_optimize(ulna_graph *graph, const ulna_load_options *options, ulna_error *err)
 {
     const ulna_backend *reference = options->backends.at[options->backends.count - 1];
-    return ulna_optimize(graph, &(ulna_optimize_options){reference->evaluate, options->max_bytes}, err);
+    const ulna_optimize_options how = {.evaluate = reference->evaluate,
+                                       .max_bytes = options->max_bytes,
+                                       .keeps_plain_layers = options->backends.at[0]->wants_plain_layers};
+    return ulna_optimize(graph, &how, err);
 }
 
 /* Gives each run of layers to the first backend that takes them. */

@@ -51,6 +51,7 @@ TEST(odd_products_match)
         {"x: $[1,1,1,4]; > transpose_convolution2d(x, $[5,7,4,4], stride=[7,4], pad=[5,0,1,1])", "gemm"},
         {"x: $[70]; y: $[70]; > matmul(x, y)", "gemm"},
         {"x: $[2,70,9]; y: $[70]; > matmul(x, y, transpose_a=1)", "gemm"},
+        {"x: $[2,35,20]; w: $[37,20]; > fully_connected(x, w, clamp=[0,6])", "gemm"},
     };
     check_in_each_type(edges, ULNA_COUNT(edges));
 }
@@ -78,7 +79,20 @@ TEST(nan_and_infinities_match)
         "mish(s)",
         "max(s, x)",
         "min(x, s)",
+        "silu(s)",
+        "sigmoid(s)",
+        "log(s)",
+        "softplus(s)",
+        "ceil(s)",
+        "cast(s)->INT32",
+        "select(is_nan(s)->BOOL, 0, s)->FP32",
+        "is_inf(s)->BOOL",
+        "less(s, x)->BOOL",
         "softmax(s)",
+        "softmax(s, axis=1)",
+        "softmax(s, log=1)",
+        "attention(s, x, x)",
+        "attention(s, x, x, nan_to_zero=1)",
         "layer_normalization(s)",
         "pool(s, algorithm=max, window=[2,2])",
         "reduce(s, [3], function=min)",

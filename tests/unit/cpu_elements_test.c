@@ -1,5 +1,6 @@
 /* The CPU backend's kernels other than products, against the reference. */
 #include "engine/layers/binary.h"
+#include "engine/layers/indexing.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/normalize.h"
 #include "engine/layers/pooling.h"
@@ -30,7 +31,8 @@ static ulna_tensor *unary(ulna_graph *graph, ulna_type type)
         ULNA_UNARY_EXP,          ULNA_UNARY_ERF,        ULNA_UNARY_SIGMOID,  ULNA_UNARY_TANH,
         ULNA_UNARY_SCALED_TANH,  ULNA_UNARY_LEAKY_RELU, ULNA_UNARY_ELU,      ULNA_UNARY_SELU,
         ULNA_UNARY_HARD_SIGMOID, ULNA_UNARY_HARD_SWISH, ULNA_UNARY_SILU,     ULNA_UNARY_MISH,
-        ULNA_UNARY_GELU,         ULNA_UNARY_GELU_TANH,  ULNA_UNARY_SOFTSIGN,
+        ULNA_UNARY_GELU,         ULNA_UNARY_GELU_TANH,  ULNA_UNARY_SOFTSIGN, ULNA_UNARY_LOG,
+        ULNA_UNARY_SOFTPLUS,     ULNA_UNARY_FLOOR,      ULNA_UNARY_CEIL,     ULNA_UNARY_ROUND,
     };
     /* Each function in turn, on inputs that reach 1, 8 and 200. */
     static size_t calls;
@@ -166,9 +168,42 @@ static ulna_tensor *resize(ulna_graph *graph, ulna_type type)
 
 static ulna_tensor *softmax(ulna_graph *graph, ulna_type type)
 {
-    return test_encode(test_layer(graph, &ulna_op_softmax, &(ulna_softmax_params){-1, test_uniform(0.1F, 60)},
-                                  ULNA_TENSORS(any_input(graph, type))),
+    const ulna_softmax_params params = {test_between(-4, 3), test_uniform(0.1F, 60),
+                                        type == ULNA_FLOAT32 && !test_between(0, 2)};
+    return test_encode(test_layer(graph, &ulna_op_softmax, &params, ULNA_TENSORS(any_input(graph, type))),
                        1.0F / 256);
+}
+
+static ulna_tensor *group_normalization(ulna_graph *graph, ulna_type type)
+{
+    const int32_t groups = test_length(9), channels = groups * test_length(70);
+    if (type != ULNA_FLOAT32)
+        return NULL;
+    ulna_tensor *x =
+        test_input(graph, type, SHAPE(test_between(1, 2), 4 + test_length(40000 / channels), channels));
+    ulna_tensor *scale = test_between(0, 2) ? test_noise(graph, type, SHAPE(channels)) : NULL,
+                *offset = test_between(0, 2)
+                              ? test_noise(graph, type, SHAPE(test_between(0, 1) ? channels : 1))
+                              : NULL;
+    ulna_tensor *y = test_layer(graph, &ulna_op_group_normalization,
+                                &(ulna_group_normalization_params){test_between(0, 1) ? groups : 0, 1e-3F},
+                                ULNA_TENSORS(x, scale, offset));
+    return test_between(0, 1)
+               ? y
+               : test_layer(graph, &ulna_op_unary, &(ulna_unary_params){ULNA_UNARY_SILU}, &y, 1);
+}
+
+static ulna_tensor *gather(ulna_graph *graph, ulna_type type)
+{
+    ulna_tensor *x = any_input(graph, type);
+    ulna_gather_params params = {test_between(0, 3)};
+    params.batch_axes = params.axis ? test_between(0, 1) : 0;
+    ulna_tensor *indices =
+        ulna_graph_constant(graph, "", ULNA_INT32, SHAPE(x->shape.dims[0], test_length(20)), NULL);
+    const int32_t length = (int32_t)x->shape.dims[params.axis];
+    for (size_t i = 0; i < ulna_tensor_count(indices); i++)
+        ((int32_t *)indices->data)[i] = test_between(-length, length - 1);
+    return test_layer(graph, &ulna_op_gather, &params, ULNA_TENSORS(x, indices));
 }
 
 static ulna_tensor *layer_normalization(ulna_graph *graph, ulna_type type)
@@ -226,18 +261,20 @@ static ulna_tensor *concat(ulna_graph *graph, ulna_type type)
     return test_layer(graph, &ulna_op_concat, &params, ULNA_TENSORS(first, second, first));
 }
 
-SWEEP(unary_functions_match, unary, 69, "table_i8", false)
+SWEEP(unary_functions_match, unary, 84, "table_i8", false)
 SWEEP(conversions_match, conversion, 15, "dequantize", true)
 SWEEP(binary_functions_match, binary, 80, "binary_i8", false)
-SWEEP(integer_arithmetic_matches, integer_arithmetic, 8, "binary_i32", false)
+SWEEP(integer_arithmetic_matches, integer_arithmetic, 8, "binary_typed", false)
 SWEEP(fourier_transforms_match, fourier, 8, "fourier", true)
 SWEEP(forked_chains_match, forks, 40, "table_i8", false)
 SWEEP(pooling_matches, pooling, 40, "pool_i8", true)
 SWEEP(reductions_match, reduction, 40, "reduce_i8", true)
 SWEEP(arg_extremes_match, arg_extreme, 20, "arg_extreme", true)
 SWEEP(resizing_matches, resize, 25, "resize_linear_i8", true)
-SWEEP(softmax_matches, softmax, 15, "softmax_i8", true)
+SWEEP(softmax_matches, softmax, 40, "softmax_i8", true)
 SWEEP(layer_normalization_matches, layer_normalization, 20, "normalize_f32", true)
+SWEEP(group_normalization_matches, group_normalization, 20, "group_normalize_f32", true)
+SWEEP(gathers_match, gather, 15, "gather", true)
 SWEEP(transposes_match, transpose, 80, "transpose", true)
 SWEEP(pads_match, pad, 20, "copy", true)
 SWEEP(channel_slices_match, channel_slice, 30, "copy", true)
@@ -246,14 +283,24 @@ SWEEP(concatenations_match, concat, 25, "copy", true)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(unary_functions_match),    cmocka_unit_test(conversions_match),
-        cmocka_unit_test(binary_functions_match),   cmocka_unit_test(integer_arithmetic_matches),
-        cmocka_unit_test(fourier_transforms_match), cmocka_unit_test(forked_chains_match),
-        cmocka_unit_test(pooling_matches),          cmocka_unit_test(reductions_match),
-        cmocka_unit_test(arg_extremes_match),       cmocka_unit_test(resizing_matches),
-        cmocka_unit_test(softmax_matches),          cmocka_unit_test(layer_normalization_matches),
-        cmocka_unit_test(transposes_match),         cmocka_unit_test(pads_match),
-        cmocka_unit_test(channel_slices_match),     cmocka_unit_test(concatenations_match),
+        cmocka_unit_test(unary_functions_match),
+        cmocka_unit_test(conversions_match),
+        cmocka_unit_test(binary_functions_match),
+        cmocka_unit_test(integer_arithmetic_matches),
+        cmocka_unit_test(fourier_transforms_match),
+        cmocka_unit_test(forked_chains_match),
+        cmocka_unit_test(pooling_matches),
+        cmocka_unit_test(reductions_match),
+        cmocka_unit_test(arg_extremes_match),
+        cmocka_unit_test(resizing_matches),
+        cmocka_unit_test(softmax_matches),
+        cmocka_unit_test(layer_normalization_matches),
+        cmocka_unit_test(transposes_match),
+        cmocka_unit_test(pads_match),
+        cmocka_unit_test(channel_slices_match),
+        cmocka_unit_test(concatenations_match),
+        cmocka_unit_test(group_normalization_matches),
+        cmocka_unit_test(gathers_match),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

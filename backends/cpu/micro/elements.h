@@ -7,13 +7,17 @@
     X(LINEAR, a * x + b)                                                                            \
     X(ABS, vf_abs(x))                                                                               \
     X(NEG, -x)                                                                                      \
+    X(FLOOR, vf_floor(x))                                                                           \
+    X(CEIL, -vf_floor(-x))                                                                          \
+    X(ROUND, vf_nearest_integer(x))                                                                 \
     X(SQUARE, x * x)                                                                                \
     X(SQRT, vf_sqrt(x))                                                                             \
     X(RSQRT, vf_div(vf_splat(1), vf_sqrt(x)))                                                       \
     X(RECIPROCAL, vf_div(vf_splat(1), x))                                                           \
     X(EXP, vf_exp(x))                                                                               \
+    X(LOG, vf_log(x))                                                                               \
     X(ERF, vf_erf(x))                                                                               \
-    X(SIGMOID, vf_sigmoid(x))                                                                       \
+    X(SIGMOID, vf_gated(vf_splat(1), x))                                                            \
     X(TANH, vf_tanh(x))                                                                             \
     X(SCALED_TANH, a * vf_tanh(b * x))                                                              \
     X(LEAKY_RELU, vf_select(x < 0, a * x, x))                                                       \
@@ -21,10 +25,11 @@
     X(SELU, b * vf_select(x < 0, a * vf_expm1_of_small(-vf_abs(x)), x))                             \
     X(HARD_SIGMOID, vf_clamp(vf_fma(a, x, b), (ulna_clamp){0, 1}))                                  \
     X(HARD_SWISH, x * vf_clamp(vf_fma(x, vf_splat(1.0F / 6), vf_splat(0.5F)), (ulna_clamp){0, 1}))  \
-    X(SILU, x * vf_sigmoid(x))                                                                      \
+    X(SILU, vf_gated(x, x))                                                                         \
     X(MISH, vf_mish(x))                                                                             \
     X(GELU, vf_gelu(x))                                                                             \
-    X(GELU_TANH, x * vf_sigmoid(x * vf_fma(x * x, vf_splat(0.0713548163F), vf_splat(1.59576912F)))) \
+    X(GELU_TANH, vf_gated(x, x * vf_fma(x * x, vf_splat(0.0713548163F), vf_splat(1.59576912F))))    \
+    X(SOFTPLUS, vf_softplus(x))                                                                     \
     X(SOFTSIGN, vf_div(x, 1 + vf_abs(x)))
 
 #define BINARY_FUNCTIONS(X)                  \
@@ -85,21 +90,50 @@ UNARY_FUNCTIONS(DEFINE_UNARY)
     }
 BINARY_FUNCTIONS(DEFINE_BINARY)
 
-/* Dynamic quantization corrects and scales its sums with these. */
-#define DEFINE_INTEGER(name, operator)                                                         \
-    static void name(const float *a, const float *b, float *y, size_t count, ulna_clamp clamp) \
-    {                                                                                          \
-        (void)clamp;                                                                           \
-        FOR_EACH_VECTOR(y, count, (vf)((vi)vf_load(a + i) operator(vi) vf_load(b + i)));       \
-    }
-DEFINE_INTEGER(add_i32, +)
-DEFINE_INTEGER(sub_i32, -)
-DEFINE_INTEGER(mul_i32, *)
-
-static void from_i32(const float *x, float *y, size_t count, const ulna_unary_params *params)
+INLINE vf vf_real_sums(const int32_t *sums, const int32_t *offsets, const float *scales)
 {
-    (void)params;
-    FOR_EACH_VECTOR(y, count, vf_from((vi)vf_load(x + i)));
+    return vf_from((vi)vf_load(sums) - (vi)vf_load(offsets)) * vf_load(scales);
+}
+
+static void dequantize_sums(const int32_t *sums, const int32_t *offsets, const float *scales,
+                            const float *bias, float *y, size_t count)
+{
+    if (bias) {
+        FOR_EACH_VECTOR(y, count, vf_real_sums(sums + i, offsets + i, scales + i) + vf_load(bias + i));
+    } else {
+        FOR_EACH_VECTOR(y, count, vf_real_sums(sums + i, offsets + i, scales + i));
+    }
+}
+
+INLINE void widen_blocks(const ulna_widen_args args, const int bits)
+{
+    const size_t width = args.width, block_size = width * (2 * sizeof(float) + args.block_bytes);
+    for (size_t block = 0; block < args.block_count; block++) {
+        const float *scales = (const float *)(args.blocks + block * block_size),
+                    *zero_points = scales + width;
+        for (size_t column = 0; column < width; column += LANES) {
+            const vf scale = vf_load(scales + column), zero_point = vf_load(zero_points + column);
+            const uint8_t *from = (const uint8_t *)(zero_points + width) + column;
+            float *to = args.weights + block * args.block_bytes * (size_t)(8 / bits) * width + column;
+            for (size_t i = 0; i < args.block_bytes; i++, from += width) {
+                const vi bytes = vi_load_bytes(from, vb_splat(0));
+                UNROLLED
+                for (int shift = 0; shift < 8; shift += bits, to += width)
+                    vf_store(to, (vf_from(bytes >> shift & ((1 << bits) - 1)) - zero_point) * scale);
+            }
+        }
+    }
+}
+
+static void widen(const ulna_widen_args *args)
+{
+    assert(args->width % LANES == 0 && (args->bits == 2 || args->bits == 4 || args->bits == 8));
+    if (args->bits == 2)
+        widen_blocks(*args, 2);
+    else if (args->bits == 4)
+        widen_blocks(*args, 4);
+    else
+        widen_blocks(*args, 8);
 }
 
 static void blend(const float *p, const float *q, float *y, size_t count, float weight)
@@ -199,8 +233,8 @@ static void flip_bytes(const uint8_t *x, uint8_t *y, size_t count, uint8_t flip)
 const ulna_element_kernels KERNELS(elements) = {
     .unary = {UNARY_FUNCTIONS(LIST_UNARY)},
     .binary = {BINARY_FUNCTIONS(LIST_BINARY)},
-    .binary_i32 = {add_i32, sub_i32, mul_i32},
-    .from_i32 = from_i32,
+    .dequantize_sums = dequantize_sums,
+    .widen = widen,
     .dequantize = dequantize,
     .quantize = quantize,
     .requantize = requantize,

@@ -37,11 +37,22 @@ INLINE vf vf_exp_parts(vf x, vf *power)
     return vf_fma(vf_polynomial(r, fit, ULNA_COUNT(fit)), r * r, r);
 }
 
+/* exp(x) is *power times the result, for x within -88..88.7. At those ends the power is 0 and infinite. It
+ * is quicker than the above, and its error grows to 1e-6 toward the ends. */
+INLINE vf vf_exp_factors(vf x, vf *power)
+{
+    static const float fit[] = {0.00132647269F, 0.00967151266F, 0.0555073374F, 0.240222421F, 0.693146978F, 1};
+    const vf log2_e = vf_splat(1.44269504F), rounder = vf_splat(0x1.8p23F + 127);
+    const vf shifted = vf_fma(x, log2_e, rounder);
+    *power = (vf)((vi)shifted << 23);
+    return vf_polynomial(vf_fma(x, log2_e, rounder - shifted), fit, ULNA_COUNT(fit));
+}
+
 INLINE vf vf_exp_of_small(vf x)
 {
     vf power;
-    const vf rest = vf_exp_parts(x, &power);
-    return vf_fma(rest, power, power);
+    const vf factor = vf_exp_factors(vf_max(vf_splat(-88), x), &power);
+    return factor * power;
 }
 
 INLINE vf vf_expm1_of_small(vf x)
@@ -53,14 +64,49 @@ INLINE vf vf_expm1_of_small(vf x)
 
 INLINE vf vf_exp(vf x)
 {
-    const vf root = vf_exp_of_small(vf_min(vf_splat(88), x * 0.5F));
+    vf power;
+    const vf rest = vf_exp_parts(vf_min(vf_splat(88), x * 0.5F), &power), root = vf_fma(rest, power, power);
     return root * root;
 }
 
-INLINE vf vf_sigmoid(vf x)
+/* y * sigmoid(x) */
+INLINE vf vf_gated(vf y, vf x)
 {
-    const vf small = vf_exp_of_small(-vf_abs(x)), one = vf_splat(1);
-    return vf_div(vf_select(x < 0, small, one), one + small);
+    vf power;
+    const vf factor = vf_exp_factors(vf_clamp(-x, (ulna_clamp){-88, 88.7F}), &power);
+    return vf_div(y, vf_fma(factor, power, vf_splat(1)));
+}
+
+/* A denormal counts as 0. */
+INLINE vf vf_log(vf x)
+{
+    enum { ROOT_OF_HALF = 0x3f3504f3, FRACTION = 0x7fffff };
+    static const float fit[] = {0.29925569F, 0.39974799F, 0.66666816F, 2};
+    /* x is a power of two times m, which is within a factor of sqrt(2) from 1. */
+    const vi offset = (vi)x - ROOT_OF_HALF;
+    const vf m = (vf)((offset & FRACTION) + ROOT_OF_HALF), s = vf_div(m - 1, m + 1);
+    const vf log =
+        vf_fma(vf_from(offset >> 23), vf_splat(0.693147181F), s * vf_polynomial(s * s, fit, ULNA_COUNT(fit)));
+    const vf of_small = vf_select(x < 0, vf_splat(NAN), vf_splat(-INFINITY));
+    return vf_select(x < 0x1p-126F, of_small, vf_select(x < INFINITY, log, x));
+}
+
+INLINE vf vf_softplus(vf x)
+{
+    const vf small = vf_exp_of_small(-vf_abs(x)), sum = small + 1, rounded_off = small - (sum - 1);
+    return vf_max(vf_splat(0), x) + vf_log(sum) + vf_div(rounded_off, sum);
+}
+
+/* Halves go to even. */
+INLINE vf vf_nearest_integer(vf x)
+{
+    return vf_select(vf_abs(x) < 0x1p23F, vf_with_sign_of(vf_abs(x) + 0x1p23F - 0x1p23F, x), x);
+}
+
+INLINE vf vf_floor(vf x)
+{
+    const vf nearest = vf_nearest_integer(x);
+    return vf_select(nearest > x, nearest - 1, nearest);
 }
 
 INLINE vf vf_tanh(vf x)

@@ -157,51 +157,7 @@ INLINE void vf_transpose(vf rows[LANES])
     }
 }
 
-/* LANES rows of at most LANES values. They are transposed, so that each lane works on one row. */
-static void softmax_across(const float *x, float *y, size_t length, float beta)
-{
-    vf square[LANES], largest = vf_splat(-INFINITY), sum = vf_splat(0);
-    UNROLLED
-    for (size_t i = 0; i < LANES; i++)
-        square[i] = vf_load(x + i * length);
-    vf_transpose(square);
-    for (size_t i = 0; i < length; i++)
-        largest = vf_max(largest, square[i]);
-    for (size_t i = 0; i < length; i++) {
-        square[i] = vf_exp_of_small((square[i] - largest) * beta);
-        sum += square[i];
-    }
-    const vf inverse_sum = vf_div(vf_splat(1), sum);
-    for (size_t i = 0; i < length; i++)
-        square[i] *= inverse_sum;
-    vf_transpose(square);
-    UNROLLED
-    for (size_t i = 0; i < LANES; i++)
-        vf_store_up_to(y + i * length, square[i], (LANES - i) * length);
-}
-
-static void softmax(const float *x, float *y, size_t rows, size_t length, float beta)
-{
-    assert(length >= 1 && beta >= 0); /* a denormal beta counts as 0 here */
-    const size_t whole = (length - 1) / LANES * LANES;
-    for (; length <= LANES && rows >= LANES; rows -= LANES, x += LANES * length, y += LANES * length)
-        softmax_across(x, y, length, beta);
-    for (; rows; rows--, x += length, y += length) {
-        const vf largest = fold_row(x, length, ULNA_FOLD_MAX);
-        const vf last =
-            vf_exp_of_small(vf_first_lanes((vf_load(x + whole) - largest) * beta, length - whole, -INFINITY));
-        vf sum = last;
-        for (size_t i = 0; i < whole; i += LANES) {
-            const vf power = vf_exp_of_small((vf_load(x + i) - largest) * beta);
-            vf_store(y + i, power);
-            sum += power;
-        }
-        const vf inverse_sum = vf_div(vf_splat(1), vf_fold_lanes(sum, ULNA_FOLD_SUM));
-        for (size_t i = 0; i < whole; i += LANES)
-            vf_store(y + i, vf_load(y + i) * inverse_sum);
-        vf_store_up_to(y + whole, last * inverse_sum, length - whole);
-    }
-}
+#include "backends/cpu/micro/softmax.h"
 
 static void normalize(const float *x, float *y, size_t length, const float *scale, const float *offset,
                       float epsilon)
@@ -339,6 +295,9 @@ const ulna_row_kernels KERNELS(rows) = {
     .fold = {{sum_of_floats, max_of_floats, min_of_floats}, {sum_of_bytes, max_of_bytes, min_of_bytes}},
     .fold_row = {sum_of_row, max_of_row, min_of_row},
     .softmax = softmax,
+    .softmax_columns = softmax_columns,
+    .log_softmax = log_softmax,
+    .exponentials = exponentials,
     .normalize = normalize,
     .arg_max = arg_max,
     .blend_pixels = blend_pixels,

@@ -5,6 +5,7 @@
 
 #include "engine/graph/element.h"
 #include "engine/layers/binary.h"
+#include "engine/layers/compressed.h"
 #include "engine/layers/control.h"
 #include "engine/layers/indexing.h"
 #include "engine/layers/matmul.h"
@@ -144,7 +145,7 @@ static int64_t infer_rank(const ulna_emitter *e, const ulna_layer *layer)
     const int64_t second_count = emit_count(e, second);
 
     if (op->is_spatial || op == &ulna_op_pad || op == &ulna_op_tile || op == &ulna_op_split ||
-        op == &ulna_op_top_k || op == &ulna_op_gather_elements)
+        op == &ulna_op_top_k || op == &ulna_op_narrow_fully_connected || op == &ulna_op_gather_elements)
         return rank;
     if (op == &ulna_op_reshape || op == &ulna_op_transpose_by)
         return second_count;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "engine/graph/element.h"
 #include "engine/import/onnx/scope.h"
 #include "engine/import/onnx/tensor.h"
 
@@ -99,6 +100,20 @@ int onnx_ints(const onnx_node *n, const char *name, int32_t *values, int capacit
 {
     const ulna_proto_list list = {onnx_attribute(n, name, ATTRIBUTE_INTEGERS), ATTRIBUTE_INTEGERS};
     return emit_read_list(n->e, list, name, values, capacity);
+}
+
+int onnx_floats(const onnx_node *n, const char *name, float *values, int capacity)
+{
+    ulna_proto_list list = {onnx_attribute(n, name, ATTRIBUTE_FLOATS), ATTRIBUTE_FLOATS, ULNA_WIRE_FIXED32};
+    int count = 0;
+    for (uint64_t bits; ulna_proto_list_next(&list, &bits); count++) {
+        if (count == capacity) {
+            emit_invalid(n->e, "'%s' has more than %d values", name, capacity);
+            break;
+        }
+        values[count] = ulna_float_from_bits((uint32_t)bits);
+    }
+    return count;
 }
 
 ulna_tensor *onnx_operand(const onnx_node *n, size_t input, const char *attribute)

@@ -59,7 +59,8 @@ float onnx_float(const onnx_node *n, const char *name, float otherwise);
 /* The index of a text attribute among `words`, which end with NULL; 0 when it is absent. */
 int onnx_choice(const onnx_node *n, const char *name, const char *const *words);
 
-/* Copies a list of integers and returns its length. */
+/* Each copies a list and returns its length. */
+int onnx_floats(const onnx_node *n, const char *name, float *values, int capacity);
 int onnx_ints(const onnx_node *n, const char *name, int32_t *values, int capacity);
 
 /* What older opsets give as an attribute and newer ones as an input; NULL when it is neither. */
@@ -67,8 +68,9 @@ ulna_tensor *onnx_operand(const onnx_node *n, size_t input, const char *attribut
 
 /* The operator tables, one for each family. Each ends with a row without a name. */
 extern const onnx_operator onnx_attention[], onnx_control[], onnx_convolution[], onnx_elementwise[],
-    onnx_generator[], onnx_indexing[], onnx_integer[], onnx_matmul[], onnx_movement[], onnx_normalize[],
-    onnx_pooling[], onnx_quantized[], onnx_recurrent[], onnx_reduce[], onnx_resize[], onnx_signal[];
+    onnx_fused[], onnx_generator[], onnx_indexing[], onnx_integer[], onnx_matmul[], onnx_movement[],
+    onnx_normalize[], onnx_pooling[], onnx_quantized[], onnx_recurrent[], onnx_reduce[], onnx_resize[],
+    onnx_signal[];
 extern const onnx_operator *const onnx_families[]; /* all of those, and NULL */
 
 const onnx_operator *onnx_find_operator(const char *name); /* NULL when there is none */

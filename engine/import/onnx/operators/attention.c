@@ -1,30 +1,15 @@
 /* Sequences are [batch, heads, steps, width] here, or [batch, steps, heads * width] when `merged`. */
 #include "engine/import/onnx/node.h"
+#include "engine/import/onnx/operators/heads.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/normalize.h"
-#include "engine/layers/shape.h"
 
 enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, KEY_LENGTHS };
-
-static ulna_tensor *reshape_keeping(ulna_emitter *e, ulna_tensor *x, ulna_tensor *shape)
-{
-    return emit(e, &ulna_op_reshape, &(ulna_reshape_params){.zero_copies = true}, ULNA_TENSORS(x, shape));
-}
 
 static bool is_merged(const onnx_node *n, const char *heads)
 {
     const int rank = emit_rank(n->e, n->in[0]);
     return rank < 0 ? onnx_int(n, heads, 0) : rank == 3;
-}
-
-static ulna_tensor *split_heads(ulna_emitter *e, ulna_tensor *x, int32_t heads)
-{
-    return emit_move_axis(e, reshape_keeping(e, x, EMIT_INTEGERS(e, 0, 0, heads, -1)), 4, 2, 1);
-}
-
-static ulna_tensor *merge_heads(ulna_emitter *e, ulna_tensor *x)
-{
-    return reshape_keeping(e, emit_move_axis(e, x, 4, 1, 2), EMIT_INTEGERS(e, 0, 0, -1));
 }
 
 /* Query heads that share a key head lie side by side, so they can count as further steps of one head. */
@@ -74,8 +59,9 @@ static ulna_tensor *attention(onnx_node *n)
     const bool merged = is_merged(n, "q_num_heads");
     ulna_tensor *parts[3];
     for (size_t i = QUERY; i <= VALUE; i++) {
-        parts[i] = merged ? split_heads(e, n->in[i], onnx_required_int(n, i ? "kv_num_heads" : "q_num_heads"))
-                          : n->in[i];
+        parts[i] =
+            merged ? onnx_split_heads(e, n->in[i], onnx_required_int(n, i ? "kv_num_heads" : "q_num_heads"))
+                   : n->in[i];
         ulna_tensor *past = i == QUERY ? NULL : n->in[PAST_KEY + i - KEY];
         n->out[i] = parts[i] = past ? emit_concat(e, 2, ULNA_TENSORS(past, parts[i])) : parts[i];
     }
@@ -95,15 +81,16 @@ static ulna_tensor *attention(onnx_node *n)
     ulna_tensor *bias = score_bias(n, stages[1]);
     stages[2] = emit_add(e, stages[1], bias);
     stages[3] = emit(e, &ulna_op_softmax, &(ulna_softmax_params){-1, 1}, &stages[2], 1);
+    ulna_tensor *y = grouped_product(e, stages[3], parts[VALUE], false);
     if (n->in[MASK]) { /* A query that may see nothing gives zeros. */
         ulna_tensor *best = emit_reduce(e, ULNA_REDUCE_MAX, bias, EMIT_INTEGERS(e, -1), true);
-        stages[3] = emit_select(e, emit_binary_scalar(e, ULNA_BINARY_EQUAL, best, -INFINITY),
-                                emit_scalar(e, type, 0), stages[3]);
+        ulna_tensor *is_blind = emit_binary_scalar(e, ULNA_BINARY_EQUAL, best, -INFINITY);
+        stages[3] = emit_select(e, is_blind, emit_scalar(e, type, 0), stages[3]);
+        y = emit_select(e, is_blind, emit_scalar(e, type, 0), y);
     }
     const uint32_t shown = (uint32_t)onnx_int(n, "qk_matmul_output_mode", 0);
     n->out[3] = shown < ULNA_COUNT(stages) ? stages[shown] : NULL;
-    ulna_tensor *y = grouped_product(e, stages[3], parts[VALUE], false);
-    return merged ? merge_heads(e, y) : y;
+    return merged ? onnx_merge_heads(e, y) : y;
 }
 
 static ulna_tensor *columns(ulna_emitter *e, ulna_tensor *x, ulna_tensor *first, ulna_tensor *end,
@@ -118,7 +105,7 @@ static ulna_tensor *rotary_embedding(onnx_node *n)
 {
     ulna_emitter *e = n->e;
     const bool merged = is_merged(n, "num_heads"), interleaved = onnx_int(n, "interleaved", 0);
-    ulna_tensor *x = merged ? split_heads(e, n->in[0], onnx_required_int(n, "num_heads")) : n->in[0];
+    ulna_tensor *x = merged ? onnx_split_heads(e, n->in[0], onnx_required_int(n, "num_heads")) : n->in[0];
     const int32_t given = onnx_int(n, "rotary_embedding_dim", 0);
     ulna_tensor *zero = EMIT_INTEGERS(e, 0),
                 *rotary_width = given ? EMIT_INTEGERS(e, given) : emit_dims(e, x, 3, 4);
@@ -136,9 +123,9 @@ static ulna_tensor *rotary_embedding(onnx_node *n)
                               emit_binary(e, ULNA_BINARY_MUL, a, cos_sin[i]),
                               emit_binary(e, ULNA_BINARY_MUL, b, cos_sin[1 - i]));
     ulna_tensor *y = emit(e, &ulna_op_stack, &(ulna_axis_params){interleaved ? 4 : 3}, pair, 2);
-    y = reshape_keeping(e, y, EMIT_INTEGERS(e, 0, 0, 0, -1));
+    y = onnx_reshape_keeping(e, y, EMIT_INTEGERS(e, 0, 0, 0, -1));
     y = given ? emit_concat(e, 3, ULNA_TENSORS(y, emit_slice(e, x, 3, given, INT64_MAX))) : y;
-    return merged ? merge_heads(e, y) : y;
+    return merged ? onnx_merge_heads(e, y) : y;
 }
 
 const onnx_operator onnx_attention[] = {

@@ -1,8 +1,10 @@
-/* Dynamic quantization. Products stay in 8 bits with exact INT32 sums; a zero point that comes at run time is
- * taken out afterwards, as (x - a)(w - b) = x w - b sum(x) - a (sum(w) - b depth). */
+/* Dynamic and weight-only quantization. Dynamic products stay in 8 bits with exact INT32 sums; a zero point
+ * that comes at run time is taken out afterwards, as (x - a)(w - b) = x w - b sum(x) - a (sum(w) - b depth).
+ */
 #include "engine/import/onnx/node.h"
 #include "engine/import/onnx/operators/window.h"
 #include "engine/import/onnx/quantization.h"
+#include "engine/layers/compressed.h"
 #include "engine/layers/matmul.h"
 
 static const ulna_quant unit = {.scale = 1};
@@ -114,16 +116,14 @@ static ulna_tensor *conv_integer(onnx_node *n)
 /* Gives the UINT8 values, their scale and their zero point. The range always holds 0. */
 static void quantize_to_fit(ulna_emitter *e, ulna_tensor *x, ulna_tensor **results)
 {
-    ulna_tensor *min = emit_clamp(e, emit_reduce(e, ULNA_REDUCE_MIN, x, NULL, false), -INFINITY, 0);
-    ulna_tensor *max = emit_clamp(e, emit_reduce(e, ULNA_REDUCE_MAX, x, NULL, false), 0, INFINITY);
-    ulna_tensor *step =
-        emit_binary_scalar(e, ULNA_BINARY_DIV, emit_binary(e, ULNA_BINARY_SUB, max, min), 255);
-    results[1] =
-        emit_select(e, emit_binary_scalar(e, ULNA_BINARY_EQUAL, step, 0), emit_scalar(e, x->type, 1), step);
-    ulna_tensor *zero_point =
-        onnx_quantize(e, emit_unary(e, ULNA_UNARY_NEG, min), (onnx_scaling){results[1]}, ULNA_UINT8);
-    results[2] = onnx_with_quant(e, zero_point, (ulna_quant){0});
-    results[0] = onnx_quantize(e, x, (onnx_scaling){results[1], results[2]}, ULNA_UINT8);
+    results[0] = emit_tensor(e, &(ulna_tensor){.type = ULNA_UINT8, .quant = unit});
+    results[1] = emit_tensor(e, EMIT_PLAIN(ULNA_FLOAT32));
+    results[2] = emit_tensor(e, EMIT_PLAIN(ULNA_UINT8));
+    if (!emit_layer(e, &ulna_op_dynamic_quantize, NULL, &x, 1, results, 3))
+        return;
+    const ulna_facts facts = emit_facts(e, x);
+    for (size_t i = 0; i < 3; i++)
+        emit_set_facts(e, results[i], (ulna_facts){i ? (ulna_shape){0} : facts.shape, facts.is_constant});
 }
 
 static ulna_tensor *dynamic_quantize(onnx_node *n)
@@ -153,11 +153,51 @@ static ulna_tensor *dynamic_matmul(onnx_node *n)
     return to_real(n->e, matmul(n->e, a[0], n->in[1], a[2], n->in[3]), a[1], n->in[2], n->in[4]);
 }
 
+/* Each row of packed zero points starts on a byte. */
+static ulna_tensor *unpacked_zero_points(ulna_emitter *e, ulna_tensor *packed, int32_t bits, int64_t rows,
+                                         int64_t blocks)
+{
+    ulna_tensor *bytes = emit_cast(e, emit_reshape(e, packed, EMIT_INTEGERS(e, rows, -1, 1)), ULNA_FLOAT32);
+    ulna_tensor *shifts =
+        emit_scaled(e, emit_cast(e, emit_iota(e, EMIT_INTEGERS(e, 8 / bits)), ULNA_FLOAT32), bits);
+    ulna_tensor *shifted =
+        emit_binary(e, ULNA_BINARY_FLOOR_DIV, bytes,
+                    emit_binary(e, ULNA_BINARY_POW, emit_scalar(e, ULNA_FLOAT32, 2), shifts));
+    ulna_tensor *values = emit_binary_scalar(e, ULNA_BINARY_MOD, shifted, 1 << bits);
+    return emit_slice(e, emit_reshape(e, values, EMIT_INTEGERS(e, rows, -1)), 1, 0, blocks);
+}
+
+/* Inputs: x, weights, scales, zero points, group indices, a bias. `accuracy_level` allows a coarser product,
+ * and does not ask for one. */
+static ulna_tensor *narrow_matmul(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    const int32_t bits = onnx_int(n, "bits", 4), block = onnx_required_int(n, "block_size"),
+                  depth = onnx_required_int(n, "K"), outputs = onnx_required_int(n, "N");
+    if (n->in[4] || onnx_int(n, "weight_prepacked", 0))
+        return emit_unsupported(e, "group indices, or weights that were packed for a GPU");
+    if (bits != 2 && bits != 4 && bits != 8)
+        return emit_unsupported(e, "weights of %d bits", bits);
+    if (block < 1 || block % (8 / bits) || depth < 1 || outputs < 1)
+        return emit_invalid(e,
+                            "block_size, K and N are %d, %d and %d, expected whole bytes and positive sizes",
+                            block, depth, outputs);
+    const int64_t blocks = ((int64_t)depth + block - 1) / block;
+    ulna_tensor *zero_points = n->in[3] && n->in[3]->type == ULNA_UINT8
+                                   ? unpacked_zero_points(e, n->in[3], bits, outputs, blocks)
+                                   : n->in[3];
+    ulna_tensor *weights = emit_reshape(e, n->in[1], EMIT_INTEGERS(e, outputs, blocks, block / (8 / bits)));
+    return emit(e, &ulna_op_narrow_fully_connected, &(ulna_narrow_params){bits},
+                ULNA_TENSORS(n->in[0], weights, n->in[2], zero_points, n->in[5]));
+}
+
 const onnx_operator onnx_integer[] = {
     {"ConvInteger", conv_integer, 2, ONNX_SETS_SCALES, .attributes = ONNX_WINDOW_ATTRIBUTES " group"},
     {"DynamicQuantizeLinear", dynamic_quantize, 1},
     {"MatMulInteger", matmul_integer, 2, ONNX_SETS_SCALES},
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul, 3},
     {"com.microsoft.MatMulIntegerToFloat", matmul_to_float, 4, ONNX_SETS_SCALES},
+    {"com.microsoft.MatMulNBits", narrow_matmul, 3,
+     .attributes = "K N accuracy_level bits block_size weight_prepacked"},
     {0},
 };

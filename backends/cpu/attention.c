@@ -1,0 +1,184 @@
+/* Attention in blocks of query rows. A thread packs one head's keys and values. For each block it then makes
+ * the scores, their exponentials and the product with the values, so that the scores never leave the cache.
+ * The softmax's division is left for the results, of which there are fewer. */
+#include "engine/layers/attention.h"
+
+#include <string.h>
+
+#include "backends/cpu/panels.h"
+
+enum {
+    SCORE_BYTES = 96 << 10,
+    ROW_STEP = 24, /* whole tiles for every kernel */
+    MAX_ROWS = 4 * ROW_STEP,
+    MAX_SCRATCH = 1 << 30,
+};
+
+/* The right side of a product, which each thread packs into its scratch. */
+typedef struct {
+    ulna_filter filter;
+    const ulna_gemm_family *family;
+    size_t count, panel_bytes; /* of the panels */
+    size_t list_at, memory_at; /* in the scratch */
+} operand;
+
+typedef struct {
+    ulna_work work;
+    const ulna_cpu_kernels *kernels;
+    const ulna_layer *layer;
+    ulna_attention_sizes sizes;
+    operand keys, values;
+    size_t block_rows, parts; /* a head's rows are split into parts, which are the work items */
+    size_t score_stride, scores_at;
+    int32_t query_offsets[MAX_ROWS], score_offsets[MAX_ROWS];
+} attention;
+
+static void pack(const attention *a, const operand *side, const ulna_frame *frame, size_t matrix,
+                 uint8_t *scratch)
+{
+    ulna_filter filter = side->filter;
+    filter.data = (const float *)ulna_data(frame, filter.weights) +
+                  matrix * filter.layout.columns * filter.layout.channels;
+    ulna_panel *panels = (ulna_panel *)(scratch + side->list_at);
+    for (size_t i = 0; i < side->count; i++)
+        ulna_panel_pack(a->kernels, &filter, i, scratch + side->memory_at + i * side->panel_bytes,
+                        &panels[i]);
+}
+
+static void multiply(const operand *side, const uint8_t *scratch, ulna_gemm_args args)
+{
+    static const ulna_epilogue no_epilogue = {.clamp = ULNA_NO_CLAMP};
+    static const int32_t only_tap = 0;
+    const ulna_panel *panels = (const ulna_panel *)(scratch + side->list_at);
+    args.epilogue = &no_epilogue;
+    args.tap_offsets = &only_tap;
+    for (size_t i = 0; i < side->count; i++) {
+        args.panel = &panels[i];
+        args.next_weights = panels[ULNA_MIN(i + 1, side->count - 1)].weights;
+        side->family->run(&args);
+        args.output += panels[i].columns * sizeof(float);
+    }
+}
+
+/* `first` counts rows through the batch. */
+static void run_block(const attention *a, const ulna_frame *frame, size_t first, size_t rows,
+                      uint8_t *scratch)
+{
+    const ulna_attention_params *params = a->layer->params;
+    const float *queries =
+                    (const float *)ulna_data(frame, a->layer->inputs[ULNA_QUERIES]) + first * a->sizes.depth,
+                *bias = ulna_data(frame, ulna_layer_input(a->layer, ULNA_SCORE_BIAS));
+    float *y = (float *)ulna_data(frame, a->layer->outputs[0]) + first * a->sizes.width;
+    uint8_t *scores = scratch + a->scores_at;
+    multiply(&a->keys, scratch,
+             (ulna_gemm_args){.input = (const uint8_t *)queries,
+                              .row_offsets = a->query_offsets,
+                              .rows = rows,
+                              .output = scores,
+                              .output_stride = a->score_stride});
+    float sums[MAX_ROWS];
+    for (size_t i = 0; i < rows; i++) {
+        float *row = (float *)(scores + i * a->score_stride);
+        sums[i] = a->kernels->rows->exponentials(
+            row, bias ? bias + ulna_attention_bias_at(a->layer, first + i) : NULL, a->sizes.keys,
+            params->scale);
+        if (params->nan_to_zero && isnan(sums[i])) {
+            memset(row, 0, a->sizes.keys * sizeof *row);
+            sums[i] = 1;
+        }
+    }
+    multiply(&a->values, scratch,
+             (ulna_gemm_args){.input = scores,
+                              .row_offsets = a->score_offsets,
+                              .rows = rows,
+                              .output = (uint8_t *)y,
+                              .output_stride = a->sizes.width * sizeof *y});
+    for (size_t i = 0; i < rows; i++, y += a->sizes.width)
+        a->kernels->elements->unary[ULNA_UNARY_LINEAR](y, y, a->sizes.width,
+                                                       &(ulna_unary_params){.a = 1 / sums[i]});
+}
+
+static void run_part(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
+{
+    const attention *a = (const attention *)work;
+    const size_t matrix = item / a->parts, rows = a->sizes.rows, blocks = ulna_divide_up(rows, a->block_rows);
+    /* The scratch starts with the number of the matrix that it holds, from 1. */
+    size_t *packed = scratch;
+    if (*packed != matrix + 1) {
+        pack(a, &a->keys, frame, matrix, scratch);
+        pack(a, &a->values, frame, matrix, scratch);
+        *packed = matrix + 1;
+    }
+    const size_t end = ulna_split_start(blocks, item % a->parts + 1, a->parts);
+    for (size_t block = ulna_split_start(blocks, item % a->parts, a->parts); block < end; block++) {
+        const size_t first = block * a->block_rows;
+        run_block(a, frame, matrix * rows + first, ULNA_MIN(a->block_rows, rows - first), scratch);
+    }
+}
+
+/* Takes its room from *scratch on. */
+static operand operand_of(const ulna_cpu_kernels *kernels, const ulna_tensor *matrices, bool is_by_column,
+                          size_t *scratch)
+{
+    const size_t columns = ulna_dim(matrices, is_by_column ? -2 : -1),
+                 depth = ulna_dim(matrices, is_by_column ? -1 : -2);
+    operand side = {.filter = {.layout = ulna_matrix_layout(depth, columns, is_by_column),
+                               .input = matrices,
+                               .weights = matrices,
+                               .output = matrices}};
+    side.family = ulna_gemm_family_of(kernels, &side.filter);
+    side.count = ulna_panels_per_group(side.family, &side.filter.layout);
+    side.panel_bytes =
+        ulna_round_up((size_t)ulna_panel_max_bytes(side.family, &side.filter.layout), ULNA_ALIGNMENT);
+    side.list_at = *scratch;
+    side.memory_at = side.list_at + ulna_round_up(side.count * sizeof(ulna_panel), ULNA_ALIGNMENT);
+    *scratch = side.memory_at + side.count * side.panel_bytes;
+    return side;
+}
+
+static ulna_status compile(const ulna_compiler *compiler)
+{
+    const ulna_layer *layer = compiler->layers[0];
+    const ulna_attention_params *params = layer->params;
+    attention a = {.kernels = compiler->kernels,
+                   .layer = layer,
+                   .sizes = ulna_attention_sizes_of(layer),
+                   .scores_at = ULNA_ALIGNMENT};
+    a.keys = operand_of(a.kernels, layer->inputs[ULNA_KEYS], !params->keys_last, &a.scores_at);
+    a.values = operand_of(a.kernels, layer->inputs[ULNA_VALUES], false, &a.scores_at);
+
+    /* An odd number of cache lines between rows maps them to different cache sets. */
+    a.score_stride = ulna_round_up(a.sizes.keys * sizeof(float), ULNA_ALIGNMENT) | ULNA_ALIGNMENT;
+    a.block_rows = ULNA_MIN(ULNA_MAX(SCORE_BYTES / a.score_stride / ROW_STEP, 1) * ROW_STEP, MAX_ROWS);
+    a.block_rows = ULNA_MIN(a.block_rows, a.sizes.rows);
+    for (size_t i = 0; i < a.block_rows; i++) {
+        a.query_offsets[i] = (int32_t)(i * a.sizes.depth * sizeof(float));
+        a.score_offsets[i] = (int32_t)(i * a.score_stride);
+    }
+    const size_t items =
+        ulna_cpu_items(compiler, (double)layer->op->macs(layer) / (double)a.keys.family->lanes, SIZE_MAX);
+    a.parts = ULNA_MIN(ulna_divide_up(items, a.sizes.matrices), ulna_divide_up(a.sizes.rows, a.block_rows));
+    a.work = (ulna_work){.items = a.sizes.matrices * a.parts,
+                         .run_item = run_part,
+                         .on_one_thread = items == 1,
+                         .cleared_scratch = sizeof(size_t)};
+    return ulna_cpu_simple_step(compiler, "attention_f32", &a, sizeof a,
+                                a.scores_at + a.block_rows * a.score_stride);
+}
+
+static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
+{
+    const ulna_attention_sizes sizes = ulna_attention_sizes_of(layer);
+    const ulna_tensor *bias = ulna_layer_input(layer, ULNA_SCORE_BIAS);
+    if (!sizes.depth)
+        return "an input is empty";
+    if (bias && (bias->shape.rank ? ulna_dim(bias, -1) : 1) != sizes.keys)
+        return "its bias lacks a value for each key";
+    /* More than the scratch takes, with panels padded to their full width and the rows of scores. */
+    const double padding = (double)(kernels->gemm_f32->max_vectors * kernels->gemm_f32->lanes) + MAX_ROWS;
+    const double floats =
+        ((double)sizes.keys + padding) * ((double)(sizes.depth + sizes.width) + 2 * padding);
+    return floats * sizeof(float) > MAX_SCRATCH ? "its keys are too many" : NULL;
+}
+
+const ulna_driver ulna_attention_driver = {.declines = declines, .compile = compile};

@@ -1,0 +1,82 @@
+/* Dynamic quantization, in two phases: each work item finds the range of its share, and then quantizes it. */
+#include "backends/cpu/map.h"
+#include "engine/layers/compressed.h"
+
+enum { CHUNK = 4096 }; /* stays in the first-level cache for the second of its two readings */
+
+typedef struct {
+    ulna_work work;
+    const ulna_cpu_kernels *kernels;
+    const ulna_layer *layer;
+    ulna_quant quant; /* in the second phase */
+} dynamic;
+
+/* NaN stays. */
+static ulna_clamp joined(ulna_clamp range, ulna_clamp other)
+{
+    return (ulna_clamp){other.min < range.min || isnan(other.min) ? other.min : range.min,
+                        other.max > range.max || isnan(other.max) ? other.max : range.max};
+}
+
+static size_t start_of(const dynamic *d, size_t item)
+{
+    return ulna_chunk_start(ulna_tensor_count(d->layer->inputs[0]), ULNA_ALIGNMENT, item, d->work.items);
+}
+
+static void find_range(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
+{
+    (void)scratch;
+    const dynamic *d = (const dynamic *)work;
+    const float *x = ulna_data(frame, d->layer->inputs[0]);
+    ulna_clamp range = {0, 0};
+    for (size_t at = start_of(d, item), end = start_of(d, item + 1); at < end; at += CHUNK) {
+        const size_t count = ULNA_MIN(end - at, CHUNK);
+        range = joined(range, (ulna_clamp){d->kernels->rows->fold_row[ULNA_FOLD_MIN](x + at, count),
+                                           d->kernels->rows->fold_row[ULNA_FOLD_MAX](x + at, count)});
+    }
+    ((ulna_clamp *)ulna_shared_scratch(frame))[item] = range;
+}
+
+static void quantize(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
+{
+    (void)scratch;
+    const dynamic *d = (const dynamic *)work;
+    const ulna_epilogue epilogue = {.target = {d->quant.zero_point - ULNA_FLIP, INT8_MIN, INT8_MAX},
+                                    .flip = ULNA_FLIP};
+    const size_t first = start_of(d, item);
+    d->kernels->elements->quantize((const float *)ulna_data(frame, d->layer->inputs[0]) + first,
+                                   (uint8_t *)ulna_data(frame, d->layer->outputs[0]) + first,
+                                   start_of(d, item + 1) - first, d->quant.scale, &epilogue);
+}
+
+static ulna_status run_phases(const ulna_step *step, const ulna_frame *frame, ulna_error *err)
+{
+    (void)err;
+    dynamic d = *(const dynamic *)step->state;
+    ulna_cpu_run(frame, &d.work);
+    ulna_clamp range = {0, 0};
+    for (size_t item = 0; item < d.work.items; item++)
+        range = joined(range, ((const ulna_clamp *)ulna_shared_scratch(frame))[item]);
+    d.quant = ulna_quant_to_fit(range.min, range.max);
+    *(float *)ulna_data(frame, d.layer->outputs[1]) = d.quant.scale;
+    *(uint8_t *)ulna_data(frame, d.layer->outputs[2]) = (uint8_t)d.quant.zero_point;
+    d.work.run_item = quantize;
+    ulna_cpu_run(frame, &d.work);
+    return ULNA_OK;
+}
+
+static ulna_status compile(const ulna_compiler *compiler)
+{
+    const ulna_layer *layer = compiler->layers[0];
+    const dynamic d = {.work = {ulna_elementwise_items(compiler, layer->inputs[0]), find_range},
+                       .kernels = compiler->kernels,
+                       .layer = layer};
+    ulna_step *step = ulna_cpu_step(compiler, 1, "dynamic_quantize", &d, sizeof d);
+    if (!step)
+        return ULNA_NO_MEMORY;
+    step->run = run_phases;
+    step->shared_scratch = d.work.items * sizeof(ulna_clamp);
+    return ULNA_OK;
+}
+
+const ulna_driver ulna_dynamic_quantize_driver = {.compile = compile};

@@ -1,0 +1,129 @@
+/* Softmax along any axis. The input is [outer, length, inner]. With an inner axis, a task is a strip of its
+ * columns, and each lane works on one of them. Without, a task is a row. */
+#include "backends/cpu/driver.h"
+#include "engine/layers/normalize.h"
+#include "engine/layers/rules.h"
+
+enum { STRIP = 64, MAX_LENGTH = 1 << 28 };
+
+typedef struct {
+    ulna_work work;
+    const ulna_cpu_kernels *kernels;
+    const ulna_tensor *input, *output;
+    ulna_softmax_params params;
+    size_t length, inner, strips, tasks;
+    /* For bytes: */
+    uint32_t table[256];
+    uint8_t to_unsigned;
+    float inverse_scale;
+    ulna_epilogue epilogue;
+} softmax;
+
+static void float_rows(const softmax *s, const float *x, float *y, size_t rows)
+{
+    if (!s->params.log) {
+        s->kernels->rows->softmax(x, y, rows, s->length, s->params.beta);
+        return;
+    }
+    for (size_t at = 0; at < rows * s->length; at += s->length)
+        s->kernels->rows->log_softmax(x + at, y + at, s->length, s->params.beta);
+}
+
+static void byte_row(const softmax *s, const uint8_t *x, uint8_t *y, float *exps)
+{
+    int largest = 0;
+    for (size_t i = 0; i < s->length; i++)
+        largest = ULNA_MAX(largest, x[i] ^ s->to_unsigned);
+    uint64_t sum = 0;
+    for (size_t i = 0; i < s->length; i++) {
+        const uint32_t exp_value = s->table[largest - (x[i] ^ s->to_unsigned)];
+        exps[i] = (float)exp_value;
+        sum += exp_value;
+    }
+    s->kernels->elements->requantize(exps, y, s->length, s->inverse_scale / (float)sum, &s->epilogue);
+}
+
+static void byte_columns(const softmax *s, const uint8_t *x, uint8_t *y, size_t columns)
+{
+    const size_t end = s->length * s->inner;
+    uint8_t largest[STRIP] = {0};
+    uint64_t sums[STRIP] = {0};
+    float multipliers[STRIP], steps[STRIP + ULNA_SLACK / sizeof(float)] = {0};
+    for (size_t row = 0; row < end; row += s->inner)
+        for (size_t i = 0; i < columns; i++)
+            largest[i] = (uint8_t)ULNA_MAX(largest[i], x[row + i] ^ s->to_unsigned);
+    for (size_t row = 0; row < end; row += s->inner)
+        for (size_t i = 0; i < columns; i++)
+            sums[i] += s->table[largest[i] - (x[row + i] ^ s->to_unsigned)];
+    for (size_t i = 0; i < columns; i++)
+        multipliers[i] = s->inverse_scale / (float)sums[i];
+    for (size_t row = 0; row < end; row += s->inner) {
+        for (size_t i = 0; i < columns; i++)
+            steps[i] = (float)s->table[largest[i] - (x[row + i] ^ s->to_unsigned)] * multipliers[i];
+        s->kernels->elements->requantize(steps, y + row, columns, 1, &s->epilogue);
+    }
+}
+
+static void run_tasks(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
+{
+    const softmax *s = (const softmax *)work;
+    const size_t first = ulna_split_start(s->tasks, item, work->items),
+                 end = ulna_split_start(s->tasks, item + 1, work->items);
+    const void *x = ulna_data(frame, s->input);
+    void *y = ulna_data(frame, s->output);
+    if (s->inner == 1 && ulna_is_f32(s->input)) {
+        float_rows(s, (const float *)x + first * s->length, (float *)y + first * s->length, end - first);
+        return;
+    }
+    for (size_t task = first; task < end; task++) {
+        const size_t column = task % s->strips * STRIP, columns = ULNA_MIN(s->inner - column, STRIP),
+                     at = task / s->strips * s->length * s->inner + column;
+        if (ulna_is_f32(s->input))
+            s->kernels->rows->softmax_columns((const float *)x + at, (float *)y + at, s->length, s->inner,
+                                              columns, s->params.beta, s->params.log);
+        else if (s->inner == 1)
+            byte_row(s, (const uint8_t *)x + at, (uint8_t *)y + at, scratch);
+        else
+            byte_columns(s, (const uint8_t *)x + at, (uint8_t *)y + at, columns);
+    }
+}
+
+static ulna_status compile(const ulna_compiler *compiler)
+{
+    const ulna_layer *layer = compiler->layers[0];
+    const ulna_shape *shape = &layer->inputs[0]->shape;
+    softmax s = {.kernels = compiler->kernels,
+                 .input = layer->inputs[0],
+                 .output = layer->outputs[0],
+                 .params = *(const ulna_softmax_params *)layer->params};
+    const int axis = ulna_axis(s.params.axis, shape->rank);
+    s.length = (size_t)shape->dims[axis];
+    s.inner = ulna_shape_span(shape, axis + 1, shape->rank);
+    s.strips = ulna_divide_up(s.inner, STRIP);
+    s.tasks = ulna_shape_span(shape, 0, axis) * s.strips;
+    const bool is_float = ulna_is_f32(s.input);
+    if (!is_float) {
+        ulna_softmax_table(layer, s.table);
+        s.to_unsigned = s.input->type == ULNA_INT8 ? ULNA_FLIP : 0;
+        s.inverse_scale = ulna_inverse_scale(s.output);
+        s.epilogue = ulna_epilogue_of(s.output, (ulna_clamp)ULNA_NO_CLAMP);
+    }
+    const double vectors = (double)ulna_tensor_count(s.input) / (double)s.kernels->gemm_f32->lanes;
+    s.work = (ulna_work){ulna_cpu_items(compiler, 40 * (double)s.tasks + 16 * vectors, s.tasks), run_tasks};
+    ULNA_TRY(ulna_cpu_simple_step(compiler, is_float ? "softmax_f32" : "softmax_i8", &s, sizeof s,
+                                  is_float || s.inner > 1 ? 0 : s.length * sizeof(float)));
+    compiler->builder->last->in_place = !s.params.log;
+    return ULNA_OK;
+}
+
+static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *layer)
+{
+    (void)kernels;
+    const ulna_softmax_params *params = layer->params;
+    if (!(params->beta > 0) || (params->log && !ulna_is_f32(layer->inputs[0])))
+        return "its beta is not positive, or it is logarithmic and not FP32";
+    return ulna_dim(layer->inputs[0], params->axis) > MAX_LENGTH ? "its axis is too long"
+                                                                 : ulna_cpu_declines_io_types(layer);
+}
+
+const ulna_driver ulna_softmax_driver = {.declines = declines, .compile = compile};

@@ -1,0 +1,85 @@
+#include "engine/layers/compressed.h"
+
+#include "backends/reference/kernel.h"
+#include "backends/reference/walk.h"
+
+/* One row of the weights, widened. */
+static uint64_t narrow_scratch(const ulna_layer *layer)
+{
+    return (uint64_t)ulna_narrow_sizes_of(layer).depth * sizeof(float);
+}
+
+static void widen_row(const ulna_call *call, const ulna_narrow_sizes *sizes, size_t output, float *row)
+{
+    const size_t bits = (size_t)((const ulna_narrow_params *)call->layer->params)->bits, in_byte = 8 / bits;
+    const uint8_t *bytes = (const uint8_t *)ulna_call_input(call, ULNA_NARROW_WEIGHTS).data +
+                           output * sizes->blocks * sizes->block_bytes;
+    const float *scales = ulna_call_input(call, ULNA_NARROW_SCALES).data,
+                *zero_points = ulna_call_input(call, ULNA_NARROW_ZERO_POINTS).data;
+    for (size_t i = 0; i < sizes->depth; i++) {
+        const size_t block = output * sizes->blocks + i / sizes->block_length;
+        const int stored = bytes[i / in_byte] >> (i % in_byte * bits) & ((1 << bits) - 1);
+        row[i] =
+            ((float)stored - (zero_points ? zero_points[block] : (float)(1 << (bits - 1)))) * scales[block];
+    }
+}
+
+static ulna_status narrow_fully_connected(const ulna_call *call)
+{
+    const ulna_narrow_sizes sizes = ulna_narrow_sizes_of(call->layer);
+    const float *x = ulna_call_input(call, 0).data, *bias = ulna_call_input(call, ULNA_NARROW_BIAS).data;
+    float *y = ulna_call_output(call, 0).data, *weights = call->scratch;
+    for (size_t output = 0; output < sizes.outputs; output++) {
+        widen_row(call, &sizes, output, weights);
+        for (size_t row = 0; row < sizes.rows; row++) {
+            double sum = bias ? bias[output] : 0;
+            for (size_t i = 0; i < sizes.depth; i++)
+                sum += (double)x[row * sizes.depth + i] * weights[i];
+            y[row * sizes.outputs + output] = (float)sum;
+        }
+    }
+    return ULNA_OK;
+}
+
+static ulna_status dynamic_quantize(const ulna_call *call)
+{
+    const float *x = ulna_call_input(call, 0).data;
+    const size_t count = ulna_tensor_count(call->layer->inputs[0]);
+    float min = 0, max = 0;
+    for (size_t i = 0; i < count; i++) {
+        min = x[i] < min || isnan(x[i]) ? x[i] : min;
+        max = x[i] > max || isnan(x[i]) ? x[i] : max;
+    }
+    const ulna_quant quant = ulna_quant_to_fit(min, max);
+    uint8_t *y = ulna_call_output(call, 0).data;
+    for (size_t i = 0; i < count; i++)
+        y[i] = (uint8_t)ulna_round_steps(x[i] / quant.scale, (ulna_target){quant.zero_point, 0, UINT8_MAX});
+    *(float *)ulna_call_output(call, 1).data = quant.scale;
+    *(uint8_t *)ulna_call_output(call, 2).data = (uint8_t)quant.zero_point;
+    return ULNA_OK;
+}
+
+static ulna_status dequantize_sums(const ulna_call *call)
+{
+    const ulna_tensor sums = ulna_call_input(call, 0), offsets = ulna_call_input(call, 1),
+                      scales = ulna_call_input(call, 2), bias = ulna_call_input(call, 3),
+                      y = ulna_call_output(call, 0);
+    ulna_cursor cursor = ulna_cursor_over(&y.shape, &sums.shape, &offsets.shape, &scales.shape),
+                in_bias = ulna_cursor_over(&y.shape, &bias.shape, NULL, NULL);
+    for (size_t i = 0, count = ulna_tensor_count(&y); i < count; i++) {
+        const uint32_t steps =
+            ((const uint32_t *)sums.data)[cursor.at[0]] - ((const uint32_t *)offsets.data)[cursor.at[1]];
+        const float real = (float)(int32_t)steps * ((const float *)scales.data)[cursor.at[2]];
+        ((float *)y.data)[i] = bias.data ? real + ((const float *)bias.data)[in_bias.at[0]] : real;
+        ulna_cursor_next(&cursor);
+        ulna_cursor_next(&in_bias);
+    }
+    return ULNA_OK;
+}
+
+const ulna_kernel ulna_reference_compressed[] = {
+    {&ulna_op_narrow_fully_connected, narrow_fully_connected, narrow_scratch},
+    {&ulna_op_dynamic_quantize, dynamic_quantize},
+    {&ulna_op_dequantize_sums, dequantize_sums},
+    {0},
+};

@@ -1,0 +1,94 @@
+#include "engine/layers/attention.h"
+
+#include "engine/layers/rules.h"
+
+ulna_attention_sizes ulna_attention_sizes_of(const ulna_layer *layer)
+{
+    const ulna_shape *queries = &layer->inputs[ULNA_QUERIES]->shape,
+                     *values = &layer->inputs[ULNA_VALUES]->shape;
+    const int last = queries->rank - 1;
+    ulna_attention_sizes sizes = {.matrices = ulna_shape_span(queries, 0, last - 1),
+                                  .rows = (size_t)queries->dims[last - 1],
+                                  .keys = (size_t)values->dims[last - 1],
+                                  .depth = (size_t)queries->dims[last],
+                                  .width = (size_t)values->dims[last],
+                                  .scores = *queries};
+    sizes.scores.dims[last] = values->dims[last - 1];
+    return sizes;
+}
+
+size_t ulna_attention_bias_at(const ulna_layer *layer, size_t row)
+{
+    const ulna_shape *queries = &layer->inputs[ULNA_QUERIES]->shape,
+                     *bias = &layer->inputs[ULNA_SCORE_BIAS]->shape;
+    size_t at = 0, stride = bias->rank ? (size_t)bias->dims[bias->rank - 1] : 1;
+    for (int from_end = 2; from_end <= bias->rank; from_end++) {
+        const size_t length = (size_t)queries->dims[queries->rank - from_end],
+                     own_length = (size_t)bias->dims[bias->rank - from_end];
+        at += own_length > 1 ? row % length * stride : 0;
+        row /= length;
+        stride *= own_length;
+    }
+    return at;
+}
+
+static ulna_shape with_matrix(const ulna_shape *like, size_t rows, size_t columns)
+{
+    ulna_shape shape = *like;
+    shape.dims[shape.rank - 2] = (int64_t)rows;
+    shape.dims[shape.rank - 1] = (int64_t)columns;
+    return shape;
+}
+
+static ulna_status infer_attention(ulna_layer *layer, ulna_error *err)
+{
+    const ulna_attention_params *params = layer->params;
+    const ulna_tensor *queries = layer->inputs[ULNA_QUERIES], *values = layer->inputs[ULNA_VALUES],
+                      *bias = ulna_layer_input(layer, ULNA_SCORE_BIAS);
+    for (size_t i = 0; i < layer->input_count; i++)
+        ULNA_TRY(ulna_expect_type(layer->inputs[i], ULNA_FLOAT32, err));
+    ULNA_REQUIRE(isfinite(params->scale), err, "scale is %g, expected a finite number",
+                 (double)params->scale);
+    ULNA_TRY(ulna_expect_rank(queries, 2, ULNA_MAX_RANK, err));
+    ULNA_TRY(ulna_expect_rank(values, queries->shape.rank, queries->shape.rank, err));
+
+    const ulna_attention_sizes sizes = ulna_attention_sizes_of(layer);
+    ULNA_REQUIRE(sizes.keys > 0, err, "'%s' has no rows, expected one for each key", values->name);
+    const ulna_shape *batch = &queries->shape;
+    const ulna_shape of_keys = params->keys_last ? with_matrix(batch, sizes.depth, sizes.keys)
+                                                 : with_matrix(batch, sizes.keys, sizes.depth);
+    const ulna_shape of_values = with_matrix(batch, sizes.keys, sizes.width),
+                     of_output = with_matrix(batch, sizes.rows, sizes.width);
+    ULNA_TRY(ulna_expect_shape(layer->inputs[ULNA_KEYS], &of_keys, err));
+    ULNA_TRY(ulna_expect_shape(values, &of_values, err));
+    ulna_shape biased = sizes.scores;
+    if (bias)
+        ULNA_TRY(ulna_broadcast(&biased, &bias->shape, err));
+    ULNA_REQUIRE(ulna_shape_equal(&biased, &sizes.scores), err,
+                 "its bias is larger than the scores' shape %s", ulna_shape_text(&sizes.scores).text);
+    ULNA_TRY(ulna_keep_type(layer, &of_output, err));
+    return ulna_expect_work((double)(sizes.matrices * sizes.rows) * (double)sizes.keys *
+                                (double)(sizes.depth + sizes.width),
+                            err);
+}
+
+static uint64_t attention_macs(const ulna_layer *layer)
+{
+    const ulna_attention_sizes sizes = ulna_attention_sizes_of(layer);
+    return (uint64_t)sizes.matrices * sizes.rows * sizes.keys * (sizes.depth + sizes.width);
+}
+
+const ulna_op ulna_op_attention = {
+    .name = "attention",
+    .summary =
+        "softmax(`scale` queries keys + bias) values, in FP32. Inputs, with the same batch axes in front: "
+        "queries [rows, depth]; keys [keys, depth], or [depth, keys] with `keys_last`; values [keys, "
+        "width]; an optional bias that broadcasts to [rows, keys]. With `nan_to_zero`, a softmax that is "
+        "NaN, as that of a wholly masked row is, counts as 0.",
+    ULNA_INPUTS(3, 4),
+    ULNA_DEFAULTS(ulna_attention_params, .scale = 1),
+    ULNA_PARAMS(ULNA_FIELD(ulna_attention_params, scale), ULNA_FIELD(ulna_attention_params, keys_last),
+                ULNA_FIELD(ulna_attention_params, nan_to_zero)),
+    .infer = infer_attention,
+    .macs = attention_macs,
+};
