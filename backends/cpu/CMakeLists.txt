@@ -22,6 +22,9 @@ if(ULNA_ON_x86_64)
   target_sources(ulna_cpu PRIVATE x86/detect.c)
   add_kernels(x86/avx2_*.c -mavx2 -mfma)
   add_kernels(x86/avx512_*.c -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi -mavx512vnni)
+  # Without it, GCC leaves the elementwise kernels' interleaved formulas one after another.
+  set_property(SOURCE x86/avx2_elements.c x86/avx512_elements.c APPEND PROPERTY COMPILE_OPTIONS
+               "$<$<C_COMPILER_ID:GNU>:-fschedule-insns>")
 elseif(ULNA_ON_aarch64)
   target_sources(ulna_cpu PRIVATE neon/detect.c)
   add_kernels(neon/neon_*.c ${keep_order} -mtune=cortex-a53)

@@ -28,7 +28,7 @@ typedef struct {
     const ulna_layer *layer;
     ulna_attention_sizes sizes;
     operand keys, values;
-    size_t block_rows, parts; /* a head's rows are split into parts, which are the work items */
+    size_t block_rows, blocks, parts; /* a head's blocks are split into parts, which are the work items */
     size_t score_stride, scores_at;
     int32_t query_offsets[MAX_ROWS], score_offsets[MAX_ROWS];
 } attention;
@@ -101,7 +101,7 @@ static void run_block(const attention *a, const ulna_frame *frame, size_t first,
 static void run_part(const ulna_work *work, const ulna_frame *frame, size_t item, void *scratch)
 {
     const attention *a = (const attention *)work;
-    const size_t matrix = item / a->parts, rows = a->sizes.rows, blocks = ulna_divide_up(rows, a->block_rows);
+    const size_t matrix = item / a->parts, rows = a->sizes.rows, blocks = a->blocks;
     /* The scratch starts with the number of the matrix that it holds, from 1. */
     size_t *packed = scratch;
     if (*packed != matrix + 1) {
@@ -149,15 +149,17 @@ static ulna_status compile(const ulna_compiler *compiler)
 
     /* An odd number of cache lines between rows maps them to different cache sets. */
     a.score_stride = ulna_round_up(a.sizes.keys * sizeof(float), ULNA_ALIGNMENT) | ULNA_ALIGNMENT;
-    a.block_rows = ULNA_MIN(ULNA_MAX(SCORE_BYTES / a.score_stride / ROW_STEP, 1) * ROW_STEP, MAX_ROWS);
-    a.block_rows = ULNA_MIN(a.block_rows, a.sizes.rows);
+    const size_t block_rows =
+        ULNA_MIN(ULNA_MAX(SCORE_BYTES / a.score_stride / ROW_STEP, 1) * ROW_STEP, MAX_ROWS);
+    a.blocks = ulna_divide_up(a.sizes.rows, block_rows);
+    a.block_rows = ULNA_MIN(block_rows, a.sizes.rows);
     for (size_t i = 0; i < a.block_rows; i++) {
         a.query_offsets[i] = (int32_t)(i * a.sizes.depth * sizeof(float));
         a.score_offsets[i] = (int32_t)(i * a.score_stride);
     }
     const size_t items =
         ulna_cpu_items(compiler, (double)layer->op->macs(layer) / (double)a.keys.family->lanes, SIZE_MAX);
-    a.parts = ULNA_MIN(ulna_divide_up(items, a.sizes.matrices), ulna_divide_up(a.sizes.rows, a.block_rows));
+    a.parts = ULNA_MIN(ulna_divide_up(items, a.sizes.matrices), a.blocks);
     a.work = (ulna_work){.items = a.sizes.matrices * a.parts,
                          .run_item = run_part,
                          .on_one_thread = items == 1,

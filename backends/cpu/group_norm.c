@@ -140,7 +140,7 @@ static const char *declines(const ulna_cpu_kernels *kernels, const ulna_layer *l
     for (size_t i = 0; i < layer->input_count; i++)
         if (layer->inputs[i] && !(ulna_is_f32(layer->inputs[i]) && ulna_is_f32(layer->outputs[0])))
             return "it takes FP32 tensors";
-    return ulna_dim(layer->inputs[0], -1) > MAX_CHANNELS ? "it has too many channels" : NULL;
+    return ulna_dim(layer->outputs[0], -1) > MAX_CHANNELS ? "it has too many channels" : NULL;
 }
 
 const ulna_driver ulna_group_normalization_driver = {.declines = declines, .compile = compile};

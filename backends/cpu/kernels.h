@@ -116,7 +116,7 @@ typedef struct {
 } ulna_depthwise_family;
 
 /* Winograd's input or output transform of one tile, all channels. The output tile is `size` pixels square,
- * and the input tile two more. A point is one element of the transformed tile. */
+ * and the input tile is all that it reads. A point is one element of the transformed tile. */
 typedef struct {
     uint8_t *image;
     ptrdiff_t offset; /* of the tile's first pixel, which may lie outside */
@@ -133,10 +133,14 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    int size;
+    int size, stride;
     int cost; /* of one multiply, relative to one in a direct convolution */
     void (*input)(const ulna_winograd_args *args), (*output)(const ulna_winograd_args *args);
 } ulna_winograd_family;
+
+/* Of a tile's input, and of its points. */
+#define ULNA_WINOGRAD_SIDE(size, stride) (((size)-1) * (stride) + 3)
+enum { ULNA_WINOGRAD_MAX_SIDE = ULNA_WINOGRAD_SIDE(4, 2) };
 
 /* Pooling and reduction: a row of output pixels, each the sum, maximum or minimum of a window of `rows` by
  * `columns` input pixels. No count may be 0. The result is scaled by `multiplier` before the epilogue. */

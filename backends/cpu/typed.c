@@ -63,6 +63,9 @@ typedef float element_FLOAT32;
     X(type, ADD, type, (uint64_t)a + (uint64_t)b) \
     X(type, SUB, type, (uint64_t)a - (uint64_t)b) \
     X(type, MUL, type, (uint64_t)a * (uint64_t)b) \
+    X(type, BIT_AND, type, a & b)                 \
+    X(type, BIT_OR, type, a | b)                  \
+    X(type, BIT_XOR, type, a ^ b)                 \
     X(type, MAX, type, ULNA_MAX(a, b))            \
     X(type, MIN, type, ULNA_MIN(a, b))
 

@@ -16,8 +16,8 @@
 enum {
     BATCH_BYTES = 256 << 10,
     MAX_SHARED_TILES = 64,
-    MAX_SIDE = 6,         /* of a tile's input */
-    COPIED_CHANNELS = 32, /* whole vectors in every kernel set */
+    MAX_SIDE = ULNA_WINOGRAD_MAX_SIDE, /* of a tile's input */
+    COPIED_CHANNELS = 32,              /* whole vectors in every kernel set */
 };
 
 typedef struct {
@@ -30,6 +30,7 @@ typedef struct {
     const int32_t *row_offsets;
     ulna_post_ops post_ops;
     ulna_window_axis y, x;
+    int side; /* of a tile's input */
     size_t points, tiles, tiles_across, tiles_of_image, batch_tiles;
     size_t input_row, output_row, input_point, output_point; /* strides among the points */
 } winograd;
@@ -47,13 +48,17 @@ static uint8_t clamp_index(int64_t value, int limit)
     return (uint8_t)ULNA_MIN(ULNA_MAX(value, 0), limit);
 }
 
-/* The arguments for a tile of `tensor` that is `side` pixels square, and shifted by the pads. */
+/* The arguments for a tile of `tensor`, which is the input or the output. */
 static ulna_winograd_args args_of(const winograd *w, const ulna_frame *frame, const ulna_tensor *tensor,
-                                  size_t tile, int side, int32_t top, int32_t left)
+                                  size_t tile)
 {
+    const bool is_input = tensor == w->input;
+    const int side = is_input ? w->side : w->family->size,
+              step = w->family->size * (is_input ? w->family->stride : 1);
+    const int32_t top = is_input ? w->y.before : 0, left = is_input ? w->x.before : 0;
     const int64_t height = (int64_t)ulna_dim(tensor, 1), width = (int64_t)ulna_dim(tensor, 2);
-    const int64_t y = (int64_t)(tile % w->tiles_of_image / w->tiles_across) * w->family->size - top;
-    const int64_t x = (int64_t)(tile % w->tiles_across) * w->family->size - left;
+    const int64_t y = (int64_t)(tile % w->tiles_of_image / w->tiles_across) * step - top;
+    const int64_t x = (int64_t)(tile % w->tiles_across) * step - left;
     const size_t pixel = ulna_dim(tensor, 3) * ulna_element_size(tensor);
     return (ulna_winograd_args){
         .image = ulna_data(frame, tensor),
@@ -72,8 +77,7 @@ static ulna_winograd_args args_of(const winograd *w, const ulna_frame *frame, co
 static ulna_winograd_args input_args(const phase *p, const ulna_frame *frame, size_t item)
 {
     const winograd *w = p->w;
-    ulna_winograd_args args =
-        args_of(w, frame, w->input, p->first_tile + item, w->family->size + 2, w->y.before, w->x.before);
+    ulna_winograd_args args = args_of(w, frame, w->input, p->first_tile + item);
     args.points = p->inputs + item * w->input_row;
     args.point_stride = w->input_point;
     args.quant = ulna_byte_quant_of(w->input);
@@ -127,25 +131,29 @@ static void multiply_point(const ulna_work *work, const ulna_frame *frame, size_
     multiply_tiles(p, point, 0, tiles_of_batch(p->w, p->first_tile));
 }
 
-/* Detects a NaN or an infinity in the tile's input. Along an axis, every input pixel contributes to the
- * first, the second or the last point, and such a value reaches every channel of that point's products. So it
- * is enough to look at one channel of nine points. */
+/* Detects a NaN or an infinity in the tile's input. Such a value reaches every channel of some point's
+ * products, so one channel is enough. Without a stride so are nine points, since along an axis every input
+ * pixel contributes to the first, the second or the last. */
 static bool has_finite_products(const winograd *w, const uint8_t *products)
 {
-    const size_t side = (size_t)w->family->size + 2, probes[] = {0, 1, side - 1};
+    const size_t side = (size_t)w->side, after_second = w->family->stride == 1 ? side - 1 : 2;
     float sum = 0;
-    for (size_t i = 0; i < ULNA_COUNT(probes); i++)
-        for (size_t j = 0; j < ULNA_COUNT(probes); j++)
-            sum += *(const float *)(products + (probes[i] * side + probes[j]) * w->output_point);
+    for (size_t i = 0; i < side; i = i == 1 ? after_second : i + 1)
+        for (size_t j = 0; j < side; j = j == 1 ? after_second : j + 1)
+            sum += *(const float *)(products + (i * side + j) * w->output_point);
     return isfinite(sum);
 }
 
-/* Copies `count` channels of a tile from `first` on, with zeros for values that are not finite. Returns a bit
- * for each cell, row by row, that had one. */
-static uint64_t copy_finite(const ulna_winograd_args *tile, size_t first, size_t count,
-                            float copy[MAX_SIDE][MAX_SIDE][COPIED_CHANNELS])
+/* A bit for each cell of a tile's input. */
+typedef struct {
+    uint16_t rows[MAX_SIDE];
+} cell_set;
+
+/* Copies `count` channels of a tile from `first` on, with zeros for values that are not finite. Adds their
+ * cells to the set. */
+static void copy_finite(const ulna_winograd_args *tile, size_t first, size_t count,
+                        float copy[MAX_SIDE][MAX_SIDE][COPIED_CHANNELS], cell_set *cells)
 {
-    uint64_t cells = 0;
     for (size_t y = tile->first_row; y < tile->end_row; y++) {
         for (size_t x = tile->first_column; x < tile->end_column; x++) {
             const ptrdiff_t at = tile->offset + (ptrdiff_t)(y * tile->row_stride + x * tile->pixel_stride);
@@ -154,20 +162,19 @@ static uint64_t copy_finite(const ulna_winograd_args *tile, size_t first, size_t
                 if (isfinite(values[i]))
                     copy[y][x][i] = values[i];
                 else
-                    cells |= UINT64_C(1) << (y * MAX_SIDE + x);
+                    cells->rows[y] |= 1U << x;
             }
         }
     }
-    return cells;
 }
 
 /* The transforms would spread a NaN or an infinity to outputs whose windows do not hold it. So the tile's
  * products are made again with zeros in their place. Returns the cells that had one. */
-static uint64_t multiply_finite_part(const phase *p, const ulna_frame *frame, size_t item)
+static cell_set multiply_finite_part(const phase *p, const ulna_frame *frame, size_t item)
 {
     const winograd *w = p->w;
     const ulna_winograd_args tile = input_args(p, frame, item);
-    uint64_t cells = 0;
+    cell_set cells = {0};
     for (size_t first = 0; first < tile.channels; first += COPIED_CHANNELS) {
         float copy[MAX_SIDE][MAX_SIDE][COPIED_CHANNELS] = {0};
         ulna_winograd_args part = tile;
@@ -177,7 +184,7 @@ static uint64_t multiply_finite_part(const phase *p, const ulna_frame *frame, si
         part.pixel_stride = sizeof copy[0][0];
         part.channels = ULNA_MIN(tile.channels - first, COPIED_CHANNELS);
         part.points += first * sizeof(float);
-        cells |= copy_finite(&tile, first, part.channels, copy);
+        copy_finite(&tile, first, part.channels, copy, &cells);
         w->family->input(&part);
     }
     for (size_t point = 0; point < w->points; point++)
@@ -186,14 +193,15 @@ static uint64_t multiply_finite_part(const phase *p, const ulna_frame *frame, si
 }
 
 /* Stores NaN in each output whose 3 x 3 window holds one of these input cells. */
-static void set_windows_to_nan(const ulna_winograd_args *args, uint64_t cells)
+static void set_windows_to_nan(const ulna_winograd_args *args, const cell_set *cells, size_t stride)
 {
-    const uint64_t window = 7 | 7 << MAX_SIDE | 7 << 2 * MAX_SIDE;
     for (size_t y = 0; y < args->end_row; y++) {
+        const unsigned columns =
+            cells->rows[y * stride] | cells->rows[y * stride + 1] | cells->rows[y * stride + 2];
         for (size_t x = 0; x < args->end_column; x++) {
             float *values =
                 (float *)(args->image + args->offset + y * args->row_stride + x * args->pixel_stride);
-            for (size_t i = 0; (cells >> (y * MAX_SIDE + x) & window) && i < args->channels; i++)
+            for (size_t i = 0; (columns >> (x * stride) & 7) && i < args->channels; i++)
                 values[i] = NAN;
         }
     }
@@ -205,8 +213,7 @@ static void transform_output_tile(const ulna_work *work, const ulna_frame *frame
     const phase *p = (const phase *)work;
     const winograd *w = p->w;
     const uint8_t *addend = ulna_data(frame, w->post_ops.addend);
-    ulna_winograd_args args =
-        args_of(w, frame, w->post_ops.output, p->first_tile + item, w->family->size, 0, 0);
+    ulna_winograd_args args = args_of(w, frame, w->post_ops.output, p->first_tile + item);
     args.points = p->outputs + item * w->output_row;
     args.point_stride = w->output_point;
     args.bias = w->bias;
@@ -214,10 +221,10 @@ static void transform_output_tile(const ulna_work *work, const ulna_frame *frame
     args.scales = w->scales;
     args.epilogue = w->post_ops.epilogue;
     const bool is_finite = !ulna_is_f32(w->input) || has_finite_products(w, args.points);
-    const uint64_t nonfinite_cells = is_finite ? 0 : multiply_finite_part(p, frame, item);
+    const cell_set nonfinite = is_finite ? (cell_set){0} : multiply_finite_part(p, frame, item);
     w->family->output(&args);
-    if (nonfinite_cells)
-        set_windows_to_nan(&args, nonfinite_cells);
+    if (!is_finite)
+        set_windows_to_nan(&args, &nonfinite, (size_t)w->family->stride);
     if (ulna_post_ops_is_empty(&w->post_ops))
         return;
     for (size_t y = 0, at = (size_t)args.offset; y < args.end_row; y++, at += args.row_stride)
@@ -308,9 +315,10 @@ ulna_status ulna_compile_winograd(const ulna_compiler *compiler, const ulna_wino
         .post_ops = ulna_post_ops_of(compiler, 0, true),
         .y = ulna_convolution_axis(layer, 0),
         .x = ulna_convolution_axis(layer, 1),
-        .points = (size + 2) * (size + 2),
+        .side = ULNA_WINOGRAD_SIDE(family->size, family->stride),
         .output_row = width * sizeof(float),
     };
+    w.points = (size_t)w.side * (size_t)w.side;
     ULNA_TRY(ulna_winograd_pack(compiler, family, &w.gemm, &w.panels));
     w.input_row = ulna_round_up(filter.layout.channels, lanes) * w.gemm->input_size;
     w.tiles_across = ulna_divide_up((size_t)w.x.output, size);

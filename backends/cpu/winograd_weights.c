@@ -15,8 +15,12 @@ enum {
     LARGEST_WEIGHT = INT16_MAX / 144,
     LARGEST_SUM = INT32_MAX / 64,
     CHUNK = 32,
+    MAX_POINTS = ULNA_WINOGRAD_MAX_SIDE * ULNA_WINOGRAD_MAX_SIDE,
     MAX_CHANNELS = 4096, /* so that the points of the weights, and of a batch, fit a 32-bit size */
 };
+
+/* A smaller gain than this is not worth the memory. */
+#define STRIDED_MARGIN 1.2
 
 static bool is_exact_in_integers(const ulna_filter *filter)
 {
@@ -45,12 +49,15 @@ const ulna_winograd_family *ulna_winograd_family_of(const ulna_compiler *compile
     const ulna_filter filter = ulna_filter_of(compiler, layer);
     const ulna_window_axis y = ulna_convolution_axis(layer, 0), x = ulna_convolution_axis(layer, 1);
     const size_t inputs = filter.layout.channels, outputs = filter.layout.columns;
-    if (y.size != 3 || x.size != 3 || y.stride != 1 || x.stride != 1 || y.dilation != 1 || x.dilation != 1 ||
-        filter.layout.groups > 1 || inputs < 8 || ULNA_MAX(inputs, outputs) > MAX_CHANNELS)
+    if (y.size != 3 || x.size != 3 || y.stride != x.stride || y.dilation != 1 || x.dilation != 1 ||
+        filter.layout.groups > 1 || inputs < 8 || ULNA_MAX(inputs, outputs) > MAX_CHANNELS / (size_t)y.stride)
         return NULL;
 
     const bool is_float = ulna_is_f32(filter.input);
     const double weights = (double)inputs * (double)outputs, images = (double)ulna_dim(filter.input, 0);
+    /* A stride saves less than half precision does, and its weights grow twice as much. */
+    if (y.stride > 1 && compiler->fp16 && compiler->kernels->gemm_f16)
+        return NULL;
     const double fetch = 9 * weights > CACHED_WEIGHTS ? FETCH_COST : 0;
     const double transforms = (is_float ? 1 : 3) * TRANSFORM_COST *
                               (double)(ulna_round_up(inputs, 16) + ulna_round_up(outputs, 16));
@@ -61,9 +68,11 @@ const ulna_winograd_family *ulna_winograd_family_of(const ulna_compiler *compile
     for (; family && family->name; family++) {
         const int size = family->size;
         const double tiles = images * ceil((double)y.output / size) * ceil((double)x.output / size);
+        const int side = ULNA_WINOGRAD_SIDE(size, family->stride);
         const double cost =
-            (size + 2) * (size + 2) * (family->cost * weights * fmax(tiles, fetch) + transforms * tiles);
-        if (cost < best_cost) {
+            (y.stride > 1 ? STRIDED_MARGIN : 1) * side * side *
+            (family->cost * weights * fmax(tiles, fetch * family->stride) + transforms * tiles);
+        if (family->stride == y.stride && cost < best_cost) {
             best_cost = cost;
             best = family;
         }
@@ -80,7 +89,7 @@ typedef struct {
 
 /* The weight transform G g G^T, for some channels of one column. Integer weights stay exact in floats. */
 static void transform(const pack_context *packer, size_t column, size_t first, size_t count,
-                      float points[6 * 6][CHUNK])
+                      float points[MAX_POINTS][CHUNK])
 {
     const ulna_filter *filter = packer->filter;
     const int32_t zero_point = ulna_zero_point_of(filter->weights, (int)column);
@@ -139,7 +148,7 @@ static ulna_status pack_filter(const void *context, void **packed, size_t *bytes
     for (size_t column = 0; data && column < columns; column++) {
         for (size_t first = 0; first < channels; first += CHUNK) {
             const size_t count = ULNA_MIN(channels - first, CHUNK);
-            float values[6 * 6][CHUNK];
+            float values[MAX_POINTS][CHUNK];
             transform(packer, column, first, count, values);
             for (size_t point = 0, at = column * channels + first; point < points;
                  point++, at += columns * channels) {
@@ -172,14 +181,26 @@ ulna_status ulna_winograd_pack(const ulna_compiler *compiler, const ulna_winogra
                                       {1.0F / 24, 1.0F / 12, 1.0F / 6},
                                       {1.0F / 24, -1.0F / 12, 1.0F / 6},
                                       {0, 0, 1}};
+    static const float g_2x2_strided[5][3] = {{1, 0, 0}, {0, 1, 0}, {1, 0, 1}, {0, 1, 0}, {0, 0, 1}};
+    static const float g_4x4_strided[9][3] = {{0.5F, 0, 0},
+                                              {0, 1, 0},
+                                              {-0.5F, 0, -0.5F},
+                                              {0, 1, 0},
+                                              {-1.0F / 6, 0, 1.0F / 6},
+                                              {0, 1, 0},
+                                              {1.0F / 6, 0, 1.0F / 3},
+                                              {0, 1, 0},
+                                              {0, 0, 1}};
     static const float g_4x4_integer[6][3] = {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4},
                                               {1, 2, 4}, {1, -2, 4},   {0, 0, 6}};
     const ulna_filter filter = ulna_filter_of(compiler, compiler->layers[0]),
                       point_filter = filter_of_points(&filter, 1, NULL);
     const float(*float_matrix)[3] = family->size == 4 ? g_4x4 : g_2x2;
+    if (family->stride == 2)
+        float_matrix = family->size == 4 ? g_4x4_strided : g_2x2_strided;
     const pack_context packer = {.kernels = compiler->kernels,
                                  .filter = &filter,
-                                 .side = (size_t)family->size + 2,
+                                 .side = (size_t)ULNA_WINOGRAD_SIDE(family->size, family->stride),
                                  .matrix = ulna_is_f32(filter.input) ? float_matrix : g_4x4_integer};
     *gemm = ulna_gemm_family_of(compiler->kernels, &point_filter);
     const size_t weights = packer.side * packer.side * filter.layout.columns * filter.layout.channels;

@@ -95,8 +95,13 @@ static uint64_t combine_integers(ulna_binary_function function, int64_t a, int64
     case ULNA_BINARY_SQUARED_DIFFERENCE: return (u - v) * (u - v);
     case ULNA_BINARY_PRELU:              return a < 0 ? u * v : u;
     case ULNA_BINARY_POW:                return power(a, b);
-    case ULNA_BINARY_AND:                return u & v;
-    case ULNA_BINARY_OR:                 return u | v;
+    case ULNA_BINARY_AND:
+    case ULNA_BINARY_BIT_AND:            return u & v;
+    case ULNA_BINARY_OR:
+    case ULNA_BINARY_BIT_OR:             return u | v;
+    case ULNA_BINARY_BIT_XOR:            return u ^ v;
+    case ULNA_BINARY_SHIFT_LEFT:         return v < 64 ? u << v : 0;
+    case ULNA_BINARY_SHIFT_RIGHT:        return (uint64_t)(a >> ULNA_MIN(v, 63));
     default: return function < ULNA_BINARY_EQUAL ? divide(function, a, b) : test(function, a < b, a == b, b < a);
     }
     // clang-format on

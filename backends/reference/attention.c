@@ -1,6 +1,9 @@
 #include "engine/layers/attention.h"
 
+#include <string.h>
+
 #include "backends/reference/kernel.h"
+#include "engine/layers/linear_attention.h"
 
 static uint64_t attention_scratch(const ulna_layer *layer)
 {
@@ -62,7 +65,74 @@ static ulna_status attention(const ulna_call *call)
     return ULNA_OK;
 }
 
+/* The `length` values of a sequence that head `head` of `heads` takes at a step, or NULL for an absent one.
+ */
+static const float *of_head(const ulna_tensor *sequence, size_t step, size_t head, size_t heads,
+                            size_t length)
+{
+    if (!sequence->data)
+        return NULL;
+    const size_t row = (size_t)sequence->shape.dims[2];
+    return (const float *)sequence->data + step * row + head / (heads / (row / length)) * length;
+}
+
+static float times_column(const float *vector, const float *column, size_t depth, size_t width)
+{
+    double sum = 0;
+    for (size_t i = 0; i < depth; i++)
+        sum += (double)vector[i] * column[i * width];
+    return (float)sum;
+}
+
+static void update_state(const ulna_call *call, size_t step, size_t head, float *state)
+{
+    const int64_t *dims = call->layer->inputs[ULNA_LINEAR_STATE]->shape.dims;
+    const size_t heads = (size_t)dims[1], depth = (size_t)dims[2], width = (size_t)dims[3];
+    const ulna_tensor keys = ulna_call_input(call, ULNA_KEYS), values = ulna_call_input(call, ULNA_VALUES),
+                      decays = ulna_call_input(call, ULNA_LINEAR_DECAY),
+                      rates = ulna_call_input(call, ULNA_LINEAR_RATE);
+    const size_t decay_count = decays.shape.dims[2] == dims[1] ? 1 : depth;
+    const float *key = of_head(&keys, step, head, heads, depth),
+                *value = of_head(&values, step, head, heads, width),
+                *decay = of_head(&decays, step, head, heads, decay_count),
+                *rate = of_head(&rates, step, head, heads, 1);
+    for (size_t i = 0; decay && i < depth; i++) {
+        const float factor = expf(decay[i % decay_count]);
+        for (size_t j = 0; j < width; j++)
+            state[i * width + j] *= factor;
+    }
+    for (size_t j = 0; j < width; j++) {
+        const float gain = rate ? *rate * (value[j] - times_column(key, state + j, depth, width)) : value[j];
+        for (size_t i = 0; i < depth; i++)
+            state[i * width + j] += key[i] * gain;
+    }
+}
+
+static ulna_status linear_attention(const ulna_call *call)
+{
+    const ulna_tensor queries = ulna_call_input(call, ULNA_QUERIES), y = ulna_call_output(call, 0),
+                      last = ulna_call_output(call, 1);
+    const size_t steps = (size_t)y.shape.dims[1], heads = (size_t)last.shape.dims[1],
+                 depth = (size_t)last.shape.dims[2], width = (size_t)last.shape.dims[3],
+                 output_heads = (size_t)y.shape.dims[2] / width;
+    memcpy(last.data, ulna_call_input(call, ULNA_LINEAR_STATE).data, ulna_tensor_bytes(&last));
+    float *result = y.data;
+    for (size_t step = 0; step < (size_t)y.shape.dims[0] * steps; step++) {
+        float *states = (float *)last.data + step / steps * heads * depth * width;
+        for (size_t head = 0; head < heads; head++)
+            update_state(call, step, head, states + head * depth * width);
+        for (size_t head = 0; head < output_heads; head++) {
+            const float *query = of_head(&queries, step, head, output_heads, depth),
+                        *state = states + head / (output_heads / heads) * depth * width;
+            for (size_t j = 0; j < width; j++)
+                *result++ = times_column(query, state + j, depth, width);
+        }
+    }
+    return ULNA_OK;
+}
+
 const ulna_kernel ulna_reference_attention[] = {
+    {&ulna_op_linear_attention, linear_attention},
     {&ulna_op_attention, attention, attention_scratch},
     {0},
 };

@@ -172,14 +172,15 @@ static ulna_status cumulative_sum(const ulna_call *call)
     const ulna_lines lines = ulna_lines_along(&x.shape, (int32_t)ulna_list_of(call->layer->inputs[1]).at[0]);
     const bool is_exact = ulna_holds(&x, ULNA_INTEGERS) && ulna_holds(&y, ULNA_INTEGERS);
     for (size_t line = 0; line < lines.count; line++) {
-        uint64_t whole = 0;
-        double real = 0;
+        uint64_t whole = params->multiplies ? 1 : 0;
+        double real = (double)whole;
         for (size_t i = 0; i < lines.length; i++) {
             const size_t at = ulna_line_at(&lines, line, params->reverse ? lines.length - 1 - i : i);
             const uint64_t whole_before = whole;
             const double real_before = real;
-            whole += (uint64_t)ulna_integer_at(&x, at);
-            real += ulna_double_at(&x, at);
+            const uint64_t next = (uint64_t)ulna_integer_at(&x, at);
+            whole = params->multiplies ? whole * next : whole + next;
+            real = params->multiplies ? real * ulna_double_at(&x, at) : real + ulna_double_at(&x, at);
             if (is_exact)
                 ulna_set_integer(y.type, y.data, at, (int64_t)(params->exclusive ? whole_before : whole));
             else

@@ -16,9 +16,10 @@ static ulna_status infer_binary(ulna_layer *layer, ulna_error *err)
     const ulna_binary_params *params = layer->params;
     const ulna_tensor *a = layer->inputs[0], *b = layer->inputs[1], *y = layer->outputs[0];
     const bool is_test = params->function >= ULNA_BINARY_EQUAL;
-    const unsigned kinds = params->function >= ULNA_BINARY_AND ? ULNA_BOOLS
-                           : is_test                           ? ULNA_NUMBERS | ULNA_BOOLS
-                                                               : ULNA_NUMBERS;
+    const unsigned kinds = params->function >= ULNA_BINARY_AND       ? ULNA_BOOLS
+                           : is_test                                 ? ULNA_NUMBERS | ULNA_BOOLS
+                           : params->function >= ULNA_BINARY_BIT_AND ? ULNA_INTEGERS
+                                                                     : ULNA_NUMBERS;
     ULNA_TRY(ulna_expect_kind(a, kinds, err));
     ULNA_TRY(ulna_expect_kind(b, kinds, err));
     if (params->function != ULNA_BINARY_POW)
@@ -30,10 +31,10 @@ static ulna_status infer_binary(ulna_layer *layer, ulna_error *err)
 }
 
 const char *const ulna_binary_words[] = {
-    "add",   "sub",        "mul",       "div",           "max", "min",   "squared_difference",
-    "prelu", "pow",        "floor_div", "floor_mod",     "mod", "equal", "not_equal",
-    "less",  "less_equal", "greater",   "greater_equal", "and", "or",    "xor",
-    NULL};
+    "add",     "sub",           "mul",         "div",       "max",       "min",     "squared_difference",
+    "prelu",   "pow",           "floor_div",   "floor_mod", "mod",       "bit_and", "bit_or",
+    "bit_xor", "shift_left",    "shift_right", "equal",     "not_equal", "less",    "less_equal",
+    "greater", "greater_equal", "and",         "or",        "xor",       NULL};
 _Static_assert(ULNA_COUNT(ulna_binary_words) == ULNA_BINARY_XOR + 2, "a word for each function");
 
 const ulna_op ulna_op_binary = {
@@ -41,7 +42,7 @@ const ulna_op ulna_op_binary = {
     .summary = "A function of two tensors, broadcast as in NumPy. Comparisons and logic give BOOL. Plain "
                "integers wrap, their `div` truncates, and their division by 0 is an error. `floor_mod` has "
                "the divisor's sign and `mod` the dividend's. `prelu` is a where that is not negative, else "
-               "a b. Inputs: a, b.",
+               "a b. Functions of bits take plain integers. Inputs: a, b.",
     ULNA_INPUTS(2, 2),
     ULNA_DEFAULTS(ulna_binary_params, .clamp = ULNA_NO_CLAMP),
     ULNA_PARAMS(ULNA_CHOICE(ulna_binary_params, function, ulna_binary_words),

@@ -18,6 +18,12 @@ typedef enum {
     ULNA_BINARY_FLOOR_DIV,
     ULNA_BINARY_FLOOR_MOD, /* has the divisor's sign */
     ULNA_BINARY_MOD,       /* has the dividend's sign */
+    /* These take plain integers. A shift by a negative amount, or past the width, leaves only the sign. */
+    ULNA_BINARY_BIT_AND,
+    ULNA_BINARY_BIT_OR,
+    ULNA_BINARY_BIT_XOR,
+    ULNA_BINARY_SHIFT_LEFT,
+    ULNA_BINARY_SHIFT_RIGHT,
     /* From here on the output is BOOL. */
     ULNA_BINARY_EQUAL,
     ULNA_BINARY_NOT_EQUAL,

@@ -10,6 +10,7 @@
 #include "engine/layers/convolution.h"
 #include "engine/layers/detection.h"
 #include "engine/layers/indexing.h"
+#include "engine/layers/linear_attention.h"
 #include "engine/layers/matmul.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/normalize.h"
@@ -42,7 +43,7 @@ const ulna_op *const ulna_ops[] = {
     &ulna_op_depth_to_space, &ulna_op_space_to_depth, &ulna_op_space_to_batch, &ulna_op_batch_to_space,
     &ulna_op_gather, &ulna_op_gather_elements, &ulna_op_gather_nd, &ulna_op_scatter_nd,
     &ulna_op_one_hot, &ulna_op_nonzero, &ulna_op_triangle,
-    &ulna_op_rnn, &ulna_op_gru, &ulna_op_lstm,
+    &ulna_op_rnn, &ulna_op_gru, &ulna_op_lstm, &ulna_op_linear_attention,
     &ulna_op_detection_postprocess, &ulna_op_non_max_suppression, &ulna_op_real_fft2d, &ulna_op_complex_part,
     &ulna_op_if, &ulna_op_while, &ulna_op_switch, &ulna_op_merge, &ulna_op_transpose_by, &ulna_op_unsupported,
     NULL,

@@ -113,12 +113,14 @@ static ulna_status infer_cumulative_sum(ulna_layer *layer, ulna_error *err)
 
 const ulna_op ulna_op_cumulative_sum = {
     .name = "cumulative_sum",
-    .summary = "Running sums; an `exclusive` one leaves out its own element. Inputs: x, the axis.",
+    .summary = "Running sums; an `exclusive` one leaves out its own element, or with `multiplies` running "
+               "products. Inputs: x, the axis.",
     ULNA_INPUTS(2, 2),
     .shape_inputs = 1 << 1,
     ULNA_DEFAULTS(ulna_cumulative_sum_params, 0),
     ULNA_PARAMS(ULNA_FIELD(ulna_cumulative_sum_params, exclusive),
-                ULNA_FIELD(ulna_cumulative_sum_params, reverse)),
+                ULNA_FIELD(ulna_cumulative_sum_params, reverse),
+                ULNA_FIELD(ulna_cumulative_sum_params, multiplies)),
     .takes_fp64 = true,
     .infer = infer_cumulative_sum,
 };

@@ -46,6 +46,7 @@ extern const ulna_op ulna_op_top_k;
 /* Inputs: x, the axis. */
 typedef struct {
     bool exclusive, reverse;
+    bool multiplies; /* a running product instead */
 } ulna_cumulative_sum_params;
 
 extern const ulna_op ulna_op_cumulative_sum;

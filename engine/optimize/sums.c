@@ -22,8 +22,9 @@ static const ulna_layer *difference_behind(const ulna_tensor *floats)
 {
     const ulna_layer *cast = private_producer(floats);
     const ulna_layer *sub = cast && cast->op == &ulna_op_cast ? private_producer(cast->inputs[0]) : NULL;
-    const bool matches = ulna_is_plain_binary(sub, ULNA_BINARY_SUB) && is_plain_int32(sub->inputs[0]) &&
-                         is_plain_int32(sub->inputs[1]) && is_plain_int32(sub->outputs[0]) &&
+    const bool matches = sub && ulna_is_plain_binary(sub, ULNA_BINARY_SUB) &&
+                         is_plain_int32(sub->inputs[0]) && is_plain_int32(sub->inputs[1]) &&
+                         is_plain_int32(sub->outputs[0]) &&
                          ulna_made_by(sub->inputs[0], &ulna_op_fully_connected);
     return matches ? sub : NULL;
 }

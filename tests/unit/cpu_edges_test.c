@@ -56,6 +56,20 @@ TEST(odd_products_match)
     check_in_each_type(edges, ULNA_COUNT(edges));
 }
 
+TEST(strided_winograd_matches)
+{
+    static const edge edges[] = {
+        {"x: FP32[1,31,32,67]; > silu(conv(x, FP32[70,3,3,67], FP32[70], stride=[2,2], pad=[1,1,1,0]))",
+         "4x4_strided"},
+        {"x: FP32[2,12,20,140]; > conv(x, FP32[141,3,3,140], stride=[2,2], padding=same)", "2x2_strided"},
+        {"x: FP32[1,32,32,64]; z: FP32[1,32,32,1]; s = add(x, sqrt(add(z, 0.98))); > conv(s, "
+         "FP32[64,3,3,64], stride=[2,2], padding=same)",
+         "4x4_strided"},
+    };
+    for (size_t i = 0; i < ULNA_COUNT(edges); i++)
+        test_formula_against_reference(edges[i].formula, edges[i].kernel);
+}
+
 TEST(scalars_and_empty_tensors_match)
 {
     static const edge edges[] = {
@@ -229,6 +243,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(odd_products_match),
+        cmocka_unit_test(strided_winograd_matches),
         cmocka_unit_test(scalars_and_empty_tensors_match),
         cmocka_unit_test(nan_and_infinities_match),
         cmocka_unit_test(a_product_with_a_vector_that_may_overflow_is_declined),

@@ -1,5 +1,6 @@
 /* The CPU backend's kernels for transformers and their masks, against the reference. */
 #include <stdio.h>
+#include <string.h>
 
 #include "engine/layers/attention.h"
 #include "engine/layers/binary.h"
@@ -88,8 +89,9 @@ TEST(casts_match)
 
 TEST(comparisons_and_integer_arithmetic_match)
 {
-    static const ulna_binary_function arithmetic[] = {ULNA_BINARY_ADD, ULNA_BINARY_SUB, ULNA_BINARY_MUL,
-                                                      ULNA_BINARY_MAX, ULNA_BINARY_MIN};
+    static const ulna_binary_function arithmetic[] = {
+        ULNA_BINARY_ADD, ULNA_BINARY_SUB,     ULNA_BINARY_MUL,    ULNA_BINARY_MAX,
+        ULNA_BINARY_MIN, ULNA_BINARY_BIT_AND, ULNA_BINARY_BIT_OR, ULNA_BINARY_BIT_XOR};
     for (size_t type = 1; type + 1 < ULNA_COUNT(types); type++) {
         char text[128];
         for (int function = ULNA_BINARY_EQUAL; function <= ULNA_BINARY_GREATER_EQUAL; function++) {
@@ -97,7 +99,7 @@ TEST(comparisons_and_integer_arithmetic_match)
                      types[type], ulna_binary_words[function]);
             test_formula_against_reference(text, "binary_typed");
         }
-        for (size_t i = 0; i < ULNA_COUNT(arithmetic); i++) {
+        for (size_t i = 0; i < ULNA_COUNT(arithmetic) && strcmp(types[type], "FP32") != 0; i++) {
             snprintf(text, sizeof text, "x: %s[2,1,77]; y: %s[9,1]; > %s(x, y)", types[type], types[type],
                      ulna_binary_words[arithmetic[i]]);
             test_formula_against_reference(text, "binary");

@@ -43,8 +43,8 @@
     X(PRELU, vf_select(a < 0, a * b, a))
 // clang-format on
 
-/* With 128-bit vectors, four are interleaved, which hides their latencies on an in-order core. */
-enum { INTERLEAVED = LANES == 4 ? 4 : 1 };
+/* Several vectors are interleaved, which hides the latencies of long formulas. */
+enum { INTERLEAVED = 4 };
 
 /* Stores `result`, an expression of the index `i`, for each vector of `count` floats. */
 #define FOR_EACH_VECTOR(y, count, result)                                                    \

@@ -2,9 +2,13 @@
  * sums.h and define WINOGRAD_FAMILIES and WINOGRAD_COST first.
  * Each 2-D transform is the 1-D one along the rows of a tile, then along its columns.
  *
- * The quantized form is exact, and only 4x4. Its weights were transformed by an integer matrix, which is 24
- * times the true one, except for the last point's row, which is 6 times. Sums may wrap on the way, and the
- * result is 24 * 24 = 576 times the convolution's. */
+ * With a stride of 2, the outer taps meet only the even pixels, and the middle tap only the odd ones. The
+ * even pixels go through F(2, 2) or F(4, 2), at the points 0, 1, (-1, 2,) infinity, and the odd ones stay as
+ * they are.
+ *
+ * The quantized form is exact, and only 4x4 without a stride. Its weights were transformed by an integer
+ * matrix, which is 24 times the true one, except for the last point's row, which is 6 times. Sums may wrap on
+ * the way, and the result is 24 * 24 = 576 times the convolution's. */
 #include "backends/cpu/micro/epilogue.h"
 
 INLINE vsum scale_add(int factor, vsum x, vsum y)
@@ -16,8 +20,44 @@ INLINE vsum scale_add(int factor, vsum x, vsum y)
 #endif
 }
 
-INLINE void winograd_input_1d(vsum d[6], const int size)
+enum { MAX_SIDE = ULNA_WINOGRAD_MAX_SIDE };
+
+INLINE void strided_input_1d(vsum d[MAX_SIDE], const int size)
 {
+    const vsum d0 = d[0], d1 = d[2], d2 = d[4];
+    if (size == 2) {
+        d[0] = d0 - d1;
+        d[4] = d2 - d1;
+        return;
+    }
+    const vsum d3 = d[6], odd = d3 - d1, last = d3 - d2;
+    d[0] = scale_add(2, d0 - d2, odd);
+    d[2] = scale_add(-2, d1, last);
+    d[4] = scale_add(2, d1 - d2, last);
+    d[6] = odd;
+    d[8] = scale_add(-2, odd, d[8] - d2);
+}
+
+INLINE void strided_output_1d(vsum m[MAX_SIDE], const int size)
+{
+    if (size == 2) {
+        m[0] += m[1] + m[2];
+        m[1] = m[2] + m[3] + m[4];
+        return;
+    }
+    const vsum even = m[2] + m[4], odd = m[2] - m[4];
+    m[0] += m[1] + even + m[6];
+    m[1] = scale_add(2, m[6], odd + m[3]);
+    m[2] = scale_add(4, m[6], even + m[5]);
+    m[3] = scale_add(8, m[6], odd + m[7] + m[8]);
+}
+
+INLINE void winograd_input_1d(vsum d[MAX_SIDE], const int size, const int stride)
+{
+    if (stride == 2) {
+        strided_input_1d(d, size);
+        return;
+    }
     const vsum d0 = d[0], d1 = d[1], d2 = d[2], d3 = d[3];
     if (size == 2) {
         d[0] = d0 - d2;
@@ -36,8 +76,12 @@ INLINE void winograd_input_1d(vsum d[6], const int size)
     d[4] = scale_add(-2, odd_2, even_2);
 }
 
-INLINE void winograd_output_1d(vsum m[6], const int size)
+INLINE void winograd_output_1d(vsum m[MAX_SIDE], const int size, const int stride)
 {
+    if (stride == 2) {
+        strided_output_1d(m, size);
+        return;
+    }
     const vsum even_1 = m[1] + m[2], odd_1 = m[1] - m[2];
     if (size == 2) {
         m[0] += even_1;
@@ -113,16 +157,16 @@ INLINE void winograd_store_row(const ulna_winograd_args *args, const vf *sums, s
 
 #endif
 
-INLINE void winograd_input(const ulna_winograd_args args, const int size, const bool whole)
+INLINE void winograd_input(const ulna_winograd_args args, const int size, const int stride, const bool whole)
 {
+    const int side = ULNA_WINOGRAD_SIDE(size, stride);
     assert(args.image && args.points && args.channels >= 1);
-    assert(args.first_row <= args.end_row && args.end_row <= size + 2);
-    assert(args.first_column <= args.end_column && args.end_column <= size + 2);
+    assert(args.first_row <= args.end_row && args.end_row <= side);
+    assert(args.first_column <= args.end_column && args.end_column <= side);
     assert(args.point_stride >= ulna_round_up(args.channels, LANES) * POINT_SIZE);
 
-    const int side = size + 2;
     for (size_t channel = 0; channel < args.channels; channel += LANES) {
-        vsum tile[6][6], line[6];
+        vsum tile[MAX_SIDE][MAX_SIDE], line[MAX_SIDE];
         const uint8_t *row = args.image + args.offset + channel * IMAGE_SIZE;
         UNROLLED
         for (int y = 0; y < side; y++, row += args.row_stride) {
@@ -134,7 +178,7 @@ INLINE void winograd_input(const ulna_winograd_args args, const int size, const 
                 tile[y][x] = row_inside && (whole || (x >= args.first_column && x < args.end_column))
                                  ? winograd_load(&args, pixel)
                                  : (vsum){0};
-            winograd_input_1d(tile[y], size);
+            winograd_input_1d(tile[y], size, stride);
         }
         uint8_t *point = args.points + channel * POINT_SIZE;
         UNROLLED
@@ -142,7 +186,7 @@ INLINE void winograd_input(const ulna_winograd_args args, const int size, const 
             UNROLLED
             for (int y = 0; y < side; y++)
                 line[y] = tile[y][x];
-            winograd_input_1d(line, size);
+            winograd_input_1d(line, size, stride);
             OPAQUE(point);
             UNROLLED
             for (int y = 0; y < side; y++, point += args.point_stride)
@@ -151,17 +195,17 @@ INLINE void winograd_input(const ulna_winograd_args args, const int size, const 
     }
 }
 
-INLINE void winograd_output(const ulna_winograd_args args, const int size, const bool whole)
+INLINE void winograd_output(const ulna_winograd_args args, const int size, const int stride, const bool whole)
 {
+    const int side = ULNA_WINOGRAD_SIDE(size, stride);
     assert(args.image && args.points && args.bias && args.channels >= 1);
     assert(args.first_row == 0 && args.end_row >= 1 && args.end_row <= size);
     assert(args.first_column == 0 && args.end_column >= 1 && args.end_column <= size);
     assert(args.point_stride >= ulna_round_up(args.channels, LANES) * sizeof(float));
     assert(!QUANTIZED || (args.scales && !args.addend && is_byte_epilogue(&args.epilogue)));
 
-    const int side = size + 2;
     for (size_t channel = 0; channel < args.channels; channel += LANES) {
-        vsum tile[6][6], line[6];
+        vsum tile[MAX_SIDE][MAX_SIDE], line[MAX_SIDE];
         const uint8_t *point = args.points + channel * sizeof(float);
         UNROLLED
         for (int x = 0; x < side; x++) {
@@ -169,7 +213,7 @@ INLINE void winograd_output(const ulna_winograd_args args, const int size, const
             UNROLLED
             for (int y = 0; y < side; y++, point += args.point_stride)
                 tile[x][y] = (vsum)vf_load(point);
-            winograd_output_1d(tile[x], size);
+            winograd_output_1d(tile[x], size, stride);
         }
         size_t at = (size_t)args.offset + channel * IMAGE_SIZE;
         UNROLLED
@@ -179,7 +223,7 @@ INLINE void winograd_output(const ulna_winograd_args args, const int size, const
             UNROLLED
             for (int x = 0; x < side; x++)
                 line[x] = tile[x][y];
-            winograd_output_1d(line, size);
+            winograd_output_1d(line, size, stride);
             OPAQUE(at);
             winograd_store_row(&args, line, at, channel, whole ? LANES : args.channels - channel,
                                whole ? size : ULNA_MIN(args.end_column, size));
@@ -187,46 +231,44 @@ INLINE void winograd_output(const ulna_winograd_args args, const int size, const
     }
 }
 
-#define WINOGRAD_OF_SIZE(size)                                                                    \
-    static void winograd_input_##size(const ulna_winograd_args *args)                             \
-    {                                                                                             \
-        if (!args->first_row && !args->first_column && args->end_row == (size) + 2 &&             \
-            args->end_column == (size) + 2)                                                       \
-            winograd_input(*args, size, true);                                                    \
-        else                                                                                      \
-            winograd_input(*args, size, false);                                                   \
-    }                                                                                             \
-    static void winograd_output_##size(const ulna_winograd_args *args)                            \
-    {                                                                                             \
-        if (args->end_row == (size) && args->end_column == (size) && args->channels % LANES == 0) \
-            winograd_output(*args, size, true);                                                   \
-        else                                                                                      \
-            winograd_output(*args, size, false);                                                  \
+#define DEFINE_WINOGRAD(size, stride)                                                                     \
+    static void winograd_input_##size##_##stride(const ulna_winograd_args *args)                          \
+    {                                                                                                     \
+        const int side = ULNA_WINOGRAD_SIDE(size, stride);                                                \
+        if (!args->first_row && !args->first_column && args->end_row == side && args->end_column == side) \
+            winograd_input(*args, size, stride, true);                                                    \
+        else                                                                                              \
+            winograd_input(*args, size, stride, false);                                                   \
+    }                                                                                                     \
+    static void winograd_output_##size##_##stride(const ulna_winograd_args *args)                         \
+    {                                                                                                     \
+        if (args->end_row == (size) && args->end_column == (size) && args->channels % LANES == 0)         \
+            winograd_output(*args, size, stride, true);                                                   \
+        else                                                                                              \
+            winograd_output(*args, size, stride, false);                                                  \
     }
 
-WINOGRAD_OF_SIZE(4)
+#define LIST_WINOGRAD(name, size, stride)                                                             \
+    {                                                                                                 \
+        "winograd_" name KERNELS_NAME, size, stride, WINOGRAD_COST, winograd_input_##size##_##stride, \
+            winograd_output_##size##_##stride                                                         \
+    }
+
+DEFINE_WINOGRAD(4, 1)
 #if !QUANTIZED
-WINOGRAD_OF_SIZE(2)
+DEFINE_WINOGRAD(2, 1)
+DEFINE_WINOGRAD(2, 2)
+DEFINE_WINOGRAD(4, 2)
 #endif
 
 const ulna_winograd_family WINOGRAD_FAMILIES[] = {
 #if QUANTIZED
-    {.name = "winograd_4x4_i8_" KERNELS_NAME,
-     .size = 4,
-     .cost = WINOGRAD_COST,
-     .input = winograd_input_4,
-     .output = winograd_output_4},
+    LIST_WINOGRAD("4x4_i8_", 4, 1),
 #else
-    {.name = "winograd_2x2_f32_" KERNELS_NAME,
-     .size = 2,
-     .cost = WINOGRAD_COST,
-     .input = winograd_input_2,
-     .output = winograd_output_2},
-    {.name = "winograd_4x4_f32_" KERNELS_NAME,
-     .size = 4,
-     .cost = WINOGRAD_COST,
-     .input = winograd_input_4,
-     .output = winograd_output_4},
+    LIST_WINOGRAD("2x2_f32_", 2, 1),
+    LIST_WINOGRAD("4x4_f32_", 4, 1),
+    LIST_WINOGRAD("2x2_strided_f32_", 2, 2),
+    LIST_WINOGRAD("4x4_strided_f32_", 4, 2),
 #endif
     {NULL},
 };

@@ -47,7 +47,7 @@ static ulna_status emit_map(ulna_cl_compiler *compiler, const ulna_layer *layer,
 static const char *declines_binary(const ulna_layer *layer)
 {
     const ulna_binary_params *params = layer->params;
-    if (params->function >= ULNA_BINARY_EQUAL)
+    if (params->function >= ULNA_BINARY_BIT_AND)
         return "no kernel for comparisons and logic";
     return params->function == ULNA_BINARY_POW ? ulna_cl_declines_unless_floats(layer)
                                                : ulna_cl_declines_numbers(layer, 2);

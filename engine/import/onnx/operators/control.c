@@ -3,6 +3,7 @@
 #include "engine/import/onnx/quantization.h"
 #include "engine/import/onnx/scope.h"
 #include "engine/import/onnx/tensor.h"
+#include "engine/layers/movement.h"
 
 static void add_input(ulna_emitter *e, ulna_tensor *tensor)
 {
@@ -212,8 +213,124 @@ static ulna_tensor *loop(onnx_node *n)
     return run_loop(n, body, &values, results, count);
 }
 
+enum { MAX_SCANNED = 64 };
+
+/* The axis that each of a scan's inputs, or each of its outputs, runs along, and whether it does so backward.
+ */
+typedef struct {
+    int32_t axes[MAX_SCANNED], is_backward[MAX_SCANNED];
+} scan_order;
+
+static ulna_tensor *reversed(ulna_emitter *e, ulna_tensor *x, int32_t axis)
+{
+    return emit(e, &ulna_op_reverse, NULL, ULNA_TENSORS(x, EMIT_INTEGERS(e, axis)));
+}
+
+/* The body reads the whole sequence from outside, and takes one step of it. */
+static ulna_tensor *step_of(onnx_scope *body, const loop_values *values, ulna_tensor *sequence, int32_t axis)
+{
+    ulna_emitter *e = body->parent->e;
+    onnx_capture *capture = ulna_reader_new(e->reader, onnx_capture, 1);
+    if (!capture)
+        return emit_dummy(e);
+    *capture = (onnx_capture){sequence, emit_tensor(body->e, sequence), body->captures};
+    body->captures = capture;
+    body->capture_count++;
+    emit_set_facts(body->e, capture->inner, (ulna_facts){emit_facts(e, sequence).shape});
+    return emit_gather(body->e, capture->inner, axis, values->before[ITERATION]);
+}
+
+/* Names the body's inputs, and returns the number of steps. */
+static ulna_tensor *begin_scan(const onnx_node *n, onnx_scope *body, loop_values *values, size_t states)
+{
+    ulna_emitter *e = n->e;
+    scan_order order = {0};
+    onnx_ints(n, "scan_input_axes", order.axes, MAX_SCANNED);
+    onnx_ints(n, "scan_input_directions", order.is_backward, MAX_SCANNED);
+    add_value(values, emit_scalar(e, ULNA_INT64, 0), NULL);
+    add_value(values, emit_scalar(e, ULNA_BOOL, 1), NULL);
+    emit_set_facts(body->e, values->before[ITERATION], (ulna_facts){0});
+    ulna_tensor *steps = NULL;
+    ulna_proto rest = body->proto, info;
+    for (size_t i = 0; i < n->input_count && ulna_proto_next(&rest, GRAPH_INPUT, &info); i++) {
+        ulna_tensor *x = n->in[i] ? n->in[i] : emit_invalid(e, "input %zu is missing", i), *inner;
+        if (i < states) {
+            inner = values->before[add_value(values, x, NULL)];
+            emit_set_facts(body->e, inner, (ulna_facts){ulna_shape_of_rank(emit_rank(e, x))});
+        } else {
+            const int32_t axis = order.axes[i - states];
+            ulna_tensor *length = emit_index(e, emit_shape(e, x), axis);
+            /* A sequence that is shorter than another then fails, when its steps run out. */
+            steps = steps ? emit_binary(e, ULNA_BINARY_MAX, steps, length) : length;
+            inner = step_of(body, values, order.is_backward[i - states] ? reversed(e, x, axis) : x, axis);
+        }
+        onnx_define(body, ulna_proto_text(info, VALUE_NAME), inner);
+    }
+    return steps;
+}
+
+/* Moves the first axis to `axis`, whatever the rank. */
+static ulna_tensor *with_steps_at(ulna_emitter *e, ulna_tensor *x, int32_t axis)
+{
+    ulna_tensor *shape = emit_shape(e, x), *steps = emit_dims(e, x, 0, 1);
+    ulna_tensor *place = emit_index(e, emit_axes_from(e, x, 0), axis), *one = EMIT_INTEGERS(e, 1);
+    ulna_tensor *end = emit_add(e, place, one);
+    ulna_tensor *front = emit(e, &ulna_op_slice, NULL, ULNA_TENSORS(shape, one, end)),
+                *back = emit(e, &ulna_op_slice, NULL, ULNA_TENSORS(shape, end, EMIT_INTEGERS(e, INT64_MAX)));
+    ulna_tensor *three = emit_concat(e, 0,
+                                     ULNA_TENSORS(steps, emit_reduce(e, ULNA_REDUCE_PROD, front, NULL, true),
+                                                  emit_reduce(e, ULNA_REDUCE_PROD, back, NULL, true)));
+    return emit_reshape(e, emit_move_axis(e, emit_reshape(e, x, three), 3, 0, 1),
+                        emit_concat(e, 0, ULNA_TENSORS(front, steps, back)));
+}
+
+static void arrange_scan_outputs(onnx_node *n, size_t states)
+{
+    scan_order order = {0};
+    onnx_ints(n, "scan_output_axes", order.axes, MAX_SCANNED);
+    onnx_ints(n, "scan_output_directions", order.is_backward, MAX_SCANNED);
+    for (size_t i = states; i < n->output_count; i++) {
+        ulna_tensor *y = order.is_backward[i - states] ? reversed(n->e, n->out[i], 0) : n->out[i];
+        n->out[i] = order.axes[i - states] ? with_steps_at(n->e, y, order.axes[i - states]) : y;
+    }
+}
+
+/* Inputs: states, then sequences. It is a loop whose carried values are the states. */
+static ulna_tensor *scan(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    const size_t scanned = (size_t)onnx_required_int(n, "num_scan_inputs"), states = n->input_count - scanned;
+    if (n->opset < 9 || scanned > MAX_SCANNED || n->output_count > states + MAX_SCANNED)
+        return emit_unsupported(e, "the batches of opset 8, or more than %d sequences", MAX_SCANNED);
+    onnx_scope *body = onnx_open_subgraph(n, "body");
+    loop_values values = {body ? body->e : NULL};
+    if (!body || !reserve(e->reader, &values, CARRIED + n->input_count))
+        return emit_dummy(e);
+    if (!scanned || scanned > n->input_count || ulna_proto_count(body->proto, GRAPH_INPUT) != n->input_count)
+        return emit_invalid(e, "num_scan_inputs and its body do not fit its %zu inputs", n->input_count);
+    onnx_node as_loop = *n;
+    as_loop.in = (ulna_tensor *[]){begin_scan(n, body, &values, states), NULL};
+
+    size_t count = 0;
+    ulna_tensor **results = onnx_lower_outputs(body, &count),
+                **with_condition = ulna_reader_new(e->reader, ulna_tensor *, 1 + count);
+    if (!results || !with_condition ||
+        !reserve(e->reader, &values, values.count + 2 * count + 1 + body->capture_count))
+        return emit_dummy(e);
+    for (size_t i = 0; i <= count; i++)
+        with_condition[i] = i ? results[i - 1] : values.before[CONDITION];
+    run_loop(&as_loop, body, &values, with_condition, 1 + count);
+    if (emit_failed(e))
+        return emit_dummy(e);
+    arrange_scan_outputs(n, states);
+    return n->out[0];
+}
+
 const onnx_operator onnx_control[] = {
     {"If", branch, 1, .attributes = "else_branch then_branch"},
     {"Loop", loop, 0, .attributes = "body"},
+    {"Scan", scan, 0,
+     .attributes = "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes "
+                   "scan_output_directions"},
     {0},
 };

@@ -131,6 +131,19 @@ static ulna_tensor *dropout(onnx_node *n)
     return n->in[0];
 }
 
+static ulna_tensor *bit_shift(onnx_node *n)
+{
+    onnx_required(n, "direction", ATTRIBUTE_TEXT);
+    const bool is_right = onnx_choice(n, "direction", EMIT_WORDS("LEFT", "RIGHT"));
+    return emit_binary(n->e, is_right ? ULNA_BINARY_SHIFT_RIGHT : ULNA_BINARY_SHIFT_LEFT, n->in[0], n->in[1]);
+}
+
+static ulna_tensor *bitwise_not(onnx_node *n)
+{
+    const ulna_type_info *type = &ulna_types[n->in[0]->type];
+    return emit_binary_scalar(n->e, ULNA_BINARY_BIT_XOR, n->in[0], type->min < 0 ? -1 : (double)type->max);
+}
+
 const onnx_operator onnx_elementwise[] = {
     {"Abs", unary, 1, .variant = ULNA_UNARY_ABS},
     {"Acos", unary, 1, .variant = ULNA_UNARY_ACOS},
@@ -141,6 +154,11 @@ const onnx_operator onnx_elementwise[] = {
     {"Asinh", unary, 1, .variant = ULNA_UNARY_ASINH},
     {"Atan", unary, 1, .variant = ULNA_UNARY_ATAN},
     {"Atanh", unary, 1, .variant = ULNA_UNARY_ATANH},
+    {"BitShift", bit_shift, 2, .attributes = "direction"},
+    {"BitwiseAnd", binary, 2, .variant = ULNA_BINARY_BIT_AND},
+    {"BitwiseNot", bitwise_not, 1},
+    {"BitwiseOr", binary, 2, .variant = ULNA_BINARY_BIT_OR},
+    {"BitwiseXor", binary, 2, .variant = ULNA_BINARY_BIT_XOR},
     {"Cast", cast, 1, .attributes = "round_mode saturate to"},
     {"CastLike", cast_like, 2, .attributes = "round_mode saturate"},
     {"Ceil", unary, 1, .variant = ULNA_UNARY_CEIL},

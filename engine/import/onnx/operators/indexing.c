@@ -35,15 +35,34 @@ static ulna_tensor *scatter_nd(onnx_node *n)
 }
 
 /* Gathering from the elements' own numbers tells where each update goes. */
-static ulna_tensor *scatter_elements(onnx_node *n)
+static ulna_tensor *scatter_along(const onnx_node *n, int32_t axis, ulna_tensor *indices,
+                                  ulna_tensor *updates)
 {
     ulna_emitter *e = n->e;
     ulna_tensor *x = n->in[0], *shape = emit_shape(e, x);
     ulna_tensor *numbers = emit_reshape(e, emit_iota(e, emit_size(e, x)), shape);
-    ulna_tensor *places = emit_to_vector(e, pick_elements(e, numbers, onnx_int(n, "axis", 0), n->in[1]));
+    ulna_tensor *places = emit_to_vector(e, pick_elements(e, numbers, axis, indices));
     ulna_tensor *flat =
-        scatter(n, emit_to_vector(e, x), emit_unsqueeze(e, places, 1), emit_to_vector(e, n->in[2]));
+        scatter(n, emit_to_vector(e, x), emit_unsqueeze(e, places, 1), emit_to_vector(e, updates));
     return emit_reshape(e, flat, shape);
+}
+
+static ulna_tensor *scatter_elements(onnx_node *n)
+{
+    return scatter_along(n, onnx_int(n, "axis", 0), n->in[1], n->in[2]);
+}
+
+/* Inputs: a cache, new steps, and where those start in each sequence. */
+static ulna_tensor *write_to_cache(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    const int32_t axis = onnx_int(n, "axis", -2);
+    ulna_tensor *update = n->in[1], *shape = emit_shape(e, update);
+    ulna_tensor *places = emit_along_axis(e, emit_iota(e, emit_index(e, shape, axis)), update, axis);
+    places = emit_add(e, places, n->in[2] ? emit_along_axis(e, n->in[2], update, 0) : NULL);
+    if (onnx_choice(n, "mode", EMIT_WORDS("linear", "circular")))
+        places = emit_binary(e, ULNA_BINARY_FLOOR_MOD, places, emit_index(e, emit_shape(e, n->in[0]), axis));
+    return scatter_along(n, axis, emit_add(e, emit_fill(e, ULNA_INT64, 0, shape), places), update);
 }
 
 static ulna_tensor *one_hot(onnx_node *n)
@@ -115,6 +134,7 @@ const onnx_operator onnx_indexing[] = {
     {"Scatter", scatter_elements, 3, .attributes = "axis"},
     {"ScatterElements", scatter_elements, 3, .attributes = "axis reduction"},
     {"ScatterND", scatter_nd, 3, .attributes = "reduction"},
+    {"TensorScatter", write_to_cache, 2, .attributes = "axis mode"},
     {"Trilu", triangle, 1, .attributes = "upper"},
     {0},
 };

@@ -84,7 +84,21 @@ static ulna_tensor *move_blocks(onnx_node *n)
     return emit_channels_first(n->e, emit(n->e, n->row->layer, &params, &x, 1), 2);
 }
 
+/* The odd cell is cropped or padded at the end. */
+static ulna_tensor *center_crop_pad(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    ulna_tensor *axes = onnx_operand(n, 2, "axes"), *lengths = emit_shape(e, n->in[0]);
+    ulna_tensor *growth = emit_binary(e, ULNA_BINARY_SUB, emit_cast(e, n->in[1], ULNA_INT64),
+                                      axes ? emit_gather(e, lengths, 0, axes) : lengths);
+    ulna_tensor *before = emit_binary_scalar(e, ULNA_BINARY_DIV, growth, 2);
+    ulna_tensor *amounts = emit(e, &ulna_op_stack, &(ulna_axis_params){1},
+                                ULNA_TENSORS(before, emit_binary(e, ULNA_BINARY_SUB, growth, before)));
+    return emit(e, &ulna_op_pad, NULL, ULNA_TENSORS(n->in[0], amounts, NULL, axes));
+}
+
 const onnx_operator onnx_movement[] = {
+    {"CenterCropPad", center_crop_pad, 2, .attributes = "axes"},
     {"Concat", concat, 1, ONNX_VARIADIC, .attributes = "axis"},
     {"DepthToSpace", move_blocks, 1, ONNX_KEEPS_SCALE, .layer = &ulna_op_depth_to_space,
      .attributes = "blocksize mode"},

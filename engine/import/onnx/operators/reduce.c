@@ -79,7 +79,8 @@ static ulna_tensor *top_k(onnx_node *n)
 
 static ulna_tensor *cumulative_sum(onnx_node *n)
 {
-    const ulna_cumulative_sum_params params = {onnx_int(n, "exclusive", 0), onnx_int(n, "reverse", 0)};
+    const ulna_cumulative_sum_params params = {onnx_int(n, "exclusive", 0), onnx_int(n, "reverse", 0),
+                                               n->row->variant == ULNA_REDUCE_PROD};
     return emit(n->e, &ulna_op_cumulative_sum, &params, n->in, 2);
 }
 
@@ -90,6 +91,7 @@ const onnx_operator onnx_reduce[] = {
      .attributes = "axis keepdims select_last_index"},
     {"ArgMin", arg_extreme, 1, ONNX_KEEPS_SCALE, .variant = SMALLEST,
      .attributes = "axis keepdims select_last_index"},
+    {"CumProd", cumulative_sum, 2, .variant = ULNA_REDUCE_PROD, .attributes = "exclusive reverse"},
     {"CumSum", cumulative_sum, 2, .attributes = "exclusive reverse"},
     {"ReduceL1", sum_of, 1, .variant = ULNA_UNARY_ABS, .attributes = REDUCE_ATTRIBUTES},
     {"ReduceL2", l2, 1, .attributes = REDUCE_ATTRIBUTES},

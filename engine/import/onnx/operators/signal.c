@@ -1,6 +1,7 @@
 /* Fourier transforms, as products with a matrix of sines and cosines. The last axis of a signal holds its
  * real part, or that and its imaginary part. */
 #include "engine/import/onnx/node.h"
+#include "engine/import/onnx/tensor.h"
 #include "engine/layers/movement.h"
 
 static ulna_tensor *as_index(ulna_emitter *e, ulna_tensor *x)
@@ -86,8 +87,30 @@ static ulna_tensor *short_time_fourier(onnx_node *n)
     return transform(e, frames, length, onnx_int(n, "onesided", 1), false);
 }
 
+/* alpha - (1 - alpha - beta) cos(t) + beta cos(2 t), where t makes one turn. */
+static ulna_tensor *cosine_window(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    const float alpha = n->row->alpha, beta = n->row->beta;
+    ulna_tensor *size = emit_cast(e, n->in[0], ULNA_INT64);
+    ulna_tensor *period = emit_binary_scalar(e, ULNA_BINARY_SUB, emit_cast(e, size, ULNA_FLOAT32),
+                                             onnx_int(n, "periodic", 1) ? 0 : 1);
+    ulna_tensor *turns =
+        emit_binary(e, ULNA_BINARY_DIV, emit_cast(e, emit_iota(e, size), ULNA_FLOAT32), period);
+    ulna_tensor *first =
+        emit_scaled(e, emit_unary(e, ULNA_UNARY_COS, emit_scaled(e, turns, 2 * M_PI)), alpha + beta - 1);
+    ulna_tensor *second =
+        emit_scaled(e, emit_unary(e, ULNA_UNARY_COS, emit_scaled(e, turns, 4 * M_PI)), beta);
+    return emit_cast_to_stored(e, emit_binary_scalar(e, ULNA_BINARY_ADD, emit_add(e, first, second), alpha),
+                               onnx_type(e, onnx_int(n, "output_datatype", ONNX_FLOAT)));
+}
+
 const onnx_operator onnx_signal[] = {
     {"DFT", fourier, 1, .attributes = "axis inverse onesided"},
     {"STFT", short_time_fourier, 2, .attributes = "onesided"},
+    {"BlackmanWindow", cosine_window, 1, .alpha = 0.42F, .beta = 0.08F,
+     .attributes = "output_datatype periodic"},
+    {"HammingWindow", cosine_window, 1, .alpha = 25.0F / 46, .attributes = "output_datatype periodic"},
+    {"HannWindow", cosine_window, 1, .alpha = 0.5F, .attributes = "output_datatype periodic"},
     {0},
 };
