@@ -3,7 +3,28 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/base/memory.h"
 #include "engine/layers/convolution.h"
+
+static uint64_t hash_words(uint64_t hash, const void *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint32_t word;
+        memcpy(&word, (const char *)words + i * sizeof word, sizeof word);
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+        hash ^= hash >> 29;
+    }
+    return hash;
+}
+
+/* Tensors that share their bytes may still differ in what those mean. */
+static uint64_t hash_encoding(const ulna_tensor *tensor)
+{
+    const ulna_quant *quant = &tensor->quant;
+    const uint64_t hash = hash_words(hash_words(tensor->type + 1U, &quant->scale, 1), &quant->zero_point, 1);
+    return hash_words(hash_words(hash, quant->scales, (size_t)quant->channels), quant->zero_points,
+                      (size_t)quant->channels);
+}
 
 /* Whether few pairs of weights pass ULNA_PAIR_LIMIT, judged from a sample. Each that does makes a whole unit
  * of its panel be multiplied twice. */
@@ -20,6 +41,30 @@ static bool has_small_pairs(const ulna_filter *filter)
                          ulna_filter_weight(filter, (ptrdiff_t)i + 1, zero_point)) > ULNA_PAIR_LIMIT;
     }
     return large * PAIRS_FOR_EACH_LARGE <= count / 2;
+}
+
+static ulna_status judge_pairs(const void *filter, void **verdict, size_t *bytes, ulna_error *err)
+{
+    bool *suits = ulna_malloc(sizeof *suits);
+    if (!suits)
+        return ulna_no_memory(err);
+    *suits = has_small_pairs(filter);
+    *verdict = suits;
+    *bytes = 0;
+    return ULNA_OK;
+}
+
+/* The verdict is shared between plans, as packed weights are, if there is memory for that. */
+static bool suits_pairs(const ulna_compiler *compiler, const ulna_filter *filter)
+{
+    const uint64_t key[] = {filter->weights->blob->serial, hash_encoding(filter->weights),
+                            (uint64_t)filter->layout.column_step};
+    const ulna_packing packing = {
+        .key = key, .key_size = sizeof key, .make = judge_pairs, .destroy = ulna_free, .context = filter};
+    const void *verdict = NULL;
+    return ulna_pack(compiler->builder, &packing, &verdict, compiler->err) == ULNA_OK
+               ? *(const bool *)verdict
+               : has_small_pairs(filter);
 }
 
 ulna_filter_layout ulna_matrix_layout(size_t depth, size_t columns, bool is_by_column)
@@ -62,7 +107,7 @@ ulna_filter ulna_filter_of(const ulna_compiler *compiler, const ulna_layer *laye
                           .output = layer->outputs[0],
                           .allows_fp16 = compiler->fp16};
     filter.suits_pairs = compiler->kernels->gemm_pairs && !ulna_is_f32(x) &&
-                         layer->op != &ulna_op_depthwise_convolution2d && has_small_pairs(&filter);
+                         layer->op != &ulna_op_depthwise_convolution2d && suits_pairs(compiler, &filter);
     return filter;
 }
 
@@ -127,26 +172,6 @@ bool ulna_filter_fits_i16(const ulna_filter *filter, size_t column, ulna_weight_
     return ulna_is_byte_type(filter->input->type) &&
            largest * ulna_product_multiplier(filter->input, filter->weights, (int)column, filter->output) <=
                ULNA_MAX_I16_STEPS;
-}
-
-static uint64_t hash_words(uint64_t hash, const void *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        uint32_t word;
-        memcpy(&word, (const char *)words + i * sizeof word, sizeof word);
-        hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
-        hash ^= hash >> 29;
-    }
-    return hash;
-}
-
-/* Tensors that share their bytes may still differ in what those mean. */
-static uint64_t hash_encoding(const ulna_tensor *tensor)
-{
-    const ulna_quant *quant = &tensor->quant;
-    const uint64_t hash = hash_words(hash_words(tensor->type + 1U, &quant->scale, 1), &quant->zero_point, 1);
-    return hash_words(hash_words(hash, quant->scales, (size_t)quant->channels), quant->zero_points,
-                      (size_t)quant->channels);
 }
 
 ulna_status ulna_filter_pack(const ulna_compiler *compiler, const ulna_filter *filter, const void *form,

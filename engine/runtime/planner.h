@@ -7,7 +7,8 @@
 
 typedef struct ulna_planner ulna_planner;
 
-enum { ULNA_MAX_PLANS = 64, ULNA_MAX_PLANS_OF_A_GRAPH = 16 };
+/* Planning costs as much as a run on a short text does, so there is room for each length of those. */
+enum { ULNA_MAX_PLANS = 128, ULNA_MAX_PLANS_OF_A_GRAPH = 64 };
 
 /* `root` is the graph with which each run begins. NULL when memory runs out. */
 ulna_planner *ulna_planner_create(const ulna_graph *root, const ulna_load_options *options);
