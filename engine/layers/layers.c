@@ -17,6 +17,7 @@
 #include "engine/layers/pooling.h"
 #include "engine/layers/recurrent.h"
 #include "engine/layers/reduce.h"
+#include "engine/layers/regions.h"
 #include "engine/layers/resize.h"
 #include "engine/layers/shape.h"
 #include "engine/layers/signal.h"
@@ -28,7 +29,7 @@ const ulna_op *const ulna_ops[] = {
     &ulna_op_transpose_convolution2d, &ulna_op_transpose_convolution3d,
     &ulna_op_fully_connected, &ulna_op_narrow_fully_connected, &ulna_op_batch_matmul, &ulna_op_attention,
     &ulna_op_pooling2d, &ulna_op_pooling3d, &ulna_op_arg_max_pooling2d, &ulna_op_arg_max_pooling3d,
-    &ulna_op_resize, &ulna_op_grid_sample,
+    &ulna_op_resize, &ulna_op_grid_sample, &ulna_op_roi_align,
     &ulna_op_unary, &ulna_op_binary, &ulna_op_select,
     &ulna_op_quantize, &ulna_op_dequantize, &ulna_op_cast, &ulna_op_fake_quantize,
     &ulna_op_dynamic_quantize, &ulna_op_dequantize_sums,

@@ -19,6 +19,7 @@ from onnx_models import (
 
 IMAGE = floats(2, 4, 7, 6)
 F32 = np.float32
+BOXES = np.array([[0.5, 1, 5, 6.5], [-4, -3, 9, 12], [2, 2, 2.25, 2]], F32)
 
 
 def ratios(*values):
@@ -26,6 +27,10 @@ def ratios(*values):
 
 
 @cases(
+    case("RoiAlign", IMAGE, BOXES, ints(1, 0, 1), output_height=3, output_width=2),
+    case("RoiAlign", IMAGE, BOXES, ints(0, 0, 1), opset=11, sampling_ratio=2, spatial_scale=0.5),
+    case("RoiAlign", IMAGE, BOXES, ints(0, 1, 1), coordinate_transformation_mode="output_half_pixel"),
+    case("ImageScaler", IMAGE, opset=7, scale=0.5, bias=[1.0, 2.0, 3.0, 4.0]),
     case("Softmax", IMAGE, opset=7),
     case("Softmax", IMAGE, opset=11, axis=2),
     case("Softmax", IMAGE, opset=11, axis=3),

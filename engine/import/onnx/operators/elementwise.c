@@ -144,6 +144,16 @@ static ulna_tensor *bitwise_not(onnx_node *n)
     return emit_binary_scalar(n->e, ULNA_BINARY_BIT_XOR, n->in[0], type->min < 0 ? -1 : (double)type->max);
 }
 
+/* An early operator that the standard dropped, and that models converted from Core ML start with. */
+static ulna_tensor *image_scaler(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    const ulna_proto list = onnx_required(n, "bias", ATTRIBUTE_FLOATS);
+    ulna_tensor *bias = emit_list(e, (ulna_proto_list){list, ATTRIBUTE_FLOATS, ULNA_WIRE_FIXED32});
+    return emit_add(e, emit_scaled(e, n->in[0], onnx_float(n, "scale", 1)),
+                    emit_reshape(e, emit_cast(e, bias, n->in[0]->type), EMIT_INTEGERS(e, -1, 1, 1)));
+}
+
 const onnx_operator onnx_elementwise[] = {
     {"Abs", unary, 1, .variant = ULNA_UNARY_ABS},
     {"Acos", unary, 1, .variant = ULNA_UNARY_ACOS},
@@ -181,6 +191,7 @@ const onnx_operator onnx_elementwise[] = {
      .attributes = "alpha beta"},
     {"HardSwish", unary, 1, .variant = ULNA_UNARY_HARD_SWISH},
     {"Identity", identity, 1, ONNX_KEEPS_SCALE},
+    {"ImageScaler", image_scaler, 1, .attributes = "bias scale"},
     {"IsInf", is_inf, 1, .attributes = "detect_negative detect_positive"},
     {"IsNaN", unary, 1, .variant = ULNA_UNARY_IS_NAN},
     {"LeakyRelu", unary, 1, .variant = ULNA_UNARY_LEAKY_RELU, .alpha = 0.01f, .attributes = "alpha"},

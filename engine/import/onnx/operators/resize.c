@@ -1,6 +1,7 @@
 #include "engine/layers/resize.h"
 #include "engine/graph/element.h"
 #include "engine/import/onnx/node.h"
+#include "engine/layers/regions.h"
 
 /* What a node asks for: ratios or sizes, one for each axis of the input. */
 typedef struct {
@@ -238,12 +239,31 @@ static ulna_tensor *affine_grid(onnx_node *n)
     return grid;
 }
 
+static ulna_tensor *roi_align(onnx_node *n)
+{
+    ulna_emitter *e = n->e;
+    const char *coordinates = "coordinate_transformation_mode";
+    onnx_choice(n, "mode", EMIT_WORDS("avg"));
+    const bool is_shifted = !onnx_choice(n, coordinates, EMIT_WORDS("half_pixel", "output_half_pixel"));
+    const ulna_roi_align_params params = {.rows = onnx_int(n, "output_height", 1),
+                                          .columns = onnx_int(n, "output_width", 1),
+                                          .samples = onnx_int(n, "sampling_ratio", 0),
+                                          .scale = onnx_float(n, "spatial_scale", 1),
+                                          .half_pixel = is_shifted && n->opset >= 16};
+    ulna_tensor *images = emit_channels_last(e, n->in[0], 2);
+    return emit_channels_first(
+        e, emit(e, &ulna_op_roi_align, &params, ULNA_TENSORS(images, n->in[1], n->in[2])), 2);
+}
+
 const onnx_operator onnx_resize[] = {
     {"AffineGrid", affine_grid, 2, .attributes = "align_corners"},
     {"GridSample", grid_sample, 2, .attributes = "align_corners mode padding_mode"},
     {"Resize", resize, 1, ONNX_KEEPS_SCALE,
      .attributes = "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
                    "extrapolation_value keep_aspect_ratio_policy mode nearest_mode"},
+    {"RoiAlign", roi_align, 3,
+     .attributes =
+         "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale"},
     {"Upsample", upsample, 1, ONNX_KEEPS_SCALE, .attributes = "mode scales"},
     {"com.microsoft.GridSample", grid_sample, 2, .attributes = "align_corners mode padding_mode"},
     {0},
