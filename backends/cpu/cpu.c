@@ -104,6 +104,7 @@ static ulna_status compile(ulna_builder *builder, const ulna_layer *const *layer
                                         .count = count - next,
                                         .err = err};
         ULNA_TRY(driver_of(layers[next])->compile(&compiler));
+        ulna_drop_forgotten(builder->last);
         next += builder->last->layer_count;
     }
     return ULNA_OK;

@@ -73,7 +73,8 @@ static const float *of_head(const ulna_tensor *sequence, size_t step, size_t hea
     if (!sequence->data)
         return NULL;
     const size_t row = (size_t)sequence->shape.dims[2];
-    return (const float *)sequence->data + step * row + head / (heads / (row / length)) * length;
+    return (const float *)sequence->data + step * row +
+           (size_t)((uint64_t)head * (row / length) / heads) * length;
 }
 
 static float times_column(const float *vector, const float *column, size_t depth, size_t width)
@@ -123,7 +124,7 @@ static ulna_status linear_attention(const ulna_call *call)
             update_state(call, step, head, states + head * depth * width);
         for (size_t head = 0; head < output_heads; head++) {
             const float *query = of_head(&queries, step, head, output_heads, depth),
-                        *state = states + head / (output_heads / heads) * depth * width;
+                        *state = states + (size_t)((uint64_t)head * heads / output_heads) * depth * width;
             for (size_t j = 0; j < width; j++)
                 *result++ = times_column(query, state + j, depth, width);
         }

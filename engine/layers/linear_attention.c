@@ -22,6 +22,17 @@ static bool fits(size_t input, int64_t length, int64_t heads, int64_t depth, int
     }
 }
 
+static ulna_status expect_sequence(const ulna_tensor *sequence, size_t input, int64_t steps,
+                                   const ulna_shape *state, ulna_error *err)
+{
+    const int64_t *dims = state->dims;
+    ULNA_REQUIRE(!sequence || (sequence->shape.dims[0] == dims[0] && sequence->shape.dims[1] == steps &&
+                               fits(input, sequence->shape.dims[2], dims[1], dims[2], dims[3])),
+                 err, "'%s' has shape %s, which does not fit the queries and a state of shape %s",
+                 sequence->name, ulna_shape_text(&sequence->shape).text, ulna_shape_text(state).text);
+    return ULNA_OK;
+}
+
 static ulna_status infer_linear_attention(ulna_layer *layer, ulna_error *err)
 {
     for (size_t i = 0; i < layer->input_count; i++) {
@@ -30,16 +41,12 @@ static ulna_status infer_linear_attention(ulna_layer *layer, ulna_error *err)
         ULNA_TRY(ulna_expect_rank(layer->inputs[i], rank, rank, err));
     }
     const ulna_shape *state = &layer->inputs[ULNA_LINEAR_STATE]->shape;
-    const int64_t *queries = layer->inputs[0]->shape.dims, heads = state->dims[1], depth = state->dims[2],
+    const ulna_shape of_queries = layer->inputs[0]->shape;
+    const int64_t *queries = of_queries.dims, heads = state->dims[1], depth = state->dims[2],
                   width = state->dims[3];
-    for (size_t i = 0; i < layer->input_count; i++) {
-        const ulna_tensor *sequence = i == ULNA_LINEAR_STATE ? NULL : layer->inputs[i];
-        ULNA_REQUIRE(!sequence || (sequence->shape.dims[0] == state->dims[0] &&
-                                   sequence->shape.dims[1] == queries[1] &&
-                                   fits(i, sequence->shape.dims[2], heads, depth, width)),
-                     err, "'%s' has shape %s, which does not fit the queries and a state of shape %s",
-                     sequence->name, ulna_shape_text(&sequence->shape).text, ulna_shape_text(state).text);
-    }
+    for (size_t i = 0; i < layer->input_count; i++)
+        if (i != ULNA_LINEAR_STATE)
+            ULNA_TRY(expect_sequence(layer->inputs[i], i, queries[1], state, err));
     const ulna_shape result = {3, {queries[0], queries[1], ULNA_MAX(heads, queries[2] / depth) * width}};
     ULNA_TRY(ulna_keep_type(layer, &result, err));
     ULNA_TRY(ulna_expect_type(layer->outputs[1], ULNA_FLOAT32, err));

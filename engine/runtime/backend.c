@@ -1,5 +1,6 @@
 #include "engine/runtime/backend.h"
 
+#include "engine/base/util.h"
 #include "engine/layers/shape.h"
 
 static bool contains(const ulna_layer *const *layers, size_t count, const ulna_layer *layer)
@@ -63,6 +64,33 @@ void ulna_step_forget(ulna_step *step, const ulna_tensor *tensor)
             step->read_count--;
             step->reads[i] = step->reads[step->read_count];
             return;
+        }
+    }
+}
+
+static bool is_needed(const ulna_step *step, const ulna_tensor *constant)
+{
+    for (size_t i = 0; i < step->read_count; i++)
+        if (step->reads[i] == constant)
+            return true;
+    if (!ulna_is_private(constant, step->layers, step->layer_count))
+        return true;
+    for (const ulna_use *use = constant->uses; use; use = use->next)
+        if (ulna_is_shape_input(use->layer->op, use->index))
+            return true;
+    return false;
+}
+
+void ulna_drop_forgotten(const ulna_step *step)
+{
+    enum {
+        MAX_INPUTS = 16
+    }; /* no layer with weights has more, and a long concat would take quadratic time */
+    for (size_t i = 0; i < step->layer_count; i++) {
+        for (size_t j = 0; j < ULNA_MIN(step->layers[i]->input_count, MAX_INPUTS); j++) {
+            ulna_tensor *input = step->layers[i]->inputs[j];
+            if (input && input->data && !input->is_input && !is_needed(step, input))
+                ulna_tensor_set_blob(input, NULL);
         }
     }
 }

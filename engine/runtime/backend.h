@@ -90,6 +90,10 @@ bool ulna_is_private(const ulna_tensor *tensor, const ulna_layer *const *layers,
 /* Takes a tensor off the step's reads, as when its weights are packed. Accepts NULL. */
 void ulna_step_forget(ulna_step *step, const ulna_tensor *tensor);
 
+/* Frees the constants that only this step's layers use and that it has forgotten, so that a model's weights
+ * are never all there twice. The step must be complete. */
+void ulna_drop_forgotten(const ulna_step *step);
+
 /* Fails when fewer than `bytes` are left of the model's memory limit. Call it before an allocation whose size
  * comes from a model file. The size is a double so that it cannot overflow; one that passes fits a size_t. */
 ulna_status ulna_expect_room(const ulna_builder *builder, double bytes, ulna_error *err);
