@@ -35,20 +35,31 @@ static float scale_for(const float *weights, const filter *part, float bias, flo
     return fminf(fmaxf(scale, 1e-12F), FLT_MAX);
 }
 
-/* Returns what the rounding adds to the channel's mean. */
-static double round_filter(const float *weights, const filter *part, float scale,
-                           const ulna_tensor_facts *input, const double *input_shifts, int8_t *stored)
+/* Neighbouring pixels are alike. So each tap of a window makes up for most of what rounding did to the tap
+ * before it, and the two errors largely cancel in the sum. */
+static void round_filter(const float *weights, const filter *part, float scale, int8_t *stored)
 {
-    const bool knows_means =
-        input && input->count && part->first_input + part->input_count <= input->channels;
+    const float likeness = 0.7F;
+    for (size_t channel = 0; channel < part->input_count; channel++) {
+        float owed = 0;
+        for (size_t i = channel; i < part->count; i += part->input_count) {
+            const size_t at = part->first + i * part->step;
+            const float wanted = weights[at] / scale + likeness * owed;
+            stored[at] = (int8_t)ulna_round_steps(wanted, (ulna_target){0, -LARGEST_WEIGHT, LARGEST_WEIGHT});
+            owed = wanted - (float)stored[at];
+        }
+    }
+}
+
+/* What the rounding adds to the channel's mean. */
+static double shift_of_mean(const float *weights, const filter *part, float scale, const int8_t *stored,
+                            const ulna_tensor_facts *input, const double *input_shifts)
+{
+    if (!input->count || part->first_input + part->input_count > input->channels)
+        return 0;
     double shift = 0;
     for (size_t i = 0; i < part->count; i++) {
-        const size_t at = part->first + i * part->step;
-        stored[at] =
-            (int8_t)ulna_round_steps(weights[at] / scale, (ulna_target){0, -LARGEST_WEIGHT, LARGEST_WEIGHT});
-        if (!knows_means)
-            continue;
-        const size_t channel = part->first_input + i % part->input_count;
+        const size_t at = part->first + i * part->step, channel = part->first_input + i % part->input_count;
         const double mean = input->channel_sums[channel] * (double)input->channels / (double)input->count;
         shift += (double)stored[at] * scale * (mean + (input_shifts ? input_shifts[channel] : 0)) -
                  weights[at] * mean;
@@ -76,8 +87,10 @@ void ulna_quantize_weights(ulna_graph *graph, const ulna_product *product, const
         const filter part = filter_of(layer, c, input->channels);
         const float real_bias = old_bias ? ((const float *)old_bias->data)[c] : 0;
         scales[c] = scale_for(old->data, &part, real_bias, input_scale);
-        const double shift = round_filter(old->data, &part, scales[c], corrects ? input : NULL,
-                                          product->input_shifts, (*weights)->data);
+        round_filter(old->data, &part, scales[c], (*weights)->data);
+        const double shift = corrects ? shift_of_mean(old->data, &part, scales[c], (*weights)->data, input,
+                                                      product->input_shifts)
+                                      : 0;
         const double steps = (real_bias - shift) / ((double)input_scale * scales[c]);
         ((int32_t *)(*bias)->data)[c] = (int32_t)lrint(fmax(-0x1p30, fmin(steps, 0x1p30)));
     }
