@@ -27,7 +27,7 @@ ulna_blob *ulna_blob_map(int file, size_t size)
 {
     if (!ulna_memory_reserve(size))
         return NULL;
-    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
     ulna_blob *blob = data != MAP_FAILED ? wrap((ulna_blob){data, size, .kind = ULNA_BLOB_MAPPED}) : NULL;
     if (!blob && data != MAP_FAILED)
         munmap(data, size);
