@@ -19,22 +19,20 @@ typedef struct loading {
 
 static bool find_with_stem(char path[PATH_MAX], const char *stem)
 {
-    for (size_t i = 0; ulna_model_suffixes[i]; i++)
-        if (ulna_find_file(path, stem, ulna_model_suffixes[i]))
-            return true;
-    return false;
+    const ulna_namesakes models = ulna_find_namesakes(stem);
+    return models.count && snprintf(path, PATH_MAX, "%s%s", stem, models.suffixes[0]) < PATH_MAX;
 }
 
 /* The daemon serves one of two namesakes, with a warning. Here no log could tell which it was. */
 static ulna_status check_for_namesake(const char *path, ulna_error *err)
 {
     const char *suffix = strrchr(path, '.');
-    char stem[PATH_MAX], other[PATH_MAX];
+    char stem[PATH_MAX];
     snprintf(stem, sizeof stem, "%.*s", (int)(suffix - path), path);
-    for (size_t i = 0; strcmp(ulna_model_suffixes[i], ".json") != 0; i++)
-        if (ulna_find_file(other, stem, ulna_model_suffixes[i]) && strcmp(other, path) != 0)
-            return ulna_fail(err, ULNA_INVALID, "the chain could mean %.200s or %.200s; rename one of them",
-                             ulna_file_name(path), ulna_file_name(other));
+    const ulna_namesakes models = ulna_find_namesakes(stem);
+    if (models.count > 1)
+        return ulna_fail(err, ULNA_INVALID, "the chain could mean %.200s or %.200s%s; rename one of them",
+                         ulna_file_name(path), ulna_file_name(stem), models.suffixes[1]);
     return ULNA_OK;
 }
 

@@ -8,40 +8,66 @@
 
 #include "engine/base/files.h"
 #include "engine/base/text.h"
+#include "engine/base/util.h"
 
-const char *const ulna_model_suffixes[] = {".tflite", ".onnx", ".pb", ".ulna", ".json", NULL};
+/* In the order of preference. */
+static const char *const model_suffixes[] = {".tflite", ".onnx", ".pb", ".ulna", ".json"};
+
+typedef char spelling[sizeof((ulna_namesakes *)NULL)->suffixes[0]];
+_Static_assert(sizeof((ulna_namesakes *)NULL)->suffixes == ULNA_COUNT(model_suffixes) * sizeof(spelling),
+               "one for each");
 
 bool ulna_has_model_suffix(const char *name)
 {
     const char *dot = strrchr(name, '.');
-    for (size_t i = 0; dot && ulna_model_suffixes[i]; i++)
-        if (strcasecmp(dot, ulna_model_suffixes[i]) == 0)
+    for (size_t i = 0; dot && i < ULNA_COUNT(model_suffixes); i++)
+        if (strcasecmp(dot, model_suffixes[i]) == 0)
             return true;
     return false;
 }
 
-bool ulna_find_file(char path[PATH_MAX], const char *stem, const char *suffix)
+static void note_if_file(const char *stem, const char *suffix, spelling found)
 {
-    if (snprintf(path, PATH_MAX, "%s%s", stem, suffix) >= PATH_MAX)
-        return false;
-    if (ulna_is_file(path))
-        return true;
+    char path[PATH_MAX];
+    if (!found[0] && snprintf(path, sizeof path, "%s%s", stem, suffix) < PATH_MAX && ulna_is_file(path))
+        snprintf(found, sizeof(spelling), "%s", suffix);
+}
+
+/* Fills in, for each suffix, how a file of that stem spells it. The given spelling is preferred. */
+static void find_spellings(const char *stem, const char *const *suffixes, size_t count, spelling *found)
+{
+    for (size_t i = 0; i < count; i++)
+        note_if_file(stem, suffixes[i], found[i]);
     const char *name = ulna_file_name(stem);
     const size_t length = strlen(name);
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%.*s.", (int)(name - stem), stem);
     DIR *entries = opendir(folder);
     if (!entries)
-        return false;
-    bool is_found = false;
-    for (const struct dirent *entry; !is_found && (entry = readdir(entries));) {
-        if (strncmp(entry->d_name, name, length) == 0 && strcasecmp(entry->d_name + length, suffix) == 0) {
-            stpcpy(path + strlen(stem), entry->d_name + length);
-            is_found = ulna_is_file(path);
-        }
-    }
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        for (size_t i = 0; i < count && strncmp(entry->d_name, name, length) == 0; i++)
+            if (strcasecmp(entry->d_name + length, suffixes[i]) == 0)
+                note_if_file(stem, entry->d_name + length, found[i]);
     closedir(entries);
-    return is_found;
+}
+
+bool ulna_find_file(char path[PATH_MAX], const char *stem, const char *suffix)
+{
+    spelling found = "";
+    find_spellings(stem, &suffix, 1, &found);
+    return found[0] && snprintf(path, PATH_MAX, "%s%s", stem, found) < PATH_MAX;
+}
+
+ulna_namesakes ulna_find_namesakes(const char *stem)
+{
+    spelling found[ULNA_COUNT(model_suffixes)] = {""};
+    find_spellings(stem, model_suffixes, ULNA_COUNT(model_suffixes), found);
+    ulna_namesakes models = {0};
+    for (size_t i = 0; i < ULNA_COUNT(found); i++)
+        if (found[i][0] && (!models.count || strcmp(model_suffixes[i], ".json") != 0))
+            memcpy(models.suffixes[models.count++], found[i], sizeof(spelling));
+    return models;
 }
 
 const char *ulna_file_name(const char *path)

@@ -6,13 +6,19 @@
 
 #include "engine/base/region.h"
 
-/* In the order of preference, and then NULL. JSON comes last, since an export's description is often named
- * after the model. */
-extern const char *const ulna_model_suffixes[];
 bool ulna_has_model_suffix(const char *name);
 
 /* Whether there is a file of that stem, which is a path, and that suffix in any letter case. Sets `path`. */
 bool ulna_find_file(char path[PATH_MAX], const char *stem, const char *suffix);
+
+/* The suffixes, as they are spelled on the disk, of the models that share a stem. The preferred one is first.
+ * JSON counts only when it is alone, since an export's description is often named after the model. */
+typedef struct {
+    size_t count;
+    char suffixes[5][8];
+} ulna_namesakes;
+
+ulna_namesakes ulna_find_namesakes(const char *stem);
 
 /* NAME.*, NAME/model.* or NAME/VERSION/model.*. The texts live in `region`. False when memory runs out. */
 bool ulna_name_model(const char *path, ulna_region *region, const char **name, const char **version);

@@ -196,31 +196,37 @@ static bool each_entry(scan *at, const char *folder, void (*visit)(scan *at, con
     return count >= 0;
 }
 
-static const char *model_with_suffix(scan *at, const char *folder, const char *suffix)
-{
-    char path[PATH_MAX];
-    return ulna_find_file(path, join(at, folder, "model"), suffix) ? part(at, path, strlen(path)) : NULL;
-}
+/* The models called model.* in a folder. */
+typedef struct {
+    const char *folder;
+    ulna_namesakes files;
+} own_models;
 
-/* The folder's model.*, or NULL. */
-static const char *model_in(scan *at, const char *folder)
+static own_models models_in(scan *at, const char *folder)
 {
     ulna_watch_add(at->watch, folder, "");
-    const char *path = NULL;
-    for (size_t i = 0; !path && ulna_model_suffixes[i]; i++)
-        path = model_with_suffix(at, folder, ulna_model_suffixes[i]);
-    return path;
+    return (own_models){folder, ulna_find_namesakes(join(at, folder, "model"))};
 }
 
-/* All but the first of them are namesakes, which the log names. A model.json beside another is its
- * description. */
-static void add_rivals(scan *at, const char *folder, const char *first)
+static const char *path_of(scan *at, const own_models *models, size_t index)
 {
-    for (size_t i = 0; strcmp(ulna_model_suffixes[i], ".json") != 0; i++) {
-        const char *path = model_with_suffix(at, folder, ulna_model_suffixes[i]);
-        if (path && strcmp(path, first) != 0)
-            add(at, path, false);
-    }
+    return kept(at, ulna_region_print(&at->found->region, "%s/model%s", models->folder,
+                                      models->files.suffixes[index]));
+}
+
+/* All but the first of them are namesakes, which the log names. */
+static void add_models_from(scan *at, const own_models *models, size_t first)
+{
+    for (size_t i = first; i < models->files.count; i++)
+        add(at, path_of(at, models, i), false);
+}
+
+/* Whether there are any. */
+static bool add_models_in(scan *at, const char *folder)
+{
+    const own_models models = models_in(at, folder);
+    add_models_from(at, &models, 0);
+    return models.files.count > 0;
 }
 
 static void visit_settings_file(scan *at, const char *path)
@@ -231,12 +237,8 @@ static void visit_settings_file(scan *at, const char *path)
 
 static void visit_version(scan *at, const char *path)
 {
-    const char *model = ulna_is_version(ulna_file_name(path)) ? model_in(at, path) : NULL;
-    if (!model)
-        return;
-    add(at, model, false);
-    add_rivals(at, path, model);
-    each_entry(at, path, visit_settings_file);
+    if (ulna_is_version(ulna_file_name(path)) && add_models_in(at, path))
+        each_entry(at, path, visit_settings_file);
 }
 
 static void visit_pushed_version(scan *at, const char *path)
@@ -254,12 +256,7 @@ static void visit_subfolder(scan *at, const char *path)
     if (access(path, X_OK) != 0 && errno == EACCES && strcmp(ulna_file_name(path), "lost+found") != 0)
         pass_over(at, path, strerror(errno));
     const size_t count = at->found->count;
-    const char *model = model_in(at, path);
-    if (model) {
-        add(at, model, false);
-        add_rivals(at, path, model);
-    }
-    each_entry(at, path, model ? visit_pushed_version : visit_version);
+    each_entry(at, path, add_models_in(at, path) ? visit_pushed_version : visit_version);
     if (at->found->count > count)
         each_entry(at, path, visit_settings_file);
 }
@@ -301,13 +298,14 @@ static void visit_given(scan *at, const char *given)
     const char *path = part(at, given, length);
     ulna_watch_add_route(at->watch, path);
     const bool is_folder = kind_of(path) == S_IFDIR;
-    const char *model = is_folder ? model_in(at, path) : NULL;
+    const own_models models = is_folder ? models_in(at, path) : (own_models){0};
+    const char *model = models.files.count ? path_of(at, &models, 0) : NULL;
     if (model || !is_folder || !each_entry(at, path, visit_entry))
         add_given(at, model ? model : path);
     if (model)
         each_entry(at, path, visit_pushed_version);
     if (model && at->with_siblings) {
-        add_rivals(at, path, model);
+        add_models_from(at, &models, 1);
         each_entry(at, path, visit_sibling);
     }
 }
