@@ -203,7 +203,7 @@ const ulna_driver ulna_select_driver = {.declines = declines_select, .compile = 
 
 static void apply_to_sums(const elementwise *e, const void *const *values, void *y, size_t count)
 {
-    e->kernels->dequantize_sums(values[0], values[1], values[2], values[3], y, count);
+    e->kernels->dequantize_sums(values[0], values[1], values[2], values[3], y, count, 1, 1);
 }
 
 static ulna_status compile_sums(const ulna_compiler *compiler)

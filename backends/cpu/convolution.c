@@ -1,13 +1,11 @@
 /* Convolutions and fully connected layers: picks the method, and runs those that go by GEMM. A work
  * item is one band of output rows times one part of the panels. */
-#include <stdalign.h>
-
+#include "engine/layers/convolution.h"
 #include "backends/cpu/block.h"
 #include "backends/cpu/gemm_conv.h"
 #include "backends/cpu/post_ops.h"
 #include "backends/cpu/winograd.h"
 #include "engine/layers/compressed.h"
-#include "engine/layers/convolution.h"
 #include "engine/layers/matmul.h"
 
 /* With fewer channels, the taps of a row are better kept side by side, as one run. */
@@ -23,29 +21,22 @@ typedef struct {
     size_t bands, parts; /* of an image's rows, and of the panels */
 } convolution;
 
-/* Turns the sums of a dynamic layer into floats, in place, for columns `first` to `end` of so many rows. */
-static void dequantize_rows(const convolution *c, const ulna_frame *frame, uint8_t *output, size_t rows,
-                            size_t first, size_t end)
+/* Turns the sums of a dynamic layer into floats, in place, for columns `first` to `end` of a band. */
+static void dequantize_rows(const convolution *c, const ulna_frame *frame, const ulna_band *band,
+                            size_t first_row, size_t first, size_t end)
 {
-    enum { CHUNK = 512 };
     ulna_tensor *const *in = c->dynamic->inputs;
-    const uint8_t zero_point = *(const uint8_t *)ulna_data(frame, in[ULNA_DYNAMIC_ZERO_POINT]);
-    const float scale = *(const float *)ulna_data(frame, in[ULNA_DYNAMIC_SCALE]),
-                *bias = ulna_data(frame, in[ULNA_DYNAMIC_BIAS]);
-    const float *all_scales = ulna_data(frame, in[ULNA_DYNAMIC_SCALES]);
-    const uint32_t *all_offsets = ulna_data(frame, in[ULNA_DYNAMIC_OFFSETS]);
-    alignas(ULNA_ALIGNMENT) int32_t offsets[CHUNK] = {0};
-    alignas(ULNA_ALIGNMENT) float scales[CHUNK] = {0};
-    for (size_t count; first < end; first += count) {
-        count = ULNA_MIN(end - first, CHUNK);
-        for (size_t i = 0; i < count; i++) {
-            offsets[i] = (int32_t)(all_offsets[first + i] * zero_point);
-            scales[i] = all_scales[first + i] * scale;
-        }
-        for (size_t row = 0; row < rows; row++) {
-            void *sums = output + row * c->conv.pixel_stride + first * sizeof(float);
-            c->kernels->dequantize_sums(sums, offsets, scales, bias ? bias + first : NULL, sums, count);
-        }
+    const uint8_t *zero_points = ulna_data(frame, in[ULNA_DYNAMIC_ZERO_POINT]);
+    const int32_t *offsets = ulna_data(frame, in[ULNA_DYNAMIC_OFFSETS]);
+    const float *of_rows = ulna_data(frame, in[ULNA_DYNAMIC_SCALE]),
+                *scales = ulna_data(frame, in[ULNA_DYNAMIC_SCALES]),
+                *bias = ulna_data(frame, ulna_layer_input(c->dynamic, ULNA_DYNAMIC_BIAS));
+    const bool by_row = ulna_tensor_count(in[ULNA_DYNAMIC_SCALE]) > 1;
+    for (size_t row = 0; row < band->rows; row++) {
+        const size_t range = by_row ? first_row + row : 0;
+        void *sums = band->output + row * c->conv.pixel_stride + first * sizeof(float);
+        c->kernels->dequantize_sums(sums, offsets + first, scales + first, bias ? bias + first : NULL, sums,
+                                    end - first, zero_points[range], of_rows[range]);
     }
 }
 
@@ -80,7 +71,7 @@ static void run_part(const ulna_work *work, const ulna_frame *frame, size_t item
     const size_t column = ulna_panel_first_column(conv->family, &conv->layout, first_panel),
                  end = ulna_panel_first_column(conv->family, &conv->layout, end_panel);
     if (c->dynamic)
-        dequantize_rows(c, frame, band.output, rows, column, end);
+        dequantize_rows(c, frame, &band, first, column, end);
     ulna_post_ops_apply_columns(&c->post_ops, band.output, addend, rows * (size_t)conv->x.output, column,
                                 end);
 }

@@ -194,9 +194,9 @@ typedef void ulna_binary_kernel(const void *a, const void *b, void *y, size_t co
 typedef struct {
     ulna_unary_kernel *unary[ULNA_UNARY_NOT]; /* NULL where there is none */
     ulna_binary_kernel *binary[ULNA_BINARY_POW];
-    /* (sums - offsets) * scales + bias, where the bias may be NULL. */
+    /* (sums - offsets * zero_point) * (scales * scale) + bias, where the bias may be NULL. */
     void (*dequantize_sums)(const int32_t *sums, const int32_t *offsets, const float *scales,
-                            const float *bias, float *y, size_t count);
+                            const float *bias, float *y, size_t count, uint8_t zero_point, float scale);
     void (*widen)(const ulna_widen_args *args);
     /* Makes `count` signed bytes of each field of `count` bytes in turn, the lowest first, less half its
      * range. */

@@ -61,21 +61,29 @@ static ulna_status narrow_fully_connected(const ulna_call *call)
     return ULNA_OK;
 }
 
-static ulna_status dynamic_quantize(const ulna_call *call)
+static ulna_quant quantize_to_fit(const float *x, size_t count, uint8_t *y)
 {
-    const float *x = ulna_call_input(call, 0).data;
-    const size_t count = ulna_tensor_count(call->layer->inputs[0]);
     float min = 0, max = 0;
     for (size_t i = 0; i < count; i++) {
         min = x[i] < min || isnan(x[i]) ? x[i] : min;
         max = x[i] > max || isnan(x[i]) ? x[i] : max;
     }
     const ulna_quant quant = ulna_quant_to_fit(min, max);
-    uint8_t *y = ulna_call_output(call, 0).data;
     for (size_t i = 0; i < count; i++)
         y[i] = (uint8_t)ulna_round_steps(x[i] / quant.scale, (ulna_target){quant.zero_point, 0, UINT8_MAX});
-    *(float *)ulna_call_output(call, 1).data = quant.scale;
-    *(uint8_t *)ulna_call_output(call, 2).data = (uint8_t)quant.zero_point;
+    return quant;
+}
+
+static ulna_status dynamic_quantize(const ulna_call *call)
+{
+    const ulna_tensor x = ulna_call_input(call, 0), scales = ulna_call_output(call, 1);
+    uint8_t *y = ulna_call_output(call, 0).data, *zero_points = ulna_call_output(call, 2).data;
+    for (size_t i = 0, ranges = ulna_tensor_count(&scales); i < ranges; i++) {
+        const size_t length = ulna_tensor_count(&x) / ranges;
+        const ulna_quant quant = quantize_to_fit((const float *)x.data + i * length, length, y + i * length);
+        ((float *)scales.data)[i] = quant.scale;
+        zero_points[i] = (uint8_t)quant.zero_point;
+    }
     return ULNA_OK;
 }
 
@@ -104,11 +112,11 @@ static ulna_status dynamic_fully_connected(const ulna_call *call)
     const uint32_t *offsets = ulna_call_input(call, ULNA_DYNAMIC_OFFSETS).data;
     const float *scales = ulna_call_input(call, ULNA_DYNAMIC_SCALES).data,
                 *bias = ulna_call_input(call, ULNA_DYNAMIC_BIAS).data;
-    const uint8_t zero_point = *(const uint8_t *)ulna_call_input(call, ULNA_DYNAMIC_ZERO_POINT).data;
-    const float scale = *(const float *)ulna_call_input(call, ULNA_DYNAMIC_SCALE).data;
+    const uint8_t *zero_points = ulna_call_input(call, ULNA_DYNAMIC_ZERO_POINT).data;
+    const ulna_tensor of_x = ulna_call_input(call, ULNA_DYNAMIC_SCALE);
     const size_t outputs = (size_t)weights.shape.dims[0], depth = (size_t)weights.shape.dims[1];
     for (size_t i = 0, count = ulna_tensor_count(&y); i < count; i++) {
-        const size_t output = i % outputs;
+        const size_t output = i % outputs, range = ulna_tensor_count(&of_x) == 1 ? 0 : i / outputs;
         const uint8_t *row = (const uint8_t *)x.data + i / outputs * depth,
                       *of_output = (const uint8_t *)weights.data + output * depth;
         const uint32_t weight_zero = (uint32_t)ulna_zero_point_of(&weights, (int)output);
@@ -117,7 +125,8 @@ static ulna_status dynamic_fully_connected(const ulna_call *call)
             const int32_t weight = weights.type == ULNA_INT8 ? (int8_t)of_output[k] : of_output[k];
             sum += (row[k] - (uint32_t)x.quant.zero_point) * ((uint32_t)weight - weight_zero);
         }
-        const float real = (float)(int32_t)(sum - offsets[output] * zero_point) * (scales[output] * scale);
+        const float real = (float)(int32_t)(sum - offsets[output] * zero_points[range]) *
+                           (scales[output] * ((const float *)of_x.data)[range]);
         ((float *)y.data)[i] = bias ? real + bias[output] : real;
     }
     return ULNA_OK;

@@ -72,21 +72,30 @@ ulna_quant ulna_quant_to_fit(float min, float max)
 static ulna_status infer_dynamic_quantize(ulna_layer *layer, ulna_error *err)
 {
     ULNA_TRY(ulna_expect_type(layer->inputs[0], ULNA_FLOAT32, err));
+    ulna_shape of_ranges = {0};
+    if (((const ulna_dynamic_quantize_params *)layer->params)->by_row) {
+        ULNA_TRY(ulna_expect_rank(layer->inputs[0], 1, ULNA_MAX_RANK, err));
+        of_ranges = layer->inputs[0]->shape;
+        of_ranges.dims[of_ranges.rank - 1] = 1;
+    }
     for (size_t i = 0; i < layer->output_count; i++) {
         ULNA_TRY(ulna_expect_type(layer->outputs[i], i == 1 ? ULNA_FLOAT32 : ULNA_UINT8, err));
-        layer->outputs[i]->shape = i ? (ulna_shape){0} : layer->inputs[0]->shape;
+        layer->outputs[i]->shape = i ? of_ranges : layer->inputs[0]->shape;
     }
     return ULNA_OK;
 }
 
 const ulna_op ulna_op_dynamic_quantize = {
     .name = "dynamic_quantize",
-    .summary = "Spreads the range of FP32 values, widened to hold 0, over UINT8. Outputs: the stored values, "
-               "their FP32 scale, their UINT8 zero point.",
+    .summary =
+        "Spreads the range of FP32 values, widened to hold 0, over UINT8. Outputs: the stored values, "
+        "their FP32 scale, their UINT8 zero point. With `by_row`, each run of the last axis has its own.",
     .min_inputs = 1,
     .max_inputs = 1,
     .min_outputs = 3,
     .max_outputs = 3,
+    ULNA_DEFAULTS(ulna_dynamic_quantize_params, .by_row = false),
+    ULNA_PARAMS(ULNA_FIELD(ulna_dynamic_quantize_params, by_row)),
     .infer = infer_dynamic_quantize,
 };
 
@@ -122,9 +131,12 @@ static ulna_status infer_dynamic_fully_connected(ulna_layer *layer, ulna_error *
     ULNA_REQUIRE(ulna_is_byte_type(weights->type) && (!weights->quant.channels || weights->quant.axis == 0) &&
                      !x->quant.channels && weights->shape.dims[1] == x->shape.dims[x->shape.rank - 1],
                  err, "'%s' is no matrix of bytes that fits the input", weights->name);
+    const size_t ranges = ulna_tensor_count(layer->inputs[ULNA_DYNAMIC_SCALE]) == 1
+                              ? 1
+                              : ulna_shape_span(&x->shape, 0, x->shape.rank - 1);
     for (size_t i = ULNA_DYNAMIC_OFFSETS; i < layer->input_count; i++) {
         const size_t count =
-            i == ULNA_DYNAMIC_ZERO_POINT || i == ULNA_DYNAMIC_SCALE ? 1 : (size_t)weights->shape.dims[0];
+            i == ULNA_DYNAMIC_ZERO_POINT || i == ULNA_DYNAMIC_SCALE ? ranges : (size_t)weights->shape.dims[0];
         ULNA_TRY(ulna_expect_type(layer->inputs[i], types[i], err));
         ULNA_TRY(ulna_expect_count(layer->inputs[i], count, count, err));
     }
@@ -143,10 +155,8 @@ static uint64_t dynamic_macs(const ulna_layer *layer)
 const ulna_op ulna_op_dynamic_fully_connected = {
     .name = "dynamic_fully_connected",
     .summary = "(x weights - offsets zero point) (scales scale) + bias, with exact sums. Inputs: x, UINT8 "
-               "[..., depth]; "
-               "8-bit weights [outputs, depth]; INT32 offsets and FP32 scales [outputs]; the zero point and "
-               "the scale "
-               "from dynamic_quantize; an optional bias.",
+               "[..., depth]; 8-bit weights [outputs, depth]; INT32 offsets and FP32 scales [outputs]; the "
+               "zero point and the scale from dynamic_quantize, for all rows or for each; an optional bias.",
     ULNA_INPUTS(6, 7),
     .infer = infer_dynamic_fully_connected,
     .macs = dynamic_macs,

@@ -35,7 +35,12 @@ typedef struct {
 ulna_narrow_sizes ulna_narrow_sizes_of(const ulna_layer *layer);
 
 /* Outputs: x as UINT8, and the FP32 scale and UINT8 zero point that ulna_quant_to_fit gives for its range.
- * Whatever scale the first output declares is ignored. */
+ * Whatever scale the first output declares is ignored. With `by_row`, each run of the last axis has its own,
+ * and that axis of the last two outputs is 1. */
+typedef struct {
+    bool by_row;
+} ulna_dynamic_quantize_params;
+
 extern const ulna_op ulna_op_dynamic_quantize;
 
 /* The range is widened to hold 0. The scale is not finite if a bound is not. */
@@ -53,11 +58,10 @@ enum {
     ULNA_DYNAMIC_BIAS
 };
 
-/* The same with the product that makes the sums, for an input that dynamic_quantize has made. Inputs: x,
- * UINT8
+/* The same with the product that makes the sums, for an input that dynamic_quantize has made. Inputs: UINT8 x
  * [..., depth]; 8-bit weights [outputs, depth]; INT32 offsets and FP32 scales, which are multiplied by the
- * next two, x's UINT8 zero point and its FP32 scale; an optional bias. The offsets, scales and bias are
- * [outputs]. */
+ * next two, x's UINT8 zero point and its FP32 scale, of which there is one, or one for each row; an optional
+ * bias. The offsets, scales and bias are [outputs]. */
 extern const ulna_op ulna_op_dynamic_fully_connected;
 
 #endif

@@ -250,6 +250,24 @@ def test_quantizing_to_int32(ulna, tmp_path):
     assert_like_litert(ulna, tmp_path, model)
 
 
+@pytest.mark.parametrize("per_channel", [False, True])
+@pytest.mark.parametrize("keeps_dims", [False, True])
+def test_dynamic_range_weights_meet_rows_that_are_quantized_each_by_itself(
+    ulna, tmp_path, keeps_dims, per_channel
+):
+    model, x = Model(), noise(2, 3, 130) * f32([[100], [1], [0.01]])
+    scales = np.linspace(0.001, 0.002, 140) if per_channel else 0.001
+    weights = model.constant(noise(140, 130, dtype=np.int8).clip(-127), scale=scales)
+    result = model.tensor("float32", [2, 3, 140] if keeps_dims else [6, 140])
+    how = options(
+        "FullyConnected", keepNumDims=keeps_dims, asymmetricQuantizeInputs=True, fusedActivationFunction=1
+    )
+    model.output(
+        model.op("FULLY_CONNECTED", [model.input(x), weights, model.constant(noise(140) / 100)], result, how)
+    )
+    assert_like_litert(ulna, tmp_path, model, resolver="BUILTIN")
+
+
 def test_four_bit_weights_with_a_scale_for_each_block(ulna, tmp_path):
     model, x, bias = Model(), noise(3, 64), noise(10)
     values, scales = noise(10, 64, dtype=np.int8) // 16, np.abs(noise(10, 2, dtype=np.float16)) / 8

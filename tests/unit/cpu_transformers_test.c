@@ -56,18 +56,20 @@ static ulna_tensor *narrow(ulna_graph *graph, ulna_type type)
 static ulna_tensor *dynamic_quantization(ulna_graph *graph, ulna_type type)
 {
     (void)type;
+    const ulna_dynamic_quantize_params params = {.by_row = test_between(0, 1)};
     ulna_tensor *x =
-        test_input(graph, ULNA_FLOAT32, SHAPE(test_between(0, 1) ? test_length(3) : test_length(50000)));
+        test_input(graph, ULNA_FLOAT32,
+                   test_between(0, 1) ? SHAPE(test_length(3)) : SHAPE(test_length(200), test_length(300)));
     ulna_tensor *outputs[] = {ulna_graph_tensor(graph, "y", ULNA_UINT8),
                               ulna_graph_tensor(graph, "scale", ULNA_FLOAT32),
                               ulna_graph_tensor(graph, "zero", ULNA_UINT8)};
-    ulna_graph_layer(graph, NULL, &ulna_op_dynamic_quantize, NULL, &x, 1, outputs, ULNA_COUNT(outputs));
+    ulna_graph_layer(graph, NULL, &ulna_op_dynamic_quantize, &params, &x, 1, outputs, ULNA_COUNT(outputs));
     return outputs[test_between(0, 1) ? 0 : test_between(1, 2)];
 }
 
 SWEEP(attention_matches, attention, 12, "attention_f32", true)
 SWEEP(narrow_weights_match, narrow, 25, "narrow_i8", true)
-SWEEP(dynamic_quantization_matches, dynamic_quantization, 10, "dynamic_quantize", true)
+SWEEP(dynamic_quantization_matches, dynamic_quantization, 20, "dynamic_quantize", true)
 
 TEST(dequantized_sums_match)
 {
@@ -75,6 +77,10 @@ TEST(dequantized_sums_match)
                                    "> add(r, dynamic_fully_connected(x, INT8@1/0[600,70], INT32[600], "
                                    "FP32[600], z, s, FP32[600])->FP32)",
                                    "gemm_i8");
+    test_formula_against_reference(
+        "x: UINT8[2,350,70]; z: UINT8[2,350,1]; s: FP32[2,350,1];"
+        "> dynamic_fully_connected(x, INT8@1/0[90,70], INT32[90], FP32[90], z, s, FP32[90])->FP32",
+        "gemm_i8");
     test_formula_against_reference(
         "x: UINT8[3,9]; z: UINT8[]; s: FP32[];"
         "> relu(dynamic_fully_connected(x, UINT8@1/77[5,9], INT32[5], FP32[5], z, s)->FP32)",

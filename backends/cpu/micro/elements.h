@@ -92,18 +92,22 @@ UNARY_FUNCTIONS(DEFINE_UNARY)
     }
 BINARY_FUNCTIONS(DEFINE_BINARY)
 
-INLINE vf vf_real_sums(const int32_t *sums, const int32_t *offsets, const float *scales)
+INLINE vf vf_real_sums(const int32_t *sums, const int32_t *offsets, const float *scales, uint32_t zero_point,
+                       float scale)
 {
-    return vf_from((vi)vf_load(sums) - (vi)vf_load(offsets)) * vf_load(scales);
+    typedef uint32_t wrapping __attribute__((vector_size(VECTOR_BYTES)));
+    return vf_from((vi)((wrapping)vf_load(sums) - (wrapping)vf_load(offsets) * zero_point)) *
+           (vf_load(scales) * scale);
 }
 
 static void dequantize_sums(const int32_t *sums, const int32_t *offsets, const float *scales,
-                            const float *bias, float *y, size_t count)
+                            const float *bias, float *y, size_t count, uint8_t zero_point, float scale)
 {
     if (bias) {
-        FOR_EACH_VECTOR(y, count, vf_real_sums(sums + i, offsets + i, scales + i) + vf_load(bias + i));
+        FOR_EACH_VECTOR(
+            y, count, vf_real_sums(sums + i, offsets + i, scales + i, zero_point, scale) + vf_load(bias + i));
     } else {
-        FOR_EACH_VECTOR(y, count, vf_real_sums(sums + i, offsets + i, scales + i));
+        FOR_EACH_VECTOR(y, count, vf_real_sums(sums + i, offsets + i, scales + i, zero_point, scale));
     }
 }
 

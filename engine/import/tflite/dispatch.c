@@ -9,17 +9,9 @@
 #include "engine/layers/control.h"
 
 const tflite_row *const tflite_families[] = {
-    tflite_network_rows,
-    tflite_elementwise_rows,
-    tflite_movement_rows,
-    tflite_indexing_rows,
-    tflite_scatter_rows,
-    tflite_recurrent_rows,
-    tflite_detection_rows,
-    tflite_control_rows,
-    tflite_stablehlo_rows,
-    tflite_audio_rows,
-    NULL,
+    tflite_network_rows,  tflite_product_rows,   tflite_elementwise_rows, tflite_movement_rows,
+    tflite_indexing_rows, tflite_scatter_rows,   tflite_recurrent_rows,   tflite_detection_rows,
+    tflite_control_rows,  tflite_stablehlo_rows, tflite_audio_rows,       NULL,
 };
 
 static const tflite_row *find_row(const char *name, bool is_custom)

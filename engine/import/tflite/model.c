@@ -5,7 +5,7 @@
 
 #include "engine/base/util.h"
 
-enum { TYPE_RESOURCE = 13, TYPE_INT4 = 17, MAX_PARTS = 1 << 20, MAX_PARTS_PER_BYTE = 4, PART_BYTES = 256 };
+enum { MAX_PARTS = 1 << 20, MAX_PARTS_PER_BYTE = 4, PART_BYTES = 256 };
 
 /* By the schema's TensorType. Integers of a few `bits` are packed, and are widened when they are constants.
  */

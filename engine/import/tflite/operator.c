@@ -133,6 +133,12 @@ ulna_tensor *tflite_as_float(tflite_operator *op, size_t input)
     return real;
 }
 
+void tflite_dequantize_weights(tflite_operator *op, size_t first)
+{
+    for (size_t i = first; op->out[0]->type == ULNA_FLOAT32 && i < op->input_count; i++)
+        op->in[i] = tflite_as_float(op, i);
+}
+
 void tflite_store(tflite_operator *op, ulna_tensor *real, ulna_tensor *output)
 {
     const ulna_op *kind = !output || output->type == ULNA_FLOAT32 ? &ulna_op_identity

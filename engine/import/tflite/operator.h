@@ -28,9 +28,9 @@ typedef struct {
 } tflite_row;
 
 /* Each family's rows, ending with a NULL name. */
-extern const tflite_row tflite_elementwise_rows[], tflite_network_rows[], tflite_movement_rows[],
-    tflite_indexing_rows[], tflite_scatter_rows[], tflite_recurrent_rows[], tflite_detection_rows[],
-    tflite_control_rows[], tflite_stablehlo_rows[], tflite_audio_rows[];
+extern const tflite_row tflite_elementwise_rows[], tflite_network_rows[], tflite_product_rows[],
+    tflite_movement_rows[], tflite_indexing_rows[], tflite_scatter_rows[], tflite_recurrent_rows[],
+    tflite_detection_rows[], tflite_control_rows[], tflite_stablehlo_rows[], tflite_audio_rows[];
 extern const tflite_row *const tflite_families[]; /* all of those, and NULL */
 
 struct tflite_operator {
@@ -81,6 +81,9 @@ ulna_tensor *tflite_scalar_like(tflite_operator *op, const ulna_tensor *like, do
 
 /* The real values of an input as FP32. NULL when it is absent. */
 ulna_tensor *tflite_as_float(tflite_operator *op, size_t input);
+
+/* For a float operator that has quantized or FP16 weights: its inputs from `first` on become FP32. */
+void tflite_dequantize_weights(tflite_operator *op, size_t first);
 
 /* Gives `output` the real values of an FP32 tensor. */
 void tflite_store(tflite_operator *op, ulna_tensor *real, ulna_tensor *output);

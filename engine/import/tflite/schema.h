@@ -24,6 +24,7 @@ enum {
     TENSOR_HAS_RANK,
     TENSOR_EXTERNAL_BUFFER = 10
 };
+enum { TYPE_INT8 = 9, TYPE_RESOURCE = 13, TYPE_INT4 = 17 }; /* among the values of TENSOR_TYPE */
 enum {
     QUANTIZATION_SCALES = 2,
     QUANTIZATION_ZERO_POINTS,

@@ -1,23 +1,13 @@
-/* What networks spend their time in: convolutions, products, pooling, normalization and resizing. */
+/* What networks spend their time in: convolutions, pooling, normalization and resizing. */
 #include <string.h>
 
 #include "engine/import/tflite/flexbuffer.h"
-#include "engine/import/tflite/formulas.h"
-#include "engine/layers/compressed.h"
+#include "engine/import/tflite/operator.h"
 #include "engine/layers/convolution.h"
-#include "engine/layers/matmul.h"
 #include "engine/layers/movement.h"
 #include "engine/layers/normalize.h"
 #include "engine/layers/pooling.h"
 #include "engine/layers/resize.h"
-#include "engine/layers/unary.h"
-
-/* A float operator may have quantized or FP16 weights. It then runs wholly in float. */
-static void dequantize_weights(tflite_operator *op, size_t first)
-{
-    for (size_t i = first; op->out[0]->type == ULNA_FLOAT32 && i < op->input_count; i++)
-        op->in[i] = tflite_as_float(op, i);
-}
 
 /* Options of windows start with the padding and the strides. Each pair or triple ends with width, height. */
 static void read_spatial(flat_table options, int field, int axes, int32_t absent, int32_t *values)
@@ -60,7 +50,7 @@ static ulna_status lower_convolution(tflite_operator *op)
     const bool is_3d = op->row->layer == &ulna_op_convolution3d;
     ulna_convolution_params params;
     ULNA_TRY(read_convolution(op, is_3d ? 3 : 2, true, &params));
-    dequantize_weights(op, 1);
+    tflite_dequantize_weights(op, 1);
     if (is_3d)
         op->in[1] = reorder(op, op->in[1], (ulna_axes){5, {4, 0, 1, 2, 3}});
     return tflite_finish(op, op->row->layer, &params, op->in, 3);
@@ -72,7 +62,7 @@ static ulna_status lower_transpose_convolution(tflite_operator *op)
     const bool is_3d = op->row->layer == &ulna_op_transpose_convolution3d;
     ulna_transpose_convolution_params params = {0};
     ULNA_TRY(read_convolution(op, is_3d ? 3 : 2, is_3d, &params.convolution));
-    dequantize_weights(op, 1);
+    tflite_dequantize_weights(op, 1);
     if (is_3d)
         op->in[1] = reorder(op, op->in[1], (ulna_axes){5, {3, 0, 1, 2, 4}});
     return tflite_finish(op, op->row->layer, &params,
@@ -100,75 +90,9 @@ static ulna_status lower_transpose_convolution_with_bias(tflite_operator *op)
                                 .dilation = {1, 1, 1},
                                 .padding =
                                     options.padding == SAME ? ULNA_PADDING_SAME : ULNA_PADDING_EXPLICIT};
-    dequantize_weights(op, 1);
+    tflite_dequantize_weights(op, 1);
     return tflite_finish(op, &ulna_op_transpose_convolution2d,
                          &(ulna_transpose_convolution_params){{window, ULNA_NO_CLAMP}}, op->in, 3);
-}
-
-/* Weights of four bits with a scale for each block of a row, as the narrow layer takes them. */
-static ulna_status read_blocks(tflite_operator *op, ulna_tensor **weights, ulna_tensor **scales)
-{
-    tflite_model *model = op->scope->model;
-    const tflite_tensor *stored = op->file_in[1];
-    const ulna_shape *shape = &stored->described.shape;
-    const int32_t size = flat_int(stored->blocks, BLOCKS_SIZE, 0);
-    if (shape->rank != 2 || size < 2 || size % 2 || shape->dims[1] % size ||
-        flat_int(stored->blocks, BLOCKS_ZERO_POINTS, 0) > 0 ||
-        flat_last_field(stored->blocks) > BLOCKS_SIZE || op->out[0]->type != ULNA_FLOAT32)
-        return tflite_unsupported(op, "with blocks that are not whole, symmetric, along rows and for floats");
-    tflite_tensor *of_blocks;
-    ULNA_TRY(tflite_numbered_tensor(op->scope, flat_int(stored->blocks, BLOCKS_SCALES, 0), &of_blocks));
-    if (of_blocks->unsupported_kind)
-        return tflite_unsupported(op, "with %s scales", of_blocks->unsupported_kind);
-    ULNA_TRY(tflite_load(op->scope, of_blocks));
-    *scales = tflite_cast(op, of_blocks->value, ULNA_FLOAT32);
-
-    const ulna_shape packed = {3, {shape->dims[0], shape->dims[1] / size, size / 2}};
-    const flat_vector bytes = tflite_buffer_bytes(model, (uint32_t)flat_int(stored->table, TENSOR_BUFFER, 0));
-    *weights = tflite_temporary(op, TFLITE_PLAIN(ULNA_UINT8));
-    ULNA_TRY(tflite_make_constant(model, *weights, &packed));
-    const size_t count = ulna_tensor_count(*weights);
-    ULNA_REQUIRE(bytes.count >= count, op->err, "its weights have %zu bytes of data, expected %zu",
-                 bytes.count, count);
-    for (size_t i = 0; i < count; i++)
-        ((uint8_t *)(*weights)->data)[i] = bytes.items[i] ^ 0x88; /* from signed halves to unsigned ones */
-    return ULNA_OK;
-}
-
-static ulna_status lower_blockwise(tflite_operator *op, const ulna_fully_connected_params *params)
-{
-    ulna_tensor *weights = NULL, *scales = NULL, *x = op->in[0];
-    ULNA_TRY(read_blocks(op, &weights, &scales));
-    if (!params->keep_dims)
-        x = tflite_reshape(op, x, TFLITE_INTEGERS(op, -1, op->file_in[1]->described.shape.dims[1]));
-    ulna_tensor *y = tflite_step(op, &ulna_op_narrow_fully_connected, &(ulna_narrow_params){4},
-                                 ULNA_TENSORS(x, weights, scales, NULL, tflite_as_float(op, 2)));
-    return tflite_finish(op, &ulna_op_unary,
-                         &(ulna_unary_params){ULNA_UNARY_CLAMP, params->clamp.min, params->clamp.max}, &y, 1);
-}
-
-static ulna_status lower_fully_connected(tflite_operator *op)
-{
-    enum { ACTIVATION, WEIGHTS_FORMAT, KEEP_DIMS, QUANT_SPEC = 5 };
-    ulna_fully_connected_params params = {.keep_dims = flat_byte(op->options, KEEP_DIMS, false)};
-    if (flat_byte(op->options, WEIGHTS_FORMAT, 0))
-        return tflite_unsupported(op, "with shuffled weights");
-    if (flat_list(op->options, QUANT_SPEC, 1).count)
-        return tflite_unsupported(op, "with the option quant_spec");
-    ULNA_TRY(tflite_require_outputs(op, 1));
-    ULNA_TRY(tflite_fused_clamp(op, ACTIVATION, &params.clamp));
-    if (op->file_in[1]->blocks.buffer)
-        return lower_blockwise(op, &params);
-    dequantize_weights(op, 0);
-    return tflite_finish(op, &ulna_op_fully_connected, &params, op->in, 3);
-}
-
-static ulna_status lower_batch_matmul(tflite_operator *op)
-{
-    const ulna_batch_matmul_params params = {flat_byte(op->options, 0, false),
-                                             flat_byte(op->options, 1, false)};
-    dequantize_weights(op, 0);
-    return tflite_finish(op, &ulna_op_batch_matmul, &params, op->in, 2);
 }
 
 /* To the layer, 0 would mean the whole axis. */
@@ -267,9 +191,6 @@ const tflite_row tflite_network_rows[] = {
      .layer = &ulna_op_transpose_convolution3d},
     {"Convolution2DTransposeBias", lower_transpose_convolution_with_bias, .inputs = {3, 3},
      .is_custom = true},
-    {"FULLY_CONNECTED", lower_fully_connected, .inputs = {2, 3}, .outputs = ULNA_ANY_COUNT,
-     .options = "FullyConnected", .takes_blocks = true},
-    {"BATCH_MATMUL", lower_batch_matmul, .inputs = {2, 2}, .options = "BatchMatMul"},
     {"AVERAGE_POOL_2D", lower_pooling, .inputs = {1, 1}, .options = "Pool2D", .variant = ULNA_POOL_AVERAGE},
     {"MAX_POOL_2D", lower_pooling, .inputs = {1, 1}, .options = "Pool2D", .variant = ULNA_POOL_MAX},
     {"L2_POOL_2D", lower_pooling, .inputs = {1, 1}, .options = "Pool2D", .variant = ULNA_POOL_L2},
