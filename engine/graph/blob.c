@@ -23,11 +23,11 @@ ulna_blob *ulna_blob_create(size_t size)
     return blob;
 }
 
-ulna_blob *ulna_blob_map(int file, size_t size)
+ulna_blob *ulna_blob_map(int file, size_t size, int flags)
 {
     if (!ulna_memory_reserve(size))
         return NULL;
-    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
+    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE | flags, file, 0);
     ulna_blob *blob = data != MAP_FAILED ? wrap((ulna_blob){data, size, .kind = ULNA_BLOB_MAPPED}) : NULL;
     if (!blob && data != MAP_FAILED)
         munmap(data, size);

@@ -20,9 +20,9 @@ typedef struct ulna_blob {
 
 /* The caller holds the one reference. NULL when memory runs out. */
 ulna_blob *ulna_blob_create(size_t size);
-/* The same for the first bytes of a file that nobody will write to. They are fetched from the disk at once,
- * and count in the memory budget. */
-ulna_blob *ulna_blob_map(int file, size_t size);
+/* The same for the first bytes of a file that nobody will write to. They count in the memory budget. `flags`
+ * go to mmap. */
+ulna_blob *ulna_blob_map(int file, size_t size, int flags);
 /* The same for bytes of another blob, from an aligned offset. */
 ulna_blob *ulna_blob_part(ulna_blob *whole, size_t offset, size_t size);
 /* The same for weights that exist only in packed form. Its `data` is not NULL, but must not be read. */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -71,7 +72,7 @@ static ulna_status load_contents(int descriptor, size_t max_bytes, ulna_file_byt
     const bool has_lease = is_bundle(descriptor) && take_lease(descriptor);
     size_t size = 0;
     ULNA_TRY(find_size(descriptor, max_bytes, &size, err));
-    if (has_lease && (file->contents = ulna_blob_map(descriptor, size))) {
+    if (has_lease && (file->contents = ulna_blob_map(descriptor, size, MAP_POPULATE))) {
         /* The system holds a writer back for 45 seconds only, so none may have come during the slow part, in
          * which the disk was read. */
         file->is_mapped = fcntl(descriptor, F_GETLEASE) == F_RDLCK;

@@ -155,7 +155,7 @@ static ulna_blob *map_entry(const ulna_cache_entry *entry)
     if (file < 0)
         return NULL;
     ulna_blob *whole =
-        size >= snapshot_offset(0) && size <= SIZE_MAX / 2 ? ulna_blob_map(file, (size_t)size) : NULL;
+        size >= snapshot_offset(0) && size <= SIZE_MAX / 2 ? ulna_blob_map(file, (size_t)size, 0) : NULL;
     close(file);
     return whole;
 }
