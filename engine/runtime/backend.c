@@ -76,7 +76,11 @@ void ulna_drop_constant(ulna_tensor *constant)
     for (const ulna_use *use = constant->uses; use; use = use->next)
         if (ulna_is_shape_input(use->layer->op, use->index) || !ulna_layer_is_ready(use->layer))
             return;
-    constant->former_serial = constant->blob->serial;
+    const ulna_blob *blob = constant->blob;
+    constant->former_serial = blob->serial;
+    /* What is packed next rarely fits the hole, which would stay resident until the load ends. */
+    if (blob->kind == ULNA_BLOB_ALLOCATED && blob->references == 1)
+        ulna_discard_pages(blob->data, blob->size);
     ulna_tensor_set_blob(constant, NULL);
 }
 
