@@ -94,6 +94,23 @@ def test_layers_that_lose_too_much_stay_in_float(ulna, quantize):
     assert error(ulna, model, output, noise(100)) < 0.05
 
 
+def test_weights_of_under_half_a_step_still_count_on_smooth_pictures(ulna, quantize, tmp_path):
+    steps = np.full((4, 7, 7, 3), 0.4)
+    steps[:, 0, 0] = 127
+    graph = {
+        "inputs": [tensor("x", "FP32", [1, 8, 8, 3])],
+        "layers": [layer("conv2d", "x", {"shape": list(steps.shape), "data": steps / 127}, to="y")],
+        "outputs": ["y"],
+    }
+    for i, level in enumerate(np.linspace(-2, 2, 12)):
+        np.save(tmp_path / f"data/{i}.npy", np.full((1, 8, 8, 3), level, np.float32))
+    model, output, report = quantize(graph, "--max-error", 1)
+    x = np.full((1, 8, 8, 3), 1.5, np.float32)
+    assert "Quantized 1 of 1" in report
+    # Rounding each weight alone would lose 13%.
+    np.testing.assert_allclose(ulna.run(output, [x]), ulna.run(model, [x]), rtol=0.03)
+
+
 def test_free_axes_stay_free(ulna, quantize):
     model, output, _ = quantize(network(side=-1))
     assert error(ulna, model, output, noise(100, side=20)) < 0.05
