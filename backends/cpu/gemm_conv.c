@@ -140,7 +140,8 @@ ulna_status ulna_gemm_conv_prepare(const ulna_compiler *compiler, const ulna_fil
             conv->convert = compiler->kernels->elements->flip;
     }
     conv->tap_rows = (size_t)conv->y.dilation;
-    if (conv->convert || conv->feed.layer || is_padded(&conv->y) || is_padded(&conv->x)) {
+    const bool wraps = conv->ring_rows && (conv->y.size > 1 || conv->y.stride > 1 || conv->y.before);
+    if (conv->convert || conv->feed.layer || wraps || is_padded(&conv->y) || is_padded(&conv->x)) {
         conv->staged_width = span_of(&conv->x, (size_t)conv->x.output);
         conv->tap_rows = ULNA_MIN(conv->tap_rows, (conv->band_rows - 1) * (size_t)conv->y.stride + 1);
         const double bytes = (double)staged_rows(conv, conv->band_rows) * (double)conv->staged_width *
@@ -211,11 +212,12 @@ static const uint8_t *stage(const ulna_gemm_conv *conv, const source *image, siz
                     before = conv->x.before;
     const ptrdiff_t top = (ptrdiff_t)first * conv->y.stride - conv->y.before,
                     staged = (ptrdiff_t)conv->staged_width;
+    const ptrdiff_t kept = conv->ring_rows ? (ptrdiff_t)conv->ring_rows : conv->y.input;
     if (!staged)
-        return image->pixels + (top * width - before) * pixel;
+        return image->pixels + (top % kept * width - before) * pixel;
 
     const ptrdiff_t rows = (ptrdiff_t)staged_rows(conv, end - first), strip = (ptrdiff_t)conv->tap_rows;
-    if (staged == width && !before && strip == conv->y.dilation && top >= 0 && top + rows <= conv->y.input) {
+    if (staged == width && !before && strip == conv->y.dilation && top >= 0 && top + rows <= kept) {
         stage_pixels(conv, scratch, image, (size_t)(top * width), (size_t)(rows * width));
         return scratch;
     }
@@ -230,7 +232,7 @@ static const uint8_t *stage(const ulna_gemm_conv *conv, const source *image, siz
             continue;
         }
         to = stage_padding(conv, to, pending_padding + (size_t)left);
-        to = stage_pixels(conv, to, image, (size_t)(y * width + left - before), (size_t)real);
+        to = stage_pixels(conv, to, image, (size_t)(y % kept * width + left - before), (size_t)real);
         pending_padding = (size_t)(staged - left - real);
     }
     stage_padding(conv, to, pending_padding);

@@ -21,7 +21,8 @@ typedef struct {
     size_t pixel_stride, row_stride; /* of the output */
     ulna_epilogue epilogue;
     uint8_t input_flip;
-    ulna_feed feed; /* with one, the input is always staged */
+    ulna_feed feed;   /* with one, the input is always staged */
+    size_t ring_rows; /* 0, or the input is a ring buffer that holds the rows of just one band */
 
     /* Set by ulna_gemm_conv_prepare. */
     const ulna_gemm_family *family;

@@ -248,6 +248,26 @@ static ulna_tensor *block(ulna_graph *graph, ulna_type type)
                                                           SHAPE(test_length(24), 1, 1, x->shape.dims[3]))));
 }
 
+/* The tensors between the layers are large enough for fusion to pay. */
+static ulna_tensor *dense_block(ulna_graph *graph, ulna_type type)
+{
+    const ulna_convolution_params first = any_window(1, 1), middle = any_window(2, 2),
+                                  last = {ULNA_PLAIN_WINDOW, test_clamp()};
+    const int64_t channels = type == ULNA_FLOAT32 ? 7 : 28, size = test_between(1, 3);
+    const bool projects = test_between(0, 1);
+    const int32_t *stride = middle.window.stride;
+    ulna_tensor *x = test_input(
+        graph, type,
+        SHAPE(2, (int64_t)stride[0] * test_between(42, 48), (int64_t)stride[1] * test_between(102, 108), 1));
+    x = maybe_activate(
+        graph, product(graph, &ulna_op_convolution2d, &first, x, SHAPE(channels, test_between(1, 2), 1, 1)));
+    x = product(graph, &ulna_op_convolution2d, &middle, x,
+                SHAPE(projects ? channels : 2, size, projects ? 1 : size, channels));
+    if (x && projects)
+        x = product(graph, &ulna_op_convolution2d, &last, maybe_activate(graph, x), SHAPE(3, 1, 1, channels));
+    return maybe_activate(graph, maybe_add(graph, x));
+}
+
 static ulna_tensor *transposed(ulna_graph *graph, ulna_type type)
 {
     const int64_t groups = test_between(1, 2), channels = test_length(12);
@@ -352,6 +372,7 @@ SWEEP(winograd_with_few_tiles_matches, few_tiles, 6, "winograd_2x2", true)
 SWEEP(depthwise_convolutions_match, depthwise, 100, "depthwise_i8", true)
 SWEEP(depth_multipliers_match, multiplying_depthwise, 20, "depthwise_i8")
 SWEEP(fused_blocks_match, block, 50, "+gemm_i8", true)
+SWEEP(fused_dense_blocks_match, dense_block, 4, "+gemm_i8", true)
 SWEEP(ties_and_huge_steps_round_alike, unclamped_block, 40, "+gemm_i8", true)
 SWEEP(transposed_convolutions_match, transposed, 50, "gemm_i8", true)
 SWEEP(matrix_products_match, matmul, 40, "gemm_f32", false)
@@ -372,6 +393,7 @@ int main(void)
         cmocka_unit_test(depthwise_convolutions_match),
         cmocka_unit_test(depth_multipliers_match),
         cmocka_unit_test(fused_blocks_match),
+        cmocka_unit_test(fused_dense_blocks_match),
         cmocka_unit_test(ties_and_huge_steps_round_alike),
         cmocka_unit_test(transposed_convolutions_match),
         cmocka_unit_test(matrix_products_match),
