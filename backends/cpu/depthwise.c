@@ -173,7 +173,7 @@ ulna_status ulna_depthwise_prepare(const ulna_compiler *compiler, const ulna_lay
     pack_context packer = {.family = family,
                            .filter = &filter,
                            .halves = compiler->kernels->halves,
-                           .rows = family->group > 1 ? depthwise->rows_at_once : 1};
+                           .rows = family->group > 1 && !family->split_groups ? depthwise->rows_at_once : 1};
     packer.groups = ulna_divide_up(filter.layout.height + packer.rows - 1, family->group);
     packer.head_bytes =
         family->block * (ulna_is_float(filter.input) ? family->weight_size : 2 * sizeof(float));

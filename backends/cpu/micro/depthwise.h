@@ -24,8 +24,21 @@
 
 enum {
     MAX_INPUT_ROWS = 8,
-    WEIGHT_SIZE = sizeof(depthwise_cells) / DEPTHWISE_GROUP / DEPTHWISE_VECTORS / LANES
+    WEIGHT_SIZE = sizeof(depthwise_cells) / DEPTHWISE_GROUP / DEPTHWISE_VECTORS / LANES,
+    SHARES_WEIGHTS = DEPTHWISE_GROUP == 1 || DEPTHWISE_SPLIT, /* between the output rows */
 };
+
+/* Within a set, of the weights for one column of the filter and one group of input rows, which starts at the
+ * filter's row `top`. */
+INLINE ptrdiff_t weights_offset(const int size, const int groups, const int column, const int output_row,
+                                const int group, const int top)
+{
+    const ptrdiff_t of_group = sizeof(depthwise_cells);
+    if (!SHARES_WEIGHTS)
+        return ((output_row * size + column) * groups + group) * of_group;
+    return (column * (DEPTHWISE_GROUP == 1 ? size : groups * DEPTHWISE_GROUP) + top) * of_group /
+           DEPTHWISE_GROUP;
+}
 
 INLINE void depthwise_column(depthwise_cells *cells, const uint8_t *const *input, ptrdiff_t offset,
                              bool is_inside, uint8_t padding, vb flip, const int input_rows)
@@ -72,16 +85,16 @@ INLINE const uint8_t *depthwise_square_set(const ulna_depthwise_args *args, dept
                 UNROLLED
                 for (int x = 0; x < TILE_PIXELS; x++) {
                     const int tap = column - x * stride;
-                    const int index = DEPTHWISE_GROUP == 1 ? tap * size + top : (r * size + tap) * groups + g;
                     if (tap >= 0 && tap < size && top > -DEPTHWISE_GROUP && top < size)
                         depthwise_multiply_rows(sums[r][x], cells[g],
-                                                weights + (size_t)index * sizeof cells[0], -top, size - top);
+                                                weights + weights_offset(size, groups, tap, r, g, top), -top,
+                                                size - top);
                 }
             }
         }
     }
-    return weights +
-           (size_t)(DEPTHWISE_GROUP == 1 ? size * size : rows * size * groups) * sizeof(depthwise_cells);
+    return weights + (size_t)((SHARES_WEIGHTS ? 1 : rows) * size * (DEPTHWISE_GROUP == 1 ? size : groups)) *
+                         sizeof(depthwise_cells);
 }
 
 INLINE const uint8_t *depthwise_general_set(const ulna_depthwise_args *args, depthwise_sums sums,

@@ -32,6 +32,21 @@ INLINE void depthwise_store(const ulna_depthwise_args *args, depthwise_sums sums
                             const int vectors, const epilogue_kind kind)
 {
     const int together = QUANTIZED ? 4 / vectors : 1;
+#if !QUANTIZED
+    const ulna_clamp clamp = args->epilogue->clamp;
+    if (has_floor(&args->epilogue->clamp)) {
+        UNROLLED
+        for (int i = 0; i < rows * TILE_PIXELS; i++)
+            sums[i / TILE_PIXELS][i % TILE_PIXELS][0] =
+                vf_max(vf_splat(clamp.min), sums[i / TILE_PIXELS][i % TILE_PIXELS][0]);
+    }
+    if (has_ceiling(&args->epilogue->clamp)) {
+        UNROLLED
+        for (int i = 0; i < rows * TILE_PIXELS; i++)
+            sums[i / TILE_PIXELS][i % TILE_PIXELS][0] =
+                vf_min(vf_splat(clamp.max), sums[i / TILE_PIXELS][i % TILE_PIXELS][0]);
+    }
+#endif
     UNROLLED
     for (int r = 0; r < rows; r++) {
         if (r && !args->output_rows[r])
@@ -49,7 +64,7 @@ INLINE void depthwise_store(const ulna_depthwise_args *args, depthwise_sums sums
             (void)scales;
             (void)offsets;
             (void)kind;
-            vf_store_up_to(output, vf_clamp(sums[r][x][0], args->epilogue->clamp), channels);
+            vf_store_up_to(output, sums[r][x][0], channels);
 #endif
         }
     }

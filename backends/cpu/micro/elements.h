@@ -160,9 +160,11 @@ static void blend(const float *p, const float *q, float *y, size_t count, float 
 static void take_every_other(const float *x, float *y, size_t count)
 {
     assert(x != y);
-    FOR_EACH_VECTOR(y, count,
-                    vf_shuffle(vf_load(x + 2 * i), vf_load(x + 2 * i + (count - i > LANES / 2 ? LANES : 0)),
-                               2 * vi_lane_numbers()));
+    FOR_EACH_VECTOR(
+        y, count,
+        vf_shuffle(vf_load(x + 2 * i),
+                   vf_load(x + 2 * i + (2 * VECTOR_BYTES <= ULNA_SLACK || count - i > LANES / 2 ? LANES : 0)),
+                   2 * vi_lane_numbers()));
 }
 
 #ifndef vf_load_steps
@@ -227,7 +229,19 @@ static void add_quantized(const uint8_t *a, const uint8_t *b, uint8_t *y, size_t
 static void look_up(const uint8_t *x, uint8_t *y, size_t count, const uint8_t table[256])
 {
     const vb_table entries = vb_load_table(table);
-    for (size_t at = 0; at < count; at += VECTOR_BYTES)
+    size_t at = 0;
+#ifdef vb_look_up_each
+    for (vb bytes[4]; at + sizeof bytes <= count; at += sizeof bytes) {
+        UNROLLED
+        for (size_t i = 0; i < 4; i++)
+            bytes[i] = (vb)vf_load(x + at + i * VECTOR_BYTES);
+        vb_look_up_each(bytes, 4, &entries);
+        UNROLLED
+        for (size_t i = 0; i < 4; i++)
+            vf_store(y + at + i * VECTOR_BYTES, (vf)bytes[i]);
+    }
+#endif
+    for (; at < count; at += VECTOR_BYTES)
         vb_store_up_to(y + at, vb_look_up((vb)vf_load(x + at), &entries), count - at);
 }
 

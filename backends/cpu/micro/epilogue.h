@@ -14,6 +14,17 @@ INLINE vf vf_clamp(vf x, ulna_clamp clamp)
     return vf_min(vf_splat(clamp.max), vf_max(vf_splat(clamp.min), x));
 }
 
+/* Whether each side of a clamp does anything. By their bits, so that the tests hold no vector register. */
+INLINE bool has_floor(const ulna_clamp *clamp)
+{
+    return load_word(&clamp->min) != load_word(&(float){-INFINITY});
+}
+
+INLINE bool has_ceiling(const ulna_clamp *clamp)
+{
+    return load_word(&clamp->max) != load_word(&(float){INFINITY});
+}
+
 /* A kernel has code of its own for each of these; for bytes, where the set has fast rounding. */
 typedef enum {
     ANY_EPILOGUE,

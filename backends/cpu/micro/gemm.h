@@ -15,8 +15,12 @@
 #define GEMM_UNIT_BYTES sizeof(real)
 #endif
 
-#ifndef GEMM_EXCHANGE
+/* Sums are exchanged between pairs of rows, so then an odd tile has a row more. */
+#ifdef GEMM_EXCHANGE
+#define GEMM_SUM_ROWS(rows) ((rows) + (rows) % 2)
+#else
 #define GEMM_EXCHANGE(sums, rows, vectors)
+#define GEMM_SUM_ROWS(rows) (rows)
 #endif
 
 /* What all tiles of a call share. It is worked out once, as each tile would otherwise begin by waiting for a
@@ -54,7 +58,7 @@ INLINE void gemm_tile(const ulna_gemm_args *args, const ulna_panel *panel, gemm_
         input[r] = args->input + args->row_offsets[first + ((size_t)r < valid ? (size_t)r : 0)];
     const vf *bias = panel->bias;
     UNROLLED
-    for (int r = 0; r < rows + rows % 2; r++) {
+    for (int r = 0; r < GEMM_SUM_ROWS(rows); r++) {
         UNROLLED
         for (int v = 0; v < vectors; v++)
             sums[r][v] = (vsum)vf_reload(bias + v);

@@ -16,7 +16,7 @@ INLINE void block_tile(const ulna_block_gemm_args *args, size_t first, size_t va
                     *offsets = scales + width;
         gemm_sums sums;
         UNROLLED
-        for (int r = 0; r < rows + rows % 2; r++) {
+        for (int r = 0; r < GEMM_SUM_ROWS(rows); r++) {
             UNROLLED
             for (int v = 0; v < vectors; v++)
                 sums[r][v] = (vi)vf_load(offsets + width + (size_t)v * LANES);

@@ -93,11 +93,15 @@ INLINE void gemm_store(const ulna_gemm_args *args, const ulna_panel *panel, cons
                 sums[r][v] += vf_load(addend + (size_t)v * VECTOR_BYTES);
         }
     }
-    UNROLLED
-    for (int r = 0; r < rows; r++) {
+    if (kind != FAST_EPILOGUE && has_floor(&args->epilogue->clamp)) {
         UNROLLED
-        for (int v = 0; v < vectors; v++)
-            sums[r][v] = kind == FAST_EPILOGUE ? sums[r][v] : vf_clamp(sums[r][v], clamp);
+        for (int i = 0; i < rows * vectors; i++)
+            sums[i / vectors][i % vectors] = vf_max(vf_splat(clamp.min), sums[i / vectors][i % vectors]);
+    }
+    if (kind != FAST_EPILOGUE && has_ceiling(&args->epilogue->clamp)) {
+        UNROLLED
+        for (int i = 0; i < rows * vectors; i++)
+            sums[i / vectors][i % vectors] = vf_min(vf_splat(clamp.max), sums[i / vectors][i % vectors]);
     }
     /* Whole panels have code of their own, in which the sizes of stores are constants. */
     if (kind != ANY_EPILOGUE || panel->columns == whole)

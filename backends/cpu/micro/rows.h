@@ -2,6 +2,9 @@
 #include "backends/cpu/micro/functions.h"
 #include "engine/layers/compressed.h"
 
+/* For the loops over a window, which the usual windows run with constant bounds. */
+#define UNROLLED_IF_SHORT _Pragma("GCC unroll 3")
+
 INLINE vf vf_fold(vf a, vf b, const ulna_fold fold)
 {
     if (fold == ULNA_FOLD_SUM)
@@ -23,8 +26,10 @@ INLINE void fold_floats(const ulna_fold_args *args, size_t channel, const int ve
     UNROLLED
     for (int v = 0; v < vectors; v++)
         folded[v] = vf_splat(fold_start(fold));
+    UNROLLED_IF_SHORT
     for (size_t y = 0; y < args->rows; y++) {
         const uint8_t *cell = args->input + y * args->row_stride + channel * sizeof(float);
+        UNROLLED_IF_SHORT
         for (size_t x = 0; x < args->columns; x++, cell += args->column_stride) {
             UNROLLED
             for (int v = 0; v < vectors; v++)
@@ -53,11 +58,15 @@ INLINE void fold_byte_channels(const ulna_fold_args args, const ulna_fold fold)
     const byte_epilogue epilogue = byte_epilogue_of(args.epilogue);
     const int32_t offset =
         args.quant->zero_point * (fold == ULNA_FOLD_SUM ? (int32_t)(args.rows * args.columns) : 1);
+    const bool keeps_bytes =
+        fold != ULNA_FOLD_SUM && args.multiplier == 1 && offset == args.epilogue->target.zero_point;
     for (size_t channel = 0; channel < args.channels; channel += VECTOR_BYTES) {
         vi sums[4] = {{0}};
         vb extreme = vb_splat(fold == ULNA_FOLD_MAX ? INT8_MIN : INT8_MAX);
+        UNROLLED_IF_SHORT
         for (size_t y = 0; y < args.rows; y++) {
             const uint8_t *cell = args.input + y * args.row_stride + channel;
+            UNROLLED_IF_SHORT
             for (size_t x = 0; x < args.columns; x++, cell += args.column_stride) {
                 const vb bytes = (vb)vf_load(cell) ^ flip;
                 extreme = fold == ULNA_FOLD_MAX ? vb_max(extreme, bytes) : vb_min(extreme, bytes);
@@ -65,6 +74,14 @@ INLINE void fold_byte_channels(const ulna_fold_args args, const ulna_fold fold)
                 for (int v = 0; v < 4; v++)
                     sums[v] += vi_load_bytes(cell + (size_t)v * LANES, flip);
             }
+        }
+        if (keeps_bytes) {
+            const ulna_target *target = &args.epilogue->target;
+            vb_store_up_to(args.output + channel,
+                           vb_min(vb_max(extreme, vb_splat(target->min)), vb_splat(target->max)) ^
+                               vb_splat(args.epilogue->flip),
+                           args.channels - channel);
+            continue;
         }
         vf steps[4];
         UNROLLED
@@ -119,14 +136,32 @@ INLINE void fold_pixels(ulna_fold_args args, const bool quantized, const ulna_fo
     }
 }
 
+INLINE void fold_square(ulna_fold_args args, const size_t side, const bool quantized, const ulna_fold fold)
+{
+    args.rows = args.columns = side;
+    fold_pixels(args, quantized, fold);
+}
+
+/* The usual windows of max pooling have code of their own. */
+INLINE void fold_windows(const ulna_fold_args *args, const bool quantized, const ulna_fold fold)
+{
+    const size_t side = fold == ULNA_FOLD_MAX && args->rows == args->columns ? args->rows : 0;
+    if (side == 2)
+        fold_square(*args, 2, quantized, fold);
+    else if (side == 3)
+        fold_square(*args, 3, quantized, fold);
+    else
+        fold_pixels(*args, quantized, fold);
+}
+
 #define DEFINE_FOLD(name, fold)                              \
     static void name##_of_floats(const ulna_fold_args *args) \
     {                                                        \
-        fold_pixels(*args, false, fold);                     \
+        fold_windows(args, false, fold);                     \
     }                                                        \
     static void name##_of_bytes(const ulna_fold_args *args)  \
     {                                                        \
-        fold_pixels(*args, true, fold);                      \
+        fold_windows(args, true, fold);                      \
     }                                                        \
     static float name##_of_row(const float *x, size_t count) \
     {                                                        \
@@ -136,24 +171,26 @@ DEFINE_FOLD(sum, ULNA_FOLD_SUM)
 DEFINE_FOLD(max, ULNA_FOLD_MAX)
 DEFINE_FOLD(min, ULNA_FOLD_MIN)
 
+INLINE void widen_range(vf values, vf *low, vf *high, vi *magnitudes)
+{
+    *low = vf_min(values, *low);
+    *high = vf_max(values, *high);
+    *magnitudes = vi_max(*magnitudes, (vi)vf_abs(values));
+}
+
 static ulna_clamp range(const float *x, size_t count)
 {
     enum { TOGETHER = 4 };
     vf low[TOGETHER] = {{0}}, high[TOGETHER] = {{0}};
     vi magnitudes = {0}; /* are in the order of their bits, where NaN is the largest */
-    for (size_t i = 0; i < count; i += (size_t)TOGETHER * LANES) {
-        const bool is_whole = i + (size_t)TOGETHER * LANES <= count;
+    size_t i = 0;
+    for (; i + (size_t)TOGETHER * LANES <= count; i += (size_t)TOGETHER * LANES) {
         UNROLLED
-        for (size_t v = 0; v < TOGETHER; v++) {
-            const size_t at = i + v * LANES;
-            if (!is_whole && at >= count)
-                break;
-            const vf values = is_whole ? vf_load(x + at) : vf_first_lanes(vf_load(x + at), count - at, 0);
-            low[v] = vf_min(values, low[v]);
-            high[v] = vf_max(values, high[v]);
-            magnitudes = vi_max(magnitudes, (vi)vf_abs(values));
-        }
+        for (size_t v = 0; v < TOGETHER; v++)
+            widen_range(vf_load(x + i + v * LANES), &low[v], &high[v], &magnitudes);
     }
+    for (; i < count; i += LANES)
+        widen_range(vf_first_lanes(vf_load(x + i), count - i, 0), low, high, &magnitudes);
     if (isnan(vf_fold_lanes((vf)magnitudes, ULNA_FOLD_MAX)[0]))
         return (ulna_clamp){NAN, NAN};
     return (ulna_clamp){
@@ -342,11 +379,16 @@ static void transpose_halves(const uint8_t *x, size_t x_stride, uint8_t *y, size
 static void spread(const uint8_t *x, uint8_t *y, size_t y_stride, size_t rows, size_t bytes,
                    const uint8_t *table)
 {
+    enum { FOUR_VECTORS = 4 * VECTOR_BYTES };
     if (table) {
         const vb_table entries = vb_load_table(table);
         for (; rows; rows--, x += bytes, y += y_stride)
             for (size_t at = 0; at < bytes; at += VECTOR_BYTES)
                 vb_store_up_to(y + at, vb_look_up((vb)vf_load(x + at), &entries), bytes - at);
+    } else if (bytes % FOUR_VECTORS == 0) {
+        for (; rows; rows--, x += bytes, y += y_stride)
+            for (size_t at = 0; at < bytes; at += FOUR_VECTORS)
+                memcpy(y + at, x + at, FOUR_VECTORS);
     } else {
         for (; rows; rows--, x += bytes, y += y_stride)
             for (size_t at = 0; at < bytes; at += VECTOR_BYTES)
@@ -376,6 +418,12 @@ INLINE void interleave_sized(const uint8_t *x, size_t x_stride, uint8_t *y, cons
     for (size_t at = 0; at < bytes; at += VECTOR_BYTES) {
         const vb planes[] = {(vb)vf_load(x + at), (vb)vf_load(x + x_stride + at),
                              (vb)vf_load(x + (size_t)(count - 1) * x_stride + at)};
+#ifdef vb_store_three
+        if (count == 3 && at + VECTOR_BYTES <= bytes) {
+            vb_store_three(y + 3 * at, planes, size);
+            continue;
+        }
+#endif
         UNROLLED
         for (int part = 0; part < count; part++) {
             const size_t to = (size_t)count * at + (size_t)part * VECTOR_BYTES;

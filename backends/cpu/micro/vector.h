@@ -21,6 +21,8 @@
  *   vf vf_quick_div(a, b)                   within a few units in the last place, for b of 1 or more
  *   vf vf_div_by(a, float b)                as vf_div, for quotients that are then rounded to bytes
  *   vf vf_fraction(x), vf_times_exp2(x, n)  x less the nearest integer, 0 for an infinity; x * 2^n
+ *   void vb_look_up_each(x, count, &table)  vb_look_up of up to four vectors, in place
+ *   void vb_store_three(p, x[3], size)      their elements of `size` bytes, interleaved
  *
  * With HALVES defined, the lanes of `vf` and `vi` have 16 bits. Such a set needs none of the wrappers for
  * bytes; halves.h lists its others.

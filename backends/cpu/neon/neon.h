@@ -40,6 +40,17 @@ INLINE void vb_store_quarter(void *p, vb x, int index)
 
 #include "backends/cpu/micro/part_stores.h"
 
+#define vb_store_three neon_store_three
+INLINE void neon_store_three(void *p, const vb planes[3], const int size)
+{
+    if (size == 1)
+        vst3q_s8(p, (int8x16x3_t){{planes[0], planes[1], planes[2]}});
+    else if (size == 2)
+        vst3q_s16(p, (int16x8x3_t){{(int16x8_t)planes[0], (int16x8_t)planes[1], (int16x8_t)planes[2]}});
+    else
+        vst3q_s32(p, (int32x4x3_t){{(vi)planes[0], (vi)planes[1], (vi)planes[2]}});
+}
+
 INLINE int8x8_t load_half(const void *p)
 {
     return vld1_s8(p);
@@ -119,6 +130,13 @@ INLINE vf neon_quick_div(vf a, vf b)
     return a * (near * vrecpsq_f32(near, b));
 }
 
+typedef const uint8_t *vb_table;
+
+INLINE vb_table vb_load_table(const uint8_t *table)
+{
+    return table;
+}
+
 #ifdef __aarch64__
 
 #define vf_fma(a, b, c) vfmaq_f32(c, a, b)
@@ -148,24 +166,30 @@ INLINE vf neon_load_steps(const uint8_t *p, uint8_t flip, int32_t zero_point)
            (0x1p23F + (float)(ULNA_FLIP + zero_point));
 }
 
-typedef struct {
-    uint8x16x4_t quarters[4];
-} vb_table;
-
-INLINE vb_table vb_load_table(const uint8_t *table)
+/* GCC does not keep a table's sixteen registers, so each quarter is loaded once for several vectors. */
+#define vb_look_up_each neon_look_up_each
+INLINE void neon_look_up_each(vb *bytes, const int count, const vb_table *table)
 {
-    return (vb_table){
-        {vld1q_u8_x4(table), vld1q_u8_x4(table + 64), vld1q_u8_x4(table + 128), vld1q_u8_x4(table + 192)}};
+    uint8x16_t found[4];
+    UNROLLED
+    for (int quarter = 0; quarter < 4; quarter++) {
+        const uint8x16x4_t entries = vld1q_u8_x4(*table + (ptrdiff_t)64 * quarter);
+        UNROLLED
+        for (int i = 0; i < count; i++) {
+            const uint8x16_t x = (uint8x16_t)bytes[i] ^ (uint8_t)(64 * quarter);
+            found[i] = quarter ? vqtbx4q_u8(found[i], entries, x) : vqtbl4q_u8(entries, x);
+            IN_ORDER(found[i]);
+        }
+    }
+    UNROLLED
+    for (int i = 0; i < count; i++)
+        bytes[i] = (vb)found[i];
 }
 
-INLINE vb vb_look_up(vb bytes, const vb_table *table)
+INLINE vb vb_look_up(vb x, const vb_table *table)
 {
-    const uint8x16_t x = (uint8x16_t)bytes;
-    uint8x16_t found = vqtbl4q_u8(table->quarters[0], x);
-    UNROLLED
-    for (int i = 1; i < 4; i++)
-        found = vqtbx4q_u8(found, table->quarters[i], x ^ (uint8_t)(64 * i));
-    return (vb)found;
+    neon_look_up_each(&x, 1, table);
+    return x;
 }
 
 #else
@@ -175,13 +199,6 @@ INLINE vb vb_look_up(vb bytes, const vb_table *table)
 INLINE vf vf_sqrt(vf x)
 {
     return (vf){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
-}
-
-typedef const uint8_t *vb_table;
-
-INLINE vb_table vb_load_table(const uint8_t *table)
-{
-    return table;
 }
 
 INLINE vb vb_look_up(vb x, const vb_table *table)

@@ -8,7 +8,6 @@
 enum { MAX_VECTORS = 4, INTERLEAVED = 4, INTERLEAVED_ROWS = ULNA_MAX_TILE_ROWS };
 #else
 enum { MAX_VECTORS = 2, INTERLEAVED = 2, INTERLEAVED_ROWS = 2 }; /* with half the registers */
-#define vmlal_high_s8(sum, a, b) vmlal_s8(sum, vget_high_s8(a), vget_high_s8(b))
 #define vaddw_high_s16(sum, x) vaddw_s16(sum, vget_high_s16(x))
 #endif
 #define GEMM_VECTORS MAX_VECTORS
@@ -39,6 +38,20 @@ INLINE vb duplicate_pairs(vb unit)
 #endif
 }
 
+/* The steps of a sum. On 64-bit Arm they are assembly, or GCC copies and spills the sums within the loop. */
+#ifdef __aarch64__
+#define MULTIPLY_LOW(products, a, b) \
+    __asm__ volatile("smull %0.8h, %1.8b, %2.8b" : "=w"(products) : "w"(a), "w"(b))
+#define ADD_HIGH(products, a, b) \
+    __asm__ volatile("smlal2 %0.8h, %1.16b, %2.16b" : "+w"(products) : "w"(a), "w"(b))
+#define ADD_PAIRS(sum, products) __asm__ volatile("sadalp %0.4s, %1.8h" : "+w"(sum) : "w"(products))
+#else
+#define SET_IN_ORDER(vector, value) __asm__ volatile("" : "=w"(vector) : "0"(value))
+#define MULTIPLY_LOW(products, a, b) SET_IN_ORDER(products, vmull_s8(vget_low_s8(a), vget_low_s8(b)))
+#define ADD_HIGH(products, a, b) SET_IN_ORDER(products, vmlal_s8(products, vget_high_s8(a), vget_high_s8(b)))
+#define ADD_PAIRS(sum, products) SET_IN_ORDER(sum, vpadalq_s16(sum, products))
+#endif
+
 /* Two products fit 16 bits, because no weight is -128. Each of a sum's three instructions waits four cycles
  * for the one before, and a Cortex-A53 does not look ahead, so several sums go through each step together. */
 INLINE void multiply_add(vi sums[][ULNA_MAX_PANEL_VECTORS], const vb *pairs, const vb *w, const int rows,
@@ -49,21 +62,14 @@ INLINE void multiply_add(vi sums[][ULNA_MAX_PANEL_VECTORS], const vb *pairs, con
         const int end = ULNA_MIN(first + INTERLEAVED, rows * vectors);
         int16x8_t products[INTERLEAVED];
         UNROLLED
-        for (int i = first; i < end; i++) {
-            products[i - first] = vmull_s8(vget_low_s8(w[i % vectors]), vget_low_s8(pairs[i / vectors]));
-            IN_ORDER(products[i - first]);
-        }
+        for (int i = first; i < end; i++)
+            MULTIPLY_LOW(products[i - first], w[i % vectors], pairs[i / vectors]);
         UNROLLED
-        for (int i = first; i < end; i++) {
-            products[i - first] = vmlal_high_s8(products[i - first], w[i % vectors], pairs[i / vectors]);
-            IN_ORDER(products[i - first]);
-        }
+        for (int i = first; i < end; i++)
+            ADD_HIGH(products[i - first], w[i % vectors], pairs[i / vectors]);
         UNROLLED
-        for (int i = first; i < end; i++) {
-            vi *sum = &sums[i / vectors][i % vectors];
-            *sum = vpadalq_s16(*sum, products[i - first]);
-            IN_ORDER(*sum);
-        }
+        for (int i = first; i < end; i++)
+            ADD_PAIRS(sums[i / vectors][i % vectors], products[i - first]);
     }
 }
 
@@ -140,13 +146,19 @@ INLINE depthwise_cells depthwise_fill(uint8_t padding)
 INLINE void depthwise_multiply_rows(vi *sums, depthwise_cells cells, const uint8_t *weights, const int first,
                                     const int end)
 {
-    /* Volatile, or GCC loads all the weights ahead, and spills them. */
-    const volatile int8x8_t *pair = (const volatile int8x8_t *)weights;
-    int16x8_t products = first > 0 ? vmull_s8(cells.lower, pair[1]) : vmull_s8(cells.upper, pair[0]);
+    /* The nine weights of a 3 x 3 filter stay in registers. Of a larger one GCC would load all ahead, and
+     * spill them. */
+    const int8x8_t *pair = (const int8x8_t *)weights;
+    const volatile int8x8_t *anew = pair;
+    const bool stays = MAX_VECTORS == 4 && end - first == 3;
+    const int row = first > 0;
+    int16x8_t products = vmull_s8(row ? cells.lower : cells.upper, stays ? pair[row] : anew[row]);
     if (first <= 0 && end > 1)
-        products = vmlal_s8(products, cells.lower, pair[1]);
+        products = vmlal_s8(products, cells.lower, stays ? pair[1] : anew[1]);
     sums[0] = vaddw_s16(sums[0], vget_low_s16(products));
     sums[1] = vaddw_high_s16(sums[1], products);
+    IN_ORDER(sums[0]);
+    IN_ORDER(sums[1]);
 }
 
 #include "backends/cpu/micro/depthwise.h"
