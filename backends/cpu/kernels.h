@@ -127,8 +127,8 @@ typedef struct {
     const char *name;
     size_t block;       /* channels */
     size_t group;       /* input rows that one multiply takes; with 1, the output rows share their weights */
+    bool split_groups;  /* they share them with this too, and a set ends in [row of the group][channel] */
     size_t weight_size; /* as for GEMM */
-    bool split_groups;  /* the last two levels of a set are [row of the group][channel] */
     uint8_t input_flip;
     ulna_depthwise_kernel
         *square[3][2]; /* [3x3, 5x5, 7x7][stride 1 and two output rows, stride 2 and one]; or NULL */
@@ -309,7 +309,7 @@ typedef struct ulna_cpu_kernels {
 
 /* The sets that this CPU runs, the best first, ending with NULL. Each architecture's folder defines both. */
 extern const char ulna_cpu_backend_name[];
-enum { ULNA_MAX_KERNEL_SETS = 3 };
+enum { ULNA_MAX_KERNEL_SETS = 4 };
 void ulna_cpu_detect(const ulna_cpu_kernels *sets[ULNA_MAX_KERNEL_SETS + 1]);
 
 #endif

@@ -42,6 +42,15 @@ void ulna_prefer_big_cores(size_t threads)
         sched_setaffinity(0, sizeof cores, &cores);
 }
 
+bool ulna_big_cores_are(uint32_t part)
+{
+    cpu_set_t cores;
+    bool are_all = big_cores(&cores) > 0;
+    for (int core = 0; are_all && core < CPU_SETSIZE; core++)
+        are_all = !CPU_ISSET(core, &cores) || ulna_core_part("", core) == part;
+    return are_all;
+}
+
 static size_t cache_bytes = 512 << 10;
 
 static void read_cache_bytes(void)

@@ -33,6 +33,15 @@ long ulna_core_capacity(const char *root, int core)
     return strtol(read_text(text, "%s/sys/devices/system/cpu/cpu%d/cpu_capacity", root, core), NULL, 10);
 }
 
+uint32_t ulna_core_part(const char *root, int core)
+{
+    char text[TEXT_SIZE];
+    const uint32_t midr = (uint32_t)strtoull(
+        read_text(text, "%s/sys/devices/system/cpu/cpu%d/regs/identification/midr_el1", root, core), NULL,
+        16);
+    return midr >> 24 << 12 | (midr >> 4 & 0xfff);
+}
+
 /* The number in this place of the file. "max", -1 and a missing file all stand for no limit. */
 static uint64_t read_limit(const char *folder, const char *name, int place)
 {

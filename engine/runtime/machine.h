@@ -9,6 +9,9 @@
 /* 0 where the kernel does not rate its cores, as it need not when they are all alike. */
 long ulna_core_capacity(const char *root, int core);
 
+/* An Arm core's maker and part number, as 0x41d0b is Arm's Cortex-A76. 0 where the kernel does not say. */
+uint32_t ulna_core_part(const char *root, int core);
+
 /* The second-level cache of a core, divided by the cores that share it. 0 where the kernel does not say. */
 size_t ulna_second_cache_bytes(const char *root, int core);
 

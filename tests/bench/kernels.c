@@ -38,6 +38,8 @@ enum { UNITS = 64, ROWS = 120, CHANNELS = 32, WIDTH = 32, BUFFER_BYTES = 1 << 17
     X(i16_neon, 4, "smlal v\\n\\().4s, v0.4h, v0.4h")                                                    \
     X(f16_neon, 8, ".arch armv8.2-a+fp16; fmla v\\n\\().8h, v0.8h, v0.8h")                               \
     X(i8_dot, 16, ".arch armv8.2-a+dotprod; sdot v\\n\\().4s, v0.16b, v0.16b")                           \
+    X(f32_a55, 4, "fmla v\\n\\().4s, v0.4s, v0.4s")                                                      \
+    X(i8_a55, 16, ".arch armv8.2-a+dotprod; sdot v\\n\\().4s, v0.16b, v0.16b")                           \
     X(i8_i8mm, 32, ".arch armv8.2-a+i8mm; smmla v\\n\\().4s, v0.16b, v0.16b")
 #else
 #define SUMS "2,3,8,9,10,11,12,13,14,15,2,3"

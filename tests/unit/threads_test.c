@@ -113,6 +113,15 @@ TEST(little_cores_are_used_only_when_there_are_no_others)
     assert_int_equal(big_cores_among(0x3), 0x3);
 }
 
+TEST(a_core_is_known_by_its_maker_and_part_whatever_its_revision)
+{
+    assert_int_equal(ulna_core_part(root, 0), 0);
+    write_file("sys/devices/system/cpu/cpu0/regs/identification/midr_el1", "0x00000000412fd050\n");
+    write_file("sys/devices/system/cpu/cpu4/regs/identification/midr_el1", "0x00000000414fd0b1\n");
+    assert_int_equal(ulna_core_part(root, 0), 0x41d05);
+    assert_int_equal(ulna_core_part(root, 4), 0x41d0b);
+}
+
 TEST(the_tightest_quota_counts)
 {
     assert_true(ulna_core_quota(root) == SIZE_MAX);
@@ -158,6 +167,8 @@ int main(void)
         cmocka_unit_test(a_pool_has_one_borrower),
         cmocka_unit_test_setup_teardown(little_cores_are_used_only_when_there_are_no_others, make_root,
                                         remove_root),
+        cmocka_unit_test_setup_teardown(a_core_is_known_by_its_maker_and_part_whatever_its_revision,
+                                        make_root, remove_root),
         cmocka_unit_test_setup_teardown(the_tightest_quota_counts, make_root, remove_root),
         cmocka_unit_test_setup_teardown(a_version_1_quota_counts_outside_a_container, make_root, remove_root),
         cmocka_unit_test_setup_teardown(the_tightest_limit_on_memory_counts, make_root, remove_root),

@@ -4,11 +4,9 @@
 #define QUANTIZED 1
 #include "backends/cpu/micro/sums.h"
 
-#define GEMM_VECTORS 4
-#define GEMM_ROWS(vectors) ((vectors) == 4 ? 5 : (vectors) == 3 ? 6 : 8)
-/* In assembly, or GCC moves sums between registers within the loop. */
-#define GEMM_BY_LANE(sum, weights, units, lane) \
-    __asm__ volatile("sdot %0.4s, %1.16b, %2.4b[" #lane "]" : "+w"(sum) : "w"(weights), "w"(units))
+#define GEMM_BY_LANE SDOT_BY_LANE
+#include "backends/cpu/neon/by_lane.h"
+
 #include "backends/cpu/micro/gemm_broadcast.h"
 
 #include "backends/cpu/micro/gemm.h"
@@ -17,9 +15,7 @@
 
 const ulna_gemm_family ulna_dot_gemm_i8 = {
     .name = "gemm_i8_dot",
-    .lanes = LANES,
-    .max_vectors = 4,
-    .tile_rows = 5,
+    BY_LANE_TILE,
     .depth = 4,
     .input_size = 1,
     .weight_size = 1,

@@ -1,11 +1,8 @@
 #include "backends/cpu/neon/neon.h"
 
 #ifdef __aarch64__
-#define GEMM_VECTORS 4
-#define GEMM_ROWS(vectors) ((vectors) == 4 ? 5 : (vectors) == 3 ? 6 : 8)
-/* In assembly, or GCC moves sums between registers within the loop. */
-#define GEMM_BY_LANE(sum, weights, units, lane) \
-    __asm__ volatile("fmla %0.4s, %1.4s, %2.s[" #lane "]" : "+w"(sum) : "w"(weights), "w"(units))
+#define GEMM_BY_LANE FMLA_BY_LANE
+#include "backends/cpu/neon/by_lane.h"
 #else
 #define GEMM_VECTORS 2
 #define GEMM_ROWS(vectors) 4
