@@ -305,7 +305,7 @@ static ulna_panels *moved_to_room_for(ulna_panels *panels, double capacity)
     ulna_panels *moved = capacity < (double)(SIZE_MAX / 2) ? ulna_allocate((size_t)capacity) : NULL;
     if (moved)
         memcpy(moved, panels, panels->bytes);
-    ulna_free(panels);
+    ulna_free_for_good(panels);
     return moved;
 }
 

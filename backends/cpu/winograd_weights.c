@@ -170,7 +170,7 @@ static ulna_status pack_filter(const void *context, void **packed, size_t *bytes
     const ulna_filter filter = filter_of_points(packer->filter, points, data);
     ulna_panels *panels = data ? ulna_panels_create(packer->kernels, &filter) : NULL;
     *packed = panels;
-    ulna_free(data);
+    ulna_free_for_good(data);
     if (!panels)
         return ulna_no_memory(err);
     *bytes = panels->bytes;

@@ -119,6 +119,13 @@ void ulna_discard_pages(void *bytes, size_t size)
         madvise((char *)bytes + head, (size - head) / page * page, MADV_DONTNEED);
 }
 
+void ulna_free_for_good(void *block)
+{
+    if (block)
+        ulna_discard_pages(block, malloc_usable_size(block));
+    ulna_free(block);
+}
+
 void ulna_memory_set_limit(size_t bytes)
 {
     limit = bytes;

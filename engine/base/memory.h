@@ -23,6 +23,9 @@ void *ulna_allocate(size_t size);
 /* Gives the system back the whole pages among these bytes of a block, which then hold zeros. */
 void ulna_discard_pages(void *bytes, size_t size);
 
+/* ulna_free for a block whose place is unlikely to be taken soon, so its pages go back to the system. */
+void ulna_free_for_good(void *block);
+
 /* For what a library or a driver allocates on Ulna's behalf. False, with nothing reserved, past the limit. */
 bool ulna_memory_reserve(size_t bytes);
 void ulna_memory_unreserve(size_t bytes);

@@ -1,5 +1,7 @@
 #include "engine/runtime/model.h"
 
+#include <malloc.h>
+
 #include "engine/base/memory.h"
 #include "engine/base/util.h"
 #include "engine/graph/check.h"
@@ -256,7 +258,9 @@ static ulna_status make_parts(ulna_model_parts *parts, const ulna_load_options *
     for (size_t i = 0; i < graph->inputs.count; i++)
         evidence[i] = ulna_evidence_of_input(graph->inputs.at[i].tensor);
     const ulna_load_options settled = with_defaults(options);
-    return ulna_plan_optimize(graph, &settled, false, err);
+    ULNA_TRY(ulna_plan_optimize(graph, &settled, false, err));
+    malloc_trim(0); /* of the weights that were rewritten, whose holes the packed ones rarely fit */
+    return ULNA_OK;
 }
 
 ulna_status ulna_model_from_graph(ulna_graph *graph, const ulna_metadata *metadata,
