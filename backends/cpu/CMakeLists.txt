@@ -42,6 +42,9 @@ elseif(ULNA_ON_aarch64)
   add_kernels(neon/a55_*.c ${keep_order} -march=armv8.2-a+dotprod -mtune=cortex-a55)
   add_kernels(neon/half_*.c ${keep_order} -march=armv8.2-a+fp16 -mtune=cortex-a55)
   add_kernels(neon/i8mm_*.c ${keep_order} -march=armv8.2-a+i8mm)
+  # These have registers to spare, and only that first scheduling interleaves their formulas.
+  set_property(SOURCE neon/neon_elements.c APPEND PROPERTY COMPILE_OPTIONS
+               "$<$<C_COMPILER_ID:GNU>:-fschedule-insns>")
 elseif(ULNA_ON_armhf)
   target_sources(ulna_cpu PRIVATE neon/detect.c)
   # NEON on Armv7 flushes denormals, so GCC uses it for float operators only under this flag. The rest of what the
