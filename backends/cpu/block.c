@@ -256,13 +256,14 @@ static stages choose_stages(const ulna_compiler *compiler, block *b)
     const ulna_layer *middle = compiler->layers[middle_index],
                      *last = next_after(compiler, middle_index, &last_index);
     b->is_dense = !ulna_is_plain_depthwise(middle);
-    b->projects = last && may_fuse(compiler, last) && ulna_is_1x1(last) &&
-                  (!b->is_dense || may_join_dense_block(compiler, last_index));
+    const bool projects = last && may_fuse(compiler, last) && ulna_is_1x1(last) &&
+                          (!b->is_dense || may_join_dense_block(compiler, last_index));
+    b->projects = projects;
     b->middle_post_ops = ulna_post_ops_of(compiler, middle_index, b->is_dense && !b->projects);
     b->post_ops = b->projects ? ulna_post_ops_of(compiler, last_index, true) : b->middle_post_ops;
     if (b->expands)
         ulna_post_ops_set_flip(&b->expand_post_ops, flip_taken_by(compiler, middle));
-    if (b->projects)
+    if (projects)
         ulna_post_ops_set_flip(&b->middle_post_ops, flip_taken_by(compiler, last));
     return (stages){b->expands ? compiler->layers[0] : NULL, middle, b->projects ? last : NULL};
 }

@@ -43,12 +43,15 @@ INLINE void vb_store_quarter(void *p, vb x, int index)
 #define vb_store_three neon_store_three
 INLINE void neon_store_three(void *p, const vb planes[3], const int size)
 {
+    const int8x16x3_t bytes = {{planes[0], planes[1], planes[2]}};
+    const int16x8x3_t halves = {{(int16x8_t)planes[0], (int16x8_t)planes[1], (int16x8_t)planes[2]}};
+    const int32x4x3_t words = {{(vi)planes[0], (vi)planes[1], (vi)planes[2]}};
     if (size == 1)
-        vst3q_s8(p, (int8x16x3_t){{planes[0], planes[1], planes[2]}});
+        vst3q_s8(p, bytes);
     else if (size == 2)
-        vst3q_s16(p, (int16x8x3_t){{(int16x8_t)planes[0], (int16x8_t)planes[1], (int16x8_t)planes[2]}});
+        vst3q_s16(p, halves);
     else
-        vst3q_s32(p, (int32x4x3_t){{(vi)planes[0], (vi)planes[1], (vi)planes[2]}});
+        vst3q_s32(p, words);
 }
 
 INLINE int8x8_t load_half(const void *p)

@@ -46,7 +46,11 @@ INLINE vb duplicate_pairs(vb unit)
     __asm__ volatile("smlal2 %0.8h, %1.16b, %2.16b" : "+w"(products) : "w"(a), "w"(b))
 #define ADD_PAIRS(sum, products) __asm__ volatile("sadalp %0.4s, %1.8h" : "+w"(sum) : "w"(products))
 #else
-#define SET_IN_ORDER(vector, value) __asm__ volatile("" : "=w"(vector) : "0"(value))
+#define SET_IN_ORDER(vector, value) \
+    do {                            \
+        (vector) = (value);         \
+        IN_ORDER(vector);           \
+    } while (0)
 #define MULTIPLY_LOW(products, a, b) SET_IN_ORDER(products, vmull_s8(vget_low_s8(a), vget_low_s8(b)))
 #define ADD_HIGH(products, a, b) SET_IN_ORDER(products, vmlal_s8(products, vget_high_s8(a), vget_high_s8(b)))
 #define ADD_PAIRS(sum, products) SET_IN_ORDER(sum, vpadalq_s16(sum, products))
