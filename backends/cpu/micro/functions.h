@@ -149,10 +149,9 @@ INLINE vf vf_gelu(vf x)
 {
     static const coefficient fit[] = {ALL(2.65826729e-5F), ALL(-7.11075729e-4F), ALL(0.00788583141F),
                                       ALL(-0.0531053841F), ALL(-0.45900175F),    ALL(-1.1511277F)};
-    const vf size = vf_abs(x), bounded = vf_min(vf_splat(5.6F), size);
-    const vf slope = vf_polynomial(bounded, fit, ULNA_COUNT(fit));
+    const vf size = vf_abs(x), slope = vf_polynomial(vf_min(vf_splat(5.6F), size), fit, ULNA_COUNT(fit));
     const vf upper_tail = vf_exp2_of_small(vf_fma(size, slope, vf_splat(-1)), 1);
-    return vf_fma(-bounded, upper_tail, vf_max(vf_splat(0), x));
+    return x * vf_select(x < 0, upper_tail, 1 - upper_tail);
 }
 
 INLINE vf vf_mish(vf x)
