@@ -13,30 +13,13 @@ from pathlib import Path
 import pytest
 from harness.program import environment
 
-FOLDERS = ["tflite-models", "onnx-models", "tflite-ops", "onnx-ops", "graphdef", "pooling"]
-# The other cases in reported/ need operators that Ulna lacks.
-REPORTED = [
-    "signature",
-    "float64",
-    "uint16",
-    "resize",
-    "fused_conv",
-    "scan",
-    "roi_align",
-    "image_scaler",
-    "stablehlo",
-    "spectrogram",
-    "sequence",
-]
+FOLDERS = ["tflite-models", "onnx-models", "tflite-ops", "onnx-ops", "graphdef", "pooling", "reported"]
 
 
 @pytest.mark.parametrize("backend", ["reference", "cpu"])
-@pytest.mark.parametrize("folder", [*FOLDERS, "reported"])
+@pytest.mark.parametrize("folder", FOLDERS)
 def test_folder(ulna, corpus, folder, backend):
-    paths = [corpus / folder]
-    if folder == "reported":
-        paths = [case for word in REPORTED for case in paths[0].glob(f"*{word}*")]
-    command = [sys.executable, Path(__file__).with_name("check-corpus"), *paths]
+    command = [sys.executable, Path(__file__).with_name("check-corpus"), corpus / folder]
     command += ["--ulna", shlex.join(ulna.command), "--backend", backend]
     if backend != "reference":
         command += ["--identical-to", "reference", "--oracle", os.environ.get("ULNA_TEST_ORACLE", "")]
