@@ -1,23 +1,7 @@
 /* Common subexpressions: layers that compute the same from the same inputs become one. */
-#include <string.h>
-
 #include "engine/optimize/passes.h"
 
 enum { MAX_SEARCHED = 32 }; /* keeps the search short */
-
-/* Field by field, as the padding between fields may hold anything. */
-static bool same_params(const ulna_layer *a, const ulna_layer *b)
-{
-    for (const ulna_param *param = a->op->params; param && param->name; param++) {
-        const size_t item = param->kind == ULNA_PARAM_BOOL   ? sizeof(bool)
-                            : param->kind == ULNA_PARAM_AXES ? sizeof(ulna_axes)
-                                                             : sizeof(int32_t);
-        if (memcmp((const char *)a->params + param->offset, (const char *)b->params + param->offset,
-                   item * (size_t)ULNA_MAX(param->count, 1)) != 0)
-            return false;
-    }
-    return true;
-}
 
 static bool are_duplicates(const ulna_layer *a, const ulna_layer *b)
 {
@@ -29,7 +13,7 @@ static bool are_duplicates(const ulna_layer *a, const ulna_layer *b)
     for (size_t i = 0; i < a->output_count; i++)
         if (!ulna_same_encoding(a->outputs[i], b->outputs[i]))
             return false;
-    return same_params(a, b);
+    return ulna_same_params(a, b);
 }
 
 static bool replace_with(ulna_optimizer *run, ulna_layer *later, const ulna_layer *earlier)

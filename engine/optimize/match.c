@@ -46,6 +46,20 @@ bool ulna_same_values(const ulna_tensor *a, const ulna_tensor *b)
            ulna_same_encoding(a, b);
 }
 
+/* Field by field, as the padding between fields may hold anything. */
+bool ulna_same_params(const ulna_layer *a, const ulna_layer *b)
+{
+    for (const ulna_param *param = a->op->params; param && param->name; param++) {
+        const size_t item = param->kind == ULNA_PARAM_BOOL   ? sizeof(bool)
+                            : param->kind == ULNA_PARAM_AXES ? sizeof(ulna_axes)
+                                                             : sizeof(int32_t);
+        if (memcmp((const char *)a->params + param->offset, (const char *)b->params + param->offset,
+                   item * (size_t)ULNA_MAX(param->count, 1)) != 0)
+            return false;
+    }
+    return true;
+}
+
 bool ulna_read_constant_list(const ulna_tensor *tensor, ulna_axes *list)
 {
     if (!ulna_is_constant(tensor) || (tensor->type != ULNA_INT32 && tensor->type != ULNA_INT64) ||

@@ -42,6 +42,9 @@ bool ulna_is_all(const ulna_tensor *tensor, double value);
 /* One tensor, both absent, or equal constants. Large ones count as equal only when they share their data. */
 bool ulna_same_values(const ulna_tensor *a, const ulna_tensor *b);
 
+/* Of two layers of one kind. */
+bool ulna_same_params(const ulna_layer *a, const ulna_layer *b);
+
 /* True, with its values, for an INT32 or INT64 constant that fits the list. Accepts NULL for the tensor. */
 bool ulna_read_constant_list(const ulna_tensor *tensor, ulna_axes *list);
 

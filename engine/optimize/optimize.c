@@ -30,8 +30,8 @@ static ulna_pass *const stages[][MAX_PASSES] = {
     {ulna_merge_duplicates, ulna_fold_constants, ulna_remove_identity, ulna_merge_transposes,
      ulna_compose_transposes, ulna_sink_transpose},
     {ulna_fold_constants, ulna_undo_batching, ulna_find_depthwise, ulna_fold_pad, ulna_fold_affine,
-     ulna_fuse_clamp, ulna_fuse_dynamic_product, ulna_find_activation, ulna_hoist_over_view,
-     ulna_hoist_scale},
+     ulna_fuse_clamp, ulna_fuse_dynamic_product, ulna_find_activation, ulna_hoist_over_view, ulna_hoist_scale,
+     ulna_merge_parallel_products},
     /* Late, because a reshape hides what a transpose shows. */
     {ulna_remove_identity, ulna_simplify_views, ulna_keep_1d_as_image, ulna_transpose_matmul,
      ulna_convolve_before_upsampling, ulna_gather_before_convolving, ulna_interleave_heads, ulna_rejoin_split,

@@ -26,6 +26,7 @@ ulna_pass ulna_simplify_matmul, ulna_transpose_matmul;      /* matmul.c */
 ulna_pass ulna_keep_weights_narrow, ulna_fuse_narrow_bias;  /* narrow.c */
 ulna_pass ulna_move_next_to_reader;                         /* order.c */
 ulna_pass ulna_fold_pad;                                    /* pads.c */
+ulna_pass ulna_merge_parallel_products;                     /* parallel.c */
 ulna_pass ulna_fuse_qdq;                                    /* qdq.c */
 ulna_pass ulna_rejoin_split;                                /* rejoin.c */
 ulna_pass ulna_hoist_scale;                                 /* scales.c */

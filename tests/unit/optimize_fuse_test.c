@@ -38,6 +38,30 @@ TEST(channel_arithmetic_folds_into_weights)
     test_rewrites(rows, ULNA_COUNT(rows));
 }
 
+#define OTHER "conv(x, FP32[3,3,3,2], FP32[3])"
+
+TEST(parallel_products_merge)
+{
+    static const test_rewrite rows[] = {
+        {"three branches", CONV "> relu(add(add(c, " NORM(OTHER) "), conv(x, FP32[3,3,3,2])))", "conv", 0,
+         "conv"},
+        {"depthwise", X "> add(depthwise(x, FP32[1,3,3,4]), depthwise(x, FP32[1,3,3,4], FP32[4]))",
+         "depthwise", 0, "depthwise"},
+        {"fully connected", X "> add(dense(x, FP32[3,12]), dense(x, FP32[3,12]))", "dense", 0, "dense"},
+        {"not a difference", CONV "> sub(c, " OTHER ")", "conv conv sub"},
+        {"not of other inputs", CONV "> add(c, conv(exp(x), FP32[3,3,3,2]))", "conv exp conv add"},
+        {"not after an activation", CONV "> add(relu(c), relu(" OTHER "))", "conv conv add"},
+        {"not with another reader", CONV "> add(c, " OTHER "), c", "conv conv add"},
+        {"not with another window",
+         X "> add(conv(x, FP32[3,3,3,2], pad=[2,0,0,0]), conv(x, FP32[3,3,3,2], pad=[0,2,0,0]))",
+         "conv conv add"},
+        {"not when one is broadcast", CONV "> add(c, conv(x, FP32[1,3,3,2]))", "conv conv add"},
+        {"not weights that vary", CONV "w: FP32[3,3,3,2]; > add(c, conv(x, w))", "conv conv add"},
+        {"not quantized", Q "> add(" QCONV("x") ", " QCONV("x") ")", "conv conv add"},
+    };
+    test_rewrites(rows, ULNA_COUNT(rows));
+}
+
 TEST(clamps_fuse)
 {
     static const test_rewrite rows[] = {
@@ -274,6 +298,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(channel_arithmetic_folds_into_weights),
+        cmocka_unit_test(parallel_products_merge),
         cmocka_unit_test(clamps_fuse),
         cmocka_unit_test(neutral_pads_fold),
         cmocka_unit_test(batching_is_undone),

@@ -3,7 +3,7 @@
 
 /* A convolution as importers wrap it gives `a`, [2,4,5,6]; what a row makes of that goes into another. */
 #define FIRST "x: FP32[2,3,5,6]; a = nchw(conv(nhwc(x), FP32[4,1,1,3])); "
-#define SECOND "b = nchw(conv(nhwc(x), FP32[4,1,1,3])); "
+#define SECOND "b = nchw(conv(nhwc(x), FP32[4,3,3,3], padding=same)); "
 #define LAST(x, channels) "> nchw(conv(nhwc(" x "), FP32[2,1,1," #channels "]))"
 #define ENDS(kinds) "transpose conv " kinds " conv transpose"
 #define AT_LOAD_TOO(kinds) kinds, 0, kinds
